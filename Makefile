@@ -1,0 +1,44 @@
+export PATH := $(PATH):$(CURDIR)/.tools/bin
+
+IMAGE ?= rendergate:dev
+TSX := node --import tsx
+
+.PHONY: help build tools demo test lint format bench image e2e clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
+
+node_modules: package.json package-lock.json
+	npm ci --ignore-scripts --no-audit --no-fund
+	@touch $@
+
+build: node_modules ## Bundle the executable, dist/rendergate.cjs
+	@npm run --silent build
+
+tools: ## Install etcd, kube-apiserver, helm and the like into .tools/, unless they are on PATH
+	@tests/support/install-tools.sh
+
+demo: build tools ## Watch a repair on a throwaway API server (KEEP=1 leaves it running)
+	@$(TSX) tests/demo/main.ts
+
+test: build tools ## Run the jest suites (ARGS='tests/unit' picks some)
+	@npm run --silent jest -- $(ARGS)
+
+lint: node_modules ## Check types, lint rules and formatting
+	npm run --silent typecheck
+	npm run --silent lint
+
+format: node_modules ## Format every file
+	npm run --silent format
+
+bench: build tools ## Measure speed, load and memory beside two baselines
+	@$(TSX) tests/bench/main.ts $(ARGS)
+
+image: ## Build the container image (IMAGE=name:tag; TRACE=1 adds helm and kustomize)
+	docker build --target $(if $(TRACE),trace,controller) --tag $(IMAGE) .
+
+e2e: node_modules ## Replay the demo on a kind cluster with real Flux (needs Docker)
+	@tests/e2e/run.sh
+
+clean: ## Remove the bundle, the packages and the tools
+	rm -rf dist node_modules .tools

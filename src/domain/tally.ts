@@ -1,0 +1,63 @@
+import { isTerminating, refTo, type KubeObject } from './objects.js';
+import type { Read, Unknown } from './reads.js';
+import { isWarmUp, type Cause } from './reasons.js';
+import { describeRef, kindId, kindOf, refId, type Kind, type Ref } from './refs.js';
+import type { Missing, Satisfied, Unsatisfied } from './verdicts.js';
+
+/** Adds up the reads of one pass of a gate into its verdict. */
+export class Tally {
+  readonly #missing = new Map<string, Missing>();
+  readonly #unserved = new Map<string, Kind>();
+  readonly #inputs: string[] = [];
+  #unknown: Unknown | undefined;
+  #hold: Cause | undefined;
+
+  /** Counts an object that must exist. `flaw` says why one that exists does not count. */
+  expect(ref: Ref, read: Read, flaw?: (object: KubeObject) => string | undefined): void {
+    switch (read.state) {
+      case 'absent':
+        return this.miss(read.ref);
+      case 'unserved':
+        this.#unserved.set(kindId(ref), kindOf(ref));
+        return;
+      case 'unknown':
+        // A fault says more than a watch that is still starting.
+        if (this.#unknown === undefined || isWarmUp(this.#unknown.reason)) this.#unknown = read;
+        return;
+      case 'present': {
+        const detail = flaw?.(read.object);
+        if (detail !== undefined) this.miss({ ...refTo(ref, read.object), detail });
+        this.#holdIfTerminating(ref, read.object);
+      }
+    }
+  }
+
+  miss(missing: Missing): void {
+    this.#missing.set(refId(missing), missing);
+  }
+
+  /** Counts an input that is present. */
+  input(kind: Kind, object: KubeObject): void {
+    this.#inputs.push(object.metadata.uid);
+    this.#holdIfTerminating(kind, object);
+  }
+
+  verdict(): Satisfied | Unsatisfied | Unknown {
+    if (this.#unknown) return this.#unknown;
+    const unserved = sortedValues(this.#unserved);
+    if (this.#missing.size === 0) return { state: 'satisfied', unserved };
+    const missing = sortedValues(this.#missing);
+    return { state: 'unsatisfied', missing, unserved, inputs: this.#inputs, hold: this.#hold };
+  }
+
+  /** Helm does not recreate an object that is still terminating, and an input that is will soon be gone. */
+  #holdIfTerminating(kind: Kind, object: KubeObject): void {
+    if (!isTerminating(object)) return;
+    const message = `${describeRef(refTo(kind, object))} is still being deleted`;
+    this.#hold ??= { reason: 'ObjectTerminating', message };
+  }
+}
+
+function sortedValues<T>(map: ReadonlyMap<string, T>): T[] {
+  return [...map].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, value]) => value);
+}

@@ -1,0 +1,57 @@
+import type { Listing, Reader, Unknown } from './reads.js';
+import type { Cause } from './reasons.js';
+import type { Kind, Ref } from './refs.js';
+
+/** An object that is not as it should be. */
+export interface Missing extends Ref {
+  /** Why an object that exists does not count, or what a force would do to it. Never a value. */
+  readonly detail?: string;
+}
+
+export interface Satisfied {
+  readonly state: 'satisfied';
+  /** Expected kinds that the cluster does not serve. They are shown, and never forced for. */
+  readonly unserved: readonly Kind[];
+}
+
+export interface Unsatisfied {
+  readonly state: 'unsatisfied';
+  /** Everything that is missing: sorted, without duplicates, and never empty. */
+  readonly missing: readonly Missing[];
+  readonly unserved: readonly Kind[];
+  /** One id per input, such as its UID. A new id means that an input arrived, which ends a backoff. */
+  readonly inputs: readonly string[];
+  /** Why this gate must not ask for a force, although objects are missing. */
+  readonly hold?: Cause;
+}
+
+/** An input is not there, so a force would be useless or destructive. */
+export interface Waiting extends Cause {
+  readonly state: 'waiting';
+  /** What is known to be missing meanwhile. */
+  readonly missing: readonly Missing[];
+  readonly unserved: readonly Kind[];
+}
+
+export type Verdict = Satisfied | Unsatisfied | Waiting | Unknown;
+
+export const STATES = ['satisfied', 'unsatisfied', 'waiting', 'unknown'] as const;
+export type State = (typeof STATES)[number];
+
+export type Mode = 'Force' | 'Observe';
+
+/** Both methods are pure and synchronous: the same code runs on the watch cache and on live reads. */
+export interface Gate {
+  readonly name: string;
+  readonly mode: Mode;
+  /** One watch per object in place of one per kind, so that RBAC can name the objects. */
+  readonly watchByName: boolean;
+  /** The objects that may be targets. */
+  candidates(reader: Reader): Listing<Ref>;
+  /** Returns undefined if the candidate is no target of this gate. */
+  check(candidate: Ref, reader: Reader): Verdict | undefined;
+}
+
+export function missingOf(verdict: Verdict): readonly Missing[] {
+  return verdict.state === 'unsatisfied' || verdict.state === 'waiting' ? verdict.missing : [];
+}
