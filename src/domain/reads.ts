@@ -10,9 +10,7 @@ export interface Unknown extends Cause {
 
 /** The answer about a collection, which may be empty but is never absent. */
 export type Listing<T> =
-  | { readonly state: 'present'; readonly items: readonly T[] }
-  | { readonly state: 'unserved' }
-  | Unknown;
+  { readonly state: 'present'; readonly items: readonly T[] } | { readonly state: 'unserved' } | Unknown;
 
 /** The answer about one object. Only `absent` can justify a force. */
 export type Read =

@@ -16,7 +16,11 @@ const VALUE = new RegExp(`^(?:${NAME})?$`);
 
 export function requirementsOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector): Requirement[] {
   return [
-    ...Object.entries(matchLabels).map(([key, value]): Requirement => ({ key, operator: 'In', values: [value] })),
+    ...Object.entries(matchLabels).map(([key, value]): Requirement => ({
+      key,
+      operator: 'In',
+      values: [value],
+    })),
     ...matchExpressions,
   ];
 }
@@ -26,7 +30,10 @@ export function isValidRequirement({ key, operator, values = [] }: Requirement):
   return KEY.test(key) && values.every((value) => VALUE.test(value)) && takesValues === values.length > 0;
 }
 
-export function matchesLabels(selector: LabelSelector, labels: Readonly<Record<string, string>> = {}): boolean {
+export function matchesLabels(
+  selector: LabelSelector,
+  labels: Readonly<Record<string, string>> = {},
+): boolean {
   return requirementsOf(selector).every(({ key, operator, values = [] }) => {
     const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
     switch (operator) {
@@ -67,10 +74,13 @@ export function parseSelector(text: string): LabelSelector | undefined {
 }
 
 function parseRequirement(term: string): Requirement {
-  const [, key, sign, list] = /^([^\s!=]+)\s*(==?|!=)(.*)$/.exec(term) ?? /^(\S+)\s+(in|notin)\s*\((.*)\)$/.exec(term) ?? [];
+  const [, key, sign, list] =
+    /^([^\s!=]+)\s*(==?|!=)(.*)$/.exec(term) ?? /^(\S+)\s+(in|notin)\s*\((.*)\)$/.exec(term) ?? [];
   if (key !== undefined && list !== undefined) {
     const operator = sign === '!=' || sign === 'notin' ? 'NotIn' : 'In';
     return { key, operator, values: list.split(',').map((value) => value.trim()) };
   }
-  return term.startsWith('!') ? { key: term.slice(1).trim(), operator: 'DoesNotExist' } : { key: term, operator: 'Exists' };
+  return term.startsWith('!')
+    ? { key: term.slice(1).trim(), operator: 'DoesNotExist' }
+    : { key: term, operator: 'Exists' };
 }

@@ -16,7 +16,8 @@ export class Tally {
   expect(ref: Ref, read: Read, flaw?: (object: KubeObject) => string | undefined): void {
     switch (read.state) {
       case 'absent':
-        return this.miss(read.ref);
+        this.miss(read.ref);
+        return;
       case 'unserved':
         this.#unserved.set(kindId(ref), kindOf(ref));
         return;
