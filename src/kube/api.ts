@@ -1,0 +1,175 @@
+import { once } from 'node:events';
+import http, { type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
+import type { ClientHttp2Stream, IncomingHttpStatusHeader } from 'node:http2';
+import https from 'node:https';
+import { addAbortSignal, type Readable } from 'node:stream';
+import { parseJson } from '../domain/json.js';
+import { Credentials, type Credential } from './credentials.js';
+import { ApiError, connectionError, statusError } from './errors.js';
+import { Http2Pool } from './http2-pool.js';
+import type { Kubeconfig } from './kubeconfig.js';
+
+export interface Request {
+  readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH';
+  /** Encoded, with its query. */
+  readonly path: string;
+  /** Names in lower case. They override the kubeconfig's. */
+  readonly headers?: Readonly<Record<string, string>>;
+  readonly body?: string;
+  /** Ends the request at any stage, the reading of its body included. */
+  readonly signal?: AbortSignal;
+}
+
+export interface Response {
+  readonly status: number;
+  readonly headers: IncomingHttpHeaders;
+  /** Read it or destroy it. */
+  readonly body: Readable;
+}
+
+const TIMEOUT_MS = 10_000;
+const MAX_RETRY_AFTER_MS = 300_000;
+
+/**
+ * HTTP to the API server. The library gives the credentials; its own clients open a connection for every request
+ * and watch, and cannot tell a silent one.
+ */
+export class Api {
+  readonly #server: URL;
+  readonly #userAgent: string;
+  readonly #credentials: Credentials;
+  readonly #pool: Http2Pool | undefined;
+  readonly #agent: http.Agent;
+
+  constructor(kubeconfig: Kubeconfig, reload: () => Kubeconfig, userAgent: string) {
+    this.#server = new URL(kubeconfig.cluster.server);
+    this.#userAgent = userAgent;
+    this.#credentials = new Credentials(kubeconfig, reload);
+    const secure = this.#server.protocol === 'https:';
+    this.#pool = secure && !kubeconfig.cluster.proxyUrl ? new Http2Pool(this.#server) : undefined;
+    this.#agent = new (secure ? https : http).Agent({ keepAlive: true, maxFreeSockets: 16, timeout: 30_000 });
+  }
+
+  /** Whether pings would notice a silent connection. It is known once any request has been answered. */
+  get pinged(): boolean {
+    return this.#pool?.supported ?? false;
+  }
+
+  /** Resolves on any status, and rejects with an ApiError if no answer begins in time. */
+  async request(request: Request): Promise<Response> {
+    const abort = new AbortController();
+    const cancel = (): void => abort.abort(request.signal?.reason);
+    const release = (): void => request.signal?.removeEventListener('abort', cancel);
+    if (request.signal?.aborted) cancel();
+    request.signal?.addEventListener('abort', cancel);
+    const timeout = setTimeout(
+      () => abort.abort(new ApiError('the API server did not answer in time')),
+      TIMEOUT_MS,
+    );
+    const credential = this.#credentials.get();
+    try {
+      const response = await unlessAborted(
+        credential.then((resolved) => this.#send(request, resolved, abort.signal)),
+        abort.signal,
+      );
+      response.body.once('close', release);
+      if (response.status === 401) {
+        this.#credentials.rejected(credential);
+        if ((await credential).tls.cert !== undefined) this.#pool?.retire();
+      }
+      return response;
+    } catch (error) {
+      release();
+      this.dropIdleSockets();
+      throw connectionError(abort.signal.reason ?? error);
+    } finally {
+      clearTimeout(timeout);
+    }
+  }
+
+  /** Resolves to the parsed body of a 2xx answer. Anything else is an ApiError. */
+  async json(request: Request): Promise<unknown> {
+    const response = await this.request(request);
+    if (response.status >= 300) throw await failureOf(response);
+    const body = parseJson(await readText(response.body));
+    if (body === undefined) throw new ApiError('the API server sent a garbled answer');
+    return body;
+  }
+
+  /** When one HTTP/1.1 socket has failed, the idle ones beside it would each cost a timeout to find out. */
+  dropIdleSockets(): void {
+    for (const socket of Object.values(this.#agent.freeSockets).flat()) socket?.destroy();
+  }
+
+  async #send(request: Request, credential: Credential, signal: AbortSignal): Promise<Response> {
+    const { method, body } = request;
+    const path = this.#server.pathname.replace(/\/$/, '') + request.path;
+    const headers = {
+      accept: 'application/json',
+      'user-agent': this.#userAgent,
+      ...(body !== undefined && { 'content-type': 'application/json' }),
+      ...credential.headers,
+      ...request.headers,
+    };
+    signal.throwIfAborted();
+    const stream = await this.#pool?.open({ ':method': method, ':path': path, ...headers }, credential);
+    if (stream !== undefined) return exchange(addAbortSignal(signal, stream), body);
+
+    const client = this.#server.protocol === 'https:' ? https : http;
+    const agent = credential.proxy ?? this.#agent;
+    const outgoing = client.request(this.#server.origin, {
+      method,
+      path,
+      headers,
+      signal,
+      agent,
+      ...credential.tls,
+    });
+    const answer = await new Promise<IncomingMessage>((resolve, reject) => {
+      outgoing.on('error', reject).once('response', resolve).end(body);
+    });
+    return { status: answer.statusCode ?? 0, headers: answer.headers, body: answer };
+  }
+}
+
+async function exchange(stream: ClientHttp2Stream, body: string | undefined): Promise<Response> {
+  const headers = await new Promise<IncomingHttpHeaders & IncomingHttpStatusHeader>((resolve, reject) => {
+    stream.on('error', reject).once('close', reject).once('response', resolve);
+    if (!stream.writableEnded && !stream.destroyed) stream.end(body);
+  });
+  return { status: headers[':status'] ?? 0, headers, body: stream };
+}
+
+/** Neither a credential plugin nor a shared connection attempt can be cancelled, but we can stop waiting. */
+function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return Promise.race([work, once(signal, 'abort').then(() => Promise.reject(new Error('aborted')))]);
+}
+
+/** The error for an answer that is not 2xx. It consumes the body. */
+export async function failureOf({ status, headers, body }: Response): Promise<ApiError> {
+  const header = headers['retry-after'] ?? '';
+  const wait = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
+  const text = await readText(body).catch(() => '');
+  return statusError(status, parseJson(text), wait > 0 ? Math.min(wait, MAX_RETRY_AFTER_MS) : undefined);
+}
+
+function readText(body: Readable): Promise<string> {
+  return new Promise((resolve, reject) => {
+    let text = '';
+    const stalled = setTimeout(
+      () => body.destroy(new ApiError('the API server did not finish its answer')),
+      TIMEOUT_MS,
+    );
+    const fail = (error?: unknown): void => {
+      clearTimeout(stalled);
+      if (!body.readableEnded) reject(connectionError(error));
+    };
+    if (body.destroyed) fail();
+    body.setEncoding('utf8').on('error', fail).once('close', fail);
+    body.once('end', () => resolve(text));
+    body.on('data', (chunk: string) => {
+      text += chunk;
+      stalled.refresh();
+    });
+  });
+}

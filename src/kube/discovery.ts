@@ -1,0 +1,97 @@
+import { Subject, type Observable } from 'rxjs';
+import { arrayAt, field, stringAt, stringsAt } from '../domain/json.js';
+import { kindId, kindOf, type Kind } from '../domain/refs.js';
+import type { Api } from './api.js';
+import { hasStatus } from './errors.js';
+
+/** Where a kind is served. */
+export interface Resource extends Kind {
+  readonly apiVersion: string;
+  readonly plural: string;
+  readonly namespaced: boolean;
+}
+
+export function groupVersionPath(apiVersion: string): string {
+  return apiVersion.includes('/') ? `/apis/${apiVersion}` : `/api/${apiVersion}`;
+}
+
+/** Finds the resource of a kind. It asks for one group at a time, so a broken aggregated API harms no other. */
+export class Discovery {
+  readonly #api: Api;
+  readonly #served = new Map<string, Resource>();
+  readonly #asking = new Map<string, Promise<unknown>>();
+  readonly #lost = new Subject<Kind>();
+
+  /** Kinds that `confirm` found to be no longer served. */
+  readonly lost$: Observable<Kind> = this.#lost;
+
+  constructor(api: Api) {
+    this.#api = api;
+  }
+
+  /** What an earlier `resolve` found, without asking. */
+  known(kind: Kind): Resource | undefined {
+    return this.#served.get(kindId(kind));
+  }
+
+  /** Resolves to undefined if the kind is not served. That answer is never cached. */
+  async resolve(kind: Kind): Promise<Resource | undefined> {
+    const known = this.known(kind);
+    if (known) return known;
+    for (const apiVersion of await this.#versions(kind.apiGroup)) {
+      const resource = await this.#find(kind, apiVersion);
+      if (resource) {
+        this.#served.set(kindId(kind), resource);
+        return resource;
+      }
+    }
+    return undefined;
+  }
+
+  /** Asks the server whether a resource is still served. */
+  async confirm(resource: Resource): Promise<boolean> {
+    // Only a CRD or an aggregated API can go away, and their groups have a dot.
+    if (!resource.apiGroup.includes('.') || (await this.#find(resource, resource.apiVersion))) return true;
+    this.forget(resource);
+    this.#lost.next(resource);
+    return false;
+  }
+
+  forget(kind: Kind): void {
+    this.#served.delete(kindId(kind));
+  }
+
+  /** The server lists the preferred version first. */
+  async #versions(apiGroup: string): Promise<readonly string[]> {
+    if (apiGroup === '') return ['v1'];
+    const group = await this.#ask(`/apis/${encodeURIComponent(apiGroup)}`);
+    return arrayAt(group, 'versions').flatMap((version) => stringAt(version, 'groupVersion') ?? []);
+  }
+
+  async #find(kind: Kind, apiVersion: string): Promise<Resource | undefined> {
+    for (const entry of arrayAt(await this.#ask(groupVersionPath(apiVersion)), 'resources')) {
+      const plural = stringAt(entry, 'name');
+      if (stringAt(entry, 'kind') !== kind.kind || plural === undefined || plural.includes('/')) continue;
+      // A CRD that is being deleted loses `create` first. Its objects then go, and are not missing.
+      const verbs = stringsAt(entry, 'verbs');
+      if (verbs.includes('delete') && !verbs.includes('create')) return undefined;
+      return { ...kindOf(kind), apiVersion, plural, namespaced: field(entry, 'namespaced') === true };
+    }
+    return undefined;
+  }
+
+  /** Callers that ask at the same time share one request. */
+  #ask(path: string): Promise<unknown> {
+    let answer = this.#asking.get(path);
+    if (answer === undefined) {
+      answer = this.#api
+        .json({ method: 'GET', path })
+        .catch((error: unknown) => {
+          if (!hasStatus(error, 404)) throw error;
+        })
+        .finally(() => this.#asking.delete(path));
+      this.#asking.set(path, answer);
+    }
+    return answer;
+  }
+}

@@ -1,0 +1,47 @@
+import { arrayAt, stringAt } from '../domain/json.js';
+
+/**
+ * A request that failed. The server's own message is never kept: a 422 or a webhook's denial can echo the whole
+ * object, Secret data and Helm values included.
+ */
+export class ApiError extends Error {
+  constructor(
+    message: string,
+    /** Unset if no answer came, in which case a write may or may not have happened. */
+    readonly status?: number,
+    readonly retryAfterMs?: number,
+  ) {
+    super(message);
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: readonly number[]): boolean {
+  return error instanceof ApiError && error.status !== undefined && statuses.includes(error.status);
+}
+
+/** Keeps the code, the reason and the names of the fields at fault from a Status object. */
+export function statusError(status: number, body: unknown, retryAfterMs?: number): ApiError {
+  const reason = stringAt(body, 'reason')?.match(/^[A-Za-z]{1,40}$/)?.[0];
+  const fields = arrayAt(body, 'details', 'causes').flatMap((cause) => stringAt(cause, 'field') ?? []);
+  const parts = [
+    'the API server answered',
+    status,
+    reason,
+    fields.length > 0 && `(${fields.slice(0, 3).join(', ')})`,
+  ];
+  return new ApiError(parts.filter(Boolean).join(' '), status, retryAfterMs);
+}
+
+/** Keeps only the code of a socket, TLS or HTTP/2 error, as Node's messages may quote a header. */
+export function connectionError(error: unknown): ApiError {
+  if (error instanceof ApiError) return error;
+  const cause = error instanceof Error ? error.cause : undefined;
+  if (cause instanceof ApiError) return cause;
+  return new ApiError(
+    `the connection to the API server failed (${codeOf(cause) ?? codeOf(error) ?? 'closed'})`,
+  );
+}
+
+export function codeOf(error: unknown): string | undefined {
+  return stringAt(error, 'code');
+}

@@ -1,0 +1,118 @@
+import { once } from 'node:events';
+import http2, { type ClientHttp2Session, type ClientHttp2Stream, type OutgoingHttpHeaders } from 'node:http2';
+import { isIP } from 'node:net';
+import tls from 'node:tls';
+import type { Credential } from './credentials.js';
+import { ApiError } from './errors.js';
+
+const CONNECT_TIMEOUT_MS = 10_000;
+/** A connection that has not answered one ping by the time of the next is dead. */
+const PING_MS = 10_000;
+/** Wide enough that a page of a list does not wait for round trips. */
+const WINDOW_BYTES = 1 << 20;
+
+interface Connection {
+  readonly session: ClientHttp2Session;
+  streams: number;
+}
+
+/** Carries all requests on as few HTTP/2 connections as the server's stream limit allows, and pings them. */
+export class Http2Pool {
+  readonly #server: URL;
+  readonly #connections = new Set<Connection>();
+  #connecting: Promise<void> | undefined;
+  #supported = true;
+
+  constructor(server: URL) {
+    this.#server = server;
+  }
+
+  get supported(): boolean {
+    return this.#supported;
+  }
+
+  /** Resolves to undefined if the server speaks only HTTP/1.1. */
+  async open(headers: OutgoingHttpHeaders, credential: Credential): Promise<ClientHttp2Stream | undefined> {
+    while (this.#supported) {
+      for (const connection of this.#connections) {
+        const { session } = connection;
+        if (session.closed || session.destroyed) continue;
+        if (connection.streams >= (session.remoteSettings.maxConcurrentStreams ?? 100)) continue;
+        const stream = session.request(headers);
+        connection.streams++;
+        return stream.once('close', () => connection.streams--);
+      }
+      await (this.#connecting ??= this.#connect(credential).finally(() => (this.#connecting = undefined)));
+    }
+    return undefined;
+  }
+
+  /** Lets running requests end, and sends new ones on a new connection, with the client certificate of that time. */
+  retire(): void {
+    for (const { session } of this.#connections) session.close();
+  }
+
+  async #connect(credential: Credential): Promise<void> {
+    const host = this.#server.hostname.replace(/^\[|]$/g, '');
+    const socket = tls.connect({
+      host,
+      port: Number(this.#server.port || 443),
+      ...(isIP(host) === 0 && { servername: host }),
+      ...credential.tls,
+      ALPNProtocols: ['h2', 'http/1.1'],
+    });
+    const timeout = setTimeout(
+      () => socket.destroy(new ApiError('connecting to the API server timed out')),
+      CONNECT_TIMEOUT_MS,
+    );
+    try {
+      await once(socket, 'secureConnect');
+      if (socket.alpnProtocol !== 'h2') {
+        this.#supported = false;
+        socket.destroy();
+        return;
+      }
+      socket.setNoDelay(true);
+      const session = http2.connect(this.#server.origin, {
+        createConnection: () => socket,
+        settings: { enablePush: false, initialWindowSize: WINDOW_BYTES },
+      });
+      await new Promise((resolve, reject) => {
+        // The error listener stays: later errors reach each request through its own stream.
+        session.on('error', reject).once('close', reject).once('remoteSettings', resolve);
+      });
+      if (session.remoteSettings.maxConcurrentStreams === 0)
+        throw new ApiError('the API server accepts no requests');
+      session.setLocalWindowSize(4 * WINDOW_BYTES);
+      this.#keep({ session, streams: 0 }, socket);
+    } catch (error) {
+      socket.destroy();
+      throw error;
+    } finally {
+      clearTimeout(timeout);
+    }
+  }
+
+  #keep(connection: Connection, socket: tls.TLSSocket): void {
+    const { session } = connection;
+    let answered = true;
+    const heartbeat = setInterval(() => {
+      if (!answered) {
+        session.destroy(new ApiError('the connection to the API server went silent'));
+        // A graceful end would wait for a peer that is not there.
+        socket.destroy();
+      } else if (connection.streams === 0 && this.#connections.size > 1) {
+        session.close();
+      } else if (!session.destroyed) {
+        answered = false;
+        // Node cancels the pings of a session that is closing, so what is left on it ends at the next beat.
+        session.ping((error) => (answered = error === null));
+      }
+    }, PING_MS);
+    this.#connections.add(connection);
+    session.once('close', () => {
+      clearInterval(heartbeat);
+      this.#connections.delete(connection);
+    });
+  }
+}
