@@ -1,0 +1,35 @@
+{{- /*
+The gate is a hook for two reasons. Helm refuses a manifest that holds both a new CRD and an object of its
+kind. And a waiting upgrade would fail whenever the gate is not Ready, that is, whenever any traced release is held.
+
+Helm never removes what a hook made, so a second hook of the same name replaces the gate and is then deleted.
+*/}}
+{{- $name := print (include "rendergate.fullname" .) "-traced" }}
+{{- $hooks := list }}
+{{- if and .Values.trace.enabled .Values.trace.gate.enabled }}
+{{- $hooks = list (dict "on" "post-install,post-upgrade,post-rollback" "keep" true) (dict "on" "pre-delete" "keep" false) }}
+{{- else if and .Release.IsUpgrade (.Capabilities.APIVersions.Has "rendergate.dev/v1alpha1") }}
+{{- $left := lookup "rendergate.dev/v1alpha1" "ClusterGate" "" $name }}
+{{- if dig "metadata" "annotations" "helm.sh/hook" "" $left }}
+{{- $hooks = list (dict "on" "pre-upgrade" "keep" false) }}
+{{- end }}
+{{- end }}
+{{- range $hooks }}
+---
+apiVersion: rendergate.dev/v1alpha1
+kind: ClusterGate
+metadata:
+  name: {{ $name }}
+  labels: {{- include "rendergate.labelsWith" (list $ $.Values.trace.gate.labels) | nindent 4 }}
+  annotations:
+    helm.sh/hook: {{ .on }}
+    helm.sh/hook-delete-policy: before-hook-creation{{ if not .keep }},hook-succeeded{{ end }}
+spec:
+  mode: {{ ternary "Force" "Observe" .keep }}
+  target:
+    selector:
+      matchLabels:
+        rendergate.dev/trace: enabled
+  trace:
+    allow: [Add, Change, Restore]
+{{- end }}

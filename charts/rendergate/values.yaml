@@ -1,0 +1,164 @@
+# docs/install.md explains these values, and values.schema.json checks them.
+
+image:
+  # No image is published: build one, push it, and name it here.
+  repository: rendergate
+  # Empty means the chart's appVersion, followed by -trace if trace.enabled.
+  tag: ''
+  # Takes the place of the tag.
+  digest: ''
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Report what would be forced, and drop the right to patch targets.
+observe: false
+
+# The built-in Cozystack backup gate. These are a stock cluster's names.
+cozystack:
+  enabled: false
+  backupClass: cozy-default
+  # The Secret with the bucket's name and keys.
+  sourceSecret:
+    namespace: tenant-root
+    name: bucket-cozy-backups-system-credentials
+  # The HelmRelease that renders the strategies.
+  objectsRelease:
+    namespace: cozy-backup-controller
+    name: backupstrategy-controller
+  # The HelmRelease that renders the source Secret. With external S3, set the name to ''.
+  credentialsRelease:
+    namespace: tenant-root
+    name: bucket-cozy-backups-system
+  # Set to '' to leave Velero unchecked.
+  veleroNamespace: cozy-velero
+  # The inputs to wait for, in the source Secret's namespace; '' waits for none.
+  # Unset, they have these names if there is a credentials release, and are '' otherwise.
+  # cosiSecret: bucket-cozy-backups-system
+  # bucketClaim: bucket-cozy-backups
+
+# ClusterGate resources.
+gates:
+  enabled: true
+  # One release per cluster owns the CRD.
+  installCRD: true
+  # Refuse a gate whose author lacks the rights that the gate would borrow. Needs Kubernetes 1.30.
+  admissionPolicy: true
+  # Let gates read Secrets in every namespace.
+  readSecrets: true
+  # Take only the gates that match, in kubectl's -l syntax.
+  watchLabelSelector: ''
+
+# Find a chart's lookups by rendering it. The controller may then read everything, and act as any service account.
+trace:
+  enabled: false
+  # Set this if helm-controller has --default-service-account.
+  defaultServiceAccount: ''
+  # The ClusterGate for HelmReleases labelled rendergate.dev/trace=enabled.
+  gate:
+    enabled: true
+    labels: {}
+  # Opens the artifact port to rendergate, if Flux's NetworkPolicies close it.
+  artifactPolicy:
+    enabled: true
+    namespace: flux-system
+    podSelector:
+      matchExpressions:
+        - { key: app, operator: In, values: [source-controller, source-watcher] }
+  # Takes the place of `resources`, with room for helm.
+  resources:
+    requests: { cpu: 100m, memory: 256Mi }
+    limits: { memory: 1Gi }
+
+force:
+  burst: 3
+  minInterval: 5m
+  maxInterval: 1h
+  maxConcurrent: 4
+
+log:
+  level: info
+  encoding: json
+
+# The URL of Flux's notification-controller, which then gets the Events too.
+eventsAddr: ''
+# The Lease's name. Empty means the release's full name.
+leaderElectionId: ''
+extraArgs: []
+extraEnv: []
+
+rbac:
+  create: true
+  # Further kinds to read, such as {apiGroups: [velero.io], resources: [restores]}.
+  read: []
+  # Further kinds to read and patch, such as {apiGroups: [extensions.gardener.cloud], resources: [backupbuckets]}.
+  force: []
+
+serviceAccount:
+  create: true
+  name: ''
+  annotations: {}
+
+monitoring:
+  # For the Prometheus operator.
+  podMonitor: { enabled: false }
+  prometheusRule: { enabled: false }
+  # For the VictoriaMetrics operator.
+  vmPodScrape: { enabled: false }
+  vmRule: { enabled: false }
+  # Labels on those four, for the operator's selectors.
+  labels: {}
+  interval: 30s
+  # The job label that the monitors set and the rules select. Empty means NAMESPACE/FULLNAME.
+  job: ''
+  alerts:
+    # Labels on every alert; severity can be overridden.
+    labels: {}
+    # Names of alerts to leave out.
+    disabled: []
+    # Where your copy of docs/runbook.md is served. Each alert links to its section.
+    runbookUrl: ''
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    namespace: ''
+    labels: { grafana_dashboard: '1' }
+    annotations: {}
+
+networkPolicy:
+  enabled: false
+  # Who may reach the metrics and the status page. An empty list means nobody.
+  metricsFrom:
+    - namespaceSelector: {}
+  # DNS and the API server. Flux's port 9090 is added for tracing and for eventsAddr.
+  egress:
+    - ports:
+        - { protocol: UDP, port: 53 }
+        - { protocol: TCP, port: 53 }
+        - { protocol: TCP, port: 443 }
+        - { protocol: TCP, port: 6443 }
+
+fullnameOverride: ''
+replicaCount: 2
+podDisruptionBudget:
+  enabled: true
+resources:
+  requests: { cpu: 20m, memory: 96Mi }
+  limits: { memory: 128Mi }
+podLabels: {}
+podAnnotations: {}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: { type: RuntimeDefault }
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: { drop: [ALL] }
+priorityClassName: ''
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# A constraint without a labelSelector selects this release's pods.
+topologySpreadConstraints:
+  - { maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway }
