@@ -1,0 +1,34 @@
+import type { Unknown } from '../../domain/reads.js';
+import { isWarmUp } from '../../domain/reasons.js';
+import { kindId, refId } from '../../domain/refs.js';
+import { missingOf, type Verdict } from '../../domain/verdicts.js';
+
+/** The first fault, as it says more than a watch that is still starting. */
+export function worse(first: Unknown | undefined, second: Unknown): Unknown {
+  return first === undefined || (isWarmUp(first.reason) && !isWarmUp(second.reason)) ? second : first;
+}
+
+/** One verdict from `expect` and `trace`. Either can ask for a force, and whatever stops one stops both. */
+export function combine(expected: Verdict, traced: Verdict): Verdict {
+  if (expected.state === 'unknown') return traced.state === 'unknown' ? worse(expected, traced) : expected;
+  if (traced.state === 'unknown') return traced;
+  const missing = distinct([...missingOf(expected), ...missingOf(traced)], refId);
+  const unserved = distinct([...expected.unserved, ...traced.unserved], kindId);
+  const waiting = [expected, traced].find((verdict) => verdict.state === 'waiting');
+  if (waiting) return { ...waiting, missing, unserved };
+  const unsatisfied = [traced, expected].filter((verdict) => verdict.state === 'unsatisfied');
+  if (unsatisfied.length === 0) return { state: 'satisfied', unserved };
+  const inputs = unsatisfied.flatMap((verdict) => verdict.inputs);
+  return {
+    state: 'unsatisfied',
+    missing,
+    unserved,
+    inputs,
+    hold: unsatisfied.find(({ hold }) => hold)?.hold,
+  };
+}
+
+export function distinct<T>(items: readonly T[], idOf: (item: T) => string): T[] {
+  const byId = new Map(items.map((item) => [idOf(item), item]));
+  return [...byId].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, item]) => item);
+}

@@ -1,0 +1,82 @@
+import type { KubeObject } from '../../domain/objects.js';
+import { unknown, type Reader } from '../../domain/reads.js';
+import type { Cause } from '../../domain/reasons.js';
+import { describeRef, kindId, kindOf, type Kind, type Ref } from '../../domain/refs.js';
+import { matchesLabels } from '../../domain/selectors.js';
+import type { Gate, Verdict, Waiting } from '../../domain/verdicts.js';
+import { combine } from './combine.js';
+import { Overtime } from './overtime.js';
+import { Pass, visible } from './pass.js';
+import { detailOf, planOf } from './plan.js';
+import { describePath, parseSpec, SpecError, type Change, type Path, type Spec } from './spec.js';
+
+export type TraceCheck = (target: KubeObject, allow: readonly Change[], reader: Reader) => Verdict;
+
+export interface CompileOptions {
+  canForce(kind: Kind): boolean;
+  /** Absent while tracing is off. */
+  readonly trace?: TraceCheck;
+}
+
+/** Makes a gate of a ClusterGate's spec, or says which field is wrong. `path` starts inside the spec. */
+export function compileGate(
+  name: string,
+  spec: unknown,
+  options: CompileOptions,
+): { gate: Gate } | { problem: Cause; path: Path } {
+  try {
+    return { gate: gateOf(name, parseSpec(spec), options) };
+  } catch (error) {
+    if (!(error instanceof SpecError)) throw error;
+    const { path, message } = error;
+    return { problem: { reason: 'InvalidGate', message: `${describePath(path)}: ${message}` }, path };
+  }
+}
+
+function gateOf(name: string, spec: Spec, options: CompileOptions): Gate {
+  const plan = planOf(spec);
+  const { name: targetName, ...selection } = plan.target;
+  const kind = kindOf(selection);
+  if (spec.mode === 'Force' && !options.canForce(kind)) {
+    throw new SpecError(['mode'], `must be Observe, as there is no way to force a ${kindId(kind)}`);
+  }
+  const named =
+    targetName === undefined ? undefined : { ...kind, namespace: selection.namespace, name: targetName };
+  const detail = detailOf({ keys: [], seen: true }, kind);
+  const overtime = new Overtime();
+
+  function judge(target: KubeObject, reader: Reader): Verdict {
+    // The author counts on the trace to hold a harmful force, so `expect` must not force without it.
+    if (spec.trace && !options.trace)
+      return unknown('TracingDisabled', 'tracing is off: rendergate runs without --trace');
+    const pass = new Pass(plan, target, reader, overtime);
+    const stopped = pass.readInputs();
+    if (stopped) return stopped;
+    const traced = spec.trace && options.trace?.(target, spec.trace.allow, reader);
+    return traced ? combine(pass.readExpected(), traced) : pass.readExpected();
+  }
+
+  return {
+    name,
+    mode: spec.mode,
+    watchByName: false,
+    candidates: (reader) => (named ? { state: 'present', items: [named] } : reader.members(selection)),
+    check(candidate, reader) {
+      const read = reader.get(candidate, detail);
+      if (read.state === 'unknown') return read;
+      if (read.state !== 'present') return named && targetMissing(named, read.state);
+      if (selection.selector && !matchesLabels(selection.selector, read.object.metadata.labels))
+        return undefined;
+      const self = visible(kind, read.object);
+      const matches = plan.targetWhere?.test({ self, target: self }, overtime);
+      if (matches?.state === 'unknown') return matches;
+      return matches?.value === false ? undefined : judge(read.object, reader);
+    },
+  };
+}
+
+function targetMissing(target: Ref, state: 'absent' | 'unserved'): Waiting {
+  const message = state === 'absent' ? `${describeRef(target)} is absent` : `${kindId(target)} is not served`;
+  const unserved = state === 'absent' ? [] : [kindOf(target)];
+  return { state: 'waiting', reason: 'TargetMissing', message, missing: [], unserved };
+}

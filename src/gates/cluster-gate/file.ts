@@ -1,0 +1,113 @@
+/** Reads ClusterGates from YAML or JSON, as editors, PowerShell and kubectl save them. */
+import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, type Document } from 'yaml';
+import { arrayAt, field, isRecord, stringAt } from '../../domain/json.js';
+import { CLUSTER_GATE } from '../../domain/refs.js';
+import type { Gate } from '../../domain/verdicts.js';
+import { compileGate, type CompileOptions } from './compile.js';
+import { LIMITS } from './limits.js';
+import type { Path } from './spec.js';
+
+const API_VERSION = `${CLUSTER_GATE.apiGroup}/v1alpha1`;
+const FIELDS = ['apiVersion', 'kind', 'metadata', 'spec', 'status'];
+
+interface Complaint {
+  readonly path: Path;
+  readonly cause: string;
+}
+
+/** The error is one line: `file:line: cause`. */
+export function readGateFile(
+  bytes: Uint8Array,
+  fileName: string,
+  options: CompileOptions,
+): { gates: Gate[] } | { error: string } {
+  if (bytes.length > LIMITS.fileBytes)
+    return { error: `${fileName}: is larger than ${LIMITS.fileBytes} bytes` };
+  const lineCounter = new LineCounter();
+  const failure = (offset: number, cause: string): { error: string } => ({
+    error: `${fileName}:${lineCounter.linePos(offset).line}: ${cause.replace(/\p{Cc}+/gu, ' ')}`,
+  });
+  const gates = new Map<string, Gate>();
+  for (const document of parseAllDocuments(decode(bytes), {
+    lineCounter,
+    merge: true,
+    prettyErrors: false,
+  })) {
+    const [syntax] = document.errors;
+    if (syntax) return failure(syntax.pos[0], syntax.message);
+    let content: unknown;
+    try {
+      content = withoutNulls(document.toJS());
+    } catch (error) {
+      return failure(document.range[0], error instanceof ReferenceError ? error.message : 'is no plain data');
+    }
+    for (const [prefix, resource] of resourcesIn(content)) {
+      const result = gateOf(resource, gates, options);
+      if ('cause' in result) return failure(offsetOf(document, [...prefix, ...result.path]), result.cause);
+      gates.set(result.name, result);
+    }
+  }
+  return gates.size > 0 ? { gates: [...gates.values()] } : { error: `${fileName}: holds no ClusterGate` };
+}
+
+/** UTF-16 shows in its byte-order mark, or in the zero byte of a first character that is ASCII. */
+function decode(bytes: Uint8Array): string {
+  const [first, second] = bytes;
+  const isBigEndian = first === 0xfe || first === 0;
+  const isLittleEndian = first === 0xff || second === 0;
+  const units = isBigEndian ? Buffer.from(bytes.subarray(0, bytes.length & ~1)).swap16() : bytes;
+  const text = new TextDecoder(isBigEndian || isLittleEndian ? 'utf-16le' : 'utf-8').decode(units);
+  return text.replace(/\r\n?/g, '\n');
+}
+
+/** The API server drops a field that is null, such as a `given:` with nothing under it. */
+function withoutNulls(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withoutNulls);
+  if (!isRecord(value)) return value;
+  const entries = Object.entries(value).filter(([, item]) => item !== null);
+  return Object.fromEntries(entries.map(([key, item]) => [key, withoutNulls(item)]));
+}
+
+function resourcesIn(content: unknown): (readonly [Path, unknown])[] {
+  if (content === null) return [];
+  const kind = stringAt(content, 'kind');
+  if (kind !== 'List' && kind !== `${CLUSTER_GATE.kind}List`) return [[[], content]];
+  return arrayAt(content, 'items').map((item, index) => [['items', index], item]);
+}
+
+function gateOf(
+  resource: unknown,
+  earlier: ReadonlyMap<string, Gate>,
+  options: CompileOptions,
+): Gate | Complaint {
+  if (!isRecord(resource)) return { path: [], cause: 'is no Kubernetes object' };
+  if (resource.kind !== CLUSTER_GATE.kind)
+    return { path: ['kind'], cause: `kind: must be ${CLUSTER_GATE.kind}` };
+  const stray = Object.keys(resource).find((key) => !FIELDS.includes(key));
+  if (stray !== undefined)
+    return { path: [stray], cause: `${stray}: is no known field (known: ${FIELDS.join(', ')})` };
+  if (resource.apiVersion !== API_VERSION)
+    return { path: ['apiVersion'], cause: `apiVersion: must be ${API_VERSION}` };
+  const name = field(resource, 'metadata', 'name');
+  const path = ['metadata', 'name'];
+  if (typeof name !== 'string' || !/^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/.test(name)) {
+    return { path, cause: 'metadata.name: needs lower-case letters, digits, "-" and "."' };
+  }
+  if (earlier.has(name)) return { path, cause: `metadata.name: a second gate is named ${name}` };
+  const result = compileGate(name, resource.spec, options);
+  return 'gate' in result ? result.gate : { path: ['spec', ...result.path], cause: result.problem.message };
+}
+
+/** Where the field is written or, if it is not, the nearest one around it. */
+function offsetOf(document: Document, path: Path): number {
+  let node: unknown = document.contents;
+  let place = node;
+  for (const step of path) {
+    const pair = isMap(node)
+      ? node.items.find(({ key }) => isScalar(key) && String(key.value) === step)
+      : undefined;
+    node = isSeq(node) ? node.get(step, true) : pair?.value;
+    place = pair?.key ?? node ?? place;
+  }
+  return isNode(place) ? (place.range?.[0] ?? 0) : 0;
+}

@@ -1,0 +1,22 @@
+/** The limits of docs/cluster-gate.md. The CRD repeats those that a schema can state. */
+export const LIMITS = {
+  expressionLength: 4096,
+  givenEntries: 32,
+  expectEntries: 128,
+  keysPerEntry: 32,
+  selectorTerms: 16,
+  valuesPerTerm: 64,
+  refsPerTarget: 1000,
+  objectsPerSelector: 10_000,
+  loopSteps: 100_000,
+  /** Milliseconds of processor time that every evaluation may take. */
+  grantedTime: 2,
+  /** Milliseconds that one may take while its gate has overtime left. */
+  longestTime: 100,
+  /** A gate's overtime: how many milliseconds it can save up, and how many it earns per millisecond. */
+  overtime: 500,
+  overtimeRate: 0.05,
+  statusTargets: 20,
+  statusMissing: 10,
+  fileBytes: 1024 * 1024,
+} as const;

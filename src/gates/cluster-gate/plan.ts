@@ -1,0 +1,82 @@
+/** Turns a well-formed spec into what a pass needs: compiled expressions, and how much of each object to read. */
+import type { Detail, Selection } from '../../domain/reads.js';
+import { sameKind, SECRET, type Kind, type Ref } from '../../domain/refs.js';
+import { Expression } from './expression.js';
+import { entryKind, SpecError, targetKind, type EntrySpec, type Path, type Spec } from './spec.js';
+
+/** An entry without a namespace takes the target's. */
+export type Source =
+  | { readonly by: 'name'; readonly ref: Ref }
+  | { readonly by: 'from'; readonly from: Expression }
+  | { readonly by: 'selector'; readonly selection: Selection };
+
+export interface Entry {
+  readonly source: Source;
+  readonly keys: readonly string[];
+  readonly where?: Expression;
+  /** Whether some expression sees the objects. */
+  readonly seen: boolean;
+}
+
+export interface Plan {
+  readonly target: Selection & { readonly name?: string };
+  readonly targetWhere?: Expression;
+  readonly given: ReadonlyMap<string, Entry>;
+  readonly when?: Expression;
+  readonly expect: readonly Entry[];
+}
+
+/** Throws a SpecError. */
+export function planOf(spec: Spec): Plan {
+  const { namespace, name, selector, where } = spec.target;
+  const target = { ...targetKind(spec.target), namespace, name, selector };
+  const targetWhere = whereOf(where, ['target', 'where'], target);
+  const when = spec.when === undefined ? undefined : new Expression(spec.when, ['when'], 'bool', 'given');
+  const expect = (spec.expect ?? []).map((entry, index) => entryOf(entry, ['expect', index], 'given'));
+
+  const readers = [when, ...expect.map(({ source }) => (source.by === 'from' ? source.from : undefined))];
+  const used = new Set(readers.flatMap((reader) => (reader ? inputsOf(reader, spec) : [])));
+  const given = Object.entries(spec.given).map(([key, input]): [string, Entry] => {
+    const entry = entryOf(input, ['given', key]);
+    return [key, { ...entry, seen: entry.seen || used.has(key) || used.has(undefined) }];
+  });
+  return { target, targetWhere, given: new Map(given), when, expect };
+}
+
+/** Expressions see only a Secret's metadata, so its data is read for `keys` alone. */
+export function detailOf({ keys, seen }: Pick<Entry, 'keys' | 'seen'>, kind: Kind): Detail {
+  return keys.length > 0 || (seen && !sameKind(kind, SECRET)) ? 'full' : 'metadata';
+}
+
+function entryOf(spec: EntrySpec, path: Path, scope?: 'given'): Entry {
+  const where = whereOf(spec.where, [...path, 'where'], entryKind(spec));
+  return { source: sourceOf(spec, path, scope), keys: spec.keys ?? [], where, seen: where !== undefined };
+}
+
+function sourceOf(spec: EntrySpec, path: Path, scope?: 'given'): Source {
+  const { namespace, name, from, selector } = spec;
+  if (from !== undefined) return { by: 'from', from: new Expression(from, [...path, 'from'], 'list', scope) };
+  if (name !== undefined) return { by: 'name', ref: { ...entryKind(spec), namespace, name } };
+  return { by: 'selector', selection: { ...entryKind(spec), namespace, selector } };
+}
+
+function whereOf(source: string | undefined, path: Path, kind: Kind): Expression | undefined {
+  if (source === undefined) return undefined;
+  const where = new Expression(source, path, 'bool', 'self');
+  // `has(self.data)` would be false for ever, and so force for ever.
+  const hidden = where
+    .fieldsOf('self')
+    .find((field) => field && !['apiVersion', 'kind', 'metadata'].includes(field));
+  if (hidden !== undefined && sameKind(kind, SECRET)) {
+    throw new SpecError(path, "sees only a Secret's metadata: test its content with keys");
+  }
+  return where;
+}
+
+function inputsOf(reader: Expression, { given }: Spec): (string | undefined)[] {
+  const names = reader.fieldsOf('given');
+  const stray = names.find((name) => name !== undefined && !Object.hasOwn(given, name));
+  if (stray !== undefined)
+    throw new SpecError(reader.path, `uses ${JSON.stringify(stray)}, which is not in given`);
+  return names;
+}
