@@ -1,0 +1,48 @@
+# Node's binary is copied from the first image into the second, so keep both on one Debian release.
+ARG NODE_IMAGE=node:24-trixie-slim
+ARG BASE_IMAGE=debian:trixie-slim
+
+FROM ${NODE_IMAGE} AS bundle
+WORKDIR /src
+COPY package.json package-lock.json ./
+RUN npm ci --ignore-scripts --no-audit --no-fund
+COPY build.js tsconfig.json ./
+COPY streams streams
+COPY src src
+RUN npm run build
+
+FROM ${BASE_IMAGE} AS runtime
+LABEL org.opencontainers.image.title=rendergate org.opencontainers.image.licenses=Apache-2.0
+COPY --from=bundle /usr/local/bin/node /usr/local/bin/node
+COPY --from=bundle /src/dist/rendergate.cjs /opt/rendergate/rendergate.cjs
+COPY LICENSE /opt/rendergate/LICENSE
+RUN ln -s /opt/rendergate/rendergate.cjs /usr/local/bin/rendergate
+# A number, so that the kubelet can verify runAsNonRoot.
+USER 65532:65532
+EXPOSE 8080 8081
+ENTRYPOINT ["rendergate"]
+CMD ["run"]
+
+FROM ${BASE_IMAGE} AS tools
+ARG TARGETARCH
+# Keep to the major version of Helm that helm-controller has: 4 from its 1.5 on, 3 before.
+ARG HELM_VERSION=v4.2.0
+ARG KUSTOMIZE_VERSION=v5.8.1
+ARG HELM_URL=https://get.helm.sh
+ARG KUSTOMIZE_URL=https://github.com/kubernetes-sigs/kustomize/releases/download/kustomize/${KUSTOMIZE_VERSION}
+ARG HELM=helm-${HELM_VERSION}-linux-${TARGETARCH}.tar.gz
+ARG KUSTOMIZE=kustomize_${KUSTOMIZE_VERSION}_linux_${TARGETARCH}.tar.gz
+WORKDIR /tools
+ADD ${HELM_URL}/${HELM} ${HELM_URL}/${HELM}.sha256sum ${KUSTOMIZE_URL}/${KUSTOMIZE} ${KUSTOMIZE_URL}/checksums.txt ./
+RUN sha256sum --check ${HELM}.sha256sum \
+ && sha256sum --check --ignore-missing checksums.txt \
+ && tar --no-same-owner -xzf ${HELM} --strip-components=1 linux-${TARGETARCH}/helm \
+ && tar --no-same-owner -xzf ${KUSTOMIZE} kustomize
+
+FROM runtime AS trace
+COPY --from=tools /tools/helm /tools/kustomize /usr/local/bin/
+# Debian's base has prlimit. Another base may not.
+RUN prlimit --version && helm version && kustomize version
+
+# Last, so that it is the default target.
+FROM runtime AS controller
