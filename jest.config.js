@@ -1,8 +1,13 @@
+import { availableParallelism } from 'node:os';
+
 export default {
   testMatch: ['<rootDir>/tests/**/*.test.ts'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2022', parser: { syntax: 'typescript' } } }] },
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
   modulePathIgnorePatterns: ['<rootDir>/.tools/'],
+  reporters: ['default', '<rootDir>/tests/support/tally-reporter.js'],
+  // A test file spends much of its time waiting for its API server, so even two cores can take two.
+  maxWorkers: Math.min(6, Math.max(2, Math.floor(availableParallelism() / 2))),
   testTimeout: 120_000,
 };

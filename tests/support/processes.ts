@@ -51,7 +51,7 @@ export class Child {
 
   constructor(command: string, args: readonly string[], { env, input, cwd }: ProcessOptions = {}) {
     const { folder, tell } = currentSession();
-    const PATH = [process.env.PATH, join(ROOT, '.tools/bin')].join(delimiter);
+    const PATH = [join(ROOT, '.tools/bin'), process.env.PATH].join(delimiter);
     const child = spawn(command, args, {
       cwd,
       detached: true,
