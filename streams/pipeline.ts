@@ -1,0 +1,65 @@
+import {
+  bufferCount,
+  concat,
+  concatMap,
+  exhaustMap,
+  from,
+  ignoreElements,
+  merge,
+  mergeMap,
+  timer,
+} from 'rxjs';
+import type { Observable, SchedulerLike } from 'rxjs';
+import { debouncePerKey, type Trigger } from './debounce-per-key.js';
+import type { ForceSink, Keyed, Step } from './force-sink.js';
+import type { Interest, SharedWatches } from './shared-watches.js';
+import { TaskTree, type Task } from './task-tree.js';
+
+export interface PipelineOptions<Query, Item, Input, State, Job, Output extends Step<State, Job>> {
+  readonly watches: SharedWatches<Query, Item>;
+  readonly tick$: Observable<unknown>;
+  /** Keys whose inputs changed outside the cluster. */
+  readonly wake$: Observable<string>;
+  readonly debounceMs: number;
+  readonly root: Task<Interest<Query, Item>, Keyed<Input>>;
+  readonly sink: ForceSink<Input, State, Job, Output>;
+  readonly onError: (error: unknown) => void;
+  readonly scheduler: SchedulerLike;
+}
+
+/**
+ * ```
+ * watches ─┐
+ *          ├─ merge ─ debounce ─ evaluate ─ force sink
+ * tick ────┘                        └─ what it read is what is watched
+ * ```
+ */
+export function pipeline<Query, Item, Input, State, Job, Output extends Step<State, Job>>(
+  options: PipelineOptions<Query, Item, Input, State, Job, Output>,
+): Observable<Output> {
+  const { watches, tick$, wake$, debounceMs, root, sink, onError, scheduler } = options;
+  const tasks = new TaskTree(root, watches.follow.bind(watches));
+  const everything$ = tick$.pipe(exhaustMap(() => paced(tasks.keys(), scheduler)));
+  const evaluate = (trigger: Trigger): readonly Keyed<Input>[] => {
+    try {
+      return tasks.run(trigger);
+    } catch (error) {
+      onError(error);
+      return [];
+    }
+  };
+
+  return merge(watches.changed$, everything$, wake$, tasks.added$).pipe(
+    debouncePerKey({ ms: debounceMs, urgent: (key) => sink.isUrgent(tasks.subjectOf(key)), scheduler }),
+    mergeMap(evaluate),
+    sink.drain,
+  );
+}
+
+/** Spreads a tick over time, so that a deletion never queues behind thousands of routine evaluations. */
+function paced(keys: readonly string[], scheduler: SchedulerLike): Observable<string> {
+  return from(keys).pipe(
+    bufferCount(50),
+    concatMap((batch) => concat(batch, timer(25, scheduler).pipe(ignoreElements()))),
+  );
+}

@@ -1,0 +1,84 @@
+import { concat, of, Subject, type Observable } from 'rxjs';
+import type { Trigger } from './debounce-per-key.js';
+
+/** Something to evaluate whenever its key is triggered. */
+export interface Task<Interest, Result> {
+  readonly key: string;
+  /** A task that comes again with the same key and revision is the same task. */
+  readonly revision?: unknown;
+  /** The sink's key for this task's results. */
+  readonly subject?: string;
+  run(triggeredAt: number): Pass<Interest, Result>;
+  /** Called once, when the parent no longer lists the task. */
+  retire(): readonly Result[];
+}
+
+export interface Pass<Interest, Result> {
+  readonly interests: readonly Interest[];
+  /** A pass that could not conclude adds to the old interests and children, as it may not have got to them. */
+  readonly conclusive: boolean;
+  readonly children?: readonly Task<Interest, Result>[];
+  readonly results?: readonly Result[];
+}
+
+interface Node<Interest, Result> {
+  task: Task<Interest, Result>;
+  children?: ReadonlySet<string>;
+}
+
+type Follow<Interest> = (key: string, interests: readonly Interest[], keep?: boolean) => void;
+
+/** The per-key runner. One task finds the gates, each gate's task its targets, and each target's task a verdict. */
+export class TaskTree<Interest, Result> {
+  readonly #nodes = new Map<string, Node<Interest, Result>>();
+  readonly #added = new Subject<string>();
+  readonly #follow: Follow<Interest>;
+
+  /** The keys of tasks that are new or revised. */
+  readonly added$: Observable<string>;
+
+  constructor(root: Task<Interest, Result>, follow: Follow<Interest>) {
+    this.#nodes.set(root.key, { task: root });
+    this.#follow = follow;
+    this.added$ = concat(of(root.key), this.#added);
+  }
+
+  keys(): string[] {
+    return [...this.#nodes.keys()];
+  }
+
+  subjectOf(key: string): string | undefined {
+    return this.#nodes.get(key)?.task.subject;
+  }
+
+  run({ key, at }: Trigger): readonly Result[] {
+    const node = this.#nodes.get(key);
+    if (node === undefined) return [];
+    const { interests, conclusive, children = [], results = [] } = node.task.run(at);
+    this.#follow(key, interests, !conclusive);
+    if (children.length === 0 && node.children === undefined) return results;
+
+    const before = [...(node.children ?? [])];
+    const after = new Set([...(conclusive ? [] : before), ...children.map((child) => child.key)]);
+    node.children = after;
+    const retired = before.flatMap((child) => (after.has(child) ? [] : this.#retire(child)));
+    for (const child of children) this.#adopt(child);
+    return [...retired, ...results];
+  }
+
+  #adopt(task: Task<Interest, Result>): void {
+    const node = this.#nodes.get(task.key);
+    if (node === undefined) this.#nodes.set(task.key, { task });
+    else if (node.task.revision === task.revision) return;
+    else node.task = task;
+    this.#added.next(task.key);
+  }
+
+  #retire(key: string): readonly Result[] {
+    const node = this.#nodes.get(key);
+    if (node === undefined) return [];
+    this.#nodes.delete(key);
+    this.#follow(key, []);
+    return [...[...(node.children ?? [])].flatMap((child) => this.#retire(child)), ...node.task.retire()];
+  }
+}
