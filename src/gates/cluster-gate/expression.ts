@@ -1,11 +1,5 @@
 /** CEL, compiled once and run within limits. The library's own runtime messages quote values, so none is passed on. */
-import {
-  Environment,
-  EvaluationError,
-  ParseError,
-  type ASTNode,
-  type ParseResult,
-} from '@marcbachmann/cel-js';
+import { Environment, EvaluationError, ParseError, type ParseResult } from '@marcbachmann/cel-js';
 import { unknown, type Unknown } from '../../domain/reads.js';
 import { LIMITS } from './limits.js';
 import { Meter } from './meter.js';
@@ -43,7 +37,9 @@ function parse(source: string): ParseResult {
 
 export class Expression {
   readonly path: Path;
-  readonly #ast: ASTNode;
+  /** The path, for people. */
+  readonly field: string;
+  readonly #fields: Readonly<Record<keyof Variables, readonly (string | undefined)[]>>;
   readonly #run: ParseResult;
   readonly #cost: 'linear' | 'loops' | 'unbounded';
 
@@ -51,7 +47,9 @@ export class Expression {
   constructor(source: string, path: Path, type: 'bool' | 'list', scope?: 'self' | 'given') {
     const written = parseChecked(source, path, type);
     this.path = path;
-    this.#ast = written.ast;
+    this.field = describePath(path);
+    const used = (variable: string): (string | undefined)[] => fieldsUsed(written.ast, variable);
+    this.#fields = { target: used('target'), self: used('self'), given: used('given') };
     for (const variable of ['self', 'given'] as const) {
       if (variable !== scope && this.fieldsOf(variable).length > 0) {
         throw new SpecError(
@@ -67,8 +65,8 @@ export class Expression {
   }
 
   /** The fields that it selects from a variable, with undefined for a use of the whole. */
-  fieldsOf(variable: keyof Variables): (string | undefined)[] {
-    return fieldsUsed(this.#ast, variable);
+  fieldsOf(variable: keyof Variables): readonly (string | undefined)[] {
+    return this.#fields[variable];
   }
 
   test(variables: Variables, overtime: Overtime): Result<boolean> {
@@ -80,17 +78,21 @@ export class Expression {
 
   evaluate(variables: Variables, overtime: Overtime): Result<unknown> {
     if (this.#cost === 'linear') return this.#attempt(variables);
-    const meter = new Meter(overtime.allowance(variables.target));
-    if (meter.allowance === 0) return this.#overrun('time');
-    running = meter;
-    const result = this.#attempt(variables, this.#cost === 'unbounded' ? meter : undefined);
-    running = undefined;
-    overtime.charge(variables.target, meter.spent, meter.exceeded !== undefined);
-    return meter.exceeded ? this.#overrun(meter.exceeded) : result;
+    const allowance = overtime.allowance(variables.target);
+    if (allowance === 0) return this.#overrun('time');
+    // One garbage collection can use up a short allowance, but hardly twice in a row.
+    for (let tries = allowance === LIMITS.grantedTime ? 2 : 1; ; tries--) {
+      const meter = (running = new Meter(allowance));
+      const result = this.#attempt(variables, this.#cost === 'unbounded' ? meter : undefined);
+      running = undefined;
+      if (meter.exceeded && tries > 1) continue;
+      overtime.charge(variables.target, meter.spent, meter.exceeded !== undefined);
+      return meter.exceeded ? this.#overrun(meter.exceeded) : result;
+    }
   }
 
   failure(cause: string): Unknown {
-    return unknown('ExpressionFailed', `${describePath(this.path)}: ${cause}`);
+    return unknown('ExpressionFailed', `${this.field}: ${cause}`);
   }
 
   #attempt(variables: Variables, watchdog?: Meter): Result<unknown> {
@@ -104,7 +106,7 @@ export class Expression {
 
   #overrun(limit: 'steps' | 'time'): Unknown {
     const cause = limit === 'steps' ? `takes more than ${LIMITS.loopSteps} loop steps` : 'takes too long';
-    return unknown('LimitExceeded', `${describePath(this.path)}: ${cause}`);
+    return unknown('LimitExceeded', `${this.field}: ${cause}`);
   }
 }
 

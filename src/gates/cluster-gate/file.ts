@@ -42,6 +42,7 @@ export function readGateFile(
       return failure(document.range[0], error instanceof ReferenceError ? error.message : 'is no plain data');
     }
     for (const [prefix, resource] of resourcesIn(content)) {
+      if (isForeign(resource)) continue;
       const result = gateOf(resource, gates, options);
       if ('cause' in result) return failure(offsetOf(document, [...prefix, ...result.path]), result.cause);
       gates.set(result.name, result);
@@ -57,7 +58,8 @@ function decode(bytes: Uint8Array): string {
   const isLittleEndian = first === 0xff || second === 0;
   const units = isBigEndian ? Buffer.from(bytes.subarray(0, bytes.length & ~1)).swap16() : bytes;
   const text = new TextDecoder(isBigEndian || isLittleEndian ? 'utf-16le' : 'utf-8').decode(units);
-  return text.replace(/\r\n?/g, '\n');
+  // Files that were joined keep their marks.
+  return text.replace(/\r\n?/g, '\n').replace(/^\ufeff/gm, '');
 }
 
 /** The API server drops a field that is null, such as a `given:` with nothing under it. */
@@ -73,6 +75,13 @@ function resourcesIn(content: unknown): (readonly [Path, unknown])[] {
   const kind = stringAt(content, 'kind');
   if (kind !== 'List' && kind !== `${CLUSTER_GATE.kind}List`) return [[[], content]];
   return arrayAt(content, 'items').map((item, index) => [['items', index], item]);
+}
+
+/** A gate is often kept with its release or its RBAC. One typo must not make it pass for those. */
+function isForeign(resource: unknown): boolean {
+  const kind = stringAt(resource, 'kind') ?? CLUSTER_GATE.kind;
+  const apiVersion = stringAt(resource, 'apiVersion') ?? API_VERSION;
+  return kind !== CLUSTER_GATE.kind && !apiVersion.startsWith(CLUSTER_GATE.apiGroup);
 }
 
 function gateOf(

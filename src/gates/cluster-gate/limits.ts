@@ -16,6 +16,8 @@ export const LIMITS = {
   /** A gate's overtime: how many milliseconds it can save up, and how many it earns per millisecond. */
   overtime: 500,
   overtimeRate: 0.05,
+  /** Milliseconds for testing all the objects of one target against `where`. */
+  whereTime: 500,
   statusTargets: 20,
   statusMissing: 10,
   fileBytes: 1024 * 1024,

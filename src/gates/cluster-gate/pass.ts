@@ -10,9 +10,10 @@ import { worse } from './combine.js';
 import { computedRef } from './computed-refs.js';
 import type { Expression } from './expression.js';
 import { LIMITS } from './limits.js';
+import { Meter } from './meter.js';
 import type { Overtime } from './overtime.js';
 import { detailOf, type Entry, type Plan } from './plan.js';
-import { ALL_NAMESPACES, describePath } from './spec.js';
+import { ALL_NAMESPACES } from './spec.js';
 
 /** What an expression sees of an object. A Secret's annotations can hold its data. */
 export function visible(kind: Kind, object: KubeObject): object {
@@ -24,13 +25,14 @@ export function visible(kind: Kind, object: KubeObject): object {
 /** A stage goes on after a fault, so that all its reads are made and their watches start together. */
 export class Pass {
   readonly #tally = new Tally();
-  readonly #given: Record<string, unknown> = {};
+  readonly #given = new Map<string, unknown>();
   readonly #awaited: string[] = [];
   readonly #unserved = new Map<string, Kind>();
   readonly #target: object;
   readonly #namespace: string | undefined;
   #fault: Unknown | undefined;
   #refs = 0;
+  #whereMeter: Meter | undefined;
 
   constructor(
     private readonly plan: Plan,
@@ -79,7 +81,7 @@ export class Pass {
       source.by === 'selector'
         ? this.#select(name, entry, source.selection)
         : this.#refsOf(entry).flatMap((ref) => this.#fetch(name, entry, ref));
-    if (this.#awaited.length === awaited) this.#given[name] = source.by === 'name' ? objects[0] : objects;
+    if (this.#awaited.length === awaited) this.#given.set(name, source.by === 'name' ? objects[0] : objects);
   }
 
   #fetch(name: string, entry: Entry, ref: Ref): object[] {
@@ -127,7 +129,7 @@ export class Pass {
     if (!Array.isArray(result.value)) return this.#fail(from.failure('must give a list'));
     this.#refs += result.value.length;
     if (this.#refs > LIMITS.refsPerTarget) {
-      const message = `${describePath(from.path)}: more than ${LIMITS.refsPerTarget} refs for one target`;
+      const message = `${from.field}: more than ${LIMITS.refsPerTarget} refs for one target`;
       return this.#fail(unknown('LimitExceeded', message));
     }
     const refs: Ref[] = [];
@@ -140,24 +142,32 @@ export class Pass {
   }
 
   /** Why an object that exists does not count as present. */
-  #flawOf({ keys, where }: Entry, kind: Kind, object: KubeObject): string | undefined {
+  #flawOf({ keys, where, answers }: Entry, kind: Kind, object: KubeObject): string | undefined {
     const empty = keys.filter(
       (key) => !(stringAt(object, 'data', key) ?? stringAt(object, 'binaryData', key)),
     );
     if (empty.length > 0) return `has no data under ${empty.join(', ')}`;
     // After a fault the verdict is unknown anyway, and a slow `where` would be paid for once per object.
     if (where === undefined || this.#fault) return undefined;
-    const result = where.test({ target: this.#target, self: visible(kind, object) }, this.overtime);
-    if (result.state === 'known')
-      return result.value ? undefined : `does not meet ${describePath(where.path)}`;
-    this.#fail({ ...result, message: `${result.message}, on ${describeRef(refTo(kind, object))}` });
+    const meets = answers?.get(object) ?? this.#test(where, kind, object);
+    if (meets !== undefined) answers?.set(object, meets);
+    return meets === false ? `does not meet ${where.field}` : undefined;
+  }
+
+  #test(where: Expression, kind: Kind, object: KubeObject): boolean | undefined {
+    this.#whereMeter ??= new Meter(LIMITS.whereTime);
+    const result = this.#whereMeter.step()
+      ? unknown('LimitExceeded', `${where.field}: takes too long over so many objects`)
+      : where.test({ target: this.#target, self: visible(kind, object) }, this.overtime);
+    if (result.state === 'known') return result.value;
+    const culprit = this.#whereMeter.exceeded ? '' : `, on ${describeRef(refTo(kind, object))}`;
+    this.#fail({ ...result, message: result.message + culprit });
     return undefined;
   }
 
   /** Also names what is missing meanwhile, unless a `when` might say that it is not wanted at all. */
   #waitForInputs(): Waiting {
-    const isBound = (name: string | undefined): boolean =>
-      name !== undefined && Object.hasOwn(this.#given, name);
+    const isBound = (name: string | undefined): boolean => name !== undefined && this.#given.has(name);
     const decidable = this.plan.expect.filter(
       ({ source }) => source.by !== 'from' || source.from.fieldsOf('given').every(isBound),
     );

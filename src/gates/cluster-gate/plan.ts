@@ -14,6 +14,8 @@ export interface Entry {
   readonly source: Source;
   readonly keys: readonly string[];
   readonly where?: Expression;
+  /** What `where` said of each object, if all targets test the same objects and would be told the same. */
+  readonly answers?: WeakMap<object, boolean>;
   /** Whether some expression sees the objects. */
   readonly seen: boolean;
 }
@@ -50,7 +52,14 @@ export function detailOf({ keys, seen }: Pick<Entry, 'keys' | 'seen'>, kind: Kin
 
 function entryOf(spec: EntrySpec, path: Path, scope?: 'given'): Entry {
   const where = whereOf(spec.where, [...path, 'where'], entryKind(spec));
-  return { source: sourceOf(spec, path, scope), keys: spec.keys ?? [], where, seen: where !== undefined };
+  const isShared = spec.selector !== undefined && where?.fieldsOf('target').length === 0;
+  return {
+    source: sourceOf(spec, path, scope),
+    keys: spec.keys ?? [],
+    where,
+    answers: isShared ? new WeakMap() : undefined,
+    seen: where !== undefined,
+  };
 }
 
 function sourceOf(spec: EntrySpec, path: Path, scope?: 'given'): Source {
@@ -73,7 +82,7 @@ function whereOf(source: string | undefined, path: Path, kind: Kind): Expression
   return where;
 }
 
-function inputsOf(reader: Expression, { given }: Spec): (string | undefined)[] {
+function inputsOf(reader: Expression, { given }: Spec): readonly (string | undefined)[] {
   const names = reader.fieldsOf('given');
   const stray = names.find((name) => name !== undefined && !Object.hasOwn(given, name));
   if (stray !== undefined)
