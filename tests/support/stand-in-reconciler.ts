@@ -94,7 +94,7 @@ export class Reconciliation {
       Object.entries(this.postRenderDigests()).every(([field, digest]) => this.status[field] === digest);
 
     if (inSync) {
-      if (!forced || (await this.hasDrifted())) return this.rest();
+      if ((await this.handleDrift()) || !forced) return this.rest();
     } else if (!forced && this.isOutOfRetries()) return this.stall();
     const sabotage = forced ? this.world.sabotage() : undefined;
     if (sabotage === 'swallow') return this.rest();
@@ -123,16 +123,17 @@ export class Reconciliation {
     this.count('failures');
     this.conclude('False', `${Action}Failed`, `Helm ${action} failed: ${stderr.trim()}`);
     const strategy = spec[action]?.strategy;
-    if (stored) this.count(`${action}Failures`);
+    if (stored) {
+      this.count(`${action}Failures`);
+      await this.write('released', 'recorded');
+    }
     if (strategy?.name === 'RetryOnFailure') {
       const interval = strategy.retryInterval ?? '5m';
       this.mark('Reconciling', 'True', 'ProgressingWithRetry', `retrying after ${interval}`);
       return parseFloat(interval) * (interval.endsWith('m') ? 60_000 : 1_000);
     }
     // A render error stores nothing, so the next pass finds the release in sync, and calls it Ready.
-    if (!stored) return RETRY_MS;
-    await this.write('released', 'recorded');
-    return this.remediate();
+    return stored ? this.remediate() : RETRY_MS;
   }
 
   private async remediate(): Promise<number | undefined> {
@@ -156,17 +157,24 @@ export class Reconciliation {
     return token !== undefined && token === request && !handled.includes(token);
   }
 
-  /** Only a deleted object counts as drift here, and it is never corrected. */
-  private async hasDrifted(): Promise<boolean> {
-    if (this.release.spec.driftDetection?.mode !== 'warn') return false;
-    const [latest] = await storedRevisions(this.world.api, this.release);
-    const present = await Promise.all(this.objectsOf(latest).map((ref) => this.world.api.exists(ref)));
-    return present.includes(false);
+  /** Tells whether the release has drifted. Only a deleted object counts here. */
+  private async handleDrift(): Promise<boolean> {
+    const { api } = this.world;
+    const mode = this.release.spec.driftDetection?.mode;
+    if (mode !== 'warn' && mode !== 'enabled') return false;
+    const objects = this.objectsOf((await storedRevisions(api, this.release))[0]);
+    const present = await Promise.all(objects.map((item) => api.exists(item)));
+    const deleted = objects.filter((_, index) => !present[index]);
+    if (mode === 'enabled') await api.applyAll(deleted);
+    return deleted.length > 0;
   }
 
   private isOutOfRetries(): boolean {
     const action = this.status.lastAttemptedReleaseAction;
-    return this.status[`${action}Failures`] > (this.release.spec[action]?.remediation?.retries ?? 0);
+    const { strategy, remediation } = this.release.spec[action] ?? {};
+    return (
+      strategy?.name !== 'RetryOnFailure' && this.status[`${action}Failures`] > (remediation?.retries ?? 0)
+    );
   }
 
   /** Copies Helm's storage into the status, and tells whether it holds a new revision. */
