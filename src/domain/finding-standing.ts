@@ -1,0 +1,54 @@
+import { basisOf } from './finding-basis.js';
+import type { Dependency, Finding, Query, Standing } from './finding.js';
+import type { KubeObject } from './objects.js';
+import type { Detail, Listing, Reader, Unknown } from './reads.js';
+import { isWarmUp } from './reasons.js';
+import { kindOf } from './refs.js';
+
+/** Reads everything that a finding was drawn from, which is what has it watched and confirmed. */
+export function standingOf(finding: Finding, release: KubeObject, reader: Reader): Standing | Unknown {
+  if (finding.basis !== basisOf(release)) return 'stale';
+  const standings = [
+    ...finding.dependencies.map((dependency) => dependencyStanding(dependency, reader)),
+    ...finding.objects.map(({ ref, state }) => {
+      const read = reader.get(ref, 'metadata');
+      if (read.state === 'unknown') return read;
+      return read.state === state ? 'current' : 'stale';
+    }),
+  ];
+  if (standings.includes('stale')) return 'stale';
+  const unknowns = standings.filter((standing) => typeof standing === 'object');
+  const drift = standings.includes('drifting') ? 'drifting' : 'current';
+  // A fault says more than a watch that is still starting.
+  return unknowns.find(({ reason }) => !isWarmUp(reason)) ?? unknowns[0] ?? drift;
+}
+
+function dependencyStanding(dependency: Dependency, reader: Reader): Standing | Unknown {
+  const answer = readQuery(reader, dependency, dependency.recheck ? 'full' : 'metadata');
+  if (answer.state === 'unknown') return answer;
+  if (versionOf(answer) === dependency.version) return 'current';
+  return answer.state === 'present' && dependency.recheck ? dependency.recheck(answer.items) : 'stale';
+}
+
+/** An absent object reads as an empty list. */
+export function readQuery(reader: Reader, query: Query, detail: Detail): Listing<KubeObject> {
+  const { namespace, name } = query;
+  if (name === undefined) return reader.list({ ...kindOf(query), namespace }, detail);
+  const read = reader.get({ ...kindOf(query), namespace, name }, detail);
+  if (read.state === 'present') return { state: 'present', items: [read.object] };
+  return read.state === 'absent' ? { state: 'present', items: [] } : read;
+}
+
+/** Changes when any of the objects is written, added or deleted. Their order does not count. */
+export function versionOf(answer: Listing<{ metadata: { uid: string; resourceVersion: string } }>): string {
+  if (answer.state !== 'present') return answer.state;
+  const hashes = answer.items.map(({ metadata }) => hash(`${metadata.uid}/${metadata.resourceVersion}`));
+  return `${hashes.length}:${hashes.reduce((sum, next) => sum + next, 0).toString(36)}`;
+}
+
+/** FNV-1a, 32 bits. One hash can seed the next. */
+export function hash(text: string, seed = 0x811c9dc5): number {
+  let state = seed;
+  for (let at = 0; at < text.length; at++) state = Math.imul(state ^ text.charCodeAt(at), 0x01000193);
+  return state >>> 0;
+}

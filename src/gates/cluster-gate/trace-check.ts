@@ -1,0 +1,52 @@
+import { whyNotTraceable } from '../../domain/finding-basis.js';
+import { standingOf } from '../../domain/finding-standing.js';
+import { verdictOf } from '../../domain/finding-verdict.js';
+import type { Action, Finding, Findings } from '../../domain/finding.js';
+import { isTerminating, refTo, type KubeObject } from '../../domain/objects.js';
+import { unknown, type Reader } from '../../domain/reads.js';
+import type { Cause } from '../../domain/reasons.js';
+import { describeRef, HELM_RELEASE } from '../../domain/refs.js';
+import type { Verdict } from '../../domain/verdicts.js';
+
+/** The gate's side of tracing. It renders nothing: it says what the latest finding means, if that still holds. */
+export function checkFinding(
+  findings: Findings,
+  release: KubeObject,
+  allow: readonly Action[],
+  reader: Reader,
+): Verdict {
+  const target = refTo(HELM_RELEASE, release);
+  const finding = findings.latest(target);
+  const standing = finding ? standingOf(finding, release, reader) : 'stale';
+  if (typeof standing === 'object') return standing;
+
+  // Flux is busy for a moment at every interval. That puts off a pass, but does not void a finding.
+  const obstacle = whyNotTraceable(release);
+  if (finding === undefined || standing === 'stale') {
+    if (obstacle) return obstacle;
+    findings.ask(target, 'soon');
+    return unknown('Tracing', 'the chart is being rendered');
+  }
+  if (!obstacle && (standing === 'drifting' || finding.provisional)) findings.ask(target, 'eventually');
+
+  const verdict = verdictOf(finding.conclusion, allow, finding.inputs);
+  return verdict.state === 'unsatisfied'
+    ? { ...verdict, hold: verdict.hold ?? terminating(finding, reader) }
+    : verdict;
+}
+
+/** Helm does not recreate an object that is still terminating, and an input that is will soon be gone. */
+function terminating({ objects, dependencies }: Finding, reader: Reader): Cause | undefined {
+  const named = [
+    ...objects.map(({ ref }) => ({ ...ref, recheck: undefined })),
+    ...dependencies.flatMap(({ name, ...rest }) => (name === undefined ? [] : { ...rest, name })),
+  ];
+  for (const { apiGroup, kind, namespace, name, recheck } of named) {
+    const ref = { apiGroup, kind, namespace, name };
+    const read = reader.get(ref, recheck ? 'full' : 'metadata');
+    if (read.state === 'present' && isTerminating(read.object)) {
+      return { reason: 'ObjectTerminating', message: `${describeRef(ref)} is still being deleted` };
+    }
+  }
+  return undefined;
+}

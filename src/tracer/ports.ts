@@ -1,0 +1,24 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import type { Readable } from 'node:stream';
+import type { Reader } from '../domain/reads.js';
+
+export interface Reply {
+  readonly status: number;
+  readonly headers: IncomingHttpHeaders;
+  readonly body: Readable;
+}
+
+/** The tracer's way to the cluster. It has no means to write. */
+export interface Ports {
+  /** A GET to the API server. It resolves on any status, and a rejection's message is fit to publish. */
+  get(path: string, headers: Readonly<Record<string, string>>, signal: AbortSignal): Promise<Reply>;
+  /** Runs a pure function against live reads. */
+  read<T>(view: (reader: Reader) => T): Promise<T>;
+}
+
+export interface Observer {
+  /** A step of a pass begins. */
+  step?(description: string): void;
+  rendered?(result: 'succeeded' | 'failed'): void;
+  traced?(seconds: number): void;
+}

@@ -1,0 +1,116 @@
+import pLimit from 'p-limit';
+import { whyNotTraceable } from '../domain/finding-basis.js';
+import { standingOf } from '../domain/finding-standing.js';
+import type { Finding, Findings, Urgency } from '../domain/finding.js';
+import { refId, type Ref } from '../domain/refs.js';
+import { History } from './history.js';
+import { runPass, type PassOptions } from './pass.js';
+
+/** One chart that runs into its deadline then leaves a way past it. */
+const CONCURRENT_PASSES = 2;
+const RETRY_MS = 2_000;
+
+interface Entry {
+  readonly target: Ref;
+  readonly history: History;
+  readonly abort: AbortController;
+  /** The demand that no pass has taken up yet. */
+  wanted?: Urgency;
+  timer?: NodeJS.Timeout;
+  /** Set from the time that a pass joins the queue until it has ended. */
+  work?: Promise<void>;
+}
+
+/** Traces releases in the background, as gates ask for it. */
+export class Worker implements Findings {
+  readonly #entries = new Map<string, Entry>();
+  readonly #limit = pLimit(CONCURRENT_PASSES);
+  readonly #options: Omit<PassOptions, 'signal'>;
+  readonly #published: (target: Ref) => void;
+  #stopped = false;
+
+  constructor(options: Omit<PassOptions, 'signal'>, published: (target: Ref) => void) {
+    this.#options = options;
+    this.#published = published;
+  }
+
+  latest(target: Ref): Finding | undefined {
+    return this.#entries.get(refId(target))?.history.finding;
+  }
+
+  ask(target: Ref, urgency: Urgency): void {
+    if (this.#stopped) return;
+    const entry = this.#entries.get(refId(target)) ?? {
+      target,
+      history: new History(),
+      abort: new AbortController(),
+    };
+    this.#entries.set(refId(target), entry);
+    if (entry.wanted === 'soon' || entry.wanted === urgency) return;
+    entry.wanted = urgency;
+    this.#schedule(entry);
+  }
+
+  /** Drops all that is known of a release, and ends its pass. */
+  async forget(target: Ref): Promise<void> {
+    const entry = this.#entries.get(refId(target));
+    this.#entries.delete(refId(target));
+    clearTimeout(entry?.timer);
+    entry?.abort.abort();
+    await entry?.work;
+  }
+
+  /** Resolves once every helm has been killed and every workspace removed. */
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    await Promise.all([...this.#entries.values()].map(({ target }) => this.forget(target)));
+  }
+
+  #schedule(entry: Entry, atLeastMs = 0): void {
+    if (entry.work || entry.wanted === undefined || entry.abort.signal.aborted) return;
+    clearTimeout(entry.timer);
+    const wait = Math.max(atLeastMs, entry.history.notBefore(entry.wanted) - performance.now());
+    entry.timer = setTimeout(() => {
+      entry.work = this.#limit(() => this.#attend(entry))
+        .catch(() => RETRY_MS)
+        .then((pauseMs) => {
+          entry.work = undefined;
+          this.#schedule(entry, pauseMs);
+        });
+    }, wait);
+  }
+
+  /** Resolves to the pause before any further demand is taken up. */
+  async #attend(entry: Entry): Promise<number> {
+    const { target, history, abort, wanted: urgency = 'soon' } = entry;
+    const { ports, observer } = this.#options;
+    abort.signal.throwIfAborted();
+    entry.wanted = undefined;
+
+    // The gate asked on the word of a cache, which may be behind the finding as well as ahead of it.
+    const { finding } = history;
+    const { read, standing } = await ports.read((reader) => {
+      const read = reader.get(target, 'full');
+      return {
+        read,
+        standing: read.state === 'present' && finding ? standingOf(finding, read.object, reader) : 'stale',
+      };
+    });
+    if (read.state === 'unknown') {
+      entry.wanted ??= urgency;
+      return RETRY_MS;
+    }
+    if (read.state !== 'present' || whyNotTraceable(read.object)) return 0;
+    if (standing === 'current' && !finding?.provisional) return 0;
+
+    const startedAt = performance.now();
+    const pass = await runPass(read.object, { ...this.#options, signal: abort.signal });
+    const endedAt = performance.now();
+    history.record(read.object, pass, standing === 'stale' ? 'soon' : urgency, startedAt, endedAt);
+    observer.traced?.((endedAt - startedAt) / 1000);
+    // What was asked meanwhile was about the old finding. The gate asks again if the new one is stale too.
+    entry.wanted = undefined;
+    this.#published(target);
+    return 0;
+  }
+}
