@@ -16,7 +16,7 @@ LABEL org.opencontainers.image.title=rendergate org.opencontainers.image.license
 COPY --from=bundle /usr/local/bin/node /usr/local/bin/node
 COPY --from=bundle /src/dist/rendergate.cjs /opt/rendergate/rendergate.cjs
 COPY LICENSE /opt/rendergate/LICENSE
-RUN ln -s /opt/rendergate/rendergate.cjs /usr/local/bin/rendergate
+RUN ln -s /opt/rendergate/rendergate.cjs /usr/local/bin/rendergate && rendergate version
 # A number, so that the kubelet can verify runAsNonRoot.
 USER 65532:65532
 EXPOSE 8080 8081

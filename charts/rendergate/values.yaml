@@ -64,10 +64,10 @@ trace:
     podSelector:
       matchExpressions:
         - { key: app, operator: In, values: [source-controller, source-watcher] }
-  # Takes the place of `resources`, with room for helm.
+  # Takes the place of `resources`. Two runs of helm at once may take 512 MiB each.
   resources:
     requests: { cpu: 100m, memory: 256Mi }
-    limits: { memory: 1Gi }
+    limits: { memory: 1536Mi }
 
 force:
   burst: 3

@@ -1,10 +1,11 @@
 import { describe, expect, test } from '@jest/globals';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import type { Json } from '../support/api.js';
 import { CHART, only, renderChart } from '../support/chart.js';
-import { output, ROOT } from '../support/processes.js';
+import { parseManifests } from '../support/crds.js';
+import { output, ROOT, tempDir } from '../support/processes.js';
 
 const read = (...path: string[]) => readFileSync(join(...path), 'utf8');
 const podOf = async (values?: Json) => only(await renderChart(values), 'Deployment').spec.template.spec;
@@ -124,8 +125,16 @@ describe('the workload', () => {
     expect(pod.containers[0]).toMatchObject({
       args: expect.arrayContaining(['--trace=true', '--default-service-account=flux']),
       volumeMounts: [{ name: 'tmp', mountPath: '/tmp' }],
-      resources: { limits: { memory: '1Gi' } },
+      resources: { limits: { memory: '1536Mi' } },
     });
+  });
+
+  test('passes through kustomize with its hooks, as it must under Flux', async () => {
+    const dir = tempDir();
+    const items = await renderChart({ trace: { enabled: true }, cozystack: { enabled: true } });
+    writeFileSync(join(dir, 'all.yaml'), items.map((item) => JSON.stringify(item)).join('\n---\n'));
+    writeFileSync(join(dir, 'kustomization.yaml'), 'resources: [all.yaml]');
+    expect(parseManifests(await output('kustomize', ['build', dir]))).toHaveLength(items.length);
   });
 });
 

@@ -20,6 +20,10 @@ apiVersion: rendergate.dev/v1alpha1
 kind: ClusterGate
 metadata:
   name: {{ $name }}
+  {{- if not .keep }}
+  # The API server ignores this. Flux passes hooks through kustomize, which refuses two with one identity.
+  namespace: {{ quote $.Release.Namespace }}
+  {{- end }}
   labels: {{- include "rendergate.labelsWith" (list $ $.Values.trace.gate.labels) | nindent 4 }}
   annotations:
     helm.sh/hook: {{ .on }}
