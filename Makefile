@@ -1,7 +1,8 @@
-export PATH := $(PATH):$(CURDIR)/.tools/bin
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 IMAGE ?= rendergate:dev
 TSX := node --import tsx
+CLUSTER_TOOLS := etcd kube-apiserver helm kustomize
 
 .PHONY: help build tools demo test lint format bench image e2e clean
 
@@ -18,8 +19,9 @@ build: node_modules ## Bundle the executable, dist/rendergate.cjs
 tools: ## Install etcd, kube-apiserver, helm and the like into .tools/, unless they are on PATH
 	@tests/support/install-tools.sh
 
-demo: build tools ## Watch a repair on a throwaway API server (KEEP=1 leaves it running)
-	@$(TSX) tests/demo/main.ts
+demo: build ## Watch a repair on a throwaway API server (KEEP=1 leaves it running)
+	@tests/support/install-tools.sh $(CLUSTER_TOOLS)
+	@exec $(TSX) tests/demo/main.ts
 
 test: build tools ## Run the jest suites (ARGS='tests/unit' picks some)
 	@npm run --silent jest -- $(ARGS)
@@ -31,8 +33,9 @@ lint: node_modules ## Check types, lint rules and formatting
 format: node_modules ## Format every file
 	npm run --silent format
 
-bench: build tools ## Measure speed, load and memory beside two baselines
-	@$(TSX) tests/bench/main.ts $(ARGS)
+bench: build ## Measure speed, load and memory beside two baselines
+	@tests/support/install-tools.sh $(CLUSTER_TOOLS)
+	@exec $(TSX) tests/bench/main.ts $(ARGS)
 
 image: ## Build the container image (IMAGE=name:tag; TRACE=1 adds helm and kustomize)
 	docker build --target $(if $(TRACE),trace,controller) --tag $(IMAGE) .

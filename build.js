@@ -1,11 +1,29 @@
 import { build } from 'esbuild';
 
+/**
+ * We use the client library for its kubeconfig alone. That module also imports the generated API classes and undici,
+ * for methods that we never call; left in, they would take a third of the process's memory.
+ */
+const kubeconfigOnly = {
+  name: 'kubeconfig-only',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^(undici|\.\/gen\/index\.js)$/ }, ({ path, importer }) =>
+      /client-node.dist.config\.js$/.test(importer) ? { path, namespace: 'unused' } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: 'unused' }, () => ({ contents: 'module.exports = {};' }));
+  },
+};
+
 await build({
   entryPoints: ['src/main.ts'],
   outfile: 'dist/rendergate.cjs',
   bundle: true,
   platform: 'node',
   target: 'node20.19',
+  // Node keeps the source in memory. Names stay, for stack traces.
+  minifyWhitespace: true,
+  lineLimit: 200,
   banner: { js: '#!/usr/bin/env node' },
+  plugins: [kubeconfigOnly],
   logLevel: 'warning',
 });

@@ -9,58 +9,70 @@ export interface Trigger {
 export interface DebounceOptions {
   readonly ms: number;
   /** Keys that must not wait, because what they would see may not last. */
-  readonly urgent: (key: string) => boolean;
+  readonly urgent?: (key: string) => boolean;
+  /** A backlog in one lane does not delay another. */
+  readonly laneOf?: (key: string) => string;
   readonly scheduler: SchedulerLike;
 }
 
-/** After working for this long, let I/O have a turn. */
-const SLICE_MS = 10;
+interface Lane {
+  /** In order of arrival, and so of due time. */
+  readonly waiting: Map<string, number>;
+  timer: Subscription;
+}
+
+/** After working for this long, let I/O and the other lanes have a turn. */
+const SLICE_MS = 5;
 
 /**
  * `auditTime` per key: a key comes out `ms` after it first came in, however often it came since. Unlike `groupBy`
- * with `auditTime`, it uses one timer for all keys, and a backlog of thousands cannot hold up the event loop.
+ * with `auditTime`, it needs one timer per lane, and a backlog of thousands cannot hold up the event loop.
  */
 export function debouncePerKey({
   ms,
   urgent,
+  laneOf,
   scheduler,
 }: DebounceOptions): OperatorFunction<string, Trigger> {
   return (keys$) =>
     new Observable((subscriber) => {
-      // In order of arrival, and so of due time.
-      const waiting = new Map<string, number>();
-      let timer: Subscription | undefined;
+      const lanes = new Map<string, Lane>();
 
-      const drain = (): void => {
+      const drain = (name: string, lane: Lane): void => {
         const start = scheduler.now();
-        for (const [key, at] of waiting) {
+        for (const [key, at] of lane.waiting) {
           const now = scheduler.now();
           // A wall clock that was set back must not hold a key for longer than `ms`.
           const left = at > now ? 0 : at + ms - now;
           if (left > 0 || now - start >= SLICE_MS) {
-            timer = scheduler.schedule(drain, Math.max(left, 0));
+            lane.timer = scheduler.schedule(() => drain(name, lane), Math.max(left, 0));
             return;
           }
-          waiting.delete(key);
+          lane.waiting.delete(key);
           subscriber.next({ key, at });
         }
-        timer = undefined;
+        lanes.delete(name);
       };
 
-      subscriber.add(() => timer?.unsubscribe());
-      return keys$.subscribe({
-        next: (key) => {
-          const at = waiting.get(key) ?? scheduler.now();
-          if (urgent(key)) {
-            waiting.delete(key);
-            subscriber.next({ key, at });
-          } else {
-            waiting.set(key, at);
-            timer ??= scheduler.schedule(drain, ms);
-          }
-        },
-        error: (error: unknown) => subscriber.error(error),
-        complete: () => subscriber.complete(),
-      });
+      const accept = (key: string): void => {
+        const name = laneOf?.(key) ?? '';
+        const lane = lanes.get(name);
+        const at = lane?.waiting.get(key) ?? scheduler.now();
+        if (urgent?.(key)) {
+          lane?.waiting.delete(key);
+          subscriber.next({ key, at });
+        } else if (lane) {
+          lane.waiting.set(key, at);
+        } else {
+          const opened: Lane = {
+            waiting: new Map([[key, at]]),
+            timer: scheduler.schedule(() => drain(name, opened), ms),
+          };
+          lanes.set(name, opened);
+        }
+      };
+
+      subscriber.add(() => lanes.forEach(({ timer }) => timer.unsubscribe()));
+      return keys$.subscribe({ next: accept, error: (error: unknown) => subscriber.error(error) });
     });
 }

@@ -63,6 +63,10 @@ export class ForceSink<Input, State, Job, Output extends Step<State, Job>> {
     this.#options = options;
   }
 
+  stateOf(key: string): State | undefined {
+    return this.#entries.get(key)?.state;
+  }
+
   isUrgent(key: string | undefined): boolean {
     return key !== undefined && this.#entries.get(key)?.urgent === true;
   }

@@ -13,7 +13,7 @@ import type { Observable, SchedulerLike } from 'rxjs';
 import { debouncePerKey, type Trigger } from './debounce-per-key.js';
 import type { ForceSink, Keyed, Step } from './force-sink.js';
 import type { Interest, SharedWatches } from './shared-watches.js';
-import { TaskTree, type Task } from './task-tree.js';
+import type { TaskTree } from './task-tree.js';
 
 export interface PipelineOptions<Query, Item, Input, State, Job, Output extends Step<State, Job>> {
   readonly watches: SharedWatches<Query, Item>;
@@ -21,7 +21,7 @@ export interface PipelineOptions<Query, Item, Input, State, Job, Output extends 
   /** Keys whose inputs changed outside the cluster. */
   readonly wake$: Observable<string>;
   readonly debounceMs: number;
-  readonly root: Task<Interest<Query, Item>, Keyed<Input>>;
+  readonly tasks: TaskTree<Interest<Query, Item>, Keyed<Input>>;
   readonly sink: ForceSink<Input, State, Job, Output>;
   readonly onError: (error: unknown) => void;
   readonly scheduler: SchedulerLike;
@@ -37,8 +37,9 @@ export interface PipelineOptions<Query, Item, Input, State, Job, Output extends 
 export function pipeline<Query, Item, Input, State, Job, Output extends Step<State, Job>>(
   options: PipelineOptions<Query, Item, Input, State, Job, Output>,
 ): Observable<Output> {
-  const { watches, tick$, wake$, debounceMs, root, sink, onError, scheduler } = options;
-  const tasks = new TaskTree(root, watches.follow.bind(watches));
+  const { watches, tick$, wake$, debounceMs, tasks, sink, onError, scheduler } = options;
+  const laneOf = (key: string): string => tasks.get(key)?.lane ?? '';
+  const urgent = (key: string): boolean => sink.isUrgent(tasks.get(key)?.subject);
   const everything$ = tick$.pipe(exhaustMap(() => paced(tasks.keys(), scheduler)));
   const evaluate = (trigger: Trigger): readonly Keyed<Input>[] => {
     try {
@@ -50,7 +51,7 @@ export function pipeline<Query, Item, Input, State, Job, Output extends Step<Sta
   };
 
   return merge(watches.changed$, everything$, wake$, tasks.added$).pipe(
-    debouncePerKey({ ms: debounceMs, urgent: (key) => sink.isUrgent(tasks.subjectOf(key)), scheduler }),
+    debouncePerKey({ ms: debounceMs, urgent, laneOf, scheduler }),
     mergeMap(evaluate),
     sink.drain,
   );

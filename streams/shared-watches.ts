@@ -63,6 +63,10 @@ export class SharedWatches<Query, T> {
     return this.#watches.get(watch)?.view ?? SYNCING;
   }
 
+  has(watch: string): boolean {
+    return this.#watches.has(watch);
+  }
+
   all(): Iterable<{ readonly query: Query; readonly view: View<T> }> {
     return this.#watches.values();
   }

@@ -6,6 +6,8 @@ export interface Task<Interest, Result> {
   readonly key: string;
   /** A task that comes again with the same key and revision is the same task. */
   readonly revision?: unknown;
+  /** Tasks of one lane are evaluated in turn, and never hold up another lane. */
+  readonly lane: string;
   /** The sink's key for this task's results. */
   readonly subject?: string;
   run(triggeredAt: number): Pass<Interest, Result>;
@@ -23,6 +25,7 @@ export interface Pass<Interest, Result> {
 
 interface Node<Interest, Result> {
   task: Task<Interest, Result>;
+  hasRun?: boolean;
   children?: ReadonlySet<string>;
 }
 
@@ -47,13 +50,20 @@ export class TaskTree<Interest, Result> {
     return [...this.#nodes.keys()];
   }
 
-  subjectOf(key: string): string | undefined {
-    return this.#nodes.get(key)?.task.subject;
+  get(key: string): Task<Interest, Result> | undefined {
+    return this.#nodes.get(key)?.task;
+  }
+
+  /** Whether a task and all below it have run in their current revision. */
+  isSettled(key: string): boolean {
+    const node = this.#nodes.get(key);
+    return node?.hasRun === true && [...(node.children ?? [])].every((child) => this.isSettled(child));
   }
 
   run({ key, at }: Trigger): readonly Result[] {
     const node = this.#nodes.get(key);
     if (node === undefined) return [];
+    node.hasRun = true;
     const { interests, conclusive, children = [], results = [] } = node.task.run(at);
     this.#follow(key, interests, !conclusive);
     if (children.length === 0 && node.children === undefined) return results;
@@ -68,9 +78,8 @@ export class TaskTree<Interest, Result> {
 
   #adopt(task: Task<Interest, Result>): void {
     const node = this.#nodes.get(task.key);
-    if (node === undefined) this.#nodes.set(task.key, { task });
-    else if (node.task.revision === task.revision) return;
-    else node.task = task;
+    if (node !== undefined && node.task.revision === task.revision) return;
+    this.#nodes.set(task.key, { task, children: node?.children });
     this.#added.next(task.key);
   }
 

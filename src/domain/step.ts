@@ -250,7 +250,9 @@ export function confirm(
   token: string,
   policy: Policy,
   now: number,
-): { readonly patch: Patch; readonly flight: Flight } | { readonly refusal: Input } {
+):
+  | { readonly patch: Patch; readonly flight: Flight }
+  | { readonly refusal: Extract<Input, { type: 'failed' }> } {
   const fresh = withLive(known, live, policy, now);
   const { protocol, target } = fresh;
   const fault = [live.target, ...live.verdicts.map(({ verdict }) => verdict)].find(

@@ -30,10 +30,7 @@ export function backupGate(settings: BackupSettings): Gate {
   const { credentialsRelease, objectsRelease } = settings;
   const isCredentials = (ref: Ref): boolean =>
     credentialsRelease !== undefined && refId(ref) === refId(credentialsRelease);
-  const items =
-    credentialsRelease && !isCredentials(objectsRelease)
-      ? [credentialsRelease, objectsRelease]
-      : [objectsRelease];
+  const items = releasesOf(settings);
   return {
     name: BACKUP_GATE,
     mode: 'Force',
@@ -51,6 +48,11 @@ export function backupGate(settings: BackupSettings): Gate {
       return waiting(settings.secret, 'to name a bucket', credentialsRelease ? [] : [source.missing]);
     },
   };
+}
+
+export function releasesOf({ credentialsRelease, objectsRelease }: BackupSettings): Ref[] {
+  const isApart = credentialsRelease !== undefined && refId(credentialsRelease) !== refId(objectsRelease);
+  return isApart ? [credentialsRelease, objectsRelease] : [objectsRelease];
 }
 
 function readSource({ secret: ref }: BackupSettings, reader: Reader): Source {

@@ -1,0 +1,24 @@
+import { Api } from '../kube/api.js';
+import { Discovery } from '../kube/discovery.js';
+import { loadKubeconfig, type Kubeconfig } from '../kube/kubeconfig.js';
+import type { Arguments } from './arguments.js';
+import { FLAGS } from './flags.js';
+import { VERSION } from './version.js';
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+export interface Cluster {
+  readonly api: Api;
+  readonly discovery: Discovery;
+  /** The pod's or the context's. */
+  readonly namespace: string;
+}
+
+/** Reads the kubeconfig. No connection is made until the first request. */
+export function clusterOf({ get }: Arguments, env: Environment): Cluster {
+  const load = (): Kubeconfig =>
+    loadKubeconfig({ kubeconfig: get(FLAGS.kubeconfig), context: get(FLAGS.context), env });
+  const kubeconfig = load();
+  const api = new Api(kubeconfig, load, `rendergate/${VERSION}`);
+  return { api, discovery: new Discovery(api), namespace: kubeconfig.namespace };
+}

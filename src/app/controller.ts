@@ -1,0 +1,108 @@
+import { merge, NEVER, tap, type Observable } from 'rxjs';
+import { Board } from '../domain/board.js';
+import type { GateStatus } from '../domain/status.js';
+import type { Step } from '../domain/step.js';
+import { BACKUP_GATE, releasesOf } from '../gates/cozystack/backup-gate.js';
+import type { BackupSettings } from '../gates/cozystack/settings.js';
+import type { Announcer } from '../telemetry/announcer.js';
+import { BackupMetrics } from '../telemetry/backup-metrics.js';
+import { logBug, type Log } from '../telemetry/log.js';
+import type { Metrics, WatchState } from '../telemetry/metrics.js';
+import { createEngine, type EngineOptions } from './engine.js';
+import { GateStatusWriter } from './gate-status-writer.js';
+import type { GateObserver } from './tasks.js';
+
+export interface ControllerOptions extends Omit<
+  EngineOptions,
+  'observer' | 'onWatchRestart' | 'onBug' | 'wake$'
+> {
+  readonly backup: BackupSettings | undefined;
+  readonly log: Log;
+  readonly metrics: Metrics;
+  readonly announcer: Announcer;
+}
+
+export interface Controller {
+  /** It runs for as long as this is subscribed to. */
+  readonly running$: Observable<unknown>;
+  isWarm(): boolean;
+  gates(): GateStatus[];
+  watchStates(): WatchState[];
+}
+
+/** What the leader runs: the engine, and all that reports on it. */
+export function createController(options: ControllerOptions): Controller {
+  const { cluster, catalog, policy, backup, log, metrics, announcer, isLeading } = options;
+  const board = new Board();
+  const statusWriter = new GateStatusWriter(cluster, catalog, board, log);
+  const backupMetrics =
+    backup && new BackupMetrics(metrics.registry, backup.backupClass.name, releasesOf(backup));
+  const onBug = (error: unknown): void => logBug(log, error);
+
+  const observer: GateObserver = {
+    listed: (entries) => entries.forEach(({ name }) => statusWriter.touch(name)),
+    evaluated: ({ name, mode }, problem) => {
+      metrics.addGate(name);
+      statusWriter.touch(name);
+      if (!board.putGate(name, mode, problem) || problem?.reason === 'Syncing') return;
+      log(problem ? 'warn' : 'info', problem?.message ?? 'gate is running', {
+        gate: name,
+        reason: problem?.reason,
+      });
+    },
+    removed: (name) => {
+      board.dropGate(name);
+      metrics.dropGate(name);
+      log('info', 'gate is gone', { gate: name });
+    },
+  };
+  const engine = createEngine({
+    ...options,
+    observer,
+    onBug,
+    wake$: NEVER,
+    onWatchRestart: (reason) => metrics.watchRestarted(reason),
+  });
+
+  const report = (step: Step): void => {
+    const { input, state } = step;
+    for (const news of board.take(step, Date.now())) {
+      // In observe mode, a force can only be that of another controller, which reports it.
+      if (news.type === 'ended' && policy.observe) continue;
+      metrics.count(news);
+      announcer.tell(news);
+      if (news.type === 'forced' && news.ledger.missing.has(BACKUP_GATE))
+        backupMetrics?.forced(news.known.ref);
+    }
+    for (const { gate } of state?.claims ?? []) statusWriter.touch(gate.name);
+    if (input?.type === 'failed' && !input.routine) metrics.jobFailed(input.job);
+    if (input?.type !== 'report') return;
+    statusWriter.touch(input.gate.name);
+    if (input.verdict === undefined) return;
+    metrics.evaluated(input.verdict.state);
+    if (input.gate.name === BACKUP_GATE)
+      backupMetrics?.checked(input.verdict, board.gate(BACKUP_GATE)?.targets ?? []);
+  };
+
+  return {
+    running$: merge(
+      statusWriter.run((gate) => isLeading() && engine.isSettled(gate)),
+      engine.steps$.pipe(
+        tap((step) => {
+          try {
+            report(step);
+          } catch (error) {
+            onBug(error);
+          }
+        }),
+      ),
+    ),
+    isWarm: () =>
+      engine.isWarm() &&
+      board
+        .gates()
+        .every(({ problem, targets }) => [problem, ...targets].every((cause) => cause?.reason !== 'Syncing')),
+    gates: () => board.gates(),
+    watchStates: () => engine.watchStates(),
+  };
+}

@@ -1,0 +1,162 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import { asyncScheduler, defer, filter, finalize, map, Observable, takeUntil, tap } from 'rxjs';
+import { informer, WatchCutShort, type Change, type Snapshot, type Source } from '../../streams/informer.js';
+import { SharedWatches, type View } from '../../streams/shared-watches.js';
+import { nameId } from '../domain/lookup.js';
+import type { KubeObject } from '../domain/objects.js';
+import { unknown, type Unknown } from '../domain/reads.js';
+import { kindId, sameKind, type Kind } from '../domain/refs.js';
+import type { Resource } from '../kube/discovery.js';
+import { ApiError, hasStatus } from '../kube/errors.js';
+import { explain } from '../kube/explain.js';
+import { listObjects, type Scope } from '../kube/resources.js';
+import { watchObjects } from '../kube/watch.js';
+import type { RestartReason, WatchState } from '../telemetry/metrics.js';
+import type { Cluster } from './cluster.js';
+
+export interface Query extends Kind, Scope {
+  /** Set on the Secret watches of a ClusterGate, which may run into thousands: the gate that opened it. */
+  readonly owner?: string;
+}
+
+class Unserved extends Error {}
+
+const CONCURRENT_SECRET_LISTS = 16;
+
+/** The watch cache of a cluster. */
+export class Watches {
+  readonly shared = new SharedWatches<Query, KubeObject>(
+    (query) => this.#open(query),
+    ({ metadata }) => nameId(metadata),
+  );
+
+  readonly #cluster: Cluster;
+  readonly #retryUnserved$: Observable<unknown>;
+  readonly #onRestart: (reason: RestartReason) => void;
+  readonly #owned = new Map<string, number>();
+  readonly #limit = pLimit(CONCURRENT_SECRET_LISTS);
+
+  constructor(
+    cluster: Cluster,
+    retryUnserved$: Observable<unknown>,
+    onRestart: (reason: RestartReason) => void,
+  ) {
+    this.#cluster = cluster;
+    this.#retryUnserved$ = retryUnserved$;
+    this.#onRestart = onRestart;
+  }
+
+  ownedBy(owner: string): number {
+    return this.#owned.get(owner) ?? 0;
+  }
+
+  /** Until the kind has been discovered this is a guess, but then so is every read of it. */
+  isNamespaced(kind: Kind): boolean {
+    return this.#cluster.discovery.known(kind)?.namespaced ?? true;
+  }
+
+  states(): WatchState[] {
+    return [...this.shared.all()].map(({ view }) => stateOf(view));
+  }
+
+  /** Whether the API server has answered any watch, if only with a no. */
+  hasAnswered(): boolean {
+    return [...this.shared.all()].some(
+      ({ view }) =>
+        view.state === 'synced' ||
+        (view.state === 'broken' && (view.error instanceof Unserved || hasStatus(view.error, 403))),
+    );
+  }
+
+  /** The answer of a watch that is not synced. */
+  explain(query: Query, view: View<KubeObject>): Unknown | { readonly state: 'unserved' } {
+    const state = stateOf(view);
+    if (state === 'unserved') return { state };
+    if (state !== 'failed' || view.state !== 'broken')
+      return unknown('Syncing', `the watch of ${kindId(query)} is starting`);
+    const error =
+      view.error instanceof WatchCutShort
+        ? new ApiError('the API server ends every watch at once')
+        : view.error;
+    // One rule for all of a ClusterGate's Secrets is more use than one for each.
+    const name = query.owner === undefined ? query.name : undefined;
+    return explain(error, { ...query, name, verb: 'read' }, this.#cluster.discovery.known(query));
+  }
+
+  #open(query: Query): Observable<Change<KubeObject>> {
+    this.#own(query, 1);
+    return informer(this.#source(query), { scheduler: asyncScheduler, random: Math.random }).pipe(
+      tap((change) => {
+        if (change.type === 'renewed') this.#onRestart('Closed');
+        if (change.type !== 'broken' || change.error instanceof Unserved) return;
+        if (hasStatus(change.error, 404)) this.#cluster.discovery.doubt(query);
+        this.#onRestart(
+          hasStatus(change.error, 410) ? 'Expired' : hasStatus(change.error, 403) ? 'Forbidden' : 'ApiError',
+        );
+      }),
+      finalize(() => this.#own(query, -1)),
+    );
+  }
+
+  #own({ owner }: Query, change: number): void {
+    if (owner === undefined) return;
+    const count = this.ownedBy(owner) + change;
+    if (count > 0) this.#owned.set(owner, count);
+    else this.#owned.delete(owner);
+  }
+
+  #source(query: Query): Source<KubeObject> {
+    const { api, discovery } = this.#cluster;
+    const served = (resource: Resource | undefined): Resource => {
+      if (resource === undefined) throw new Unserved();
+      return resource;
+    };
+    const list = async (signal: AbortSignal): Promise<Snapshot<KubeObject>> =>
+      listObjects(api, served(await discovery.resolve(query)), query, signal);
+    const lost$ = discovery.lost$.pipe(
+      filter((kind) => sameKind(kind, query)),
+      map(() => served(undefined)),
+    );
+    return {
+      list: () =>
+        cancellable((signal) =>
+          query.owner === undefined ? list(signal) : this.#paced(() => list(signal), signal),
+        ),
+      watch: (version) =>
+        defer(() => watchObjects(api, served(discovery.known(query)), query, version)).pipe(takeUntil(lost$)),
+      retryAfter: (error) => (error instanceof Unserved ? this.#retryUnserved$ : retryAfterOf(error)),
+    };
+  }
+
+  /** A list that fails keeps its place for a second more, so that thousands of failing watches are no flood. */
+  #paced<T>(list: () => Promise<T>, signal: AbortSignal): Promise<T> {
+    return new Promise((resolve) => {
+      void this.#limit(() => {
+        if (signal.aborted) return undefined;
+        const listing = list();
+        resolve(listing);
+        return listing.catch(() => (signal.aborted ? undefined : sleep(1000)));
+      });
+    });
+  }
+}
+
+export function retryAfterOf(error: unknown): number {
+  return (error instanceof ApiError ? error.retryAfterMs : undefined) ?? 0;
+}
+
+function stateOf(view: View<KubeObject>): WatchState {
+  if (view.state !== 'broken') return view.state;
+  if (view.error instanceof Unserved) return 'unserved';
+  // Any connection may drop once. Only a refusal, or a failure of the retry, is a fault.
+  return view.failures === 1 && !hasStatus(view.error, 403) ? 'syncing' : 'failed';
+}
+
+function cancellable<T>(work: (signal: AbortSignal) => Promise<T>): Observable<T> {
+  return new Observable((subscriber) => {
+    const abort = new AbortController();
+    defer(() => work(abort.signal)).subscribe(subscriber);
+    return () => abort.abort();
+  });
+}

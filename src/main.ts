@@ -1,0 +1,97 @@
+import { describeFlags, parseArguments, type Arguments, type Flag } from './app/arguments.js';
+import { check } from './app/check.js';
+import { CHECK_FLAGS, RUN_FLAGS } from './app/flags.js';
+import { run } from './app/run.js';
+import { VERSION } from './app/version.js';
+import { oneLine } from './domain/text.js';
+import { UsageError } from './domain/usage-error.js';
+import { createLog, logBug } from './telemetry/log.js';
+
+interface Command {
+  readonly name: string;
+  readonly summary: string;
+  /** The names of its positional arguments. */
+  readonly operands?: readonly string[];
+  readonly flags: readonly Flag<unknown>[];
+  /** Resolves to the exit code. */
+  readonly start: (args: Arguments) => Promise<number>;
+}
+
+const COMMANDS: readonly Command[] = [
+  {
+    name: 'run',
+    summary: 'Watch the cluster, and force the upgrades that bring missing objects back',
+    flags: RUN_FLAGS,
+    start: (args) => run(args, process.env, stopSignal()),
+  },
+  {
+    name: 'check',
+    summary: 'Say what is missing and why, without writing anything; exit 0 satisfied, 1 not, 2 unknown',
+    flags: CHECK_FLAGS,
+    start: (args) => check(args, process.env),
+  },
+  { name: 'version', summary: 'Print the version', flags: [], start: () => print(`rendergate ${VERSION}`) },
+];
+
+async function main(argv: readonly string[]): Promise<number> {
+  const wantsHelp = argv[0] === 'help' || argv.some((arg) => arg === '--help' || arg === '-h');
+  const [name, ...rest] = argv[0] === 'help' ? argv.slice(1) : argv;
+  const command = COMMANDS.find((each) => each.name === (name === '--version' ? 'version' : name));
+  if (wantsHelp) return print(command ? commandHelp(command) : generalHelp());
+  if (command === undefined) {
+    const cause =
+      name === undefined || name.startsWith('-')
+        ? 'a command must come first'
+        : `unknown command ${JSON.stringify(name)}`;
+    throw new UsageError(`${cause}; use one of ${COMMANDS.map((each) => each.name).join(', ')}, or --help`);
+  }
+  const args = parseArguments(rest, command.flags);
+  const { operands = [] } = command;
+  const extra = args.positionals[operands.length];
+  if (extra !== undefined) throw new UsageError(`unexpected argument ${JSON.stringify(extra)}; see --help`);
+  if (args.positionals.length < operands.length)
+    throw new UsageError(`${command.name} needs ${operands.join(' ')}`);
+  return command.start(args);
+}
+
+function generalHelp(): string {
+  return [
+    'rendergate brings back the objects that a Helm chart skipped because a lookup was empty.',
+    'Usage: rendergate COMMAND [flags]',
+    ...COMMANDS.map(commandHelp),
+  ].join('\n\n');
+}
+
+function commandHelp({ name, summary, operands = [], flags }: Command): string {
+  return [['rendergate', name, ...operands].join(' '), `  ${summary}`, describeFlags(flags)]
+    .filter(Boolean)
+    .join('\n');
+}
+
+function print(text: string): Promise<number> {
+  process.stdout.write(`${text}\n`);
+  return Promise.resolve(0);
+}
+
+function stopSignal(): AbortSignal {
+  const stop = new AbortController();
+  for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => stop.abort());
+  return stop.signal;
+}
+
+function exitCodeOf(error: unknown): number {
+  if (error instanceof UsageError) process.stderr.write(`rendergate: ${oneLine(error.message)}\n`);
+  else logBug(createLog('error', 'json'), error);
+  return 2;
+}
+
+/** Open connections would keep the process alive, so it ends itself once its output has left. */
+function exit(code: number): void {
+  setImmediate(() => process.stdout.write('', () => process.stderr.write('', () => process.exit(code))));
+}
+
+// Node's own report of a crash would print the error, and whatever that quotes.
+process.on('uncaughtException', (error) => exit(exitCodeOf(error)));
+// A reader that has gone, such as `head`, is no fault of ours.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
+void main(process.argv.slice(2)).catch(exitCodeOf).then(exit);

@@ -1,0 +1,97 @@
+import type { News } from '../domain/board.js';
+import { demandsOf, type Case } from '../domain/case.js';
+import type { Ledger } from '../domain/ledger.js';
+import type { Notice } from '../domain/notice.js';
+import type { Cause, Reason } from '../domain/reasons.js';
+import { describeRef, describeRefs, refId } from '../domain/refs.js';
+import type { Outcome } from '../domain/status.js';
+import { oneLine } from '../domain/text.js';
+import type { Log } from './log.js';
+import type { RecentForce } from './status-page.js';
+
+const OUTCOME_REASONS: Readonly<Record<Outcome, Reason>> = {
+  repaired: 'Repaired',
+  futile: 'ForceFutile',
+  failed: 'ForceFailed',
+  swallowed: 'ForceSwallowed',
+  unanswered: 'ForceUnanswered',
+};
+
+const RECENT_FORCES = 25;
+
+/** Puts news into words: log lines, Events, and the page's list of recent forces. */
+export class Announcer {
+  readonly #recent = new Map<string, RecentForce>();
+
+  constructor(
+    private readonly log: Log,
+    private readonly post: (notice: Notice) => void,
+  ) {}
+
+  /** The newest comes first. */
+  recentForces(): RecentForce[] {
+    return [...this.#recent.values()].reverse();
+  }
+
+  tell(news: News): void {
+    switch (news.type) {
+      case 'whole':
+        return;
+      case 'status': {
+        const { gate, status, known, isNewHold } = news;
+        const { state, reason, message, nextAttempt } = status;
+        const missing = describeRefs(status.missing) || undefined;
+        const troubled =
+          state === 'unknown' || isNewHold || reason === 'Forbidden' || reason === 'ForceRejected';
+        this.log(troubled ? 'warn' : 'info', message, {
+          gate,
+          target: describeRef(status),
+          state,
+          reason,
+          missing,
+          nextAttempt,
+        });
+        if (isNewHold)
+          this.#notice(
+            known,
+            { reason, message: `Not forced, although gate ${gate} misses ${missing ?? ''}: ${message}` },
+            true,
+          );
+        return;
+      }
+      case 'forced': {
+        const missing = demandsOf(news.known).flatMap(({ verdict }) => verdict.missing);
+        const distinct = [...new Map(missing.map((ref) => [refId(ref), ref])).values()];
+        const message = `Forced a reconcile${distinct.length > 0 ? ` for ${describeRefs(distinct)}` : ''}`;
+        this.#force(news.known, news.ledger, { reason: 'Forced', message }, false);
+        return;
+      }
+      case 'ended': {
+        const { outcome, message } = news.end;
+        const cause = {
+          reason: OUTCOME_REASONS[outcome],
+          message: `The force ended as ${outcome}: ${message}`,
+        };
+        this.#force(news.known, news.ledger, cause, outcome !== 'repaired');
+      }
+    }
+  }
+
+  #force(known: Case, { token, at, missing, end }: Ledger, cause: Cause, warning: boolean): void {
+    const { ref } = known;
+    const gates = [...missing.keys()].map((gate) => oneLine(gate, 253));
+    this.log(warning ? 'warn' : 'info', oneLine(cause.message), {
+      gate: gates.join(','),
+      target: describeRef(ref),
+      reason: cause.reason,
+    });
+    this.#notice(known, cause, warning);
+    this.#recent.set(`${refId(ref)} ${token}`, { ref, at, gates, end });
+    const [oldest] = this.#recent.keys();
+    if (oldest !== undefined && this.#recent.size > RECENT_FORCES) this.#recent.delete(oldest);
+  }
+
+  #notice({ ref, target }: Case, { reason, message }: Cause, warning: boolean): void {
+    if (target) this.post({ ref, target, reason, message: oneLine(message), warning, at: Date.now() });
+  }
+}

@@ -1,0 +1,145 @@
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { News } from '../domain/board.js';
+import type { Job } from '../domain/case.js';
+import { isWarmUp } from '../domain/reasons.js';
+import { OUTCOMES, type GateStatus } from '../domain/status.js';
+import { STATES, type State } from '../domain/verdicts.js';
+
+export const WATCH_STATES = ['syncing', 'synced', 'unserved', 'failed'] as const;
+export const RESTART_REASONS = ['Closed', 'Expired', 'Forbidden', 'ApiError'] as const;
+export type WatchState = (typeof WATCH_STATES)[number];
+export type RestartReason = (typeof RESTART_REASONS)[number];
+
+export interface Readings {
+  readonly leading: boolean;
+  readonly gates: readonly GateStatus[];
+  readonly watches: readonly WatchState[];
+}
+
+/** Per gate. `rendergate_targets` still counts them all. */
+const MAX_MISSING_SERIES = 100;
+
+/** The series of docs/metrics.md. Gauges are set from the board at each scrape, so none outlives its gate. */
+export class Metrics {
+  readonly registry = new Registry();
+
+  readonly #targets = this.#gauge('targets', 'Targets of a gate, by verdict.', ['gate', 'state']);
+  readonly #missing = this.#gauge(
+    'missing_objects',
+    'Objects that a target lacks, and why; only while it is not satisfied.',
+    ['gate', 'namespace', 'name', 'reason'],
+  );
+  readonly #problems = this.#gauge(
+    'gate_problems',
+    '1 for a gate that is invalid or cannot list its targets.',
+    ['gate', 'reason'],
+  );
+  readonly #watches = this.#gauge('watches', 'Watches, by state.', ['state']);
+  readonly #leader = this.#gauge('leader', '1 on the replica that evaluates and forces.', []);
+  readonly #forces = this.#counter('forces_total', 'Forces sent, under each gate that asked.', ['gate']);
+  readonly #outcomes = this.#counter('force_outcomes_total', 'Forces that have ended, by outcome.', [
+    'gate',
+    'outcome',
+  ]);
+  readonly #errors = this.#counter(
+    'force_errors_total',
+    'Attempts that failed at a live read or a patch, and will be retried.',
+    ['step'],
+  );
+  readonly #evaluations = this.#counter('evaluations_total', 'Evaluations of a target, by verdict.', [
+    'result',
+  ]);
+  readonly #restarts = this.#counter('watch_restarts_total', 'Watches that ended or failed to start.', [
+    'reason',
+  ]);
+  readonly #reaction = this.#histogram(
+    'reaction_seconds',
+    'From the trigger that made a force due to its patch.',
+    [0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 10, 60],
+  );
+  readonly #repair = this.#histogram(
+    'repair_seconds',
+    'From an object missing to the target satisfied.',
+    [0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600],
+  );
+  readonly #gates = new Set<string>();
+
+  constructor(version: string) {
+    // The default of 10 ms would wake an idle process a hundred times a second.
+    collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 100 });
+    this.#gauge('build_info', 'Always 1.', ['version']).set({ version }, 1);
+    for (const result of STATES) this.#evaluations.inc({ result }, 0);
+    for (const step of ['force', 'record']) this.#errors.inc({ step }, 0);
+    for (const reason of RESTART_REASONS) this.#restarts.inc({ reason }, 0);
+  }
+
+  addGate(gate: string): void {
+    this.#gates.add(gate);
+    this.#forces.inc({ gate }, 0);
+    for (const outcome of OUTCOMES) this.#outcomes.inc({ gate, outcome }, 0);
+  }
+
+  dropGate(gate: string): void {
+    this.#gates.delete(gate);
+    this.#forces.remove({ gate });
+    for (const outcome of OUTCOMES) this.#outcomes.remove({ gate, outcome });
+  }
+
+  evaluated(result: State): void {
+    this.#evaluations.inc({ result });
+  }
+
+  jobFailed(step: Job): void {
+    this.#errors.inc({ step });
+  }
+
+  watchRestarted(reason: RestartReason): void {
+    this.#restarts.inc({ reason });
+  }
+
+  count(news: News): void {
+    if (news.type === 'status') return;
+    if (news.type === 'whole') {
+      this.#repair.observe(Math.max(news.repairMs, 0) / 1000);
+      return;
+    }
+    if (news.type === 'forced') this.#reaction.observe(Math.max(news.reactionMs, 0) / 1000);
+    // The ledger may name gates that are gone, or never were.
+    for (const gate of [...news.ledger.missing.keys()].filter((name) => this.#gates.has(name))) {
+      if (news.type === 'forced') this.#forces.inc({ gate });
+      else this.#outcomes.inc({ gate, outcome: news.end.outcome });
+    }
+  }
+
+  render({ leading, gates, watches }: Readings): Promise<string> {
+    this.#leader.set(leading ? 1 : 0);
+    for (const state of WATCH_STATES)
+      this.#watches.set({ state }, watches.filter((each) => each === state).length);
+    for (const gauge of [this.#targets, this.#missing, this.#problems]) gauge.reset();
+    for (const { name: gate, problem, targets } of gates) {
+      if (problem && !isWarmUp(problem.reason)) this.#problems.set({ gate, reason: problem.reason }, 1);
+      for (const state of STATES)
+        this.#targets.set({ gate, state }, targets.filter((each) => each.state === state).length);
+      // Those that lack something go first, so that the cap never hides them behind those that wait.
+      const troubled = targets
+        .filter(({ state }) => state !== 'satisfied')
+        .sort((a, b) => Math.sign(b.missing.length) - Math.sign(a.missing.length));
+      for (const { namespace = '', name, reason, missing } of troubled.slice(0, MAX_MISSING_SERIES)) {
+        this.#missing.set({ gate, namespace, name, reason }, missing.length);
+      }
+    }
+    return this.registry.metrics();
+  }
+
+  #gauge<Label extends string>(name: string, help: string, labelNames: readonly Label[]): Gauge<Label> {
+    return new Gauge({ name: `rendergate_${name}`, help, labelNames, registers: [this.registry] });
+  }
+
+  #counter<Label extends string>(name: string, help: string, labelNames: readonly Label[]): Counter<Label> {
+    return new Counter({ name: `rendergate_${name}`, help, labelNames, registers: [this.registry] });
+  }
+
+  #histogram(name: string, help: string, buckets: number[]): Histogram {
+    return new Histogram({ name: `rendergate_${name}`, help, buckets, registers: [this.registry] });
+  }
+}

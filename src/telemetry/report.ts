@@ -1,0 +1,98 @@
+import { describeRef, kindId, refId } from '../domain/refs.js';
+import type { GateStatus, TargetStatus } from '../domain/status.js';
+import { oneLine } from '../domain/text.js';
+import { STATES, type State } from '../domain/verdicts.js';
+
+/** The worst comes first. */
+const SEVERITY: readonly State[] = ['unknown', 'unsatisfied', 'waiting', 'satisfied'];
+/** Beyond this many, satisfied targets are only counted. */
+const MAX_SATISFIED_SHOWN = 20;
+const MAX_MISSING_SHOWN = 20;
+
+export function overallState(gates: readonly GateStatus[]): State {
+  if (gates.length === 0 || gates.some(({ problem }) => problem)) return 'unknown';
+  return (
+    SEVERITY.find((state) => gates.some(({ targets }) => targets.some((each) => each.state === state))) ??
+    'satisfied'
+  );
+}
+
+export function worstFirst(targets: readonly TargetStatus[]): TargetStatus[] {
+  return targets.toSorted(
+    (a, b) => SEVERITY.indexOf(a.state) - SEVERITY.indexOf(b.state) || (refId(a) < refId(b) ? -1 : 1),
+  );
+}
+
+/** The targets worth a place in a terminal or on the page. */
+export function targetsToShow({ targets }: GateStatus): TargetStatus[] {
+  const troubled = targets.filter(({ state }) => state !== 'satisfied');
+  return worstFirst(targets.length - troubled.length > MAX_SATISFIED_SHOWN ? troubled : targets);
+}
+
+export function summaryOf({ mode, problem, targets }: GateStatus): string {
+  const counts = STATES.flatMap((state) => {
+    const count = targets.filter((each) => each.state === state).length;
+    return count > 0 ? `${count} ${state}` : [];
+  });
+  const summary = problem
+    ? `${problem.reason}: ${problem.message}`
+    : counts.join(', ') || 'NoTargets: it matches no target';
+  return oneLine(mode === 'Observe' ? `${summary} (observes only)` : summary);
+}
+
+/** What there is to say of a target, as a label and its lines. The terminal and the page show the same. */
+export function factsOf(status: TargetStatus, now: number): [label: string, lines: string[]][] {
+  const { state, reason, message, missing, unserved, lastForce, nextAttempt, command } = status;
+  const objects = missing
+    .slice(0, MAX_MISSING_SHOWN)
+    .map((each) => describeRef(each) + (each.detail ? ` (${each.detail})` : ''));
+  if (missing.length > objects.length) objects.push(`and ${missing.length - objects.length} more`);
+  const facts: [string, string[]][] = [
+    ['missing', objects],
+    ['why', state === 'satisfied' ? [] : [`${reason}: ${message}`]],
+    ['not served', unserved.map(kindId)],
+    ['last force', lastForce ? [`${when(lastForce.time, now)}, ${lastForce.outcome ?? 'not ended'}`] : []],
+    ['next attempt', nextAttempt ? [when(nextAttempt, now)] : []],
+    ['command', command ? [command] : []],
+  ];
+  return facts
+    .filter(([, lines]) => lines.length > 0)
+    .map(([label, lines]) => [label, lines.map((line) => oneLine(line))]);
+}
+
+export function when(time: string, now: number): string {
+  const seconds = Math.round((Date.parse(time) - now) / 1000);
+  const size = Math.abs(seconds);
+  const span =
+    size < 120
+      ? `${size}s`
+      : size < 7200
+        ? `${Math.round(size / 60)}m`
+        : size < 172_800
+          ? `${Math.round(size / 3600)}h`
+          : `${Math.round(size / 86_400)}d`;
+  return `${time.replace(/\.\d+Z$/, 'Z')} (${seconds > 0 ? `in ${span}` : `${span} ago`})`;
+}
+
+export function textReport(gates: readonly GateStatus[], now: number): string {
+  const sections = gates.map((gate) => [
+    `${gate.name}: ${summaryOf(gate)}`,
+    ...targetsToShow(gate).flatMap((status) => [
+      `  ${status.state.padEnd(12)} ${oneLine(describeRef(status))}`,
+      ...factsOf(status, now).flatMap(([label, lines]) =>
+        lines.map((line, index) => `    ${(index === 0 ? `${label}:` : '').padEnd(14)}${line}`),
+      ),
+    ]),
+  ]);
+  return `${sections.map((lines) => lines.join('\n')).join('\n\n')}\n`;
+}
+
+export function jsonReport(gates: readonly GateStatus[]): string {
+  const sorted = gates.map(({ name, mode, problem, targets }) => ({
+    name,
+    mode,
+    problem: problem && { reason: problem.reason, message: problem.message },
+    targets: worstFirst(targets),
+  }));
+  return `${JSON.stringify({ version: 1, state: overallState(gates), gates: sorted }, null, 2)}\n`;
+}

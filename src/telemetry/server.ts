@@ -1,0 +1,57 @@
+import { once } from 'node:events';
+import { createServer, type ServerResponse } from 'node:http';
+
+export interface Address {
+  /** Unset for every interface. */
+  readonly host?: string;
+  readonly port: number;
+}
+
+export interface Reply {
+  readonly status?: number;
+  readonly type?: string;
+  readonly body: string;
+}
+
+export type Routes = ReadonlyMap<string, () => Reply | Promise<Reply>>;
+
+/** Serves read-only routes until the process ends. Resolves to the address that it got. */
+export async function serve(
+  { host, port }: Address,
+  routes: Routes,
+  onError: (error: unknown) => void,
+): Promise<string> {
+  const answer = async (method = '', url = ''): Promise<Reply> => {
+    const route = routes.get(url.split('?', 1)[0] ?? '');
+    if (route === undefined) return { status: 404, body: 'not found\n' };
+    if (method !== 'GET' && method !== 'HEAD') return { status: 405, body: 'read-only\n' };
+    try {
+      return await route();
+    } catch (error) {
+      onError(error);
+      return { status: 500, body: 'internal error\n' };
+    }
+  };
+  const server = createServer((request, response) => {
+    void answer(request.method, request.url).then((reply) => send(response, reply));
+  });
+  await once(server.listen(port, host), 'listening');
+  const bound = server.on('error', onError).address();
+  if (bound === null || typeof bound === 'string') return String(bound);
+  return `${bound.family === 'IPv6' ? `[${bound.address}]` : bound.address}:${bound.port}`;
+}
+
+function send(
+  response: ServerResponse,
+  { status = 200, type = 'text/plain; charset=utf-8', body }: Reply,
+): void {
+  response
+    .writeHead(status, {
+      'content-type': type,
+      'cache-control': 'no-store',
+      'content-security-policy': "default-src 'none'; style-src 'unsafe-inline'",
+      'x-content-type-options': 'nosniff',
+      ...(status === 405 && { allow: 'GET, HEAD' }),
+    })
+    .end(body);
+}
