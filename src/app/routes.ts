@@ -53,10 +53,10 @@ export function metricsRoutes(
 
 export function probeRoutes(replica: Replica): Routes {
   const ok = { body: 'ok\n' };
-  const readiness = (): Reply =>
-    (replica.ready ||= replica.controller?.isWarm())
-      ? ok
-      : { status: 503, body: 'the first pass is not over\n' };
+  const readiness = (): Reply => {
+    replica.ready ||= replica.controller?.isWarm();
+    return replica.ready ? ok : { status: 503, body: 'the first pass is not over\n' };
+  };
   return new Map([
     ['/healthz', () => ok],
     ['/readyz', readiness],

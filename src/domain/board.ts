@@ -122,7 +122,8 @@ export class Board {
 }
 
 function gist({ state, reason, message, missing }: TargetStatus): string {
-  return [state, reason, message, ...missing.map(refId)].join('\n');
+  // While a force runs, its objects come back one by one, and that is no news.
+  return [state, reason, message, ...(reason === 'Forcing' ? [] : missing.map(refId))].join('\n');
 }
 
 function forceNews(before: Case | undefined, known: Case, now: number): News[] {

@@ -58,7 +58,8 @@ async function authenticate({ config, cluster }: Kubeconfig): Promise<Credential
   for (const [name, value] of Object.entries(isRecord(options.headers) ? options.headers : {})) {
     if (typeof value === 'string') headers[name.toLowerCase()] = value.trim();
   }
-  if (options.auth) headers.authorization ??= `Basic ${Buffer.from(options.auth).toString('base64')}`;
+  if (options.auth && !('authorization' in headers))
+    headers.authorization = `Basic ${Buffer.from(options.auth).toString('base64')}`;
   const { ca, cert, key, servername, rejectUnauthorized = true } = options;
   return {
     headers,
