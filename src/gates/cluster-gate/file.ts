@@ -1,6 +1,6 @@
 /** Reads ClusterGates from YAML or JSON, as editors, PowerShell and kubectl save them. */
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, type Document } from 'yaml';
-import { arrayAt, field, isRecord, stringAt } from '../../domain/json.js';
+import { arrayAt, field, isRecord, parseJson, stringAt } from '../../domain/json.js';
 import { CLUSTER_GATE } from '../../domain/refs.js';
 import type { Gate } from '../../domain/verdicts.js';
 import { compileGate, type CompileOptions } from './compile.js';
@@ -28,13 +28,14 @@ export function readGateFile(
     error: `${fileName}:${lineCounter.linePos(offset).line}: ${cause.replace(/\p{Cc}+/gu, ' ')}`,
   });
   const gates = new Map<string, Gate>();
-  for (const document of parseAllDocuments(decode(bytes), {
+  const text = withoutJsonComments(decode(bytes));
+  for (const document of parseAllDocuments(text, {
     lineCounter,
     merge: true,
     prettyErrors: false,
   })) {
     const [syntax] = document.errors;
-    if (syntax) return failure(syntax.pos[0], syntax.message);
+    if (syntax) return failure(syntax.pos[0], pasteFault(text, syntax.pos[0]) ?? syntax.message);
     let content: unknown;
     try {
       content = withoutNulls(document.toJS());
@@ -60,6 +61,21 @@ function decode(bytes: Uint8Array): string {
   const text = new TextDecoder(isBigEndian || isLittleEndian ? 'utf-16le' : 'utf-8').decode(units);
   // Files that were joined keep their marks.
   return text.replace(/\r\n?/g, '\n').replace(/^\ufeff/gm, '');
+}
+
+/** YAML has no `//` or block comments, but editors allow them in JSON. Line breaks stay, to keep line numbers. */
+function withoutJsonComments(text: string): string {
+  const bare = text.replace(/"(?:[^"\\]|\\.)*"?|\/\/.*|\/\*[^]*?(?:\*\/|$)/g, (token) =>
+    token.startsWith('"') ? token : token.replace(/.+/g, ' '),
+  );
+  return parseJson(bare) === undefined ? text : bare;
+}
+
+/** What copying from a web page leaves on a line, and the parser's own message would not explain. */
+function pasteFault(text: string, offset: number): string | undefined {
+  const [line = ''] = text.slice(text.lastIndexOf('\n', offset) + 1).split('\n', 1);
+  if (line.startsWith('```')) return 'a Markdown fence is no YAML: remove the line';
+  return line.includes('\u00a0') ? 'the line holds a no-break space: use a plain one' : undefined;
 }
 
 /** The API server drops a field that is null, such as a `given:` with nothing under it. */

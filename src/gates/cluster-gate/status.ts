@@ -83,7 +83,8 @@ function troubleOf(worst: TargetStatus, troubled: number, all: number): Cause {
 
 /** A gate without targets is Ready, or whatever waits for it would hang until the first tenant arrives. */
 function healthOf(targets: number, unserved: readonly string[]): Cause {
-  if (targets === 0) return { reason: 'NoTargets', message: 'no object matches spec.target' };
+  if (targets === 0)
+    return { reason: 'NoTargets', message: 'no object matches spec.target, or its kind is not served' };
   const note =
     unserved.length === 0 ? '' : `; not served: ${unserved.slice(0, LIMITS.statusMissing).join(', ')}`;
   return { reason: 'Satisfied', message: `${targets} of ${targets} targets satisfied${note}` };
