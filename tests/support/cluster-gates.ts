@@ -1,9 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { object, type Api, type Json, type Manifest, type Type } from './api.js';
-import { parseManifests } from './crds.js';
+import { HELM_RELEASE, parseManifests } from './crds.js';
 import { eventually } from './eventually.js';
 import { ROOT } from './processes.js';
+import { DETACHED } from './releases.js';
 
 export const CLUSTER_GATE: Type = { apiVersion: 'rendergate.dev/v1alpha1', kind: 'ClusterGate' };
 export const EXAMPLES = join(ROOT, 'examples');
@@ -30,5 +31,13 @@ export function gateReaches(api: Api, gate: Manifest, reason: string): Promise<J
     const ready = status.conditions?.find(({ type }: Json) => type === 'Ready');
     if (status.observedGeneration === metadata.generation && ready?.reason === reason) return status;
     throw new Error(`${metadata.name} is not ${reason}: ${JSON.stringify(status, null, 2)}`);
+  });
+}
+
+/** A release that no Flux will look at. rendergate forces it like any other, and gets no answer. */
+export function bareRelease(id: string, values: Json = {}, labels: Record<string, string> = {}): Manifest {
+  return object(HELM_RELEASE, id, {
+    metadata: { labels: { ...labels, [DETACHED]: 'true' } },
+    spec: { interval: '1h', chartRef: { kind: 'HelmChart', name: 'none' }, values },
   });
 }
