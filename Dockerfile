@@ -9,7 +9,7 @@ RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY build.js tsconfig.json ./
 COPY streams streams
 COPY src src
-RUN npm run build
+RUN npm run build && chmod 755 dist/rendergate.cjs
 
 FROM ${BASE_IMAGE} AS runtime
 LABEL org.opencontainers.image.title=rendergate org.opencontainers.image.licenses=Apache-2.0
