@@ -1,6 +1,6 @@
 import { describeFlags, parseArguments, type Arguments, type Flag } from './app/arguments.js';
 import { check } from './app/check.js';
-import { CHECK_FLAGS, RUN_FLAGS } from './app/flags.js';
+import { CHECK_FLAGS, RUN_FLAGS, TRACE_FLAGS } from './app/flags.js';
 import { run } from './app/run.js';
 import { VERSION } from './app/version.js';
 import { oneLine } from './domain/text.js';
@@ -29,6 +29,14 @@ const COMMANDS: readonly Command[] = [
     summary: 'Say what is missing and why, without writing anything; exit 0 satisfied, 1 not, 2 unknown',
     flags: CHECK_FLAGS,
     start: (args) => check(args, process.env),
+  },
+  {
+    name: 'trace',
+    summary:
+      "Show what a HelmRelease's chart looks up and what a force would change; exit codes as for check",
+    operands: ['NAMESPACE/NAME'],
+    flags: TRACE_FLAGS,
+    start: async (args) => (await import('./app/trace.js')).trace(args, process.env),
   },
   { name: 'version', summary: 'Print the version', flags: [], start: () => print(`rendergate ${VERSION}`) },
 ];

@@ -22,6 +22,7 @@ import { evaluate } from './evaluate.js';
 import { FLAGS, policyOf } from './flags.js';
 import { LiveReads } from './live-reader.js';
 import { canForce } from './protocols.js';
+import type { Tracing } from './trace-service.js';
 
 export const EXIT_CODES: Readonly<Record<State, number>> = {
   satisfied: 0,
@@ -30,13 +31,17 @@ export const EXIT_CODES: Readonly<Record<State, number>> = {
   unknown: 2,
 };
 
+/** An input that is written all the time takes a few passes to see through. */
+const TRACE_ROUNDS = 5;
+
 /** `rendergate check`: one read-only pass, on live reads. Resolves to the exit code. */
 export async function check(args: Arguments, env: Environment): Promise<number> {
   const { get } = args;
   const policy = policyOf(args);
   const backup = readBackupSettings(env, get(FLAGS.cozystack));
   const file = get(FLAGS.filename);
-  const options = { canForce };
+  const tracing = get(FLAGS.trace) ? await startTracing(args, env) : undefined;
+  const options = { canForce, trace: tracing?.check };
   const fixed = [
     ...(backup ? [backupGate(backup)] : []),
     ...(file === undefined ? [] : await gatesIn(file, options)),
@@ -47,11 +52,22 @@ export async function check(args: Arguments, env: Environment): Promise<number> 
     options,
   );
 
-  const gates = await survey(catalog, new LiveReads(clusterOf(args, env)), policy);
+  const cluster = clusterOf(args, env);
+  let gates = await survey(catalog, new LiveReads(cluster), policy);
+  for (let round = 0; round < TRACE_ROUNDS && (await tracing?.worker.catchUp()); round++)
+    gates = await survey(catalog, new LiveReads(cluster), policy);
+  await tracing?.worker.stop();
   if (gates.length === 0)
     throw new UsageError('no gate to check: create a ClusterGate, or pass --cozystack or -f FILE');
   process.stdout.write(get(FLAGS.output) === 'json' ? jsonReport(gates) : textReport(gates, Date.now()));
   return EXIT_CODES[overallState(gates)];
+}
+
+async function startTracing(args: Arguments, env: Environment): Promise<Tracing> {
+  const { beforeInterrupt, createTracing } = await import('./trace-service.js');
+  const tracing = createTracing(clusterOf(args, env), args, env, {});
+  beforeInterrupt(() => tracing.worker.stop());
+  return tracing;
 }
 
 /** The verdicts go through the controller's own state machine, so that both give the same reasons. */

@@ -11,12 +11,14 @@ import type { Metrics, WatchState } from '../telemetry/metrics.js';
 import { createEngine, type EngineOptions } from './engine.js';
 import { GateStatusWriter } from './gate-status-writer.js';
 import type { GateObserver } from './tasks.js';
+import type { Tracing } from './trace-service.js';
 
 export interface ControllerOptions extends Omit<
   EngineOptions,
   'observer' | 'onWatchRestart' | 'onBug' | 'wake$'
 > {
   readonly backup: BackupSettings | undefined;
+  readonly tracing: Tracing | undefined;
   readonly log: Log;
   readonly metrics: Metrics;
   readonly announcer: Announcer;
@@ -32,7 +34,7 @@ export interface Controller {
 
 /** What the leader runs: the engine, and all that reports on it. */
 export function createController(options: ControllerOptions): Controller {
-  const { cluster, catalog, policy, backup, log, metrics, announcer, isLeading } = options;
+  const { cluster, catalog, policy, backup, tracing, log, metrics, announcer, isLeading } = options;
   const board = new Board();
   const statusWriter = new GateStatusWriter(cluster, catalog, board, log);
   const backupMetrics =
@@ -60,7 +62,7 @@ export function createController(options: ControllerOptions): Controller {
     ...options,
     observer,
     onBug,
-    wake$: NEVER,
+    wake$: tracing?.published$ ?? NEVER,
     onWatchRestart: (reason) => metrics.watchRestarted(reason),
   });
 
@@ -78,6 +80,7 @@ export function createController(options: ControllerOptions): Controller {
     if (input?.type === 'failed' && !input.routine) metrics.jobFailed(input.job);
     if (input?.type !== 'report') return;
     statusWriter.touch(input.gate.name);
+    if (state === undefined) void tracing?.worker.forget(input.ref);
     if (input.verdict === undefined) return;
     metrics.evaluated(input.verdict.state);
     if (input.gate.name === BACKUP_GATE)

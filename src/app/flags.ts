@@ -102,6 +102,19 @@ export const FLAGS = {
     '',
     'use only the ClusterGates that match',
   ),
+  trace: flag(
+    'trace',
+    toggle,
+    'false',
+    'render the charts of gates that have `trace`; needs helm and kustomize',
+  ),
+  defaultServiceAccount: flag<string | undefined>(
+    'default-service-account',
+    { ...objectName, parse: (value) => (value === '' ? UNSET : objectName.parse(value)) },
+    '',
+    "as helm-controller's: whom a traced chart acts as if its release names no one",
+  ),
+  chart: flag('chart', text('PATH'), '', "a chart's folder or archive, in place of the source's artifact"),
   burst: flag('force-burst', count, '3', 'forces that one target may get in quick succession'),
   minInterval: flag('min-force-interval', duration(1), '5m', 'time in which a target regains one force'),
   maxInterval: flag('max-force-interval', duration(1), '1h', 'longest wait after fruitless forces'),
@@ -136,7 +149,7 @@ export const FLAGS = {
 } as const;
 
 export const CONNECTION_FLAGS = [FLAGS.kubeconfig, FLAGS.context];
-const GATE_FLAGS = [FLAGS.cozystack, FLAGS.gates, FLAGS.selector];
+const GATE_FLAGS = [FLAGS.cozystack, FLAGS.gates, FLAGS.selector, FLAGS.trace, FLAGS.defaultServiceAccount];
 const THROTTLE_FLAGS = [FLAGS.burst, FLAGS.minInterval, FLAGS.maxInterval];
 
 export const RUN_FLAGS: readonly Flag<unknown>[] = [
@@ -162,6 +175,13 @@ export const CHECK_FLAGS: readonly Flag<unknown>[] = [
   ...CONNECTION_FLAGS,
   ...GATE_FLAGS,
   ...THROTTLE_FLAGS,
+];
+
+export const TRACE_FLAGS: readonly Flag<unknown>[] = [
+  FLAGS.chart,
+  FLAGS.output,
+  ...CONNECTION_FLAGS,
+  FLAGS.defaultServiceAccount,
 ];
 
 export function policyOf({ get }: Arguments): Policy {

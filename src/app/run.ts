@@ -29,14 +29,18 @@ export async function run(args: Arguments, env: Environment, stop: AbortSignal):
   const backup = readBackupSettings(env, get(FLAGS.cozystack));
   if (!backup && !get(FLAGS.gates))
     throw new UsageError('--gates=false leaves no gate to run; add --cozystack');
-  const catalog = new Catalog(
-    backup ? [backupGate(backup)] : [],
-    get(FLAGS.gates) ? get(FLAGS.selector) : undefined,
-    { canForce },
-  );
   const cluster = clusterOf(args, env);
   const log = createLog(get(FLAGS.logLevel), get(FLAGS.logEncoding));
   const metrics = new Metrics(VERSION);
+  // Loaded only when asked for, so that a controller without it does not pay for it in memory.
+  const tracing = get(FLAGS.trace)
+    ? (await import('./trace-service.js')).createTracing(cluster, args, env, metrics)
+    : undefined;
+  const catalog = new Catalog(
+    backup ? [backupGate(backup)] : [],
+    get(FLAGS.gates) ? get(FLAGS.selector) : undefined,
+    { canForce, trace: tracing?.check },
+  );
   const outboxes = outboxesOf(cluster, get(FLAGS.eventsAddress), log);
   const announcer = new Announcer(log, (notice) => outboxes.forEach((outbox) => outbox.post(notice)));
   const replica: Replica = {};
@@ -75,6 +79,7 @@ export async function run(args: Arguments, env: Environment, stop: AbortSignal):
       catalog,
       policy,
       backup,
+      tracing,
       log,
       metrics,
       announcer,
@@ -86,6 +91,7 @@ export async function run(args: Arguments, env: Environment, stop: AbortSignal):
     const running = replica.controller.running$.subscribe();
     await (election?.hold(stop) ?? once(stop, 'abort'));
     running.unsubscribe();
+    await tracing?.worker.stop();
   }
   if (!stopped()) {
     log('error', 'lost the Lease; exiting');

@@ -7,6 +7,7 @@ import { STATES, type State } from '../domain/verdicts.js';
 
 export const WATCH_STATES = ['syncing', 'synced', 'unserved', 'failed'] as const;
 export const RESTART_REASONS = ['Closed', 'Expired', 'Forbidden', 'ApiError'] as const;
+const RENDER_RESULTS = ['succeeded', 'failed'] as const;
 export type WatchState = (typeof WATCH_STATES)[number];
 export type RestartReason = (typeof RESTART_REASONS)[number];
 
@@ -62,6 +63,14 @@ export class Metrics {
     'From an object missing to the target satisfied.',
     [0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600],
   );
+  readonly #renders = this.#counter('renders_total', "Runs of helm on a traced release's chart, by result.", [
+    'result',
+  ]);
+  readonly #traces = this.#histogram(
+    'trace_seconds',
+    'Passes of the tracer over one release, from start to finding.',
+    [0.25, 0.5, 1, 2, 3, 5, 10, 20, 30, 60, 120],
+  );
   readonly #gates = new Set<string>();
 
   constructor(version: string) {
@@ -70,6 +79,7 @@ export class Metrics {
     this.#gauge('build_info', 'Always 1.', ['version']).set({ version }, 1);
     for (const result of STATES) this.#evaluations.inc({ result }, 0);
     for (const step of ['force', 'record']) this.#errors.inc({ step }, 0);
+    for (const result of RENDER_RESULTS) this.#renders.inc({ result }, 0);
     for (const reason of RESTART_REASONS) this.#restarts.inc({ reason }, 0);
   }
 
@@ -95,6 +105,14 @@ export class Metrics {
 
   watchRestarted(reason: RestartReason): void {
     this.#restarts.inc({ reason });
+  }
+
+  rendered(result: (typeof RENDER_RESULTS)[number]): void {
+    this.#renders.inc({ result });
+  }
+
+  traced(seconds: number): void {
+    this.#traces.observe(seconds);
   }
 
   count(news: News): void {

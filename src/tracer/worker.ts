@@ -51,6 +51,13 @@ export class Worker implements Findings {
     this.#schedule(entry);
   }
 
+  /** For a command that does not stay: waits for the passes that are wanted soon, and says if there were any. */
+  async catchUp(): Promise<boolean> {
+    const due = [...this.#entries.values()].filter(({ wanted, work }) => wanted === 'soon' || work);
+    await Promise.all(due.map((entry) => entry.work ?? this.#start(entry)));
+    return due.length > 0;
+  }
+
   /** Drops all that is known of a release, and ends its pass. */
   async forget(target: Ref): Promise<void> {
     const entry = this.#entries.get(refId(target));
@@ -70,14 +77,18 @@ export class Worker implements Findings {
     if (entry.work || entry.wanted === undefined || entry.abort.signal.aborted) return;
     clearTimeout(entry.timer);
     const wait = Math.max(atLeastMs, entry.history.notBefore(entry.wanted) - performance.now());
-    entry.timer = setTimeout(() => {
-      entry.work = this.#limit(() => this.#attend(entry))
-        .catch(() => RETRY_MS)
-        .then((pauseMs) => {
-          entry.work = undefined;
-          this.#schedule(entry, pauseMs);
-        });
-    }, wait);
+    entry.timer = setTimeout(() => void this.#start(entry), wait);
+  }
+
+  #start(entry: Entry): Promise<void> {
+    clearTimeout(entry.timer);
+    entry.work = this.#limit(() => this.#attend(entry))
+      .catch(() => RETRY_MS)
+      .then((pauseMs) => {
+        entry.work = undefined;
+        this.#schedule(entry, pauseMs);
+      });
+    return entry.work;
   }
 
   /** Resolves to the pause before any further demand is taken up. */
