@@ -64,6 +64,7 @@ export interface Retry {
   readonly failures: number;
   readonly at: number;
   readonly cause: Cause;
+  readonly routine: boolean;
 }
 
 export function demandsOf({ claims }: Case): Demand[] {

@@ -90,11 +90,9 @@ export function step(
   const decision = demandsOf(known).length > 0 ? decide(known, policy, now) : undefined;
   const recording = known.unrecorded && !policy.observe ? whenDue(known, 'record', now) : undefined;
   if (decision?.action !== 'force') {
-    const state = {
-      ...known,
-      dueSince: undefined,
-      retry: known.retry?.job === 'force' ? undefined : known.retry,
-    };
+    // A fault's wait runs its course, as the server may have asked for it.
+    const stale = known.retry?.job === 'force' && (known.retry.routine || now >= known.retry.at);
+    const state = { ...known, dueSince: undefined, retry: stale ? undefined : known.retry };
     const plan = following ?? recording;
     const wakeAt = Math.min(plan?.wakeAt ?? Infinity, decision?.until ?? Infinity);
     return {
@@ -136,7 +134,7 @@ function apply(known: Case, input: Input, policy: Policy, now: number): Case {
     case 'sending':
       return { ...known, attempt: input.flight };
     case 'sent':
-      return withAttemptApplied(known);
+      return { ...withAttemptApplied(known), retry: undefined };
     case 'judged':
       return judge(known, input.live, policy, now);
     case 'recorded':
@@ -154,7 +152,7 @@ function withRetry(
   const failures = known.retry?.job === job ? known.retry.failures + 1 : 1;
   const kind = routine ? 'routine' : 'fault';
   const delay = Math.min(FIRST_RETRY_MS[kind] * 2 ** (failures - 1), LAST_RETRY_MS[kind]);
-  return { ...known, retry: { job, failures, cause, at: now + Math.max(delay, retryAfterMs) } };
+  return { ...known, retry: { job, failures, cause, routine, at: now + Math.max(delay, retryAfterMs) } };
 }
 
 function whenDue({ retry }: Case, job: Job, now: number, notBefore = now): Plan {

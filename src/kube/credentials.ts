@@ -64,6 +64,6 @@ async function authenticate({ config, cluster }: Kubeconfig): Promise<Credential
   return {
     headers,
     tls: { ca, cert, key, rejectUnauthorized, ...(servername !== undefined && { servername }) },
-    proxy: cluster.proxyUrl ? options.agent : undefined,
+    proxy: cluster.proxyUrl && options.agent ? Object.assign(options.agent, { keepAlive: true }) : undefined,
   };
 }

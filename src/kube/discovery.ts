@@ -2,7 +2,7 @@ import { Subject, type Observable } from 'rxjs';
 import { arrayAt, field, stringAt, stringsAt } from '../domain/json.js';
 import { kindId, kindOf, type Kind } from '../domain/refs.js';
 import type { Api } from './api.js';
-import { hasStatus } from './errors.js';
+import { ApiError, hasStatus } from './errors.js';
 
 /** Where a kind is served. */
 export interface Resource extends Kind {
@@ -67,12 +67,29 @@ export class Discovery {
   /** The server lists the preferred version first. */
   async #versions(apiGroup: string): Promise<readonly string[]> {
     if (apiGroup === '') return ['v1'];
-    const group = await this.#ask(`/apis/${encodeURIComponent(apiGroup)}`);
+    const group = arrayAt(await this.#groups(), 'groups').find(
+      (entry) => stringAt(entry, 'name') === apiGroup,
+    );
     return arrayAt(group, 'versions').flatMap((version) => stringAt(version, 'groupVersion') ?? []);
   }
 
+  #groups(): Promise<unknown> {
+    return this.#ask('/apis', 'APIGroupList');
+  }
+
+  async #resources(apiVersion: string): Promise<readonly unknown[]> {
+    try {
+      return arrayAt(await this.#ask(groupVersionPath(apiVersion), 'APIResourceList'), 'resources');
+    } catch (error) {
+      if (!hasStatus(error, 404)) throw error;
+      // A proxy with no backend answers 404 too. "Not served" passes for healthy, so it needs the server's own word.
+      await this.#groups();
+      return [];
+    }
+  }
+
   async #find(kind: Kind, apiVersion: string): Promise<Resource | undefined> {
-    for (const entry of arrayAt(await this.#ask(groupVersionPath(apiVersion)), 'resources')) {
+    for (const entry of await this.#resources(apiVersion)) {
       const plural = stringAt(entry, 'name');
       if (stringAt(entry, 'kind') !== kind.kind || plural === undefined || plural.includes('/')) continue;
       // A CRD that is being deleted loses `create` first. Its objects then go, and are not missing.
@@ -84,13 +101,14 @@ export class Discovery {
   }
 
   /** Callers that ask at the same time share one request. */
-  #ask(path: string): Promise<unknown> {
+  #ask(path: string, kind: string): Promise<unknown> {
     let answer = this.#asking.get(path);
     if (answer === undefined) {
       answer = this.#api
         .json({ method: 'GET', path })
-        .catch((error: unknown) => {
-          if (!hasStatus(error, 404)) throw error;
+        .then((body) => {
+          if (stringAt(body, 'kind') !== kind) throw new ApiError('the API server sent garbled discovery');
+          return body;
         })
         .finally(() => this.#asking.delete(path));
       this.#asking.set(path, answer);

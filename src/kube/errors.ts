@@ -10,10 +10,15 @@ export class ApiError extends Error {
     /** Unset if no answer came, in which case a write may or may not have happened. */
     readonly status?: number,
     readonly retryAfterMs?: number,
+    /** From the Status object. A proxy's error page has none. */
+    readonly reason?: string,
   ) {
     super(message);
   }
 }
+
+/** The server is winding the connection down in good order. What ran on it can go on where it was, on another. */
+export class Draining extends ApiError {}
 
 export function hasStatus(error: unknown, ...statuses: readonly number[]): boolean {
   return error instanceof ApiError && error.status !== undefined && statuses.includes(error.status);
@@ -22,14 +27,16 @@ export function hasStatus(error: unknown, ...statuses: readonly number[]): boole
 /** Keeps the code, the reason and the names of the fields at fault from a Status object. */
 export function statusError(status: number, body: unknown, retryAfterMs?: number): ApiError {
   const reason = stringAt(body, 'reason')?.match(/^[A-Za-z]{1,40}$/)?.[0];
-  const fields = arrayAt(body, 'details', 'causes').flatMap((cause) => stringAt(cause, 'field') ?? []);
+  const fields = arrayAt(body, 'details', 'causes').flatMap(
+    (cause) => stringAt(cause, 'field')?.match(/^[\w.[\]/-]{1,100}$/) ?? [],
+  );
   const parts = [
     'the API server answered',
     status,
     reason,
     fields.length > 0 && `(${fields.slice(0, 3).join(', ')})`,
   ];
-  return new ApiError(parts.filter(Boolean).join(' '), status, retryAfterMs);
+  return new ApiError(parts.filter(Boolean).join(' '), status, retryAfterMs, reason);
 }
 
 /** Keeps only the code of a socket, TLS or HTTP/2 error, as Node's messages may quote a header. */

@@ -1,11 +1,13 @@
 import { once } from 'node:events';
 import http2, { type ClientHttp2Session, type ClientHttp2Stream, type OutgoingHttpHeaders } from 'node:http2';
 import { isIP } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import tls from 'node:tls';
 import type { Credential } from './credentials.js';
-import { ApiError } from './errors.js';
+import { ApiError, Draining } from './errors.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;
+const RECONNECT_MS = 250;
 /** A connection that has not answered one ping by the time of the next is dead. */
 const PING_MS = 10_000;
 /** Wide enough that a page of a list does not wait for round trips. */
@@ -87,6 +89,8 @@ export class Http2Pool {
       this.#keep({ session, streams: 0 }, socket);
     } catch (error) {
       socket.destroy();
+      // Requests that come meanwhile share this failure, or thousands of watches would each try for themselves.
+      await sleep(RECONNECT_MS);
       throw error;
     } finally {
       clearTimeout(timeout);
@@ -98,7 +102,11 @@ export class Http2Pool {
     let answered = true;
     const heartbeat = setInterval(() => {
       if (!answered) {
-        session.destroy(new ApiError('the connection to the API server went silent'));
+        session.destroy(
+          session.closed
+            ? new Draining('the API server closed the connection')
+            : new ApiError('the connection to the API server went silent'),
+        );
         // A graceful end would wait for a peer that is not there.
         socket.destroy();
       } else if (connection.streams === 0 && this.#connections.size > 1) {

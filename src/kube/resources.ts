@@ -4,7 +4,7 @@ import type { Detail } from '../domain/reads.js';
 import { formatSelector, type LabelSelector } from '../domain/selectors.js';
 import type { Api, Request } from './api.js';
 import { groupVersionPath, type Resource } from './discovery.js';
-import { ApiError, hasStatus } from './errors.js';
+import { ApiError } from './errors.js';
 import { parseObject } from './parse-object.js';
 
 /** A part of a resource's objects. */
@@ -56,7 +56,7 @@ function accepting(detail: Detail, suffix: '' | 'List'): Record<string, string> 
   return detail === 'metadata' ? { accept: `${partial},application/json` } : {};
 }
 
-/** Resolves to undefined on a 404, which only discovery can tell from an API that has gone. */
+/** Resolves to undefined on the API server's own 404, which only discovery can tell from an API that has gone. */
 export async function getObject(
   api: Api,
   resource: Resource,
@@ -71,7 +71,7 @@ export async function getObject(
     });
     return parseObject(resource, body);
   } catch (error) {
-    if (hasStatus(error, 404)) return undefined;
+    if (error instanceof ApiError && error.status === 404 && error.reason === 'NotFound') return undefined;
     throw error;
   }
 }

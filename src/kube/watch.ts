@@ -1,7 +1,7 @@
 import { Observable } from 'rxjs';
 import { failureOf, type Api } from './api.js';
 import type { Resource } from './discovery.js';
-import { ApiError, connectionError } from './errors.js';
+import { ApiError, connectionError, Draining } from './errors.js';
 import { collectionRequest, type Scope } from './resources.js';
 import { WatchDecoder, type WatchEvent } from './watch-lines.js';
 
@@ -46,7 +46,8 @@ export function watchObjects(
     };
     read().then(
       () => subscriber.complete(),
-      (error: unknown) => subscriber.error(connectionError(error)),
+      (error: unknown) =>
+        error instanceof Draining ? subscriber.complete() : subscriber.error(connectionError(error)),
     );
 
     return () => {

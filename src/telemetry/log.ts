@@ -15,7 +15,8 @@ export type Log = (
 export function createLog(threshold: LogLevel, encoding: (typeof LOG_ENCODINGS)[number]): Log {
   const logger: Logger = createLogger({
     level: threshold,
-    transports: [new transports.Stream({ stream: process.stderr })],
+    // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- winston types its transports as interfaces
+    transports: new transports.Stream({ stream: process.stderr }),
     format: format.printf(({ level, message, ...fields }) => {
       const ts = new Date().toISOString();
       if (encoding === 'json') return JSON.stringify({ level, ts, msg: message, ...fields });
