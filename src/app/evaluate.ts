@@ -1,6 +1,6 @@
 import { unknown, type Reader } from '../domain/reads.js';
 import { sameKind, SECRET, type Ref } from '../domain/refs.js';
-import type { Report } from '../domain/step.js';
+import type { Report } from '../domain/inputs.js';
 import type { Gate, Verdict } from '../domain/verdicts.js';
 import { protocolOf } from './protocols.js';
 

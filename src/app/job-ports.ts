@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import { defer } from 'rxjs';
 import type { Reader } from '../domain/reads.js';
 import type { Ref } from '../domain/refs.js';
-import type { Live } from '../domain/step.js';
+import type { Live } from '../domain/inputs.js';
 import { formatTime } from '../domain/time.js';
 import type { Gate, Verdict } from '../domain/verdicts.js';
 import { ApiError, hasStatus } from '../kube/errors.js';
@@ -55,12 +55,15 @@ export function jobPorts(
         return {
           cause: { reason: 'ForceDue', message: 'the target changed meanwhile; starting over' },
           routine: true,
+          refused: true,
         };
       const { reason, message } = explain(error, { ...ref, verb: 'patch' }, discovery.known(ref));
       return {
         cause: { reason: reason === 'Forbidden' ? reason : 'ForceRejected', message },
         routine: false,
         retryAfterMs: retryAfterOf(error),
+        // A 5xx, like no answer at all, does not say what became of the patch.
+        refused: error instanceof ApiError && error.status !== undefined && error.status < 500,
       };
     },
     // Random nanoseconds keep tokens apart, even those of two replicas.

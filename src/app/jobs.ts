@@ -1,21 +1,18 @@
 import { catchError, concat, defer, EMPTY, map, mergeMap, of, type Observable } from 'rxjs';
 import { demandsOf, type Case, type Job } from '../domain/case.js';
+import { confirm, type Patch } from '../domain/confirm.js';
+import type { Failure, Input, Live } from '../domain/inputs.js';
 import { formatLedger, LEDGER_ANNOTATION } from '../domain/ledger.js';
 import type { Ref } from '../domain/refs.js';
-import { confirm, type Input, type Live, type Patch } from '../domain/step.js';
 import type { Policy } from '../domain/throttle.js';
 import type { Gate } from '../domain/verdicts.js';
-import type { Cause } from '../domain/reasons.js';
 
 /** The I/O of the sink's jobs. */
 export interface JobPorts {
   /** Never fails: a read that does is unknown. */
   readLive(ref: Ref, gates: readonly Gate[]): Observable<Live & { readonly retryAfterMs?: number }>;
   patch(ref: Ref, patch: Patch): Observable<unknown>;
-  explainPatchError(
-    ref: Ref,
-    error: unknown,
-  ): { readonly cause: Cause; readonly routine: boolean; readonly retryAfterMs?: number };
+  explainPatchError(ref: Ref, error: unknown): Failure;
   newToken(now: number): string;
   now(): number;
 }
@@ -51,7 +48,8 @@ export function runJob(
             if (current === undefined) return EMPTY;
             const now = ports.now();
             const result = confirm(current, live, ports.newToken(now), policy, now);
-            if ('refusal' in result) return of({ ...result.refusal, retryAfterMs: live.retryAfterMs });
+            if ('refusal' in result)
+              return of<Input>({ type: 'failed', job, ...result.refusal, retryAfterMs: live.retryAfterMs });
             return concat(
               of<Input>({ type: 'sending', flight: result.flight }),
               write(result.patch, { type: 'sent' }),

@@ -4,7 +4,7 @@ import type { Pass, Task } from '../../streams/task-tree.js';
 import type { KubeObject } from '../domain/objects.js';
 import type { Cause } from '../domain/reasons.js';
 import { refId, type Ref } from '../domain/refs.js';
-import type { Input } from '../domain/step.js';
+import type { Input } from '../domain/inputs.js';
 import type { Gate } from '../domain/verdicts.js';
 import { CachedReader } from './cached-reader.js';
 import type { Catalog, Entry } from './catalog.js';

@@ -7,48 +7,12 @@ import {
   type Flight,
   type Job,
 } from './case.js';
+import { CACHE_BEHIND, withLive } from './confirm.js';
 import { decide, wait, type Decision } from './decide.js';
-import { landed, newFlight, standingOf, unrepairedGates } from './flight.js';
-import { formatLedger, LEDGER_ANNOTATION } from './ledger.js';
-import type { KubeObject } from './objects.js';
-import type { Read } from './reads.js';
+import { landed, standingOf, unrepairedGates } from './flight.js';
+import type { Failure, Input, Live } from './inputs.js';
 import type { Cause } from './reasons.js';
-import type { Ref } from './refs.js';
-import type { Protocol } from './targets.js';
 import { backoffEnd, withCleanSlate, type Policy } from './throttle.js';
-import type { Gate, Verdict } from './verdicts.js';
-
-/** A gate's verdict from the cache. Without a verdict, the gate no longer has this target. */
-export interface Report {
-  readonly type: 'report';
-  readonly ref: Ref;
-  readonly protocol?: Protocol;
-  readonly gate: Gate;
-  readonly verdict?: Verdict;
-  readonly target?: Read;
-  readonly triggeredAt?: number;
-}
-
-/** The target, and then its gates' verdicts, read from the API server in that order. */
-export interface Live {
-  readonly target: Read;
-  readonly verdicts: readonly { readonly gate: Gate; readonly verdict: Verdict | undefined }[];
-}
-
-export type Input =
-  | Report
-  | { readonly type: 'sending'; readonly flight: Flight }
-  | { readonly type: 'sent' }
-  | { readonly type: 'judged'; readonly live: Live }
-  | { readonly type: 'recorded' }
-  /** `routine` is a conflict, or a cache that lags. */
-  | {
-      readonly type: 'failed';
-      readonly job: Job;
-      readonly cause: Cause;
-      readonly routine: boolean;
-      readonly retryAfterMs?: number;
-    };
 
 export interface Plan {
   readonly job?: Job;
@@ -69,6 +33,7 @@ export interface Step {
 
 /** Watches are not ordered, so the end of a force can be seen before the objects that it made. */
 const SETTLE_MS = 1000;
+const ATTEMPT_MS = 15_000;
 const FIRST_RETRY_MS = { routine: 10, fault: 250 };
 const LAST_RETRY_MS = { routine: 2000, fault: 15_000 };
 
@@ -89,37 +54,50 @@ export function step(
   const [known, following] = follow(informed, policy, now);
   const decision = demandsOf(known).length > 0 ? decide(known, policy, now) : undefined;
   const recording = known.unrecorded && !policy.observe ? whenDue(known, 'record', now) : undefined;
-  if (decision?.action !== 'force') {
-    // A fault's wait runs its course, as the server may have asked for it.
-    const stale = known.retry?.job === 'force' && (known.retry.routine || now >= known.retry.at);
-    const state = { ...known, dueSince: undefined, retry: stale ? undefined : known.retry };
-    const plan = following ?? recording;
-    const wakeAt = Math.min(plan?.wakeAt ?? Infinity, decision?.until ?? Infinity);
-    return {
-      before,
-      input,
-      state,
-      decision,
-      plan: { ...plan, wakeAt: wakeAt === Infinity ? undefined : wakeAt },
-    };
-  }
-
   const triggeredAt = input?.type === 'report' ? input.triggeredAt : undefined;
-  const state = { ...known, dueSince: known.dueSince ?? triggeredAt ?? now };
-  const next = { before, input, state, decision };
+  const next =
+    decision?.action === 'force'
+      ? whenForceIsDue({ ...known, dueSince: known.dueSince ?? triggeredAt ?? now }, recording, now, slotFree)
+      : {
+          state: atRest(known, now),
+          decision,
+          plan: wakingBy(following ?? recording ?? {}, decision?.until),
+        };
+  return { before, input, ...next, plan: mindingAttempt(known, next.plan, now) };
+}
+
+function whenForceIsDue(
+  state: Case,
+  recording: Plan | undefined,
+  now: number,
+  slotFree: boolean,
+): Pick<Step, 'state' | 'decision' | 'plan'> {
+  const { retry } = state;
+  const decision = { action: 'force' } as const;
   // Recording goes first, so that a target gives up its slot between two forces. It is tried only once.
-  if (recording?.job && known.retry === undefined) return { ...next, plan: recording };
-  if (known.retry?.job === 'force' && now < known.retry.at) {
-    const { cause, at } = known.retry;
-    return {
-      ...next,
-      decision: { action: 'wait', ...cause },
-      plan: { wakeAt: at, urgent: known.attempt !== undefined },
-    };
-  }
+  if (recording?.job && retry === undefined) return { state, decision, plan: recording };
+  if (retry?.job === 'force' && now < retry.at)
+    return { state, decision: { action: 'wait', ...retry.cause }, plan: { wakeAt: retry.at } };
   return slotFree
-    ? { ...next, plan: { job: 'force', slot: 'held', urgent: known.attempt !== undefined } }
-    : { ...next, decision: wait('Queued', 'too many forces are in flight'), plan: { slot: 'wanted' } };
+    ? { state, decision, plan: { job: 'force', slot: 'held' } }
+    : { state, decision: wait('Queued', 'too many forces are in flight'), plan: { slot: 'wanted' } };
+}
+
+function atRest(known: Case, now: number): Case {
+  const { retry } = known;
+  // A fault's wait runs its course, as the server may have asked for it.
+  const stale = retry?.job === 'force' && (retry.routine || now >= retry.at);
+  return { ...known, dueSince: undefined, retry: stale ? undefined : retry };
+}
+
+/** A patch that got no answer may have started an upgrade, so for a while it is treated as one. */
+function mindingAttempt({ attempt }: Case, plan: Plan, now: number): Plan {
+  const until = attempt && attempt.ledger.at + ATTEMPT_MS;
+  return until !== undefined && now < until ? wakingBy({ ...plan, slot: 'held', urgent: true }, until) : plan;
+}
+
+function wakingBy(plan: Plan, time: number | undefined): Plan {
+  return time === undefined ? plan : { ...plan, wakeAt: Math.min(plan.wakeAt ?? time, time) };
 }
 
 function apply(known: Case, input: Input, policy: Policy, now: number): Case {
@@ -140,13 +118,13 @@ function apply(known: Case, input: Input, policy: Policy, now: number): Case {
     case 'recorded':
       return { ...known, unrecorded: false, retry: undefined };
     case 'failed':
-      return withRetry(known, input, now);
+      return withRetry(input.refused ? { ...known, attempt: undefined } : known, input, now);
   }
 }
 
 function withRetry(
   known: Case,
-  { job, cause, routine, retryAfterMs = 0 }: Extract<Input, { type: 'failed' }>,
+  { job, cause, routine, retryAfterMs = 0 }: Failure & { readonly job: Job },
   now: number,
 ): Case {
   const failures = known.retry?.job === job ? known.retry.failures + 1 : 1;
@@ -193,8 +171,7 @@ function follow(known: Case, policy: Policy, now: number): [Case, Plan?] {
 
 function judge(known: Case, live: Live, policy: Policy, now: number): Case {
   const { flight, protocol, target, claims } = withLive(known, live, policy, now);
-  const again = (cause: Cause): Case =>
-    withRetry(known, { type: 'failed', job: 'judge', cause, routine: false }, now);
+  const again = (cause: Cause): Case => withRetry(known, { job: 'judge', cause, routine: false }, now);
   if (live.target.state === 'unknown') return again(live.target);
   const standing = flight && protocol && target && standingOf(flight, protocol, target, policy, now);
   if (!flight || !standing?.over || flight.ledger !== known.flight?.ledger) return again(CACHE_BEHIND);
@@ -218,54 +195,4 @@ function forgiven(known: Case, policy: Policy, now: number): Case {
   return claims.every(({ verdict }) => verdict.state === 'satisfied')
     ? { ...known, ledger: withCleanSlate(ledger) }
     : known;
-}
-
-const CACHE_BEHIND: Cause = {
-  reason: 'ForceDue',
-  message: 'live reads disagree with the watches; reading again',
-};
-
-function withLive(known: Case, live: Live, policy: Policy, now: number): Case {
-  const fresh = withTarget({ ...known, claims: [] }, live.target, policy, now);
-  return live.verdicts.reduce(
-    // A gate that was edited or deleted during the reads has no say.
-    (next, { gate, verdict }) =>
-      known.claims.some((claim) => claim.gate === gate) ? withVerdict(next, gate, verdict) : next,
-    fresh,
-  );
-}
-
-export interface Patch {
-  /** The patch applies only to this version of the target. */
-  readonly target: KubeObject;
-  readonly annotations: Readonly<Record<string, string>>;
-}
-
-/** Puts live reads through the rules that the cache has passed. Only this can justify a patch. */
-export function confirm(
-  known: Case,
-  live: Live,
-  token: string,
-  policy: Policy,
-  now: number,
-):
-  | { readonly patch: Patch; readonly flight: Flight }
-  | { readonly refusal: Extract<Input, { type: 'failed' }> } {
-  const fresh = withLive(known, live, policy, now);
-  const { protocol, target } = fresh;
-  const fault = [live.target, ...live.verdicts.map(({ verdict }) => verdict)].find(
-    (read) => read?.state === 'unknown',
-  );
-  const due =
-    live.target.state === 'present' &&
-    demandsOf(fresh).length > 0 &&
-    decide(fresh, policy, now).action === 'force';
-  if (!due || !protocol || !target) {
-    return {
-      refusal: { type: 'failed', job: 'force', cause: fault ?? CACHE_BEHIND, routine: fault === undefined },
-    };
-  }
-  const flight = newFlight(fresh, protocol, target, token, policy, now);
-  const annotations = { ...protocol.annotations(token), [LEDGER_ANNOTATION]: formatLedger(flight.ledger) };
-  return { patch: { target, annotations }, flight };
 }

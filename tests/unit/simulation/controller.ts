@@ -1,0 +1,125 @@
+import { forkJoin, interval, map, mergeMap, NEVER, of, throwError } from 'rxjs';
+import { Catalog } from '../../../src/app/catalog.js';
+import { evaluate } from '../../../src/app/evaluate.js';
+import { runJob } from '../../../src/app/jobs.js';
+import { rootTask } from '../../../src/app/tasks.js';
+import { nameId } from '../../../src/domain/lookup.js';
+import { unknown } from '../../../src/domain/reads.js';
+import { refId } from '../../../src/domain/refs.js';
+import { step } from '../../../src/domain/step.js';
+import { Tally } from '../../../src/domain/tally.js';
+import { ForceSink } from '../../../streams/force-sink.js';
+import { informer } from '../../../streams/informer.js';
+import { pipeline } from '../../../streams/pipeline.js';
+import { SharedWatches } from '../../../streams/shared-watches.js';
+import { TaskTree } from '../../../streams/task-tree.js';
+import type { Json } from '../../support/api.js';
+import type { App } from './flux.js';
+import type { World } from './world.js';
+
+export const POLICY = { burst: 3, minIntervalMs: 60_000, maxIntervalMs: 240_000, observe: false };
+export const SLOTS = 2;
+
+export interface Witness {
+  /** A live confirmation has read this app's input, and found it there or not. */
+  sawInput(app: App, present: boolean): void;
+  /** A patch is about to be applied. */
+  patching(app: App, annotations: Json): void;
+  bug(error: unknown): void;
+}
+
+/** The product's streams, tasks, policy and jobs, with the world in place of src/kube. */
+export function controller(world: World, apps: App[], witness: Witness) {
+  const { scheduler, random } = world;
+  const appOf = (ref) => apps.find((app) => app.ref.namespace === ref.namespace)!;
+  const gate = {
+    name: 'gate',
+    mode: 'Force',
+    candidates: () => ({ state: 'present', items: apps.map(({ ref }) => ref) }),
+    check: (ref, reader) => {
+      const tally = new Tally();
+      const input = reader.get(appOf(ref).input, 'full');
+      if (input.state === 'unknown') return input;
+      if (input.state !== 'present')
+        return { state: 'waiting', reason: 'InputMissing', message: '', missing: [], unserved: [] };
+      tally.input(appOf(ref).input, input.object);
+      for (const object of appOf(ref).objects) tally.expect(object, reader.get(object, 'metadata'));
+      return tally.verdict();
+    },
+  };
+
+  const get = (ref) =>
+    world.request(() => {
+      if (world.chance(0.02)) return unknown('ApiError', 'answered 500');
+      if (ref.kind === 'Input') witness.sawInput(appOf(ref), world.get(ref) !== undefined);
+      return world.get(ref) ? { state: 'present', object: world.get(ref) } : { state: 'absent', ref };
+    });
+  const ports = {
+    readLive: (ref) =>
+      get(ref).pipe(
+        mergeMap((target) => {
+          const others = [appOf(ref).input, ...appOf(ref).objects];
+          return forkJoin({
+            [refId(ref)]: of(target),
+            ...Object.fromEntries(others.map((other) => [refId(other), get(other)])),
+          });
+        }),
+        map((reads) => {
+          const { verdict, target } = evaluate(
+            gate,
+            ref,
+            { get: (asked) => reads[refId(asked)] },
+            witness.bug,
+          );
+          return { target, verdicts: [{ gate, verdict }] };
+        }),
+      ),
+    patch: (ref, { target, annotations }) =>
+      world
+        .request(() => {
+          const app = appOf(ref);
+          if (target.metadata.resourceVersion !== app.release.metadata.resourceVersion) return 'conflict';
+          if (world.chance(0.05)) return 'rejected';
+          witness.patching(app, annotations);
+          app.annotate({ ...app.release.metadata.annotations, ...annotations });
+          return world.chance(0.1) ? 'answer lost' : undefined;
+        })
+        .pipe(mergeMap((error) => (error ? throwError(() => error) : of('patched')))),
+    explainPatchError: (_, error) => ({
+      cause: { reason: 'ForceRejected', message: error },
+      routine: error === 'conflict',
+      refused: error !== 'answer lost',
+    }),
+    newToken: (now) => `${now}-${random()}`,
+    now: () => world.now,
+  };
+
+  const shared = new SharedWatches(
+    ({ kind }) => informer(world.source(kind), { scheduler, random }),
+    ({ metadata }) => nameId(metadata),
+  );
+  const watches = { shared, isNamespaced: () => true, explain: () => unknown('Syncing', 'not synced') };
+  const observer = { listed: () => undefined, evaluated: () => undefined, removed: () => undefined };
+  const root = rootTask({
+    watches,
+    catalog: new Catalog([gate], undefined, {}),
+    observer,
+    onBug: witness.bug,
+  });
+  return pipeline({
+    watches: shared,
+    tick$: interval(60_000, scheduler),
+    wake$: NEVER,
+    debounceMs: 50,
+    tasks: new TaskTree(root, (...args) => shared.follow(...args)),
+    sink: new ForceSink({
+      slots: SLOTS,
+      step: (...args) => step(POLICY, ...args),
+      run: (job, latest) => runJob(ports, POLICY, job, latest),
+      onError: witness.bug,
+      scheduler,
+    }),
+    onError: witness.bug,
+    scheduler,
+  });
+}
