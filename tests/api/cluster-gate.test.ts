@@ -249,21 +249,24 @@ describe('beside a healthy gate', () => {
       bareRelease(`slow/a${index}`, { host: `${'a'.repeat(64)}!` }),
     );
     await api.applyAll([slow.out, healthy.out, healthy.gate]);
-    // At the full time limit, the first pass alone would outlast every wait below.
-    await start();
+    const controller = await start();
     await api.apply(slow.gate);
+    await controller.logged({ gate: 'slow', reason: 'LimitExceeded' });
     await api.delete(healthy.out);
+    // A first pass that held the event loop for 100 ms a target would outlast this wait.
     await forced(healthy.release);
 
-    await eventually(async () =>
-      expect((await api.get(slow.gate)).status.counts).toMatchObject({ unknown: 1000, satisfied: 1 }),
+    await eventually(
+      async () =>
+        expect((await api.get(slow.gate)).status.counts).toMatchObject({ unknown: 1000, satisfied: 1 }),
+      { timeout: 150_000, interval: 500 },
     );
     expect((await gateReaches(api, slow.gate, 'LimitExceeded')).targets).toHaveLength(20);
     await api.delete(slow.out);
     await forced(slow.release);
     expect(await isForced(hostile[0]!)).toBe(false);
     await api.request('DELETE', '/apis/helm.toolkit.fluxcd.io/v2/namespaces/slow/helmreleases');
-  });
+  }, 300_000);
 });
 
 test('one input unblocks 200 releases: each gets one force, never more than the cap at once', async () => {

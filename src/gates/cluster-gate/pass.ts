@@ -12,7 +12,7 @@ import type { Expression } from './expression.js';
 import { LIMITS } from './limits.js';
 import { Meter } from './meter.js';
 import type { Overtime } from './overtime.js';
-import { detailOf, type Entry, type Plan } from './plan.js';
+import { blindnessOf, detailOf, type Entry, type Plan } from './plan.js';
 import { ALL_NAMESPACES } from './spec.js';
 
 /** What an expression sees of an object. A Secret's annotations can hold its data. */
@@ -155,6 +155,12 @@ export class Pass {
   }
 
   #test(where: Expression, kind: Kind, object: KubeObject): boolean | undefined {
+    // The kind that a `from` gives is known only now.
+    const blind = blindnessOf(where, kind);
+    if (blind !== undefined) {
+      this.#fail(where.failure(blind));
+      return undefined;
+    }
     this.#whereMeter ??= new Meter(LIMITS.whereTime);
     const result = this.#whereMeter.step()
       ? unknown('LimitExceeded', `${where.field}: takes too long over so many objects`)

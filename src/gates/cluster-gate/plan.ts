@@ -72,14 +72,17 @@ function sourceOf(spec: EntrySpec, path: Path, scope?: 'given'): Source {
 function whereOf(source: string | undefined, path: Path, kind: Kind): Expression | undefined {
   if (source === undefined) return undefined;
   const where = new Expression(source, path, 'bool', 'self');
-  // `has(self.data)` would be false for ever, and so force for ever.
-  const hidden = where
-    .fieldsOf('self')
-    .find((field) => field && !['apiVersion', 'kind', 'metadata'].includes(field));
-  if (hidden !== undefined && sameKind(kind, SECRET)) {
-    throw new SpecError(path, "sees only a Secret's metadata: test its content with keys");
-  }
+  const blind = blindnessOf(where, kind);
+  if (blind !== undefined) throw new SpecError(path, blind);
   return where;
+}
+
+/** Why `where` cannot judge this kind. On a Secret, `has(self.data)` would be false for ever, and so force for ever. */
+export function blindnessOf(where: Expression, kind: Kind): string | undefined {
+  const isHidden = (field = 'metadata'): boolean => !['apiVersion', 'kind', 'metadata'].includes(field);
+  return sameKind(kind, SECRET) && where.fieldsOf('self').some(isHidden)
+    ? "sees only a Secret's metadata: test its content with keys"
+    : undefined;
 }
 
 function inputsOf(reader: Expression, { given }: Spec): readonly (string | undefined)[] {

@@ -213,6 +213,14 @@ describe('reads', () => {
     expect(check(spec, reader).state).toBe('unsatisfied');
   });
 
+  test("a where that asks for a computed Secret's data fails, and does not force", () => {
+    const entry = { from: secrets('["db"]'), where: 'has(self.data)' };
+    expect(check({ expect: [entry] }, world().put('Secret/apps/db'))).toMatchObject({
+      reason: 'ExpressionFailed',
+      message: expect.stringContaining('with keys'),
+    });
+  });
+
   test('a force is asked for only if every input is present and every read has an answer', () => {
     const states = fc.array(fc.constantFrom('present', 'absent', 'unserved', 'unknown'), {
       minLength: 1,
