@@ -36,7 +36,7 @@ export class TcpRelay {
 
   /** Resets the open connections. New ones work. */
   reset(): void {
-    for (const client of this.links.keys()) client.resetAndDestroy();
+    for (const client of this.links.keys()) reset(client);
   }
 
   /** Resets the open connections, and each new one as soon as it is accepted. */
@@ -74,7 +74,7 @@ export class TcpRelay {
   private accept(client: Socket): void {
     this.accepted++;
     client.on('error', () => {});
-    if (this.mode === 'drop') return void client.resetAndDestroy();
+    if (this.mode === 'drop') return reset(client);
     const upstream =
       this.mode === 'pass'
         ? connect({ host: '127.0.0.1', port: this.cluster.port, noDelay: true })
@@ -85,7 +85,13 @@ export class TcpRelay {
       upstream?.destroy();
     });
     if (upstream === undefined) return void client.resume();
-    upstream.on('error', () => this.links.get(client) && client.resetAndDestroy());
+    upstream.on('error', () => this.links.get(client) && reset(client));
     client.pipe(upstream).pipe(client);
   }
+}
+
+/** Node cannot reset a socket that it has begun to end: the handle never closes, and the process spins at exit. */
+function reset(socket: Socket): void {
+  if (socket.writableEnded) socket.destroy();
+  else socket.resetAndDestroy();
 }
