@@ -7,6 +7,7 @@ import { consistently, eventually } from './eventually.js';
 import { Flux } from './flux.js';
 import type { Exit } from './processes.js';
 import { DETACHED, LEDGER, REQUESTED_AT, FORCE_AT } from './releases.js';
+import { HttpRelay } from './relay-http.js';
 import { Controller, rendergate, type ControllerOptions } from './rendergate.js';
 
 export const GAUGE = 'cozystack_backup_default_objects_missing';
@@ -27,6 +28,7 @@ export function expectNoSecrets(text: string): void {
 /** A backup story with rendergate beside it. What takes a release means the objects release by default. */
 export class Scene extends BackupStory {
   controller!: Controller;
+  private relay?: HttpRelay;
   private readonly started: Controller[] = [];
 
   constructor(
@@ -71,12 +73,24 @@ export class Scene extends BackupStory {
     });
   }
 
-  async run(args: string[] = [], options: ControllerOptions = {}): Promise<Controller> {
+  /** Starts rendergate on this story, without waiting for it. */
+  start(args: string[] = [], options: ControllerOptions = {}): Controller {
     const { kubeconfig } = this.stage.cluster;
     this.controller = new Controller({ kubeconfig, args, ...options, env: { ...this.env, ...options.env } });
     this.started.push(this.controller);
-    await this.controller.ready();
     return this.controller;
+  }
+
+  async run(args?: string[], options?: ControllerOptions): Promise<Controller> {
+    await this.start(args, options).ready();
+    return this.controller;
+  }
+
+  async runBehindRelay(args?: string[]): Promise<HttpRelay> {
+    const { cluster } = this.stage;
+    this.relay = await HttpRelay.start(cluster);
+    await this.run(args, { kubeconfig: cluster.writeKubeconfig({ server: this.relay.url }) });
+    return this.relay;
   }
 
   async check(
@@ -164,6 +178,7 @@ export class Scene extends BackupStory {
       ? await Promise.all(['/', '/metrics'].map(async (path) => (await fetch(url + path)).text()))
       : [];
     const exits = await Promise.all(this.started.map((controller) => controller.stop('SIGKILL')));
+    this.relay?.stop();
     for (const { code, stdout, stderr } of exits) {
       expect({ code: code ?? 0, stderr }).toMatchObject({ code: 0 });
       expect(stderr).not.toContain('InternalError');
