@@ -2,7 +2,6 @@ import type { Interest } from '../../streams/shared-watches.js';
 import { nameId, refuseInvalid, scoped, selectionId, selects, sortedByName } from '../domain/lookup.js';
 import { refTo, type KubeObject } from '../domain/objects.js';
 import {
-  unknown,
   type Detail,
   type Listing,
   type Read,
@@ -13,8 +12,6 @@ import {
 import { kindOf, sameKind, SECRET, type Ref } from '../domain/refs.js';
 import type { Gate } from '../domain/verdicts.js';
 import type { Query, Watches } from './watches.js';
-
-export const MAX_SECRET_WATCHES = 5000;
 
 type Follows = Pick<Interest<Query, KubeObject>, 'topic' | 'concerns'>;
 type Items =
@@ -94,13 +91,9 @@ export class CachedReader implements Reader {
     const { shared } = this.#watches;
     const watch = `${asked.detail} ${selectionId(asked)} ${asked.name ?? ''}`;
     const owner = sameKind(asked, SECRET) && !this.#gate.watchByName ? this.#gate.name : undefined;
-    if (
-      owner !== undefined &&
-      !shared.has(watch) &&
-      this.#watches.ownedBy(owner) + ++this.#opened > MAX_SECRET_WATCHES
-    ) {
-      return unknown('LimitExceeded', `the gate would watch more than ${MAX_SECRET_WATCHES} Secrets`);
-    }
+    const refusal =
+      owner === undefined || shared.has(watch) ? undefined : this.#watches.refuse(owner, ++this.#opened);
+    if (refusal) return refusal;
     const query = { ...asked, owner };
     this.interests.push({ watch, query, ...follows });
     const view = shared.view(watch);

@@ -14,6 +14,7 @@ import { listObjects, type Scope } from '../kube/resources.js';
 import { watchObjects } from '../kube/watch.js';
 import type { RestartReason, WatchState } from '../telemetry/metrics.js';
 import type { Cluster } from './cluster.js';
+import { affordableSecretWatches } from './memory.js';
 
 export interface Query extends Kind, Scope {
   /** Set on the Secret watches of a ClusterGate, which may run into thousands: the gate that opened it. */
@@ -22,6 +23,7 @@ export interface Query extends Kind, Scope {
 
 class Unserved extends Error {}
 
+const MAX_SECRET_WATCHES = 5000;
 const CONCURRENT_SECRET_LISTS = 16;
 
 /** The watch cache of a cluster. */
@@ -35,6 +37,7 @@ export class Watches {
   readonly #retryUnserved$: Observable<unknown>;
   readonly #onRestart: (reason: RestartReason) => void;
   readonly #owned = new Map<string, number>();
+  readonly #affordable = affordableSecretWatches(process.constrainedMemory());
   readonly #limit = pLimit(CONCURRENT_SECRET_LISTS);
 
   constructor(
@@ -47,8 +50,14 @@ export class Watches {
     this.#onRestart = onRestart;
   }
 
-  ownedBy(owner: string): number {
-    return this.#owned.get(owner) ?? 0;
+  /** Says no if a gate may not open this many more Secret watches. */
+  refuse(owner: string, more: number): Unknown | undefined {
+    if ((this.#owned.get(owner) ?? 0) + more > MAX_SECRET_WATCHES) {
+      return unknown('LimitExceeded', `the gate would watch more than ${MAX_SECRET_WATCHES} Secrets`);
+    }
+    const all = [...this.#owned.values()].reduce((sum, count) => sum + count, more);
+    const message = `the gates would watch more than the ${this.#affordable} Secrets that fit the memory limit; raise it`;
+    return all > this.#affordable ? unknown('LimitExceeded', message) : undefined;
   }
 
   /** Until the kind has been discovered this is a guess, but then so is every read of it. */
@@ -101,7 +110,7 @@ export class Watches {
 
   #own({ owner }: Query, change: number): void {
     if (owner === undefined) return;
-    const count = this.ownedBy(owner) + change;
+    const count = (this.#owned.get(owner) ?? 0) + change;
     if (count > 0) this.#owned.set(owner, count);
     else this.#owned.delete(owner);
   }

@@ -67,29 +67,24 @@ export class Discovery {
   /** The server lists the preferred version first. */
   async #versions(apiGroup: string): Promise<readonly string[]> {
     if (apiGroup === '') return ['v1'];
-    const group = arrayAt(await this.#groups(), 'groups').find(
+    const group = arrayAt(await this.#ask('/apis', 'APIGroupList'), 'groups').find(
       (entry) => stringAt(entry, 'name') === apiGroup,
     );
     return arrayAt(group, 'versions').flatMap((version) => stringAt(version, 'groupVersion') ?? []);
   }
 
-  #groups(): Promise<unknown> {
-    return this.#ask('/apis', 'APIGroupList');
-  }
-
-  async #resources(apiVersion: string): Promise<readonly unknown[]> {
+  async #resources(apiGroup: string, apiVersion: string): Promise<readonly unknown[]> {
     try {
       return arrayAt(await this.#ask(groupVersionPath(apiVersion), 'APIResourceList'), 'resources');
     } catch (error) {
-      if (!hasStatus(error, 404)) throw error;
       // A proxy with no backend answers 404 too. "Not served" passes for healthy, so it needs the server's own word.
-      await this.#groups();
+      if (!hasStatus(error, 404) || (await this.#versions(apiGroup)).includes(apiVersion)) throw error;
       return [];
     }
   }
 
   async #find(kind: Kind, apiVersion: string): Promise<Resource | undefined> {
-    for (const entry of await this.#resources(apiVersion)) {
+    for (const entry of await this.#resources(kind.apiGroup, apiVersion)) {
       const plural = stringAt(entry, 'name');
       if (stringAt(entry, 'kind') !== kind.kind || plural === undefined || plural.includes('/')) continue;
       // A CRD that is being deleted loses `create` first. Its objects then go, and are not missing.

@@ -36,7 +36,7 @@ export function summaryOf({ mode, problem, targets }: GateStatus): string {
   });
   const summary = problem
     ? `${problem.reason}: ${problem.message}`
-    : counts.join(', ') || 'NoTargets: it matches no target';
+    : counts.join(', ') || 'NoTargets: nothing matches its target, or that kind is not served';
   return oneLine(mode === 'Observe' ? `${summary} (observes only)` : summary);
 }
 
