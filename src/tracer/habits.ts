@@ -70,7 +70,7 @@ export function learn(
     [...idle].flatMap(([name, passes]) => (isNamed(name) && passes < PASSES_TO_IDLE_NAMED ? [] : name)),
   );
   const recheck = ignored.size === 0 ? undefined : tolerate(ignored, fields, vocabulary);
-  const isNews = before === undefined || (lesson !== 'same' && changed.some((name) => !ignored.has(name)));
+  const isNews = before === undefined || changed.some((name) => !ignored.has(name));
   return { fields, idle, dependency: { ...query, version, recheck }, input: isNews ? input : before.input };
 }
 

@@ -39,12 +39,16 @@ export async function runHelm(setting: Setting, { mode, zone, pretence }: Variat
     answers.answer(request, accept, pretence),
   );
   try {
+    // Named from the workspace, as helm would split a whole path at a comma or a colon.
+    await space.write('values.json', JSON.stringify(release.values));
+    await space.write('history.json', JSON.stringify(history(release, mode)));
+    await space.write('kubeconfig.json', JSON.stringify(kubeconfig(proxy, certificate)));
     const exit = await runContained(space, {
       program: 'helm',
       args: [
         ...(mode === 'install' ? ['install'] : ['upgrade', '--reset-values']),
         `--namespace=${release.namespace}`,
-        `--values=${await space.write('values.json', JSON.stringify(release.values))}`,
+        '--values=values.json',
         '--dry-run=server',
         // A `$ref` in values.schema.json would have helm fetch URLs and read files.
         '--skip-schema-validation',
@@ -55,8 +59,8 @@ export async function runHelm(setting: Setting, { mode, zone, pretence }: Variat
       ],
       env: {
         HELM_DRIVER: 'memory',
-        HELM_MEMORY_DRIVER_DATA: await space.write('history.json', JSON.stringify(history(release, mode))),
-        KUBECONFIG: await space.write('kubeconfig.json', JSON.stringify(kubeconfig(proxy, certificate))),
+        HELM_MEMORY_DRIVER_DATA: 'history.json',
+        KUBECONFIG: 'kubeconfig.json',
         TZ: zone === undefined ? 'UTC' : await space.write('zoneinfo', zoneinfo(zone)),
       },
       signal: proxy.broken,

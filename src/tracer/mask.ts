@@ -20,26 +20,19 @@ export function fits(stored: string, renders: readonly string[]): boolean {
   const rendersLines = renders.map(linesOf);
   const count = rendersLines[0]?.length;
   if (rendersLines.some((lines) => lines.length !== count)) {
-    return fitsFrame(
-      storedLines.join('\n'),
-      rendersLines.map((lines) => lines.join('\n')),
-    );
+    return likenessTo(rendersLines.map((lines) => lines.join('\n')))(storedLines.join('\n'));
   }
   return (
     storedLines.length === count &&
-    storedLines.every((line, index) =>
-      fitsFrame(
-        line,
-        rendersLines.map((lines) => lines[index] ?? ''),
-      ),
-    )
+    storedLines.every((line, index) => likenessTo(rendersLines.map((lines) => lines[index] ?? ''))(line))
   );
 }
 
-function fitsFrame(stored: string, renders: readonly string[]): boolean {
-  if (renders.every((render) => render === renders[0])) return stored === renders[0];
+/** Like `fits`, for one line and for many texts to test. */
+export function likenessTo(renders: readonly string[]): (stored: string) => boolean {
+  if (renders.every((render) => render === renders[0])) return (stored) => stored === renders[0];
   const { prefix, suffix } = frameOf(renders);
-  return stored.startsWith(prefix) && stored.endsWith(suffix);
+  return (stored) => stored.startsWith(prefix) && stored.endsWith(suffix);
 }
 
 /**

@@ -1,6 +1,6 @@
 import { kindId, type Ref } from '../domain/refs.js';
 import type { Manifest, ManifestObject } from './manifest.js';
-import { fits, frameOf } from './mask.js';
+import { frameOf, likenessTo } from './mask.js';
 
 /** One object through the manifests, whatever its name in each. */
 export interface Lineage {
@@ -29,7 +29,8 @@ export function pair(stored: Manifest, renders: readonly Manifest[]): Lineage[] 
       const versions = random.flatMap((groups) => groups.get(kind)?.[position] ?? []);
       if (versions.length < renders.length) return;
       const names = namesOf(versions);
-      const match = candidates.get(kind)?.find((old) => unmatched.has(old.id) && fits(old.ref.name, names));
+      const isLike = likenessTo(names);
+      const match = candidates.get(kind)?.find((old) => isLike(old.ref.name) && unmatched.has(old.id));
       const { prefix, suffix } = frameOf(names);
       const shown = match?.ref ?? { ...ref, name: `${prefix}*${suffix}` };
       lineages.push({ ref: shown, stored: match && take(unmatched, match.id), renders: versions });
@@ -51,13 +52,15 @@ export function follow(lineages: readonly Lineage[], upgrade: Manifest): Lineage
     return { ...lineage, next: object && take(unmatched, object.id) };
   });
   const candidates = groupByKind([...unmatched.values()]);
+  const numbered = groupBy([...unmatched.values()], lessDigits);
   const followed = byName.map((lineage) => {
     const [first] = lineage.renders;
     if (lineage.next || first === undefined) return lineage;
-    const renamed = ({ id, ref }: ManifestObject): boolean =>
-      unmatched.has(id) &&
-      (fits(ref.name, namesOf(lineage.renders)) || lessDigits(ref.name) === lessDigits(first.ref.name));
-    const match = candidates.get(kindAndNamespace(first))?.find(renamed);
+    const isLike = likenessTo(namesOf(lineage.renders));
+    const isFree = ({ id }: ManifestObject): boolean => unmatched.has(id);
+    const match =
+      candidates.get(kindAndNamespace(first))?.find((next) => isLike(next.ref.name) && isFree(next)) ??
+      numbered.get(lessDigits(first))?.find(isFree);
     return { ...lineage, next: match && take(unmatched, match.id) };
   });
   return [...followed, ...[...unmatched.values()].map((next) => ({ ref: next.ref, renders: [], next }))];
@@ -74,10 +77,17 @@ function take(index: Map<string, ManifestObject>, id: string): ManifestObject | 
 }
 
 function groupByKind(objects: Manifest): Map<string, ManifestObject[]> {
+  return groupBy(objects, kindAndNamespace);
+}
+
+function groupBy(
+  objects: Manifest,
+  keyOf: (object: ManifestObject) => string,
+): Map<string, ManifestObject[]> {
   const groups = new Map<string, ManifestObject[]>();
   for (const object of objects) {
-    const group = groups.get(kindAndNamespace(object)) ?? [];
-    groups.set(kindAndNamespace(object), group);
+    const group = groups.get(keyOf(object)) ?? [];
+    groups.set(keyOf(object), group);
     group.push(object);
   }
   return groups;
@@ -91,6 +101,6 @@ function namesOf(objects: Manifest): string[] {
   return objects.map(({ ref }) => ref.name);
 }
 
-function lessDigits(name: string): string {
-  return name.replace(/\d+/g, '0');
+function lessDigits(object: ManifestObject): string {
+  return `${kindAndNamespace(object)}/${object.ref.name.replace(/\d+/g, '0')}`;
 }

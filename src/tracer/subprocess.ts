@@ -17,6 +17,7 @@ export type Exit =
   /** `stderr` may hold Secret values. It is for matching, never for showing. */
   | { readonly ok: false; readonly stderr: string };
 
+const HELM_FOLDERS = ['HELM_CONFIG_HOME', 'HELM_DATA_HOME', 'HELM_CACHE_HOME', 'KUBECACHEDIR'];
 const STDERR_KEPT = 64 * 1024;
 const GO_OUT_OF_MEMORY =
   /^(fatal error: (runtime: )?(out of memory|cannot allocate memory)|runtime: out of memory)/m;
@@ -36,7 +37,9 @@ export async function runContained(space: Workspace, command: Command): Promise<
     stdio: ['ignore', 'pipe', 'pipe'],
     env: {
       PATH: process.env.PATH,
-      HOME: space.folder,
+      // A version manager's shim needs HOME. Helm is kept out of it, and so finds no plugin, repository or cache.
+      HOME: process.env.HOME,
+      ...Object.fromEntries(HELM_FOLDERS.map((name) => [name, space.path('home')])),
       TMPDIR: space.folder,
       GOMAXPROCS: '2',
       // No cap by itself, but it has Go collect garbage before it reaches ours.

@@ -53,7 +53,9 @@ export class Worker implements Findings {
 
   /** For a command that does not stay: waits for the passes that are wanted soon, and says if there were any. */
   async catchUp(): Promise<boolean> {
-    const due = [...this.#entries.values()].filter(({ wanted, work }) => wanted === 'soon' || work);
+    const due = [...this.#entries.values()].filter(
+      ({ wanted, work }) => wanted === 'soon' || work !== undefined,
+    );
     await Promise.all(due.map((entry) => entry.work ?? this.#start(entry)));
     return due.length > 0;
   }

@@ -1,0 +1,184 @@
+import { describe, expect, test } from '@jest/globals';
+import { basisOf } from '../../../src/domain/finding-basis.js';
+import { DEFAULT_ALLOW, type Conclusion, type Urgency } from '../../../src/domain/finding.js';
+import type { Reader } from '../../../src/domain/reads.js';
+import { checkFinding } from '../../../src/gates/cluster-gate/trace-check.js';
+import { History } from '../../../src/tracer/history.js';
+import { Vocabulary } from '../../../src/tracer/vocabulary.js';
+import type { Json } from '../../support/api.js';
+
+const WIDGET = { apiGroup: 'example.com', kind: 'Widget', namespace: 'a', name: 'input' };
+const IN_SYNC: Conclusion = { state: 'traced', changes: [], sideEffects: [], unserved: [] };
+const CHANGED: Conclusion = {
+  ...IN_SYNC,
+  changes: [{ action: 'Change', apiGroup: '', kind: 'ConfigMap', name: 'output', fields: ['data.value'] }],
+};
+const READY = [{ type: 'Ready', status: 'True' }];
+
+/** One release with one input, its history, and its gate. The chart names `address` and `phase`. */
+class Story {
+  readonly history = new History();
+  release: Json = {
+    metadata: { uid: 'r', namespace: 'a', name: 'app', generation: 1 },
+    status: { observedGeneration: 1, conditions: READY, history: [{ version: 1, status: 'deployed' }] },
+  };
+  input: Json = { metadata: { name: 'input', uid: 'i', resourceVersion: '1' }, status: {} };
+  asked: Urgency | undefined;
+  now = 0;
+
+  write(status: Json, fields: Json = {}): this {
+    const resourceVersion = String(Number(this.input.metadata.resourceVersion) + 1);
+    const metadata = { ...this.input.metadata, ...fields.metadata, resourceVersion };
+    this.input = { ...this.input, ...fields, metadata, status: { ...this.input.status, ...status } };
+    return this;
+  }
+
+  upgrade(): this {
+    this.release.status.history[0].version++;
+    return this;
+  }
+
+  /** Makes the pass that the gate asks for, as early as it may. */
+  pass(conclusion: Conclusion, provisional = false): this {
+    this.check();
+    const urgency = this.asked ?? 'soon';
+    const vocabulary = new Vocabulary();
+    vocabulary.addTemplate('{{ $input.status.address }} {{ $input.status.phase }}');
+    const lookups = [{ query: WIDGET, objects: [this.input] }];
+    const pass = {
+      basis: basisOf(this.release),
+      dependencies: [],
+      objects: [],
+      conclusion,
+      provisional,
+      lookups,
+      vocabulary,
+    };
+    this.now = Math.max(this.now, this.history.notBefore(urgency));
+    this.history.record(this.release, pass, urgency, this.now, this.now);
+    return this;
+  }
+
+  check(): Json {
+    this.asked = undefined;
+    const findings = {
+      latest: () => this.history.finding,
+      ask: (_: unknown, urgency: Urgency) => void (this.asked = urgency),
+    };
+    const reader = { get: () => ({ state: 'present', object: this.input }) } as unknown as Reader;
+    return { ...checkFinding(findings, this.release, DEFAULT_ALLOW, reader), asked: this.asked };
+  }
+}
+
+const STALE = { state: 'unknown', reason: 'Tracing', asked: 'soon' };
+
+describe('a finding', () => {
+  test('is asked for, and holds until its input or its revision changes', () => {
+    const story = new Story();
+    expect(story.check()).toMatchObject(STALE);
+    expect(story.pass(CHANGED).check()).toMatchObject({ state: 'unsatisfied', asked: undefined });
+    expect(story.write({ address: 'b' }).check()).toMatchObject(STALE);
+    expect(story.pass(CHANGED).upgrade().check()).toMatchObject(STALE);
+  });
+
+  test('outlasts a routine reconcile, which only puts off the next pass', () => {
+    const story = new Story().pass(IN_SYNC);
+    story.release.status.conditions = [...READY, { type: 'Reconciling', status: 'True' }];
+    expect(story.check()).toMatchObject({ state: 'satisfied' });
+    expect(story.write({ address: 'b' }).check()).toMatchObject({ ...STALE, asked: undefined });
+  });
+
+  test.each([
+    ['TargetBusy', { status: { observedGeneration: 1, conditions: [{ type: 'Ready', status: 'False' }] } }],
+    ['TargetBusy', { status: undefined }],
+    ['Suspended', { spec: { suspend: true }, status: undefined }],
+    ['RemoteCluster', { spec: { kubeConfig: {} } }],
+  ])('is not asked for, and the gate waits with %s, for %j', (reason, fields) => {
+    const story = new Story();
+    Object.assign(story.release, fields);
+    expect(story.check()).toMatchObject({ state: 'waiting', reason, asked: undefined });
+  });
+
+  test('holds a force while an input is being deleted', () => {
+    const story = new Story().write({}, { metadata: { deletionTimestamp: 'now' } }).pass(CHANGED);
+    expect(story.check().hold.reason).toBe('ObjectTerminating');
+  });
+
+  test('of a passing fault is renewed, ever more slowly', () => {
+    const story = new Story();
+    const times = [1, 2, 3, 4].map(
+      () => story.pass({ state: 'unknown', reason: 'ApiError', message: '' }, true).now,
+    );
+    expect(times).toEqual([0, 2_000, 12_000, 42_000]);
+    expect(story.check()).toMatchObject({ reason: 'ApiError', asked: 'eventually' });
+  });
+});
+
+describe('a field that changes to no effect', () => {
+  const busy = (conclusion: Conclusion) =>
+    new Story().pass(conclusion).write({ beat: 1 }).pass(conclusion).write({ beat: 2 });
+
+  test('no longer voids a finding, and is looked at ever more slowly', () => {
+    const story = busy(CHANGED);
+    expect(story.check()).toMatchObject({ state: 'unsatisfied', asked: 'eventually' });
+    const times = [3, 4, 5, 6, 7].map((beat) => story.pass(CHANGED).write({ beat }).now);
+    expect(times).toEqual([1_000, 5_000, 20_000, 80_000, 140_000]);
+  });
+
+  test('does not delay a key that the chart names, and only that key is news to the force policy', () => {
+    const story = busy(CHANGED);
+    const { inputs } = story.check();
+    expect(story.pass(CHANGED).check().inputs).toEqual(inputs);
+    expect(story.write({ address: 'b', beat: 3 }).check()).toMatchObject(STALE);
+    expect(story.history.notBefore('soon')).toBe(story.now);
+    expect(story.pass(CHANGED).write({ beat: 4 }).check()).toMatchObject({ state: 'unsatisfied' });
+    expect(story.check().inputs).not.toEqual(inputs);
+  });
+
+  test('counts again once it has had an effect', () => {
+    expect(busy(IN_SYNC).pass(CHANGED).write({ beat: 3 }).check()).toMatchObject(STALE);
+  });
+
+  test('takes three passes to give up on if the chart names it, and one more for each new conclusion', () => {
+    const story = new Story().pass(IN_SYNC);
+    const asked = ['a', 'b', 'c', 'd'].map((phase) => story.write({ phase }).pass(IN_SYNC).asked);
+    expect(asked).toEqual(['soon', 'soon', 'soon', 'eventually']);
+    expect(
+      story.write({ phase: 'e', address: 'b' }).pass(CHANGED).write({ phase: 'f' }).check(),
+    ).toMatchObject(STALE);
+    expect(story.pass(CHANGED).write({ phase: 'g' }).check()).toMatchObject({ state: 'unsatisfied' });
+  });
+
+  test('still voids a finding by vanishing', () => {
+    const story = new Story()
+      .write({}, { data: { a: '1' } })
+      .pass(CHANGED)
+      .write({}, { data: { a: '2' } })
+      .pass(CHANGED);
+    expect(story.write({}, { data: {} }).check()).toMatchObject(STALE);
+  });
+});
+
+describe('a release that stays out of sync', () => {
+  const after = (upgrades: number) =>
+    Array.from({ length: upgrades }).reduce<Story>(
+      (story) => story.upgrade().pass(CHANGED),
+      new Story().pass(CHANGED),
+    );
+
+  test('is held before the fourth force', () => {
+    expect([2, 3].map((upgrades) => after(upgrades).check().hold?.reason)).toEqual([
+      undefined,
+      'NeverSettles',
+    ]);
+  });
+
+  test('is released by an in-sync finding, or by a new spec', () => {
+    expect(
+      after(3).write({ address: 'a' }).pass(IN_SYNC).write({ address: 'b' }).pass(CHANGED).check().hold,
+    ).toBeUndefined();
+    const story = after(3);
+    story.release.metadata.generation = story.release.status.observedGeneration = 2;
+    expect(story.upgrade().pass(CHANGED).check().hold).toBeUndefined();
+  });
+});
