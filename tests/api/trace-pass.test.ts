@@ -152,13 +152,13 @@ describe('a chart whose renders differ for no reason', () => {
           postRenderers: [
             {
               kustomize: {
-                patches: [{ target: { name: 'patched' }, patch: '[{op: add, path: /data/b, value: "2"}]' }],
+                patches: [{ target: { name: 'patched' }, patch: '- {op: add, path: /data/b, value: "2"}' }],
               },
             },
             {
               kustomize: {
                 patches: [
-                  { target: { name: 'patched' }, patch: '[{op: move, from: /data/b, path: /data/c}]' },
+                  { target: { name: 'patched' }, patch: '- {op: move, from: /data/b, path: /data/c}' },
                 ],
                 images: [{ name: 'none', newTag: 'v2' }],
               },
