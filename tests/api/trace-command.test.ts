@@ -8,6 +8,7 @@ import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { LIMITS, MIB } from '../../src/tracer/limits.js';
 import { CONFIG_MAP, type Json } from '../support/api.js';
 import { sha256 } from '../support/chart-server.js';
+import { bareRelease } from '../support/cluster-gates.js';
 import { READ_ONLY } from '../support/cluster.js';
 import { customKind, HELM_CHART, installCrds } from '../support/crds.js';
 import { eventually } from '../support/eventually.js';
@@ -144,9 +145,8 @@ describe('`rendergate trace`', () => {
   });
 
   test('waits for a release that is not Ready', async () => {
-    const id = 'default/failing';
-    const release = await bed.flux.create({ id, chart: inlineChart('{{ fail "no" }}') });
-    await bed.flux.idle(release);
+    const id = 'default/unseen';
+    await bed.api.apply(bareRelease(id));
     expect(await trace({ id })).toMatchObject({
       code: 1,
       stdout: expect.stringContaining('traced once it is Ready'),
