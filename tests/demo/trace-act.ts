@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { CONFIG_MAP, object } from '../support/api.js';
-import { clusterGateCrd, example } from '../support/cluster-gates.js';
+import { clusterGate, clusterGateCrd } from '../support/cluster-gates.js';
 import { installCrds } from '../support/crds.js';
 import { eventually, found } from '../support/eventually.js';
 import type { Flux } from '../support/flux.js';
@@ -11,17 +11,21 @@ import { act, elapsed, say } from './narration.js';
 /** A labelled release follows a looked-up value. The controller must run with `--trace`. */
 export async function traceAct(flux: Flux, controller: Controller, kubeconfig: string): Promise<void> {
   const { api } = flux;
+  const labels = { 'rendergate.dev/trace': 'enabled' };
   const input = (value: string) => object(CONFIG_MAP, 'shop/banner-input', { data: { value } });
   const output = async () => (await api.get(object(CONFIG_MAP, 'shop/banner-output'))).data.value;
 
   act('Any other release needs only a label: rendergate finds its lookups by itself');
   await installCrds(api, [clusterGateCrd()]);
   await api.ensureNamespace('shop');
-  await api.applyAll([example('traced'), input('closed')]);
+  await api.applyAll([
+    clusterGate('traced', { target: { selector: { matchLabels: labels } }, trace: {} }),
+    input('closed'),
+  ]);
   const release = await flux.install({
     id: 'shop/banner',
     chart: join(ROOT, 'tests/support/charts/traced'),
-    metadata: { labels: { 'rendergate.dev/trace': 'enabled' } },
+    metadata: { labels },
   });
   say('$ rendergate trace shop/banner');
   const { stdout } = await rendergate(['trace', 'shop/banner', `--kubeconfig=${kubeconfig}`]);
