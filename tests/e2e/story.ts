@@ -23,7 +23,13 @@ const api = new Api({ url: server, ca: atob(ca), token });
 
 async function install({ id, chart, values }: ReleaseOptions) {
   const sourceRef = { kind: 'HelmRepository', namespace: 'default', name: 'charts' };
-  const spec = { interval: '1h', chart: { spec: { chart: basename(chart), sourceRef } }, values };
+  const spec = {
+    interval: '1h',
+    chart: { spec: { chart: basename(chart), sourceRef } },
+    values,
+    // helm-controller 1.5.0 keeps waiting for a release that has no objects at all.
+    install: { disableWait: true },
+  };
   const release = await api.apply(object(HELM_RELEASE, id, { spec }));
   await soon(async () => conditionOf(await api.get(release), 'Ready')?.status === 'True');
   return release;

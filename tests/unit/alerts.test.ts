@@ -76,6 +76,13 @@ const scenarios: Scenario[] = [
     firing: [],
   },
   {
+    name: 'leaves a forbidden patch to RendergateObjectsMissing',
+    alert: 'RendergateCannotEvaluate',
+    series: { [missing('Forbidden')]: during(1, [0, 60]) },
+    quiet: [20],
+    firing: [],
+  },
+  {
     name: 'fires after 15 minutes',
     alert: 'RendergateGateBroken',
     labels: 'gate="g"',

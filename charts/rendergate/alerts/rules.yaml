@@ -20,9 +20,10 @@ groups:
             `rendergate check` names them, and says why they are not repaired.
 
       - alert: RendergateCannotEvaluate
+        # Forbidden with objects missing is a verdict: it was the patch that was refused.
         expr: |-
           count by (cluster, job, gate, namespace, name) (
-            rendergate_missing_objects{job="rendergate", reason=~"Syncing|Forbidden|ApiError|InvalidInput|ExpressionFailed|LimitExceeded|InternalError|TracingDisabled|Tracing|ChartUnavailable|RenderFailed"}
+            rendergate_missing_objects{job="rendergate", reason=~"Syncing|Forbidden|ApiError|InvalidInput|ExpressionFailed|LimitExceeded|InternalError|TracingDisabled|Tracing|ChartUnavailable|RenderFailed"} == 0
           )
         for: 15m
         labels: { severity: warning }
