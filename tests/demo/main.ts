@@ -6,8 +6,10 @@ import { Controller } from '../support/rendergate.js';
 import { backupActs } from './backup-acts.js';
 import { act, say } from './narration.js';
 
+const keep = ['1', 'true'].includes(process.env.KEEP ?? '');
+
 // The janitor of tests/support ends the servers when this process goes.
-for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(0));
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(keep ? 0 : 130));
 
 act('A throwaway cluster');
 const cluster = await Cluster.start();
@@ -25,7 +27,7 @@ const controller = await backupActs(flux, story, () =>
   Controller.start({ kubeconfig: cluster.kubeconfig, args: ['--cozystack'] }),
 );
 
-if (['1', 'true'].includes(process.env.KEEP ?? '')) {
+if (keep) {
   const { namespace, name } = story.objectsRelease.metadata;
   const strategy = story.strategies[1].metadata.name;
   act('Your turn');
@@ -35,7 +37,7 @@ if (['1', 'true'].includes(process.env.KEEP ?? '')) {
   say(`  kubectl delete mariadb ${strategy}   # it comes back; do it often, and the throttle steps in`);
   say(`  kubectl -n ${namespace} annotate helmrelease ${name} rendergate.dev/pause=true`);
   say(`  kubectl -n ${namespace} get events`);
-  say('  dist/rendergate.cjs check --cozystack');
+  say('  node dist/rendergate.cjs check --cozystack');
   say('');
   say('Ctrl-C ends it all.');
   setInterval(() => {}, 60_000);
