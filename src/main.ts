@@ -1,3 +1,5 @@
+// First, before the other modules have made the heap grow.
+import './small-heap.js';
 import { describeFlags, parseArguments, type Arguments, type Flag } from './app/arguments.js';
 import { check } from './app/check.js';
 import { CHECK_FLAGS, RUN_FLAGS, TRACE_FLAGS } from './app/flags.js';

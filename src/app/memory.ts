@@ -1,17 +1,9 @@
-import { setFlagsFromString } from 'node:v8';
-
 const MIB = 2 ** 20;
 /** What a controller with a thousand targets needs without any Secret watch, and some room. */
 const BASE_BYTES = 64 * MIB;
 /** A little more than docs/performance.md measures. */
 const SECRET_WATCH_BYTES = 40 * 1024;
 const FEWEST_SECRET_WATCHES = 200;
-
-/** V8 trades memory for speed by default. A controller is idle nearly always, and lives under a memory limit. */
-export function preferSmallHeap(): void {
-  setFlagsFromString('--semi-space-growth-factor=1');
-  setFlagsFromString('--heap-growing-percent=20');
-}
 
 /** How many Secret watches fit the container. A gate that is told no is better than a pod that is killed. */
 export function affordableSecretWatches(limitBytes: number | undefined): number {

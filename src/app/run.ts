@@ -17,7 +17,6 @@ import { Catalog } from './catalog.js';
 import { clusterOf, type Cluster, type Environment } from './cluster.js';
 import { createController } from './controller.js';
 import { FLAGS, policyOf } from './flags.js';
-import { preferSmallHeap } from './memory.js';
 import { Outbox } from './outbox.js';
 import { canForce } from './protocols.js';
 import { metricsRoutes, probeRoutes, type Replica } from './routes.js';
@@ -25,7 +24,6 @@ import { VERSION } from './version.js';
 
 /** `rendergate run`. Resolves to the exit code: 0 once `stop` has ended it, and 1 if it lost the Lease. */
 export async function run(args: Arguments, env: Environment, stop: AbortSignal): Promise<number> {
-  preferSmallHeap();
   const { get } = args;
   const policy = policyOf(args);
   const backup = readBackupSettings(env, get(FLAGS.cozystack));

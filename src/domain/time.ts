@@ -8,7 +8,7 @@ const UNITS: Readonly<Record<string, number>> = {
   m: 6e4,
   h: 36e5,
 };
-const PART = /(\d+(?:\.\d*)?|\.\d+)(ns|[uµμ]s|ms|s|m|h)/guy;
+const PART = /(\d+(?:\.\d*)?|\.\d+)(ns|[u\u00b5\u03bc]s|ms|s|m|h)/guy;
 /** Where Go's 64 bits of nanoseconds end. */
 const LONGEST_MS = 2 ** 63 / 1e6;
 

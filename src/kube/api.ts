@@ -4,7 +4,7 @@ import type { ClientHttp2Stream, IncomingHttpStatusHeader } from 'node:http2';
 import https from 'node:https';
 import { addAbortSignal, type Readable } from 'node:stream';
 import { parseJson } from '../domain/json.js';
-import { Credentials, type Credential } from './credentials.js';
+import { Credentials, PLUGIN_TIMEOUT_MS, type Credential } from './credentials.js';
 import { ApiError, connectionError, statusError } from './errors.js';
 import { Http2Pool } from './http2-pool.js';
 import type { Kubeconfig } from './kubeconfig.js';
@@ -62,16 +62,18 @@ export class Api {
     const release = (): void => request.signal?.removeEventListener('abort', cancel);
     if (request.signal?.aborted) cancel();
     request.signal?.addEventListener('abort', cancel);
-    const timeout = setTimeout(
-      () => abort.abort(new ApiError('the API server did not answer in time')),
-      TIMEOUT_MS,
-    );
+    const giveUpAfter = (ms: number, who: string): NodeJS.Timeout =>
+      setTimeout(() => abort.abort(new ApiError(`${who} did not answer in time`)), ms);
+    let timeout = giveUpAfter(PLUGIN_TIMEOUT_MS, "the kubeconfig's credential plugin");
     const credential = this.#credentials.get();
+    const send = (resolved: Credential): Promise<Response> => {
+      abort.signal.throwIfAborted();
+      clearTimeout(timeout);
+      timeout = giveUpAfter(TIMEOUT_MS, 'the API server');
+      return this.#send(request, resolved, abort.signal);
+    };
     try {
-      const response = await unlessAborted(
-        credential.then((resolved) => this.#send(request, resolved, abort.signal)),
-        abort.signal,
-      );
+      const response = await unlessAborted(credential.then(send), abort.signal);
       response.body.once('close', release);
       if (response.status === 401) {
         this.#credentials.rejected(credential);
@@ -111,7 +113,6 @@ export class Api {
       ...credential.headers,
       ...request.headers,
     };
-    signal.throwIfAborted();
     const stream = await this.#pool?.open({ ':method': method, ':path': path, ...headers }, credential);
     if (stream !== undefined) return exchange(addAbortSignal(signal, stream), body);
 

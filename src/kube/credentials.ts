@@ -12,12 +12,14 @@ export interface Credential {
 
 /** Asking the library reads files and may start a plugin, which is too much for every request. */
 const FRESH_MS = 10_000;
+/** A plugin may wait for a person to log in. */
+export const PLUGIN_TIMEOUT_MS = 60_000;
 
 /** What the kubeconfig's authenticators currently give: tokens, exec plugins and client certificates. */
 export class Credentials {
   readonly #reload: () => Kubeconfig;
   #kubeconfig: Kubeconfig;
-  #current: { readonly credential: Promise<Credential>; readonly at: number } | undefined;
+  #current: { readonly credential: Promise<Credential>; staleAt: number } | undefined;
 
   constructor(kubeconfig: Kubeconfig, reload: () => Kubeconfig) {
     this.#kubeconfig = kubeconfig;
@@ -25,9 +27,14 @@ export class Credentials {
   }
 
   get(): Promise<Credential> {
-    const now = performance.now();
-    if (this.#current === undefined || now - this.#current.at > FRESH_MS) {
-      this.#current = { credential: authenticate(this.#kubeconfig), at: now };
+    if (this.#current === undefined || performance.now() > this.#current.staleAt) {
+      const current = {
+        credential: authenticate(this.#kubeconfig),
+        staleAt: performance.now() + PLUGIN_TIMEOUT_MS,
+      };
+      const settled = (): number => (current.staleAt = performance.now() + FRESH_MS);
+      current.credential.then(settled, settled);
+      this.#current = current;
     }
     return this.#current.credential;
   }

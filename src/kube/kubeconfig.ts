@@ -1,6 +1,8 @@
+import { X509Certificate } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { delimiter, dirname, join, resolve } from 'node:path';
-import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { createSecureContext } from 'node:tls';
+import { bufferFromFileOrString, KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import type { Cluster, User } from '@kubernetes/client-node/dist/config_types.js';
 import { parse } from 'yaml';
 import { arrayAt, numberAt, stringAt } from '../domain/json.js';
@@ -116,10 +118,28 @@ function select(source: string, config: KubeConfig, chosen: string | undefined):
   ]) {
     if (file && !existsSync(file)) refuse(`it names the file ${file}, which does not exist`);
   }
+  const unusable = unusableCertificate(cluster, user);
+  if (unusable !== undefined) refuse(unusable);
   // The library takes plain HTTP, such as `kubectl proxy`, only with this TLS setting.
   config.loadFromClusterAndUser(
     cluster.server.startsWith('http:') ? { ...cluster, skipTLSVerify: true } : cluster,
     user,
   );
   return { config, cluster, namespace: stringAt(context, 'namespace')?.trim() ?? 'default' };
+}
+
+/** Otherwise it would show only as a connection that fails for ever. */
+function unusableCertificate(cluster: Cluster, user: User): string | undefined {
+  let part = 'certificate authority';
+  try {
+    const ca = bufferFromFileOrString(cluster.caFile, cluster.caData);
+    if (ca) new X509Certificate(ca);
+    part = 'client certificate and key';
+    const cert = bufferFromFileOrString(user.certFile, user.certData) ?? undefined;
+    const key = bufferFromFileOrString(user.keyFile, user.keyData) ?? undefined;
+    if (cert ?? key) createSecureContext({ cert, key });
+    return undefined;
+  } catch (error) {
+    return `its ${part} cannot be used (${codeOf(error) ?? 'malformed'})`;
+  }
 }

@@ -66,7 +66,7 @@ export function statusPage({ version, role, gates, forces, now }: PageContent): 
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="refresh" content="5"><title>rendergate: ${state ?? role}</title><style>${new Markup(STYLE)}</style></head>
 <body><h1>rendergate ${state ? badge(state) : []}</h1>
-<p>${role} · version ${version} · ${formatTime(now).replace(/\.\d+/, '')} · <a href="metrics">metrics</a></p>
+<p>${role} &middot; version ${version} &middot; ${formatTime(now).replace(/\.\d+/, '')} &middot; <a href="metrics">metrics</a></p>
 ${none}${gates?.map((gate) => gateSection(gate, now)) ?? []}
 ${gates ? html`<h2>Recent forces</h2>${recent}` : []}
 </body></html>

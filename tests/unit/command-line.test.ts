@@ -92,6 +92,14 @@ describe('the kubeconfig', () => {
     [config(1, { context: { user: 'other' } }), 'it has no user "other"'],
     [config(1, { cluster: { server: 'localhost' } }), 'is not an http or https URL'],
     [config(1, { cluster: { 'certificate-authority': 'gone.crt' } }), 'gone.crt, which does not exist'],
+    [
+      config(1, { cluster: { 'certificate-authority-data': 'eA==' } }),
+      'its certificate authority cannot be used',
+    ],
+    [
+      config(1, { users: [{ name: 'main', user: { 'client-key-data': 'eA==' } }] }),
+      'its client certificate and key cannot be used',
+    ],
   ])('a bad file is named with its fault, and no token (%#)', (content, message) => {
     const kubeconfig = file(content);
     expect(() => server({ kubeconfig })).toThrow(message);
