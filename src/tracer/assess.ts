@@ -4,7 +4,7 @@ import type { Cause } from '../domain/reasons.js';
 import { kindId, kindOf, type Kind } from '../domain/refs.js';
 import type { Answers } from './answers.js';
 import { compare, type Compared } from './differences.js';
-import { differs, effectOn, type Absent, type Effect } from './effects.js';
+import { differs, effectOn, isMissing, type Absent, type Effect } from './effects.js';
 import { isLasting } from './failure.js';
 import { asText } from './fields.js';
 import { dataOf, harmOf, madeUpSecrets, wouldRegenerate } from './harm.js';
@@ -32,7 +32,7 @@ export async function assess(subject: Case): Promise<Plan> {
   const { release, stored, absent, renderer, answers, observer } = subject;
   const compared = await compareRenders(subject);
   const different = compared.some((lineage) => differs(lineage, absent));
-  if (!different && absent.size === 0) return planOf([], unservedIn(stored));
+  if (!different && !stored.some((object) => isMissing(object, absent))) return planOf([], unservedIn(stored));
 
   observer.step?.(`rendering the upgrade to revision ${release.revision + 1}`);
   const upgrade = { mode: { upgradeTo: release.revision + 1 } };

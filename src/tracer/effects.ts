@@ -24,6 +24,10 @@ export function runsToCompletion(ref: Ref): boolean {
   return ['Job.batch', 'Pod'].includes(kindId(ref));
 }
 
+export function isMissing({ id, ref }: ManifestObject, absent: Absent): boolean {
+  return absent.has(id) && !runsToCompletion(ref);
+}
+
 /** Whether the renders in the stored revision's own mode differ from it in a way that an upgrade would act on. */
 export function differs({ stored, renders, paths }: Compared, absent: Absent): boolean {
   if (stored === undefined) return true;
@@ -39,7 +43,7 @@ export function effectOn(lineage: Lineage, paths: readonly Path[], absent: Absen
   if (stored === undefined) return next && effect('Add', renders.length > 0);
   if (next === undefined)
     return wouldBeDeleted(stored, absent) ? effect('Remove', renders.length === 0) : undefined;
-  if (absent.has(stored.id)) return effect('Restore', true);
+  if (isMissing(stored, absent)) return effect('Restore', true);
   if (stored.json === next.json) return undefined;
 
   const [before, after] = [bodyOf(stored), bodyOf(next)];
@@ -49,6 +53,6 @@ export function effectOn(lineage: Lineage, paths: readonly Path[], absent: Absen
   return incidental.length > 0 ? effect('Change', false, incidental) : undefined;
 }
 
-function wouldBeDeleted({ id, ref, kept }: ManifestObject, absent: Absent): boolean {
-  return !kept && !absent.has(id) && !runsToCompletion(ref);
+function wouldBeDeleted({ id, kept }: ManifestObject, absent: Absent): boolean {
+  return !kept && !absent.has(id);
 }

@@ -68,7 +68,10 @@ export async function runPass(release: KubeObject, options: PassOptions): Promis
     conclusion = { state: 'unknown', reason, message };
     provisional = !isLasting(error);
   }
-  const { dependencies, objects, answers, vocabulary } = evidence;
+  const { dependencies, answers, vocabulary } = evidence;
+  // That a Job has gone matters only to a force that would have removed it.
+  const wouldForce = conclusion.state === 'traced' && conclusion.changes.length > 0;
+  const objects = evidence.objects.filter(({ ref }) => wouldForce || !runsToCompletion(ref));
   // `.Capabilities` leaves no trace in the requests.
   if (answers?.missedApi || vocabulary.names('APIVersions')) dependencies.push(...apis);
   const lookups = answers?.lookups ?? [];
@@ -153,7 +156,7 @@ function userOf(release: KubeObject, { defaultServiceAccount }: PassOptions): st
 }
 
 async function presenceOf(manifest: Manifest, ports: Ports): Promise<Finding['objects']> {
-  const refs = manifest.filter(({ ref, served }) => served && !runsToCompletion(ref)).map(({ ref }) => ref);
+  const refs = manifest.filter(({ served }) => served).map(({ ref }) => ref);
   const reads = await ports.read((reader) => refs.map((ref) => ({ ref, read: reader.get(ref, 'metadata') })));
   return reads.map(({ ref, read }) => {
     if (read.state === 'unknown') throw new TraceFailure(read.reason, read.message);

@@ -229,6 +229,15 @@ describe('a force is held when it would', () => {
     );
   });
 
+  test('remove a Job that is still there', async () => {
+    const app = await bed.install(INPUT + job('run-{{ $input.value }}'), { input: { value: 'one' } });
+    await app.setInput({ value: 'two' });
+    expect((await app.trace()).verdict).toMatchObject(hold('ChangeNotAllowed', /remove Job\/.*\/run-one/));
+    const path = `/apis/batch/v1/namespaces/${app.namespace}/jobs/run-one?propagationPolicy=Background`;
+    await bed.api.request('DELETE', path);
+    expect((await app.trace()).summary).toEqual(['Add Job/run-two']);
+  });
+
   test('fail to render', async () => {
     const app = await bed.install(
       `${INPUT}${OUTPUT}{{ if .Release.IsUpgrade }}{{ fail $input.value }}{{ end }}`,
