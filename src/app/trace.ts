@@ -1,9 +1,10 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { latestSnapshot, whyNotTraceable } from '../domain/finding-basis.js';
+import { whyNotTraceable } from '../domain/finding-basis.js';
 import { numberAt } from '../domain/json.js';
 import type { KubeObject } from '../domain/objects.js';
 import { HELM_RELEASE, isValidName, isValidNamespace, type Ref } from '../domain/refs.js';
+import { newestRevision } from '../domain/release-status.js';
 import { UsageError } from '../domain/usage-error.js';
 import { runPass, type Pass, type PassOptions } from '../tracer/pass.js';
 import type { Arguments } from './arguments.js';
@@ -30,7 +31,7 @@ export async function trace(args: Arguments, env: Environment): Promise<number> 
     read.state === 'present' ? await passOver(read.object, options) : { conclusion: read, lookups: [] };
   showProgress('');
 
-  const revision = read.state === 'present' ? numberAt(latestSnapshot(read.object), 'version') : undefined;
+  const revision = read.state === 'present' ? numberAt(newestRevision(read.object), 'version') : undefined;
   const report = reportOf(target, revision, conclusion, lookups);
   process.stdout.write(
     args.get(FLAGS.output) === 'json' ? `${JSON.stringify(report, null, 2)}\n` : textOf(report),

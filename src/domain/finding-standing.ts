@@ -1,5 +1,6 @@
 import { basisOf } from './finding-basis.js';
 import type { Dependency, Finding, Query, Standing } from './finding.js';
+import { hash } from './hash.js';
 import type { KubeObject } from './objects.js';
 import type { Detail, Listing, Reader, Unknown } from './reads.js';
 import { isWarmUp } from './reasons.js';
@@ -44,11 +45,4 @@ export function versionOf(answer: Listing<{ metadata: { uid: string; resourceVer
   if (answer.state !== 'present') return answer.state;
   const hashes = answer.items.map(({ metadata }) => hash(`${metadata.uid}/${metadata.resourceVersion}`));
   return `${hashes.length}:${hashes.reduce((sum, next) => sum + next, 0).toString(36)}`;
-}
-
-/** FNV-1a, 32 bits. One hash can seed the next. */
-export function hash(text: string, seed = 0x811c9dc5): number {
-  let state = seed;
-  for (let at = 0; at < text.length; at++) state = Math.imul(state ^ text.charCodeAt(at), 0x01000193);
-  return state >>> 0;
 }

@@ -1,3 +1,4 @@
+import { hash } from './hash.js';
 import { field, isRecord, numberAt, parseJson, stringAt, stringsAt } from './json.js';
 import { OUTCOMES, type Outcome } from './status.js';
 import type { Baseline } from './targets.js';
@@ -30,12 +31,9 @@ const MAX_GATES = 8;
 const MAX_DIGESTS = 32;
 const MAX_COUNT = 1_000_000;
 
-/** FNV-1a. A collision costs at worst one wait that could have ended early. */
+/** A collision costs at worst one wait that could have ended early. */
 export function digest(text: string): string {
-  let hash = 0x811c9dc5;
-  for (let index = 0; index < text.length; index++)
-    hash = Math.imul(hash ^ text.charCodeAt(index), 0x01000193);
-  return (hash >>> 0).toString(36);
+  return hash(text).toString(36);
 }
 
 export function formatLedger(ledger: Ledger): string {

@@ -2,6 +2,7 @@ import { arrayAt, field, numberAt, stringAt } from '../domain/json.js';
 import { isTerminating, refTo, type KubeObject } from '../domain/objects.js';
 import type { Reason } from '../domain/reasons.js';
 import { HELM_RELEASE, sameKind, type Ref } from '../domain/refs.js';
+import { newestRevision, reasonOf } from '../domain/release-status.js';
 import type { Baseline, Obstacle, Progress, Protocol } from '../domain/targets.js';
 import { kubectl, shellWord } from '../domain/text.js';
 import { parseDuration } from '../domain/time.js';
@@ -139,19 +140,6 @@ function whySwallowed(release: KubeObject): string {
 
 function lastHandled(release: KubeObject): string | undefined {
   return stringAt(release, 'status', 'lastHandledReconcileAt');
-}
-
-function newestRevision(release: KubeObject): unknown {
-  const version = (entry: unknown): number => numberAt(entry, 'version') ?? 0;
-  return arrayAt(release, 'status', 'history').toSorted((a, b) => version(b) - version(a))[0];
-}
-
-/** Only ever a condition's reason: its message can quote Helm values. */
-function reasonOf(release: KubeObject, type: string, status?: 'True' | 'False'): string | undefined {
-  const condition = arrayAt(release, 'status', 'conditions').find((entry) => field(entry, 'type') === type);
-  if (condition === undefined || (status !== undefined && field(condition, 'status') !== status))
-    return undefined;
-  return stringAt(condition, 'reason')?.match(/^\w{1,64}$/)?.[0] ?? 'no reason given';
 }
 
 function flux(verb: string, { namespace = 'default', name }: Ref): string {

@@ -1,5 +1,6 @@
-import { hash, versionOf } from '../domain/finding-standing.js';
+import { versionOf } from '../domain/finding-standing.js';
 import type { Dependency, Standing } from '../domain/finding.js';
+import { hash } from '../domain/hash.js';
 import { isRecord, stringAt } from '../domain/json.js';
 import { sameKind, SECRET } from '../domain/refs.js';
 import { queryId, type Lookup } from './answers.js';

@@ -1,8 +1,8 @@
-import { latestSnapshot } from '../domain/finding-basis.js';
 import type { Conclusion } from '../domain/finding.js';
 import { numberAt, stringAt } from '../domain/json.js';
 import { LEDGER_ANNOTATION, parseLedger } from '../domain/ledger.js';
 import type { KubeObject } from '../domain/objects.js';
+import { newestRevision } from '../domain/release-status.js';
 
 const MAX_UPGRADES = 3;
 
@@ -12,7 +12,7 @@ export class Settling {
 
   judge(release: KubeObject, conclusion: Conclusion): Conclusion {
     if (conclusion.state !== 'traced') return conclusion;
-    const snapshot = latestSnapshot(release);
+    const snapshot = newestRevision(release);
     const { uid, generation } = release.metadata;
     const spec = [
       uid,

@@ -1,9 +1,9 @@
-import { latestSnapshot } from '../domain/finding-basis.js';
 import { readQuery, versionOf } from '../domain/finding-standing.js';
 import type { Dependency } from '../domain/finding.js';
 import { stringAt } from '../domain/json.js';
 import type { KubeObject } from '../domain/objects.js';
 import { isValidName, isValidNamespace, type Ref } from '../domain/refs.js';
+import { newestRevision } from '../domain/release-status.js';
 import { TraceFailure } from './failure.js';
 import type { Ports } from './ports.js';
 
@@ -32,7 +32,7 @@ export async function readSource(release: KubeObject, ports: Ports): Promise<Sou
 
 /** Whether Flux made the deployed revision from this artifact, whose Chart.yaml has `version`. */
 export function isDeployed(release: KubeObject, { ref, artifact }: Source, version: string): boolean {
-  const snapshot = latestSnapshot(release);
+  const snapshot = newestRevision(release);
   const deployed = stringAt(snapshot, 'chartVersion') ?? '';
   const digest = ref.kind === 'HelmChart' ? undefined : /\w+:(\w+)$/.exec(artifact?.revision ?? '');
   if (!digest) return deployed === version;

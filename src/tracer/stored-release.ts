@@ -1,9 +1,9 @@
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
-import { latestSnapshot } from '../domain/finding-basis.js';
 import { field, numberAt, parseJson, stringAt } from '../domain/json.js';
 import type { KubeObject } from '../domain/objects.js';
 import { describeRef, isValidNamespace, SECRET } from '../domain/refs.js';
+import { newestRevision } from '../domain/release-status.js';
 import { TraceFailure } from './failure.js';
 import { tooLarge, type Limits } from './limits.js';
 import type { Ports } from './ports.js';
@@ -31,7 +31,7 @@ export async function readStoredRelease(
   ports: Ports,
   limits: Limits,
 ): Promise<StoredRelease> {
-  const snapshot = latestSnapshot(release);
+  const snapshot = newestRevision(release);
   const name = stringAt(snapshot, 'name') ?? '';
   const namespace = stringAt(snapshot, 'namespace') ?? '';
   const revision = numberAt(snapshot, 'version') ?? 0;
