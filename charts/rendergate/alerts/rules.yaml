@@ -39,7 +39,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Gate {{ $labels.gate }} is invalid, or cannot list its targets.
-          description: Its targets are unprotected. `kubectl describe clustergate {{ $labels.gate }}` gives the cause.
+          description: Its targets are unprotected. The leader's log and `kubectl describe clustergate {{ $labels.gate }}` give the cause.
 
       - alert: RendergateForcesFruitless
         # The range bridges each retry. At the default pace, ten minutes mean two fruitless forces.
