@@ -1,3 +1,4 @@
+import { chmod } from 'node:fs/promises';
 import { build } from 'esbuild';
 
 /**
@@ -14,9 +15,11 @@ const kubeconfigOnly = {
   },
 };
 
+const outfile = 'dist/rendergate.cjs';
+
 await build({
   entryPoints: ['src/main.ts'],
-  outfile: 'dist/rendergate.cjs',
+  outfile,
   bundle: true,
   platform: 'node',
   target: 'node20.19',
@@ -27,3 +30,4 @@ await build({
   plugins: [kubeconfigOnly],
   logLevel: 'warning',
 });
+await chmod(outfile, 0o755);
