@@ -1,14 +1,16 @@
 import type { Interest } from '../../streams/shared-watches.js';
-import { nameId, refuseInvalid, scoped, selectionId, selects, sortedByName } from '../domain/lookup.js';
-import { refTo, type KubeObject } from '../domain/objects.js';
 import {
-  type Detail,
-  type Listing,
-  type Read,
-  type Reader,
-  type Selection,
-  type Unknown,
-} from '../domain/reads.js';
+  membersOf,
+  nameId,
+  refuseInvalid,
+  scoped,
+  selectionId,
+  selects,
+  sortedByName,
+  targetDetail,
+} from '../domain/lookup.js';
+import type { KubeObject } from '../domain/objects.js';
+import type { Detail, Listing, Read, Reader, Selection, Unknown } from '../domain/reads.js';
 import { kindOf, sameKind, SECRET, type Ref } from '../domain/refs.js';
 import type { Gate } from '../domain/verdicts.js';
 import type { Query, Watches } from './watches.js';
@@ -54,11 +56,10 @@ export class CachedReader implements Reader {
   }
 
   members(selection: Selection): Listing<Ref> {
-    const detail = sameKind(selection, SECRET) ? 'metadata' : 'full';
-    const listing = this.#select(selection, detail, 'members', (was, is) => was !== is);
-    return listing.state === 'present'
-      ? { ...listing, items: listing.items.map((object) => refTo(selection, object)) }
-      : listing;
+    return membersOf(
+      selection,
+      this.#select(selection, targetDetail(selection), 'members', (was, is) => was !== is),
+    );
   }
 
   #select(

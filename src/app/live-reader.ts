@@ -1,5 +1,12 @@
 import pLimit from 'p-limit';
-import { refuseInvalid, scoped, selectionId, sortedByName } from '../domain/lookup.js';
+import {
+  membersOf,
+  refuseInvalid,
+  scoped,
+  selectionId,
+  sortedByName,
+  targetDetail,
+} from '../domain/lookup.js';
 import { refTo, type KubeObject } from '../domain/objects.js';
 import {
   unknown,
@@ -10,7 +17,7 @@ import {
   type Selection,
   type Unknown,
 } from '../domain/reads.js';
-import { kindId, refId, sameKind, SECRET, type Kind, type Ref } from '../domain/refs.js';
+import { kindId, refId, type Kind, type Ref } from '../domain/refs.js';
 import type { Resource } from '../kube/discovery.js';
 import { hasStatus } from '../kube/errors.js';
 import { explain } from '../kube/explain.js';
@@ -78,12 +85,7 @@ export class LiveReads {
         );
       },
       list,
-      members: (selection) => {
-        const listing = list(selection, sameKind(selection, SECRET) ? 'metadata' : 'full');
-        return listing.state === 'present'
-          ? { ...listing, items: listing.items.map((object) => refTo(selection, object)) }
-          : listing;
-      },
+      members: (selection) => membersOf(selection, list(selection, targetDetail(selection))),
     };
   }
 

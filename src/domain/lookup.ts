@@ -1,6 +1,16 @@
-import type { KubeObject } from './objects.js';
-import { unknown, type Selection, type Unknown } from './reads.js';
-import { describeRef, isValidKind, isValidName, isValidNamespace, kindId, type Ref } from './refs.js';
+import { refTo, type KubeObject } from './objects.js';
+import { unknown, type Detail, type Listing, type Selection, type Unknown } from './reads.js';
+import {
+  describeRef,
+  isValidKind,
+  isValidName,
+  isValidNamespace,
+  kindId,
+  sameKind,
+  SECRET,
+  type Kind,
+  type Ref,
+} from './refs.js';
 import { formatSelector, matchesLabels } from './selectors.js';
 
 /** The rules by which the cache and live reads find objects, so that both give the same answers. */
@@ -27,6 +37,17 @@ export function selects({ namespace, selector }: Selection, { metadata }: KubeOb
   const within =
     namespace === undefined || metadata.namespace === undefined || metadata.namespace === namespace;
   return within && (selector === undefined || matchesLabels(selector, metadata.labels));
+}
+
+/** A target is read whole, so that one watch serves the gate, its list of candidates and the force. */
+export function targetDetail(kind: Kind): Detail {
+  return sameKind(kind, SECRET) ? 'metadata' : 'full';
+}
+
+export function membersOf(kind: Kind, listing: Listing<KubeObject>): Listing<Ref> {
+  return listing.state === 'present'
+    ? { ...listing, items: listing.items.map((object) => refTo(kind, object)) }
+    : listing;
 }
 
 export function selectionId(selection: Selection): string {

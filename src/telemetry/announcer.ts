@@ -62,8 +62,9 @@ export class Announcer {
       case 'forced': {
         const missing = demandsOf(news.known).flatMap(({ verdict }) => verdict.missing);
         const distinct = [...new Map(missing.map((ref) => [refId(ref), ref])).values()];
-        const message = `Forced a reconcile${distinct.length > 0 ? ` for ${describeRefs(distinct)}` : ''}`;
-        this.#force(news.known, news.ledger, { reason: 'Forced', message }, false);
+        const objects = describeRefs(distinct) || undefined;
+        const message = `Forced a reconcile${objects === undefined ? '' : ` for ${objects}`}`;
+        this.#force(news.known, news.ledger, { reason: 'Forced', message }, objects);
         return;
       }
       case 'ended': {
@@ -72,13 +73,14 @@ export class Announcer {
           reason: OUTCOME_REASONS[outcome],
           message: `The force ended as ${outcome}: ${message}`,
         };
-        this.#force(news.known, news.ledger, cause, outcome !== 'repaired');
+        this.#force(news.known, news.ledger, cause);
       }
     }
   }
 
-  #force(known: Case, { token, at, missing, end }: Ledger, cause: Cause, warning: boolean): void {
+  #force(known: Case, { token, at, missing, end }: Ledger, cause: Cause, objects?: string): void {
     const { ref } = known;
+    const warning = end !== undefined && end.outcome !== 'repaired';
     const gates = [...missing.keys()].map((gate) => oneLine(gate, 253));
     this.log(warning ? 'warn' : 'info', oneLine(cause.message), {
       gate: gates.join(','),
@@ -86,7 +88,8 @@ export class Announcer {
       reason: cause.reason,
     });
     this.#notice(known, cause, warning);
-    this.#recent.set(`${refId(ref)} ${token}`, { ref, at, gates, end });
+    const id = `${refId(ref)} ${token}`;
+    this.#recent.set(id, { ref, at, gates, end, objects: objects ?? this.#recent.get(id)?.objects });
     const [oldest] = this.#recent.keys();
     if (oldest !== undefined && this.#recent.size > RECENT_FORCES) this.#recent.delete(oldest);
   }

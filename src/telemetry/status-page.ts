@@ -7,6 +7,8 @@ export interface RecentForce {
   readonly ref: Ref;
   readonly at: number;
   readonly gates: readonly string[];
+  /** What was missing. The ledger does not say, so it is unset for an earlier leader's force. */
+  readonly objects?: string;
   readonly end?: { readonly outcome: Outcome; readonly message: string };
 }
 
@@ -86,8 +88,9 @@ function targetRow(status: TargetStatus, now: number): Markup {
   return row(status.state, status, factsOf(status, now));
 }
 
-function forceRow({ ref, at, gates, end }: RecentForce, now: number): Markup {
-  const facts: [string, string[]][] = [['sent', [`${when(formatTime(at), now)}, for ${gates.join(', ')}`]]];
+function forceRow({ ref, at, gates, objects, end }: RecentForce, now: number): Markup {
+  const facts: [string, string[]][] = [['sent', [`${when(formatTime(at), now)}, by ${gates.join(', ')}`]]];
+  if (objects !== undefined) facts.push(['for', [objects]]);
   if (end && end.outcome !== 'repaired') facts.push(['why', [end.message]]);
   return row(end?.outcome ?? 'running', ref, facts);
 }
