@@ -22,7 +22,7 @@ export async function backupActs(
   say(`Yet their lookups found nothing, and ${missing.length} objects are missing:`);
   for (const name of missing) say(`  ${name}`);
 
-  act('rendergate starts, with `run --cozystack`');
+  act('rendergate starts, with `run --cozystack --trace`');
   const controller = await start();
   const { msg } = await controller.logged({ reason: 'InputMissing', target: /bucket-cozy-backups-system$/ });
   say(`A force would be useless now, so it is ${msg}.`);

@@ -5,6 +5,7 @@ import { Flux } from '../support/flux.js';
 import { Controller } from '../support/rendergate.js';
 import { backupActs } from './backup-acts.js';
 import { act, say } from './narration.js';
+import { traceAct } from './trace-act.js';
 
 const keep = ['1', 'true'].includes(process.env.KEEP ?? '');
 
@@ -24,8 +25,10 @@ say(
 
 const story = new BackupStory(flux);
 const controller = await backupActs(flux, story, () =>
-  Controller.start({ kubeconfig: cluster.kubeconfig, args: ['--cozystack'] }),
+  Controller.start({ kubeconfig: cluster.kubeconfig, args: ['--cozystack', '--trace'] }),
 );
+
+await traceAct(flux, controller, cluster.kubeconfig);
 
 if (keep) {
   const { namespace, name } = story.objectsRelease.metadata;
