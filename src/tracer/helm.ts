@@ -9,7 +9,7 @@ import { zoneinfo } from './zoneinfo.js';
 
 /** What every render of a pass shares. */
 export interface Setting {
-  readonly release: Pick<StoredRelease, 'name' | 'namespace' | 'chart' | 'values'>;
+  readonly release: Pick<StoredRelease, 'name' | 'namespace' | 'chart' | 'values' | 'integers'>;
   readonly chartPath: string;
   readonly answers: Answers;
   readonly certificate: Certificate;
@@ -49,6 +49,7 @@ export async function runHelm(setting: Setting, { mode, zone, pretence }: Variat
         ...(mode === 'install' ? ['install'] : ['upgrade', '--reset-values']),
         `--namespace=${release.namespace}`,
         '--values=values.json',
+        ...release.integers.map((assignment) => `--set=${assignment}`),
         '--dry-run=server',
         // A `$ref` in values.schema.json would have helm fetch URLs and read files.
         '--skip-schema-validation',

@@ -18,6 +18,8 @@ export const LIMITS = {
   /** All that the API server answers in one pass. */
   answerBytes: 32 * MIB,
   objects: 5_000,
+  /** As JSON. The API server takes no larger request. */
+  objectBytes: 3 * MIB,
 };
 
 export type Limits = Readonly<typeof LIMITS>;

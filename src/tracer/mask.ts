@@ -6,6 +6,8 @@ const CLOCK_PART = new RegExp(`^(?:[\\dTZ]+|${NAMES})$`);
 const CLOCK_GAP = /^[-+:/., ]{1,2}$/;
 const TOKEN = /[A-Za-z0-9]+|[^A-Za-z0-9]+/g;
 const PEM_BODY = /(?<=-----BEGIN [A-Z0-9 ]{1,40}-----)[A-Za-z0-9+/=\s]+/g;
+/** A longer line that varies is masked whole, as splitting it would hold up the event loop. */
+const MAX_FRAMED_LENGTH = 100_000;
 
 /** The start and the end that every render shares. */
 export interface Frame {
@@ -40,6 +42,7 @@ export function likenessTo(renders: readonly string[]): (stored: string) => bool
  * frame stops short of the word, or the whole date and time, in which they begin to differ.
  */
 export function frameOf(renders: readonly string[]): Frame {
+  if (renders.some(({ length }) => length > MAX_FRAMED_LENGTH)) return { prefix: '', suffix: '' };
   const tokens = renders.map((render): string[] => render.match(TOKEN) ?? []);
   const prefix = sharedStart(tokens).join('');
   const suffix = sharedStart(tokens.map((list) => list.toReversed()));

@@ -3,6 +3,7 @@ import { field } from '../domain/json.js';
 import type { KubeObject } from '../domain/objects.js';
 import { TraceFailure } from './failure.js';
 import { runHelm, type Setting, type Variation } from './helm.js';
+import { tooLarge } from './limits.js';
 import { readManifest, type Manifest } from './manifest.js';
 import type { Observer } from './ports.js';
 import { kustomize, postRender } from './post-render.js';
@@ -52,6 +53,9 @@ export class Renderer {
     if (documents.length > space.limits.objects) {
       const message = `the manifest has more than ${space.limits.objects} objects`;
       throw new TraceFailure('LimitExceeded', message, 'lasting');
+    }
+    if (documents.some(({ length }) => length > space.limits.objectBytes)) {
+      throw tooLarge('an object of the manifest', space.limits.objectBytes);
     }
     const manifest = await readManifest(documents, { namespace: release.namespace, answers, commonMetadata });
     return manifest.map((object) => {

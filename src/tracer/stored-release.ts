@@ -5,6 +5,7 @@ import type { KubeObject } from '../domain/objects.js';
 import { describeRef, isValidNamespace, SECRET } from '../domain/refs.js';
 import { newestRevision } from '../domain/release-status.js';
 import { TraceFailure } from './failure.js';
+import { integerAssignments } from './integers.js';
 import { tooLarge, type Limits } from './limits.js';
 import type { Ports } from './ports.js';
 
@@ -19,6 +20,8 @@ export interface StoredRelease {
   readonly mode: Mode;
   readonly chart: { readonly name: string; readonly version: string };
   readonly values: unknown;
+  /** `--set` assignments that repeat some of the values, to give them their type. */
+  readonly integers: readonly string[];
   readonly manifest: string;
   readonly helmMajor: 3 | 4;
 }
@@ -62,6 +65,7 @@ export async function readStoredRelease(
     mode: modeOf(revision, stringAt(stored, 'info', 'description') ?? ''),
     chart: { name: chartName, version },
     values: field(stored, 'config') ?? {},
+    integers: integerAssignments(release, field(stored, 'config')),
     manifest: stringAt(stored, 'manifest') ?? '',
     helmMajor: helmMajorOf(stored),
   };

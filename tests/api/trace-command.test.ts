@@ -316,6 +316,12 @@ describe('a chart is contained', () => {
       'LimitExceeded',
       /larger than 32 MiB|more than 512 MiB/,
     ],
+    [
+      'renders a huge object',
+      configMap('big', { a: 'repeat 4000000 "a"' }),
+      'LimitExceeded',
+      /larger than 3 MiB/,
+    ],
   ])('if it %s', async (_, template, reason, message) => {
     const { verdict } = await (await hostile(template)).trace();
     expect(verdict).toMatchObject(unknown(reason, message));

@@ -190,6 +190,24 @@ describe('a chart whose renders differ for no reason', () => {
     expect((await app.trace()).summary).toEqual([]);
   });
 
+  test('is in sync although Flux gave it integers, through a targetPath', async () => {
+    const app = await bed.install(configMap('sizes', { set: '.Values.a', file: '.Values.b' }), {
+      values: { a: { 'x.y': 1_000_000, list: [2_000_000, 'word'] }, b: 3_000_000 },
+    });
+    // Written as helm-controller leaves it, since the stand-in has no valuesFrom.
+    await bed.flux.detach(app.release);
+    const valuesFrom = ['a.x\\.y', 'a.list'].map((targetPath) => ({
+      kind: 'Secret',
+      name: 'values',
+      targetPath,
+    }));
+    await bed.api.patch(app.release, { spec: { valuesFrom } });
+    await app.editStoredManifest((manifest) =>
+      manifest.replace(/([12])e\+06/g, (_, digit) => `${digit}000000`),
+    );
+    expect((await app.trace()).summary).toEqual([]);
+  });
+
   test('shows a change on the same line as a random value, and in a digest that is not random', async () => {
     const url = 'printf "user=me\\nurl=db://me:%s@%s/main" (randAlphaNum 12) $input.value';
     const app = await bed.install(

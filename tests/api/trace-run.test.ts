@@ -164,6 +164,15 @@ describe('a traced release', () => {
     expect([await bed.api.exists(app.ref(CONFIG_MAP, 'first')), forces(app)]).toEqual([true, 2]);
   });
 
+  scenario('follows a list of Secrets, which holds its own stored revisions too', async (traced) => {
+    const names = `{{- range (lookup "v1" "Secret" .Release.Namespace "").items }}{{ if eq .type "Opaque" }}`;
+    const app = await traced(`${names}${configMap('{{ .metadata.name }}')}{{ end }}{{ end }}`);
+    await inSync(app);
+    await bed.api.apply(app.ref(SECRET, 'first'));
+    await app.repairs(1);
+    expect([await bed.api.exists(app.ref(CONFIG_MAP, 'first')), forces(app)]).toEqual([true, 1]);
+  });
+
   scenario('is upgraded when an API that it asks about arrives', async (traced) => {
     const app = await traced(
       configMap('output', { value: '.Capabilities.APIVersions.Has "late.example.com/v1"' }),
