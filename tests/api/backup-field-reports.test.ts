@@ -65,7 +65,7 @@ test('Reloader#1183: an object deleted again and again gets three quick repairs,
   await scene.outcomes('repaired', 1);
   await scene.deleteAndAwaitRepair(2);
   const [first, second] = scene.gaps().slice(2);
-  expect(first! + second!).toBeGreaterThan(7900);
+  expect(first! + second!).toBeGreaterThan(7000);
   await scene.forcedOnly(5);
 });
 

@@ -189,17 +189,19 @@ describe('after a fruitless force', () => {
     const ledgers = stage.flux
       .states(scene.objectsRelease)
       .map(({ metadata }) => JSON.parse(metadata.annotations?.[LEDGER] ?? '{}'));
-    const waits = scene
-      .forces()
-      .slice(1)
-      .map(({ token }, index) => {
-        const { endedAt } = ledgers.findLast((ledger) => ledger.token === scene.forces()[index]!.token);
-        return Date.parse(token) - Date.parse(endedAt);
-      });
-    expect(waits[0]).toBeGreaterThanOrEqual(1500);
-    expect(waits[1]).toBeGreaterThanOrEqual(3000);
-    expect(waits[2]).toBeGreaterThanOrEqual(3000);
-    expect(waits[2]).toBeLessThan(6000);
+    const times = (texts: string[]) => [...new Set(texts.filter(Boolean))].slice(0, 3).map(Date.parse);
+    const ends = times(ledgers.map(({ endedAt }) => endedAt));
+    const attempts = times(
+      scene.controller.logs({ reason: 'BackingOff' }).map(({ nextAttempt }) => nextAttempt),
+    );
+    expect(attempts.map((at, index) => at - ends[index]!)).toEqual([1500, 3000, 3000]);
+    const sent = times(
+      scene
+        .forces()
+        .slice(1)
+        .map(({ token }) => token),
+    );
+    expect(sent.filter((at, index) => at < attempts[index]!)).toEqual([]);
   });
 
   test('the wait ends early for a new input, a new generation and another missing object, and for nothing else', async () => {

@@ -35,7 +35,7 @@ export class Flux {
     private readonly controller: { stop(): Promise<unknown> },
   ) {}
 
-  /** A test that pauses or spoils a force asks for the stand-in, and gets it whatever the environment says. */
+  /** A test that pauses a force asks for the stand-in, and gets it whatever the environment says. */
   static async start(cluster: Cluster, { standIn = false } = {}): Promise<Flux> {
     await installCrds(cluster.api, FLUX_KINDS);
     const binary = standIn ? undefined : process.env.RENDERGATE_TEST_HELM_CONTROLLER;

@@ -19,8 +19,6 @@ export interface Surroundings {
   api: Api;
   kubeconfig: string;
   reached(step: Step): Promise<void>;
-  /** Asked once for each force that would cause an upgrade. */
-  sabotage(): 'swallow' | 'fail' | undefined;
 }
 
 const RETRY_MS = 750;
@@ -96,8 +94,6 @@ export class Reconciliation {
     if (inSync) {
       if ((await this.handleDrift()) || !forced) return this.rest();
     } else if (!forced && this.isOutOfRetries()) return this.stall();
-    const sabotage = forced ? this.world.sabotage() : undefined;
-    if (sabotage === 'swallow') return this.rest();
 
     const action = latest ? 'upgrade' : 'install';
     const Action = latest ? 'Upgrade' : 'Install';
@@ -106,10 +102,7 @@ export class Reconciliation {
     await this.write('progressing', 'taken');
 
     const archive = Buffer.from(await (await fetch(artifact.url)).arrayBuffer());
-    const { code, stderr } =
-      sabotage === 'fail'
-        ? { code: 1, stderr: 'failed on purpose' }
-        : await upgrade(this.world.kubeconfig, this.release, archive);
+    const { code, stderr } = await upgrade(this.world.kubeconfig, this.release, archive);
     await this.world.reached('applied');
     const stored = await this.record(action);
     Object.assign(this.status, this.postRenderDigests(), { lastAttemptedReleaseAction: action });

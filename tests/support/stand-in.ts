@@ -21,7 +21,6 @@ export class StandIn {
     string,
     { step: Step; arrive(): void; resumed: Promise<void>; resume(): void }
   >();
-  private readonly sabotage = new Map<string, ('swallow' | 'fail')[]>();
   private watches: (() => void)[] = [];
   private stopped = false;
 
@@ -50,11 +49,6 @@ export class StandIn {
     const resumed = new Promise<void>((resolve) => (resume = resolve));
     this.pauses.set(idOf(release), { step, arrive, resumed, resume });
     return { reached, resume };
-  }
-
-  /** What to do with the release's next forces: take the token and do nothing, or fail as a render error does. */
-  spoil(release: Manifest, ...forces: ('swallow' | 'fail')[]): void {
-    this.sabotage.set(idOf(release), forces);
   }
 
   async stop(): Promise<void> {
@@ -100,7 +94,6 @@ export class StandIn {
     return new Reconciliation(release, {
       api: this.api,
       kubeconfig: this.cluster.kubeconfig,
-      sabotage: () => this.sabotage.get(id)?.shift(),
       reached: async (step) => {
         const pause = this.pauses.get(id);
         if (pause?.step !== step) return;
