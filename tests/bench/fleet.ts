@@ -69,7 +69,13 @@ export async function scale(): Promise<Row[]> {
 
 export async function buckets(): Promise<Row[]> {
   const results = await measure(await createFleets(EVERY_BUCKET, [10, 1000]), []);
-  return [...results.map(summary), ...targets(results)];
+  const [few, many] = results as [Result, Result];
+  const perWatch = (1024 * (many.peak - few.peak)) / (many.watches - few.watches);
+  return [
+    ...results.map(summary),
+    ...targets(results),
+    { measure: 'Peak RSS for each further Secret, with its share of a release', figure: `${number(perWatch)} KiB` },
+  ];
 }
 
 interface Fleet {
