@@ -144,7 +144,7 @@ describe('a chart whose renders differ for no reason', () => {
     [
       'post-renderers and common metadata',
       configMap('patched', { a: '1' }) +
-        configMap('hook', {}, 'annotations: {helm.sh/hook: test}') +
+        configMap('test', {}, 'annotations: {helm.sh/hook: test}') +
         job('image'),
       {
         spec: {
@@ -169,20 +169,21 @@ describe('a chart whose renders differ for no reason', () => {
     ],
   ];
 
-  test.each(traps)(
-    'is in sync with %s, and a real change is still seen',
-    async (...[, template, options]) => {
-      const app = await bed.install(`${INPUT}${OUTPUT}\n---\n${template}`, {
-        ...options,
-        input: { value: 'one' },
-      });
-      expect((await app.trace()).summary).toEqual([]);
-      await app.setInput({ value: 'two' });
-      const pass = await app.trace();
-      expect(pass.summary).toEqual(['Change ConfigMap/output data.value']);
-      expect(pass.verdict).toMatchObject({ state: 'unsatisfied', hold: undefined });
-    },
-  );
+  test.each(traps)('is in sync with %s', async (...[, template, options]) => {
+    const app = await bed.install(`${INPUT}\n---\n${template}`, { ...options, input: { value: 'one' } });
+    await app.setInput({ value: 'two' });
+    expect((await app.trace()).summary).toEqual([]);
+  });
+
+  test('still shows a real change among all of those, and lets it be forced', async () => {
+    const templates = traps.map(([, template]) => `\n---\n${template}`).join('');
+    const options = Object.assign({ input: { value: 'one' } }, ...traps.map(([, , more]) => more));
+    const app = await bed.install(INPUT + OUTPUT + templates, options);
+    await app.setInput({ value: 'two' });
+    const pass = await app.trace();
+    expect(pass.summary).toEqual(['Change ConfigMap/output data.value']);
+    expect(pass.verdict).toMatchObject({ state: 'unsatisfied', hold: undefined });
+  });
 
   test('is in sync although it holds the date of an earlier day', async () => {
     const app = await bed.install(configMap('date', { day: 'now | date "2006-01-02"' }));
