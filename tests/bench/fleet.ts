@@ -74,7 +74,10 @@ export async function buckets(): Promise<Row[]> {
   return [
     ...results.map(summary),
     ...targets(results),
-    { measure: 'Peak RSS for each further Secret, with its share of a release', figure: `${number(perWatch)} KiB` },
+    {
+      measure: 'Peak RSS for each further Secret, with its share of a release',
+      figure: `${number(perWatch)} KiB`,
+    },
   ];
 }
 
