@@ -27,6 +27,7 @@ export class Election {
   #lease: unknown;
   #seenSpec = '';
   #changedAt = 0;
+  #hasWritten = false;
   #renewed: { readonly steady: number; readonly wall: number } | undefined;
 
   constructor(options: ElectionOptions) {
@@ -61,15 +62,20 @@ export class Election {
 
   /** Lets a standby take over at its next attempt. */
   async release(): Promise<void> {
-    if (this.#renewed === undefined) return;
     this.#renewed = undefined;
     const signal = AbortSignal.timeout(RETRY_MS);
-    try {
-      await this.#read(signal);
-      if (this.#holder() === this.#options.identity)
-        await this.#write({ holderIdentity: '', leaseDurationSeconds: 1 }, signal);
-    } catch (error) {
-      this.#options.onError(error);
+    // A write that the shutdown cut short may have made us the holder all the same, or may land meanwhile.
+    while (this.#hasWritten) {
+      try {
+        await this.#read(signal);
+        if (this.#holder() === this.#options.identity)
+          await this.#write({ holderIdentity: '', leaseDurationSeconds: 1 }, signal);
+        return;
+      } catch (error) {
+        if (hasStatus(error, 409)) continue;
+        this.#options.onError(error);
+        return;
+      }
     }
   }
 
@@ -146,6 +152,7 @@ export class Election {
       metadata: field(this.#lease, 'metadata') ?? { name },
       spec: { ...(isRecord(old) && old), renewTime: microTime(), ...changes },
     });
+    this.#hasWritten = true;
     const exists = this.#lease !== undefined;
     this.#lease = await api.json({
       method: exists ? 'PUT' : 'POST',
