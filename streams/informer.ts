@@ -1,4 +1,17 @@
-import { catchError, concat, defer, EMPTY, mergeMap, of, repeat, retry, tap, throwError, timer } from 'rxjs';
+import {
+  catchError,
+  concat,
+  defer,
+  filter,
+  map,
+  mergeMap,
+  of,
+  repeat,
+  retry,
+  tap,
+  throwError,
+  timer,
+} from 'rxjs';
 import type { Observable, SchedulerLike } from 'rxjs';
 import { backoff } from './backoff.js';
 
@@ -57,24 +70,25 @@ export function informer<T>(
       const forgive = (): void => {
         if (proven()) failures = 0;
       };
-      const toChange = (event: SourceEvent<T>): Observable<Change<T>> => {
+      const toChange = (event: SourceEvent<T>): Change<T> | undefined => {
         if (event.type !== 'opened') {
           version = event.version;
-          return event.type === 'bookmark' ? EMPTY : of({ type: event.type, item: event.item });
+          return event.type === 'bookmark' ? undefined : { type: event.type, item: event.item };
         }
         openedAt = scheduler.now();
         // The list is held back until now: without a watch behind it, it would be stale at once.
         const change: Change<T> = items ? { type: 'synced', items } : { type: 'renewed' };
         items = undefined;
-        return of(change);
+        return change;
       };
-      return concat(
-        defer(() => {
-          openedAt = undefined;
-          return source.watch(version);
-        }).pipe(tap({ error: forgive, complete: forgive }), mergeMap(toChange)),
-        defer(() => (proven() ? EMPTY : throwError(() => new WatchCutShort()))),
-      ).pipe(repeat());
+      const ended = (): void => {
+        if (!proven()) throw new WatchCutShort();
+        failures = 0;
+      };
+      return defer(() => {
+        openedAt = undefined;
+        return source.watch(version);
+      }).pipe(tap({ error: forgive, complete: ended }), map(toChange), filter(Boolean), repeat());
     };
 
     const pause = (error: unknown): Observable<unknown> => {

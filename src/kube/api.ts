@@ -57,9 +57,15 @@ export class Api {
 
   /** Resolves on any status, and rejects with an ApiError if no answer begins in time. */
   async request(request: Request): Promise<Response> {
+    const response = await this.open(request);
+    if (request.signal) addAbortSignal(request.signal, response.body);
+    return response;
+  }
+
+  /** Like `request`, but the signal's part ends when the answer begins. A watch then holds on to nothing of it. */
+  async open(request: Request): Promise<Response> {
     const abort = new AbortController();
     const cancel = (): void => abort.abort(request.signal?.reason);
-    const release = (): void => request.signal?.removeEventListener('abort', cancel);
     if (request.signal?.aborted) cancel();
     request.signal?.addEventListener('abort', cancel);
     const giveUpAfter = (ms: number, who: string): NodeJS.Timeout =>
@@ -74,18 +80,17 @@ export class Api {
     };
     try {
       const response = await unlessAborted(credential.then(send), abort.signal);
-      response.body.once('close', release);
       if (response.status === 401) {
         this.#credentials.rejected(credential);
         if ((await credential).tls.cert !== undefined) this.#pool?.retire();
       }
       return response;
     } catch (error) {
-      release();
       this.dropIdleSockets();
       throw connectionError(abort.signal.reason ?? error);
     } finally {
       clearTimeout(timeout);
+      request.signal?.removeEventListener('abort', cancel);
     }
   }
 
@@ -114,7 +119,7 @@ export class Api {
       ...request.headers,
     };
     const stream = await this.#pool?.open({ ':method': method, ':path': path, ...headers }, credential);
-    if (stream !== undefined) return exchange(addAbortSignal(signal, stream), body);
+    if (stream !== undefined) return exchange(stream, body, signal);
 
     const client = this.#server.protocol === 'https:' ? https : http;
     const agent = credential.proxy ?? this.#agent;
@@ -133,7 +138,14 @@ export class Api {
   }
 }
 
-async function exchange(stream: ClientHttp2Stream, body: string | undefined): Promise<Response> {
+async function exchange(
+  stream: ClientHttp2Stream,
+  body: string | undefined,
+  signal: AbortSignal,
+): Promise<Response> {
+  // Not addAbortSignal, which would have the stream keep the signal alive.
+  if (signal.aborted) stream.destroy();
+  else signal.addEventListener('abort', () => stream.destroy());
   const headers = await new Promise<IncomingHttpHeaders & IncomingHttpStatusHeader>((resolve, reject) => {
     stream.on('error', reject).once('close', reject).once('response', resolve);
     if (!stream.writableEnded && !stream.destroyed) stream.end(body);

@@ -43,11 +43,13 @@ export function collectionRequest(
   scope: Scope,
   parameters: Readonly<Record<string, string>>,
 ): Request {
-  const query = new URLSearchParams(parameters);
+  const query = new Map(Object.entries(parameters));
   if (scope.name !== undefined)
     query.set('fieldSelector', `metadata.name=${scope.name.replace(/[\\,=]/g, '\\$&')}`);
   if (scope.selector !== undefined) query.set('labelSelector', formatSelector(scope.selector));
-  const path = `${collectionPath(resource, scope.namespace)}?${query.toString()}`;
+  // Not URLSearchParams, whose result is dozens of pieces that would live as long as the watch.
+  const pairs = [...query].map(([name, value]) => `${name}=${encodeURIComponent(value)}`);
+  const path = `${collectionPath(resource, scope.namespace)}?${pairs.join('&')}`;
   return { method: 'GET', path, headers: accepting(scope.detail, query.has('watch') ? '' : 'List') };
 }
 

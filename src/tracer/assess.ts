@@ -32,7 +32,8 @@ export async function assess(subject: Case): Promise<Plan> {
   const { release, stored, absent, renderer, answers, observer } = subject;
   const compared = await compareRenders(subject);
   const different = compared.some((lineage) => differs(lineage, absent));
-  if (!different && !stored.some((object) => isMissing(object, absent))) return planOf([], unservedIn(stored));
+  if (!different && !stored.some((object) => isMissing(object, absent)))
+    return planOf([], unservedIn(stored));
 
   observer.step?.(`rendering the upgrade to revision ${release.revision + 1}`);
   const upgrade = { mode: { upgradeTo: release.revision + 1 } };
