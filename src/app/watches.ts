@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { asyncScheduler, defer, filter, finalize, map, Observable, takeUntil, tap } from 'rxjs';
+import { asyncScheduler, defer, Observable, Subject, tap } from 'rxjs';
 import { informer, WatchCutShort, type Change, type Snapshot, type Source } from '../../streams/informer.js';
 import { SharedWatches, type View } from '../../streams/shared-watches.js';
 import { nameId } from '../domain/lookup.js';
 import type { KubeObject } from '../domain/objects.js';
 import { unknown, type Unknown } from '../domain/reads.js';
-import { kindId, sameKind, type Kind } from '../domain/refs.js';
+import { kindId, type Kind } from '../domain/refs.js';
 import type { Resource } from '../kube/discovery.js';
 import { ApiError, hasStatus } from '../kube/errors.js';
 import { explain } from '../kube/explain.js';
@@ -37,6 +37,7 @@ export class Watches {
   readonly #retryUnserved$: Observable<unknown>;
   readonly #onRestart: (reason: RestartReason) => void;
   readonly #owned = new Map<string, number>();
+  readonly #losses = new Map<string, Subject<never>>();
   readonly #affordable = affordableSecretWatches(process.constrainedMemory());
   readonly #limit = pLimit(CONCURRENT_SECRET_LISTS);
 
@@ -48,6 +49,11 @@ export class Watches {
     this.#cluster = cluster;
     this.#retryUnserved$ = retryUnserved$;
     this.#onRestart = onRestart;
+    cluster.discovery.lost$.subscribe((kind) => {
+      const loss = this.#losses.get(kindId(kind));
+      this.#losses.delete(kindId(kind));
+      loss?.error(new Unserved());
+    });
   }
 
   /** Says no if a gate may not open this many more Secret watches. */
@@ -96,16 +102,16 @@ export class Watches {
   #open(query: Query): Observable<Change<KubeObject>> {
     this.#own(query, 1);
     return informer(this.#source(query), { scheduler: asyncScheduler, random: Math.random }).pipe(
-      tap((change) => {
-        if (change.type === 'renewed') this.#onRestart('Closed');
-        if (change.type !== 'broken' || change.error instanceof Unserved) return;
-        if (hasStatus(change.error, 404)) this.#cluster.discovery.doubt(query);
-        this.#onRestart(
-          hasStatus(change.error, 410) ? 'Expired' : hasStatus(change.error, 403) ? 'Forbidden' : 'ApiError',
-        );
-      }),
-      finalize(() => this.#own(query, -1)),
+      tap({ next: (change) => this.#noteRestart(query, change), finalize: () => this.#own(query, -1) }),
     );
+  }
+
+  #noteRestart(query: Query, change: Change<KubeObject>): void {
+    if (change.type === 'renewed') this.#onRestart('Closed');
+    if (change.type !== 'broken' || change.error instanceof Unserved) return;
+    const { error } = change;
+    if (hasStatus(error, 404)) this.#cluster.discovery.doubt(query);
+    this.#onRestart(hasStatus(error, 410) ? 'Expired' : hasStatus(error, 403) ? 'Forbidden' : 'ApiError');
   }
 
   #own({ owner }: Query, change: number): void {
@@ -123,19 +129,26 @@ export class Watches {
     };
     const list = async (signal: AbortSignal): Promise<Snapshot<KubeObject>> =>
       listObjects(api, served(await discovery.resolve(query)), query, signal);
-    const lost$ = discovery.lost$.pipe(
-      filter((kind) => sameKind(kind, query)),
-      map(() => served(undefined)),
-    );
     return {
       list: () =>
         cancellable((signal) =>
           query.owner === undefined ? list(signal) : this.#paced(() => list(signal), signal),
         ),
       watch: (version) =>
-        defer(() => watchObjects(api, served(discovery.known(query)), query, version)).pipe(takeUntil(lost$)),
+        // Like takeUntil, but thousands of Secret watches would each pay for its operators.
+        new Observable((subscriber) => {
+          this.#lossOf(query).subscribe(subscriber);
+          watchObjects(api, served(discovery.known(query)), query, version).subscribe(subscriber);
+        }),
       retryAfter: (error) => (error instanceof Unserved ? this.#retryUnserved$ : retryAfterOf(error)),
     };
+  }
+
+  /** Fails when a live read finds that the kind is no longer served, which a watch of it would not notice. */
+  #lossOf(kind: Kind): Observable<never> {
+    const loss = this.#losses.get(kindId(kind)) ?? new Subject<never>();
+    this.#losses.set(kindId(kind), loss);
+    return loss;
   }
 
   /** A list that fails keeps its place for a second more, so that thousands of failing watches are no flood. */
