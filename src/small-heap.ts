@@ -1,6 +1,7 @@
 import { setFlagsFromString } from 'node:v8';
 
-// V8 sizes its heap for throughput, which would nearly double the memory of a process that is idle nearly always.
-// These two take effect at run time, so they hold however the executable is started.
+// V8's defaults are for throughput, and would nearly double the memory of a process that mostly waits for I/O.
+// These take effect at run time, so they hold however the executable is started.
 setFlagsFromString('--semi-space-growth-factor=1');
 setFlagsFromString('--heap-growing-percent=10');
+setFlagsFromString('--no-opt');

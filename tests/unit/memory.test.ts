@@ -5,8 +5,8 @@ test.each([
   [undefined, Infinity],
   [0, Infinity],
   [64 * 2 ** 20, 200],
-  [128 * 2 ** 20, 1489],
-  [256 * 2 ** 20, 4468],
+  [128 * 2 ** 20, 2048],
+  [256 * 2 ** 20, 6144],
 ])('a memory limit of %s bytes affords %s Secret watches', (limit, expected) => {
   expect(affordableSecretWatches(limit)).toBe(expected);
 });
