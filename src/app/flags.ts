@@ -148,7 +148,7 @@ export const FLAGS = {
   output: flag('output', { ...oneOf(['text', 'json']), short: 'o' }, 'text', 'the format of the report'),
 } as const;
 
-export const CONNECTION_FLAGS = [FLAGS.kubeconfig, FLAGS.context];
+const CONNECTION_FLAGS = [FLAGS.kubeconfig, FLAGS.context];
 const GATE_FLAGS = [FLAGS.cozystack, FLAGS.gates, FLAGS.selector, FLAGS.trace, FLAGS.defaultServiceAccount];
 const THROTTLE_FLAGS = [FLAGS.burst, FLAGS.minInterval, FLAGS.maxInterval];
 

@@ -1,3 +1,4 @@
+import { distinct } from './distinct.js';
 import type { Action, Change, Conclusion, Plan } from './finding.js';
 import type { Cause } from './reasons.js';
 import { describeRefs, kindOf, refId } from './refs.js';
@@ -19,9 +20,7 @@ export function verdictOf(
   }
   const { changes, unserved, harm } = conclusion;
   if (changes.length === 0) return { state: 'satisfied', unserved };
-  const missing = [...new Map(changes.map((change) => [refId(change), asMissing(change)]))]
-    .sort(([a], [b]) => (a < b ? -1 : 1))
-    .map(([, entry]) => entry);
+  const missing = distinct(changes, refId).map(asMissing);
   return { state: 'unsatisfied', missing, unserved, inputs, hold: harm ?? notAllowed(conclusion, allow) };
 }
 

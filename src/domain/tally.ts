@@ -1,3 +1,4 @@
+import { distinct } from './distinct.js';
 import { isTerminating, refTo, type KubeObject } from './objects.js';
 import type { Read, Unknown } from './reads.js';
 import { isWarmUp, type Cause } from './reasons.js';
@@ -6,8 +7,8 @@ import type { Missing, Satisfied, Unsatisfied } from './verdicts.js';
 
 /** Adds up the reads of one pass of a gate into its verdict. */
 export class Tally {
-  readonly #missing = new Map<string, Missing>();
-  readonly #unserved = new Map<string, Kind>();
+  readonly #missing: Missing[] = [];
+  readonly #unserved: Kind[] = [];
   readonly #inputs: string[] = [];
   #unknown: Unknown | undefined;
   #hold: Cause | undefined;
@@ -19,7 +20,7 @@ export class Tally {
         this.miss(read.ref);
         return;
       case 'unserved':
-        this.#unserved.set(kindId(ref), kindOf(ref));
+        this.#unserved.push(kindOf(ref));
         return;
       case 'unknown':
         // A fault says more than a watch that is still starting.
@@ -34,7 +35,7 @@ export class Tally {
   }
 
   miss(missing: Missing): void {
-    this.#missing.set(refId(missing), missing);
+    this.#missing.push(missing);
   }
 
   /** Counts an input that is present. */
@@ -45,9 +46,9 @@ export class Tally {
 
   verdict(): Satisfied | Unsatisfied | Unknown {
     if (this.#unknown) return this.#unknown;
-    const unserved = sortedValues(this.#unserved);
-    if (this.#missing.size === 0) return { state: 'satisfied', unserved };
-    const missing = sortedValues(this.#missing);
+    const unserved = distinct(this.#unserved, kindId);
+    if (this.#missing.length === 0) return { state: 'satisfied', unserved };
+    const missing = distinct(this.#missing, refId);
     return { state: 'unsatisfied', missing, unserved, inputs: this.#inputs, hold: this.#hold };
   }
 
@@ -57,8 +58,4 @@ export class Tally {
     const message = `${describeRef(refTo(kind, object))} is still being deleted`;
     this.#hold ??= { reason: 'ObjectTerminating', message };
   }
-}
-
-function sortedValues<T>(map: ReadonlyMap<string, T>): T[] {
-  return [...map].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, value]) => value);
 }

@@ -27,13 +27,13 @@ interface Name {
 
 const PAGE_SIZE = 100;
 
-export function collectionPath(resource: Resource, namespace: string | undefined): string {
+function collectionPath(resource: Resource, namespace: string | undefined): string {
   const within =
     resource.namespaced && namespace !== undefined ? `/namespaces/${encodeURIComponent(namespace)}` : '';
   return `${groupVersionPath(resource.apiVersion)}${within}/${resource.plural}`;
 }
 
-export function objectPath(resource: Resource, { namespace, name }: Name): string {
+function objectPath(resource: Resource, { namespace, name }: Name): string {
   return `${collectionPath(resource, namespace)}/${encodeURIComponent(name)}`;
 }
 

@@ -17,7 +17,7 @@ export function overallState(gates: readonly GateStatus[]): State {
   );
 }
 
-export function worstFirst(targets: readonly TargetStatus[]): TargetStatus[] {
+function worstFirst(targets: readonly TargetStatus[]): TargetStatus[] {
   return targets.toSorted(
     (a, b) => SEVERITY.indexOf(a.state) - SEVERITY.indexOf(b.state) || (refId(a) < refId(b) ? -1 : 1),
   );

@@ -1,3 +1,4 @@
+import { distinct } from '../../domain/distinct.js';
 import type { Unknown } from '../../domain/reads.js';
 import { isWarmUp } from '../../domain/reasons.js';
 import { kindId, refId } from '../../domain/refs.js';
@@ -26,9 +27,4 @@ export function combine(expected: Verdict, traced: Verdict): Verdict {
     inputs,
     hold: unsatisfied.find(({ hold }) => hold)?.hold,
   };
-}
-
-export function distinct<T>(items: readonly T[], idOf: (item: T) => string): T[] {
-  const byId = new Map(items.map((item) => [idOf(item), item]));
-  return [...byId].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, item]) => item);
 }

@@ -1,12 +1,12 @@
 /** A ClusterGate's `.status`, as kstatus reads it. */
 import { isDeepStrictEqual } from 'node:util';
+import { distinct } from '../../domain/distinct.js';
 import { arrayAt, parseJson, stringAt } from '../../domain/json.js';
 import type { KubeObject } from '../../domain/objects.js';
 import type { Cause } from '../../domain/reasons.js';
 import { describeRef, kindId, refId } from '../../domain/refs.js';
 import type { GateStatus, TargetStatus } from '../../domain/status.js';
 import { STATES, type State } from '../../domain/verdicts.js';
-import { distinct } from './combine.js';
 import { LIMITS } from './limits.js';
 
 const FRUITLESS_TO_STALL = 3;
