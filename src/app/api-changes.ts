@@ -21,10 +21,9 @@ import type { KubeObject } from '../domain/objects.js';
 import { CRD } from '../domain/refs.js';
 import type { Api } from '../kube/api.js';
 import type { Resource } from '../kube/discovery.js';
-import { hasStatus } from '../kube/errors.js';
+import { hasStatus, retryAfterOf } from '../kube/errors.js';
 import { collectionRequest } from '../kube/resources.js';
 import { watchObjects } from '../kube/watch.js';
-import { retryAfterOf } from './watches.js';
 
 const CRDS: Resource = {
   ...CRD,

@@ -12,13 +12,12 @@ import { debouncePerKey } from '../../streams/debounce-per-key.js';
 import type { Board } from '../domain/board.js';
 import { CLUSTER_GATE } from '../domain/refs.js';
 import { clusterGateStatus } from '../gates/cluster-gate/status.js';
-import { hasStatus } from '../kube/errors.js';
+import { hasStatus, retryAfterOf } from '../kube/errors.js';
 import { explain } from '../kube/explain.js';
 import { replaceStatus } from '../kube/resources.js';
 import type { Log } from '../telemetry/log.js';
 import type { Catalog } from './catalog.js';
 import type { Cluster } from './cluster.js';
-import { retryAfterOf } from './watches.js';
 
 const DEBOUNCE_MS = 500;
 const RETRY_MS = 10_000;

@@ -5,7 +5,7 @@ import type { Ref } from '../domain/refs.js';
 import type { Live } from '../domain/inputs.js';
 import { formatTime } from '../domain/time.js';
 import type { Gate, Verdict } from '../domain/verdicts.js';
-import { ApiError, hasStatus } from '../kube/errors.js';
+import { ApiError, hasStatus, retryAfterOf } from '../kube/errors.js';
 import { explain } from '../kube/explain.js';
 import { annotate } from '../kube/resources.js';
 import { CachedReader } from './cached-reader.js';
@@ -14,7 +14,6 @@ import { evaluate } from './evaluate.js';
 import type { JobPorts } from './jobs.js';
 import { LiveReads } from './live-reader.js';
 import type { TaskContext } from './tasks.js';
-import { retryAfterOf } from './watches.js';
 
 /** The sink's I/O on a real cluster. */
 export function jobPorts(

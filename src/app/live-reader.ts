@@ -19,11 +19,10 @@ import {
 } from '../domain/reads.js';
 import { kindId, refId, type Kind, type Ref } from '../domain/refs.js';
 import type { Resource } from '../kube/discovery.js';
-import { hasStatus } from '../kube/errors.js';
+import { hasStatus, retryAfterOf } from '../kube/errors.js';
 import { explain } from '../kube/explain.js';
 import { getObject, listObjects } from '../kube/resources.js';
 import type { Cluster } from './cluster.js';
-import { retryAfterOf } from './watches.js';
 
 const CONCURRENT_READS = 32;
 const PENDING = unknown('Syncing', 'the answer has not come yet');

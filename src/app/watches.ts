@@ -8,7 +8,7 @@ import type { KubeObject } from '../domain/objects.js';
 import { unknown, type Unknown } from '../domain/reads.js';
 import { kindId, type Kind } from '../domain/refs.js';
 import type { Resource } from '../kube/discovery.js';
-import { ApiError, hasStatus } from '../kube/errors.js';
+import { ApiError, hasStatus, retryAfterOf } from '../kube/errors.js';
 import { explain } from '../kube/explain.js';
 import { listObjects, type Scope } from '../kube/resources.js';
 import { watchObjects } from '../kube/watch.js';
@@ -162,10 +162,6 @@ export class Watches {
       });
     });
   }
-}
-
-export function retryAfterOf(error: unknown): number {
-  return (error instanceof ApiError ? error.retryAfterMs : undefined) ?? 0;
 }
 
 function stateOf(view: View<KubeObject>): WatchState {

@@ -2,8 +2,7 @@ import { basisOf } from './finding-basis.js';
 import type { Dependency, Finding, Query, Standing } from './finding.js';
 import { hash } from './hash.js';
 import type { KubeObject } from './objects.js';
-import type { Detail, Listing, Reader, Unknown } from './reads.js';
-import { isWarmUp } from './reasons.js';
+import { worse, type Detail, type Listing, type Reader, type Unknown } from './reads.js';
 import { kindOf } from './refs.js';
 
 /** Reads everything that a finding was drawn from, which is what has it watched and confirmed. */
@@ -19,9 +18,8 @@ export function standingOf(finding: Finding, release: KubeObject, reader: Reader
   ];
   if (standings.includes('stale')) return 'stale';
   const unknowns = standings.filter((standing) => typeof standing === 'object');
-  const drift = standings.includes('drifting') ? 'drifting' : 'current';
-  // A fault says more than a watch that is still starting.
-  return unknowns.find(({ reason }) => !isWarmUp(reason)) ?? unknowns[0] ?? drift;
+  if (unknowns.length > 0) return unknowns.reduce(worse);
+  return standings.includes('drifting') ? 'drifting' : 'current';
 }
 
 function dependencyStanding(dependency: Dependency, reader: Reader): Standing | Unknown {

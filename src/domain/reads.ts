@@ -1,5 +1,5 @@
 import type { KubeObject } from './objects.js';
-import type { Cause } from './reasons.js';
+import { isWarmUp, type Cause } from './reasons.js';
 import type { Kind, Ref } from './refs.js';
 import type { LabelSelector } from './selectors.js';
 
@@ -40,4 +40,9 @@ export interface Reader {
 
 export function unknown(reason: Cause['reason'], message: string): Unknown {
   return { state: 'unknown', reason, message };
+}
+
+/** The first fault, as it says more than a watch that is still starting. */
+export function worse(first: Unknown | undefined, second: Unknown): Unknown {
+  return first === undefined || (isWarmUp(first.reason) && !isWarmUp(second.reason)) ? second : first;
 }

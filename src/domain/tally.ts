@@ -1,7 +1,7 @@
 import { distinct } from './distinct.js';
 import { isTerminating, refTo, type KubeObject } from './objects.js';
-import type { Read, Unknown } from './reads.js';
-import { isWarmUp, type Cause } from './reasons.js';
+import { worse, type Read, type Unknown } from './reads.js';
+import type { Cause } from './reasons.js';
 import { describeRef, kindId, kindOf, refId, type Kind, type Ref } from './refs.js';
 import type { Missing, Satisfied, Unsatisfied } from './verdicts.js';
 
@@ -23,8 +23,7 @@ export class Tally {
         this.#unserved.push(kindOf(ref));
         return;
       case 'unknown':
-        // A fault says more than a watch that is still starting.
-        if (this.#unknown === undefined || isWarmUp(this.#unknown.reason)) this.#unknown = read;
+        this.#unknown = worse(this.#unknown, read);
         return;
       case 'present': {
         const detail = flaw?.(read.object);

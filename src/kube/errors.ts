@@ -24,6 +24,10 @@ export function hasStatus(error: unknown, ...statuses: readonly number[]): boole
   return error instanceof ApiError && error.status !== undefined && statuses.includes(error.status);
 }
 
+export function retryAfterOf(error: unknown): number {
+  return (error instanceof ApiError ? error.retryAfterMs : undefined) ?? 0;
+}
+
 /** Keeps the code, the reason and the names of the fields at fault from a Status object. */
 export function statusError(status: number, body: unknown, retryAfterMs?: number): ApiError {
   const reason = stringAt(body, 'reason')?.match(/^[A-Za-z]{1,40}$/)?.[0];

@@ -1,5 +1,6 @@
 import type { News } from '../domain/board.js';
 import { demandsOf, type Case } from '../domain/case.js';
+import { distinct } from '../domain/distinct.js';
 import type { Ledger } from '../domain/ledger.js';
 import type { Notice } from '../domain/notice.js';
 import type { Cause, Reason } from '../domain/reasons.js';
@@ -61,8 +62,7 @@ export class Announcer {
       }
       case 'forced': {
         const missing = demandsOf(news.known).flatMap(({ verdict }) => verdict.missing);
-        const distinct = [...new Map(missing.map((ref) => [refId(ref), ref])).values()];
-        const objects = describeRefs(distinct) || undefined;
+        const objects = describeRefs(distinct(missing, refId)) || undefined;
         const message = `Forced a reconcile${objects === undefined ? '' : ` for ${objects}`}`;
         this.#force(news.known, news.ledger, { reason: 'Forced', message }, objects);
         return;

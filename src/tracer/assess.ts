@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { distinct } from '../domain/distinct.js';
 import type { Plan } from '../domain/finding.js';
 import type { Cause } from '../domain/reasons.js';
 import { kindId, kindOf, type Kind } from '../domain/refs.js';
@@ -148,7 +149,7 @@ function otherHelm(stored: number, ours: number | undefined): Cause | undefined 
 
 function unservedIn(manifest: Manifest): Kind[] {
   const kinds = manifest.filter(({ served }) => !served).map(({ ref }) => kindOf(ref));
-  return [...new Map(kinds.map((kind) => [kindId(kind), kind])).values()];
+  return distinct(kinds, kindId);
 }
 
 /** An object of a kind that is not served is shown by its kind, and is no reason to force. */

@@ -1,13 +1,7 @@
 import { distinct } from '../../domain/distinct.js';
-import type { Unknown } from '../../domain/reads.js';
-import { isWarmUp } from '../../domain/reasons.js';
+import { worse } from '../../domain/reads.js';
 import { kindId, refId } from '../../domain/refs.js';
 import { missingOf, type Verdict } from '../../domain/verdicts.js';
-
-/** The first fault, as it says more than a watch that is still starting. */
-export function worse(first: Unknown | undefined, second: Unknown): Unknown {
-  return first === undefined || (isWarmUp(first.reason) && !isWarmUp(second.reason)) ? second : first;
-}
 
 /** One verdict from `expect` and `trace`. Either can ask for a force, and whatever stops one stops both. */
 export function combine(expected: Verdict, traced: Verdict): Verdict {

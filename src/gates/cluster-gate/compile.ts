@@ -1,3 +1,4 @@
+import type { Action } from '../../domain/finding.js';
 import type { KubeObject } from '../../domain/objects.js';
 import { unknown, type Reader } from '../../domain/reads.js';
 import type { Cause } from '../../domain/reasons.js';
@@ -8,9 +9,9 @@ import { combine } from './combine.js';
 import { Overtime } from './overtime.js';
 import { Pass, visible } from './pass.js';
 import { detailOf, planOf } from './plan.js';
-import { describePath, parseSpec, SpecError, type Change, type Path, type Spec } from './spec.js';
+import { describePath, parseSpec, SpecError, type Path, type Spec } from './spec.js';
 
-export type TraceCheck = (target: KubeObject, allow: readonly Change[], reader: Reader) => Verdict;
+export type TraceCheck = (target: KubeObject, allow: readonly Action[], reader: Reader) => Verdict;
 
 export interface CompileOptions {
   canForce(kind: Kind): boolean;

@@ -1,6 +1,7 @@
 /** CEL, compiled once and run within limits. The library's own runtime messages quote values, so none is passed on. */
 import { Environment, EvaluationError, ParseError, type ParseResult } from '@marcbachmann/cel-js';
 import { unknown, type Unknown } from '../../domain/reads.js';
+import { oneLine } from '../../domain/text.js';
 import { LIMITS } from './limits.js';
 import { Meter } from './meter.js';
 import type { Overtime } from './overtime.js';
@@ -113,7 +114,7 @@ export class Expression {
 /** No value is at hand yet, so the library's words are safe here. */
 function parseChecked(source: string, path: Path, type: 'bool' | 'list'): ParseResult {
   const refuse = ({ summary, range }: Pick<ParseError, 'summary' | 'range'>): SpecError =>
-    new SpecError(path, `${oneLine(summary)}${range ? ` (at character ${range.start + 1})` : ''}`);
+    new SpecError(path, `${excerpt(summary)}${range ? ` (at character ${range.start + 1})` : ''}`);
   let parsed: ParseResult;
   try {
     parsed = parse(source);
@@ -132,10 +133,9 @@ function describeFailure(error: unknown): string {
   if (!(error instanceof EvaluationError)) return 'cannot be evaluated';
   const { node, code } = error;
   const place = node?.input.slice(node.start, node.end).replaceAll(CHECKPOINT, '');
-  return `${code.replaceAll('_', ' ')}${place === undefined ? '' : ` at \`${oneLine(place)}\``}`;
+  return `${code.replaceAll('_', ' ')}${place === undefined ? '' : ` at \`${excerpt(place)}\``}`;
 }
 
-function oneLine(text: string): string {
-  const line = text.replace(/[\s\p{Cc}]+/gu, ' ').trim();
-  return line.length > 160 ? `${line.slice(0, 160)}…` : line;
+function excerpt(text: string): string {
+  return oneLine(text.replace(/\s+/g, ' ').trim(), 160);
 }

@@ -1,12 +1,11 @@
 /** One pass of a gate over one target: `given`, then `when`, then `expect`. */
 import { stringAt } from '../../domain/json.js';
 import { refTo, type KubeObject } from '../../domain/objects.js';
-import { unknown, type Reader, type Selection, type Unknown } from '../../domain/reads.js';
+import { unknown, worse, type Reader, type Selection, type Unknown } from '../../domain/reads.js';
 import { describeRef, HELM_RELEASE, kindId, kindOf, sameKind, SECRET } from '../../domain/refs.js';
 import type { Kind, Ref } from '../../domain/refs.js';
 import { Tally } from '../../domain/tally.js';
 import { missingOf, type Verdict, type Waiting } from '../../domain/verdicts.js';
-import { worse } from './combine.js';
 import { computedRef } from './computed-refs.js';
 import type { Expression } from './expression.js';
 import { LIMITS } from './limits.js';

@@ -1,5 +1,6 @@
 /** The shape of a ClusterGate's spec. The CRD states the same rules, and a test keeps the two in step. */
 import * as z from 'zod/mini';
+import { ACTIONS, DEFAULT_ALLOW } from '../../domain/finding.js';
 import { HELM_RELEASE, isValidKind, isValidName, isValidNamespace } from '../../domain/refs.js';
 import { SECRET, sameKind, type Kind } from '../../domain/refs.js';
 import { isValidRequirement, requirementsOf } from '../../domain/selectors.js';
@@ -18,8 +19,6 @@ export class SpecError extends Error {
 }
 
 export const ALL_NAMESPACES = '*';
-const CHANGES = ['Add', 'Change', 'Restore', 'Remove'] as const;
-export type Change = (typeof CHANGES)[number];
 
 function rule<T>(holds: (value: T) => boolean, error: string, at?: string): z.core.$ZodCheck<T> {
   return z.refine(holds, { error, path: at === undefined ? [] : [at], abort: true });
@@ -146,7 +145,7 @@ const given = mapOf(entry, LIMITS.givenEntries).check(
   ),
 );
 
-const allow = z.array(z.enum(CHANGES)).check(z.minLength(1), z.maxLength(CHANGES.length));
+const allow = z.array(z.enum(ACTIONS)).check(z.minLength(1), z.maxLength(ACTIONS.length));
 
 const spec = z
   .strictObject({
@@ -154,7 +153,7 @@ const spec = z
     given: z._default(given, {}),
     when: expression,
     expect: z.optional(z.array(expected).check(z.minLength(1), z.maxLength(LIMITS.expectEntries))),
-    trace: z.optional(z.strictObject({ allow: z._default(allow, ['Add', 'Change', 'Restore']) })),
+    trace: z.optional(z.strictObject({ allow: z._default(allow, [...DEFAULT_ALLOW]) })),
     mode: z._default(z.enum(['Force', 'Observe']), 'Force'),
   })
   .check(
