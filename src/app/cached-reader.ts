@@ -89,11 +89,11 @@ export class CachedReader implements Reader {
   }
 
   #view(asked: Query, follows: Follows): Items {
-    const { shared } = this.#watches;
+    const { shared, secretBudget } = this.#watches;
     const watch = `${asked.detail} ${selectionId(asked)} ${asked.name ?? ''}`;
     const owner = sameKind(asked, SECRET) && !this.#gate.watchByName ? this.#gate.name : undefined;
     const refusal =
-      owner === undefined || shared.has(watch) ? undefined : this.#watches.refuse(owner, ++this.#opened);
+      owner === undefined || shared.has(watch) ? undefined : secretBudget.refuse(owner, ++this.#opened);
     if (refusal) return refusal;
     const query = { ...asked, owner };
     this.interests.push({ watch, query, ...follows });

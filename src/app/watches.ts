@@ -14,7 +14,7 @@ import { listObjects, type Scope } from '../kube/resources.js';
 import { watchObjects } from '../kube/watch.js';
 import type { RestartReason, WatchState } from '../telemetry/metrics.js';
 import type { Cluster } from './cluster.js';
-import { affordableSecretWatches } from './memory.js';
+import { SecretBudget } from './secret-budget.js';
 
 export interface Query extends Kind, Scope {
   /** Set on the Secret watches of a ClusterGate, which may run into thousands: the gate that opened it. */
@@ -23,7 +23,6 @@ export interface Query extends Kind, Scope {
 
 class Unserved extends Error {}
 
-const MAX_SECRET_WATCHES = 5000;
 const CONCURRENT_SECRET_LISTS = 16;
 
 /** The watch cache of a cluster. */
@@ -32,13 +31,12 @@ export class Watches {
     (query) => this.#open(query),
     ({ metadata }) => nameId(metadata),
   );
+  readonly secretBudget = new SecretBudget(process.constrainedMemory());
 
   readonly #cluster: Cluster;
   readonly #retryUnserved$: Observable<unknown>;
   readonly #onRestart: (reason: RestartReason) => void;
-  readonly #owned = new Map<string, number>();
   readonly #losses = new Map<string, Subject<never>>();
-  readonly #affordable = affordableSecretWatches(process.constrainedMemory());
   readonly #limit = pLimit(CONCURRENT_SECRET_LISTS);
 
   constructor(
@@ -54,16 +52,6 @@ export class Watches {
       this.#losses.delete(kindId(kind));
       loss?.error(new Unserved());
     });
-  }
-
-  /** Says no if a gate may not open this many more Secret watches. */
-  refuse(owner: string, more: number): Unknown | undefined {
-    if ((this.#owned.get(owner) ?? 0) + more > MAX_SECRET_WATCHES) {
-      return unknown('LimitExceeded', `the gate would watch more than ${MAX_SECRET_WATCHES} Secrets`);
-    }
-    const all = [...this.#owned.values()].reduce((sum, count) => sum + count, more);
-    const message = `the gates would watch more than the ${this.#affordable} Secrets that fit the memory limit; raise it`;
-    return all > this.#affordable ? unknown('LimitExceeded', message) : undefined;
   }
 
   /** Until the kind has been discovered this is a guess, but then so is every read of it. */
@@ -100,9 +88,12 @@ export class Watches {
   }
 
   #open(query: Query): Observable<Change<KubeObject>> {
-    this.#own(query, 1);
+    const count = (change: number): void => {
+      if (query.owner !== undefined) this.secretBudget.count(query.owner, change);
+    };
+    count(1);
     return informer(this.#source(query), { scheduler: asyncScheduler, random: Math.random }).pipe(
-      tap({ next: (change) => this.#noteRestart(query, change), finalize: () => this.#own(query, -1) }),
+      tap({ next: (change) => this.#noteRestart(query, change), finalize: () => count(-1) }),
     );
   }
 
@@ -112,13 +103,6 @@ export class Watches {
     const { error } = change;
     if (hasStatus(error, 404)) this.#cluster.discovery.doubt(query);
     this.#onRestart(hasStatus(error, 410) ? 'Expired' : hasStatus(error, 403) ? 'Forbidden' : 'ApiError');
-  }
-
-  #own({ owner }: Query, change: number): void {
-    if (owner === undefined) return;
-    const count = (this.#owned.get(owner) ?? 0) + change;
-    if (count > 0) this.#owned.set(owner, count);
-    else this.#owned.delete(owner);
   }
 
   #source(query: Query): Source<KubeObject> {
