@@ -1,8 +1,8 @@
 /** Gardener's extension resources. Their controllers remove the operation annotation, and only then reconcile. */
 import { numberAt, stringAt } from '../domain/json.js';
 import { isTerminating, type KubeObject } from '../domain/objects.js';
-import { kindId } from '../domain/refs.js';
 import type { Obstacle, Protocol } from '../domain/targets.js';
+import { kubectl } from '../domain/text.js';
 
 const OPERATION = 'gardener.cloud/operation';
 const RECONCILE = 'reconcile';
@@ -75,9 +75,5 @@ export const gardener: Protocol = {
 
   failure,
   timeout: () => TIMEOUT,
-
-  forceCommand(target) {
-    const namespace = target.namespace === undefined ? '' : ` -n ${target.namespace}`;
-    return `kubectl annotate ${kindId(target)} ${target.name}${namespace} ${OPERATION}=${RECONCILE}`;
-  },
+  forceCommand: (target) => kubectl('annotate', target, `${OPERATION}=${RECONCILE}`),
 };
