@@ -8,6 +8,7 @@ import { parse } from 'yaml';
 import { arrayAt, numberAt, stringAt } from '../domain/json.js';
 import { UsageError } from '../domain/usage-error.js';
 import { codeOf } from './errors.js';
+import { proxyFor } from './proxy-settings.js';
 
 export interface KubeconfigChoice {
   readonly kubeconfig?: string;
@@ -26,27 +27,29 @@ export interface Kubeconfig {
 const SERVICE_ACCOUNT_TOKEN = '/var/run/secrets/kubernetes.io/serviceaccount/token';
 
 /** Looks at --kubeconfig, KUBECONFIG, the pod's service account and ~/.kube/config, and never guesses. */
-export function loadKubeconfig({ kubeconfig, context, env }: KubeconfigChoice): Kubeconfig {
-  if (kubeconfig !== undefined) return fromFiles('--kubeconfig', [kubeconfig], context);
+export function loadKubeconfig(choice: KubeconfigChoice): Kubeconfig {
+  const { kubeconfig, context, env } = choice;
+  if (kubeconfig !== undefined) return fromFiles('--kubeconfig', [kubeconfig], choice);
   const listed = env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
   if (listed.length > 0) {
     // Like kubectl, pass over the files that are not there, unless that leaves none.
     const found = listed.filter((file) => existsSync(file));
-    return fromFiles('KUBECONFIG', found.length > 0 ? found : listed, context);
+    return fromFiles('KUBECONFIG', found.length > 0 ? found : listed, choice);
   }
   if (env.KUBERNETES_SERVICE_HOST && context === undefined && existsSync(SERVICE_ACCOUNT_TOKEN)) {
     const config = new KubeConfig();
     config.loadFromCluster();
-    return select('the service account', config, undefined);
+    // A proxy that is set in every pod is for leaving the cluster.
+    return select('the service account', config, { env: {} });
   }
   const home = env.HOME ?? env.USERPROFILE;
   const file = home === undefined ? undefined : join(home, '.kube', 'config');
-  if (file !== undefined && existsSync(file)) return fromFiles('kubeconfig', [file], context);
+  if (file !== undefined && existsSync(file)) return fromFiles('kubeconfig', [file], choice);
   throw new UsageError('no kubeconfig found: pass --kubeconfig, set KUBECONFIG, or run in a pod');
 }
 
 /** The first file to define a name wins, as in kubectl. The library's own merge refuses duplicates. */
-function fromFiles(setting: string, files: readonly string[], context: string | undefined): Kubeconfig {
+function fromFiles(setting: string, files: readonly string[], choice: KubeconfigChoice): Kubeconfig {
   const parts = files.map((file) => readFile(setting, file));
   const config = new KubeConfig();
   config.loadFromOptions({
@@ -55,7 +58,7 @@ function fromFiles(setting: string, files: readonly string[], context: string | 
     contexts: parts.flatMap((part) => part.contexts),
     currentContext: parts.find((part) => part.currentContext)?.currentContext ?? '',
   });
-  return select(`${setting} ${files.join(delimiter)}`, config, context);
+  return select(`${setting} ${files.join(delimiter)}`, config, choice);
 }
 
 function readFile(setting: string, file: string): KubeConfig {
@@ -92,7 +95,7 @@ function withTokenFiles(users: readonly User[], text: string, folder: string): U
   });
 }
 
-function select(source: string, config: KubeConfig, chosen: string | undefined): Kubeconfig {
+function select(source: string, config: KubeConfig, { context: chosen, env }: KubeconfigChoice): Kubeconfig {
   const name = chosen ?? config.currentContext;
   const refuse = (cause: string): never => {
     throw new UsageError(`${source}: ${cause}`);
@@ -120,12 +123,14 @@ function select(source: string, config: KubeConfig, chosen: string | undefined):
   }
   const unusable = unusableCertificate(cluster, user);
   if (unusable !== undefined) refuse(unusable);
-  // The library takes plain HTTP, such as `kubectl proxy`, only with this TLS setting.
-  config.loadFromClusterAndUser(
-    cluster.server.startsWith('http:') ? { ...cluster, skipTLSVerify: true } : cluster,
-    user,
-  );
-  return { config, cluster, namespace: stringAt(context, 'namespace')?.trim() ?? 'default' };
+  const reached: Cluster = {
+    ...cluster,
+    proxyUrl: proxyFor(new URL(cluster.server), cluster.proxyUrl, env),
+    // The library takes plain HTTP, such as `kubectl proxy`, only with this TLS setting.
+    skipTLSVerify: cluster.skipTLSVerify || cluster.server.startsWith('http:'),
+  };
+  config.loadFromClusterAndUser(reached, user);
+  return { config, cluster: reached, namespace: stringAt(context, 'namespace')?.trim() ?? 'default' };
 }
 
 /** Otherwise it would show only as a connection that fails for ever. */

@@ -130,6 +130,21 @@ describe('a deletion is repaired', () => {
     }),
   );
 
+  test.concurrent(
+    'through the proxy that HTTPS_PROXY names',
+    scenario(async (s) => {
+      const proxy = s.keep(await startConnectProxy(s.cluster));
+      const controller = await s.start(
+        { server: 'https://cluster.invalid:6443', cluster: { 'tls-server-name': 'kubernetes.default' } },
+        { env: { ...s.story.env, HTTPS_PROXY: proxy.url, NO_PROXY: '.corp.example' } },
+      );
+      await s.deleteStrategy();
+
+      await s.expectRepairedOnce(controller);
+      expect(new Set(proxy.hosts)).toEqual(new Set(['cluster.invalid:6443']));
+    }),
+  );
+
   for (const protocol of ['HTTP/2', 'HTTP/1.1'] as const) {
     test.concurrent(
       `through a server URL with a path prefix, over ${protocol}`,
