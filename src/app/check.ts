@@ -66,7 +66,7 @@ export async function check(args: Arguments, env: Environment): Promise<number> 
 
 async function startTracing(args: Arguments, env: Environment): Promise<Tracing> {
   const { beforeInterrupt, createTracing } = await import('./trace-service.js');
-  const tracing = createTracing(clusterOf(args, env), args, env, {});
+  const tracing = await createTracing(clusterOf(args, env), args, env, {});
   beforeInterrupt(() => tracing.worker.stop());
   return tracing;
 }

@@ -5,6 +5,7 @@ import { checkFinding } from '../gates/cluster-gate/trace-check.js';
 import type { PassOptions } from '../tracer/pass.js';
 import type { Observer } from '../tracer/ports.js';
 import { Worker } from '../tracer/worker.js';
+import { removeAbandonedWorkspaces } from '../tracer/workspace.js';
 import type { Arguments } from './arguments.js';
 import type { Cluster, Environment } from './cluster.js';
 import { FLAGS } from './flags.js';
@@ -18,12 +19,13 @@ export interface Tracing {
 }
 
 /** Joins the gates to the tracer. Nothing happens until a gate asks for a release. */
-export function createTracing(
+export async function createTracing(
   cluster: Cluster,
   args: Arguments,
   env: Environment,
   observer: Observer,
-): Tracing {
+): Promise<Tracing> {
+  await removeAbandonedWorkspaces();
   const published$ = new Subject<Ref>();
   const worker = new Worker(passOptionsOf(cluster, args, env, observer), (target) => published$.next(target));
   return {

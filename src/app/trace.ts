@@ -7,6 +7,7 @@ import { HELM_RELEASE, isValidName, isValidNamespace, type Ref } from '../domain
 import { newestRevision } from '../domain/release-status.js';
 import { UsageError } from '../domain/usage-error.js';
 import { runPass, type Pass, type PassOptions } from '../tracer/pass.js';
+import { removeAbandonedWorkspaces } from '../tracer/workspace.js';
 import type { Arguments } from './arguments.js';
 import { EXIT_CODES } from './check.js';
 import { clusterOf, type Environment } from './cluster.js';
@@ -24,6 +25,7 @@ export async function trace(args: Arguments, env: Environment): Promise<number> 
     chart: chart && resolve(chart),
   };
 
+  await removeAbandonedWorkspaces();
   const read = await options.ports.read((reader) => reader.get(target, 'full'));
   if (read.state === 'unserved') throw new UsageError('the cluster does not serve HelmReleases');
   if (read.state === 'absent') throw new UsageError(`there is no HelmRelease ${args.positionals[0] ?? ''}`);

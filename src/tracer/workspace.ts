@@ -1,6 +1,7 @@
-import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { mkdir, mkdtemp, readdir, rm, writeFile } from 'node:fs/promises';
+import { hostname, tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { hash } from '../domain/hash.js';
 import { stringAt } from '../domain/json.js';
 import { TraceFailure } from './failure.js';
 import type { Limits } from './limits.js';
@@ -19,7 +20,7 @@ export class Workspace {
     signal: AbortSignal,
     work: (space: Workspace) => Promise<T>,
   ): Promise<T> {
-    const folder = await mkdtemp(join(tmpdir(), 'rendergate-')).catch((error: unknown) => {
+    const folder = await mkdtemp(join(tmpdir(), `${prefix()}${process.pid}-`)).catch((error: unknown) => {
       const code = stringAt(error, 'code') ?? 'unknown error';
       throw new TraceFailure('RenderFailed', `cannot make a folder in ${tmpdir()} (${code})`);
     });
@@ -39,5 +40,29 @@ export class Workspace {
     await mkdir(dirname(path), { recursive: true });
     await writeFile(path, content, { mode: 0o600 });
     return path;
+  }
+}
+
+/** Removes the folders of processes that were killed. Call it before the first pass: a container reuses its pid. */
+export async function removeAbandonedWorkspaces(): Promise<void> {
+  const ours = new RegExp(`^${prefix()}(\\d+)-\\w{6}$`);
+  // A temporary folder that cannot be used is reported by the first pass.
+  for (const name of await readdir(tmpdir()).catch(() => [])) {
+    const pid = Number(ours.exec(name)?.[1]);
+    if (pid > 0 && (pid === process.pid || !isRunning(pid)))
+      await rm(join(tmpdir(), name), { recursive: true, force: true }).catch(() => undefined);
+  }
+}
+
+/** Containers may share a temporary folder, but a pid means something only on its own host. */
+function prefix(): string {
+  return `rendergate-${hash(hostname()).toString(36)}-`;
+}
+
+function isRunning(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return stringAt(error, 'code') !== 'ESRCH';
   }
 }

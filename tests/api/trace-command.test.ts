@@ -352,6 +352,29 @@ describe('a chart is contained', () => {
     expect(readdirSync(TMPDIR)).toEqual([]);
   });
 
+  test('so that what a killed command left on disk goes with the next one', async () => {
+    const app = await bed.install(configMap('plain'));
+    const TMPDIR = tempDir();
+    const silent = createPlainServer();
+    await once(silent.listen(0, '127.0.0.1'), 'listening');
+    const artifact = await artifactOf(app);
+    await setArtifact(app, {
+      ...artifact,
+      url: `http://127.0.0.1:${(silent.address() as AddressInfo).port}/`,
+    });
+    const killed = new Child(process.execPath, [EXECUTABLE, 'trace', app.id], {
+      env: { TMPDIR, KUBECONFIG: bed.cluster.kubeconfig },
+    });
+    await once(silent, 'request');
+    await killed.stop('SIGKILL');
+    silent.close();
+    expect(readdirSync(TMPDIR)).toHaveLength(1);
+
+    await setArtifact(app, artifact);
+    expect(await report(app, [], { env: { TMPDIR } })).toMatchObject({ code: 0 });
+    expect(readdirSync(TMPDIR)).toEqual([]);
+  });
+
   test('so that its schema makes helm fetch nothing', async () => {
     const app = await bed.install(configMap('plain'));
     let fetched = 0;
