@@ -27,6 +27,8 @@ await build({
   minifyWhitespace: true,
   lineLimit: 200,
   banner: { js: '#!/usr/bin/env node' },
+  // For Node, RxJS offers its CommonJS build, from which no unused operator can be left out.
+  alias: { rxjs: './node_modules/rxjs/dist/esm/index.js' },
   plugins: [kubeconfigOnly],
   logLevel: 'warning',
 });

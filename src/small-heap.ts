@@ -5,3 +5,5 @@ import { setFlagsFromString } from 'node:v8';
 setFlagsFromString('--semi-space-growth-factor=1');
 setFlagsFromString('--heap-growing-percent=10');
 setFlagsFromString('--no-opt');
+// A second optimizing compiler, which later versions of Node have on.
+setFlagsFromString('--no-maglev');

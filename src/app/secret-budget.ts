@@ -1,10 +1,10 @@
 import { unknown, type Unknown } from '../domain/reads.js';
 
 const MIB = 2 ** 20;
-/** What a controller with a thousand targets needs without any Secret watch, and some room. */
-const BASE_BYTES = 64 * MIB;
-/** A little more than docs/performance.md measures. */
-const WATCH_BYTES = 32 * 1024;
+/** What a controller needs without any Secret watch. Node's own code can be paged out, and does not count. */
+const BASE_BYTES = 32 * MIB;
+/** The most that one was measured to take, through reconnects, and a fifth more. */
+const WATCH_BYTES = 48 * 1024;
 const FEWEST_WATCHES = 200;
 const MOST_WATCHES_PER_GATE = 5000;
 

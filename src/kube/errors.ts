@@ -14,6 +14,8 @@ export class ApiError extends Error {
     readonly reason?: string,
   ) {
     super(message);
+    // It is never shown, and its frames would keep each of thousands of broken watches in memory.
+    this.stack = undefined;
   }
 }
 

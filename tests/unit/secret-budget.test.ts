@@ -4,9 +4,9 @@ import { SecretBudget } from '../../src/app/secret-budget.js';
 const MIB = 2 ** 20;
 
 test.each([
-  [64, 200],
+  [32, 200],
   [128, 2048],
-  [256, 6144],
+  [256, 4778],
 ])('under a memory limit of %i MiB, all gates together get %i Secret watches', (limit, watches) => {
   const budget = new SecretBudget(limit * MIB);
   budget.count('first', watches / 2);
@@ -27,7 +27,7 @@ test.each([undefined, 0])('without a memory limit (%s), each gate gets 5,000 of 
 });
 
 test('a watch that closes makes room for another', () => {
-  const budget = new SecretBudget(64 * MIB);
+  const budget = new SecretBudget(32 * MIB);
   budget.count('first', 200);
   budget.count('first', -1);
 
