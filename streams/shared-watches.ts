@@ -1,6 +1,7 @@
 import { Observable, Subject, type Subscription } from 'rxjs';
 import type { Change } from './informer.js';
 
+/** A watch has a new view after each change, so what is derived from one can be kept beside it. */
 export type View<T> =
   | { readonly state: 'syncing' }
   | { readonly state: 'synced'; readonly items: ReadonlyMap<string, T> }
@@ -132,6 +133,7 @@ export class SharedWatches<Query, T> {
         const after = change.type === 'put' ? change.item : undefined;
         if (after === undefined) watch.items.delete(id);
         else watch.items.set(id, after);
+        watch.view = { ...watch.view };
         const topics = [watch.topics.get(id)];
         for (const [topic, concerns] of watch.filters) if (concerns(before, after)) topics.push(topic);
         this.#notify(topics);

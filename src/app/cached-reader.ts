@@ -82,10 +82,8 @@ export class CachedReader implements Reader {
       concerns: concerning(selection, matters),
     });
     if (view.state !== 'synced') return view;
-    return {
-      state: 'present',
-      items: sortedByName([...view.items.values()].filter((object) => selects(selection, object))),
-    };
+    const near = this.#watches.namespaces.objectsIn(view, namespace);
+    return { state: 'present', items: sortedByName(near.filter((object) => selects(selection, object))) };
   }
 
   #view(asked: Query, follows: Follows): Items {

@@ -14,6 +14,7 @@ import { listObjects, type Scope } from '../kube/resources.js';
 import { watchObjects } from '../kube/watch.js';
 import type { RestartReason, WatchState } from '../telemetry/metrics.js';
 import type { Cluster } from './cluster.js';
+import { NamespaceIndex } from './namespace-index.js';
 import { SecretBudget } from './secret-budget.js';
 
 export interface Query extends Kind, Scope {
@@ -31,6 +32,7 @@ export class Watches {
     (query) => this.#open(query),
     ({ metadata }) => nameId(metadata),
   );
+  readonly namespaces = new NamespaceIndex();
   readonly secretBudget = new SecretBudget(process.constrainedMemory());
 
   readonly #cluster: Cluster;
