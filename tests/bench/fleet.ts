@@ -2,13 +2,14 @@ import { CONFIG_MAP, object, SECRET, type Manifest } from '../support/api.js';
 import { BUCKET_INFO } from '../support/backup-story.js';
 import { clusterGate, example } from '../support/cluster-gates.js';
 import { sleep } from '../support/eventually.js';
+import { TcpRelay } from '../support/relay-tcp.js';
 import { PAUSE } from '../support/releases.js';
 import type { Controller } from '../support/rendergate.js';
 import { duration, median, mib, number, spread, type Row } from './report.js';
-import { createMany, interleave, peakRss, Site, UNTHROTTLED } from './site.js';
+import { createMany, interleave, peakRss, reconnect, Site, UNTHROTTLED, WATCH_LIFE_MS } from './site.js';
 
 const ROUNDS = 100;
-const NAMESPACES = 100;
+const RECONNECTS = 5;
 
 interface Member {
   release: Manifest;
@@ -18,6 +19,7 @@ interface Member {
 
 interface Shape {
   gate: Manifest;
+  namespaces?: number;
   create(site: Site, id: string): Promise<Member>;
 }
 
@@ -37,6 +39,21 @@ const SHARED_WATCHES: Shape = {
   }),
 };
 
+/** Each release has a namespace of its own, in which its gate selects the inputs. */
+const BY_SELECTOR: Shape = {
+  gate: clusterGate('fleet', {
+    target: { selector: { matchLabels: { fleet: 'true' } } },
+    given: { inputs: { kind: 'ConfigMap', selector: { matchLabels: { input: 'true' } } } },
+    expect: [{ from: 'given.inputs.map(it, {"kind": "ConfigMap", "name": it.data.output})' }],
+  }),
+  namespaces: Infinity,
+  async create(site, id) {
+    const input = { metadata: { labels: { input: 'true' } }, data: { output: id.split('/')[1] } };
+    await site.flux.api.apply(object(CONFIG_MAP, `${id}-input`, input));
+    return SHARED_WATCHES.create(site, id);
+  },
+};
+
 /** Secrets are watched by name, so each bucket, with its one user, adds two watches. */
 const EVERY_BUCKET: Shape = {
   gate: example('cozystack-buckets'),
@@ -54,31 +71,53 @@ export async function scale(): Promise<Row[]> {
   const fleets = await createFleets(SHARED_WATCHES, [10, 1000, 10_000]);
   const stock = await measure(fleets, []);
   const eager = await measure(fleets, ['--debounce=0']);
-  const growth = (measure: string, key: 'startUp' | 'peak'): Row => {
-    const ratio = stock[2]![key] / stock[1]![key];
-    return { measure, target: 'at most 10 times', figure: `${number(ratio, 1)} times`, met: ratio <= 10 };
-  };
   return [
     ...stock.map(summary),
     ...targets(stock),
     slowdown(eager, 'The same with `--debounce=0`'),
-    growth('Start-up, 10,000 targets against 1,000', 'startUp'),
-    growth('Peak RSS, 10,000 targets against 1,000', 'peak'),
+    ...growth(stock),
+    reconnected(10_000, await peakThroughReconnects(fleets[2]!)),
   ];
 }
 
+export async function selectors(): Promise<Row[]> {
+  const results = await measure(await createFleets(BY_SELECTOR, [10, 1000, 10_000]), []);
+  return [...results.map(summary), ...targets(results), ...growth(results)];
+}
+
 export async function buckets(): Promise<Row[]> {
-  const results = await measure(await createFleets(EVERY_BUCKET, [10, 1000]), []);
-  const [few, many] = results as [Result, Result];
-  const perWatch = (1024 * (many.peak - few.peak)) / (many.watches - few.watches);
+  const fleets = await createFleets(EVERY_BUCKET, [10, 1000]);
+  const results = await measure(fleets, []);
+  const [few, many] = [await peakThroughReconnects(fleets[0]!), await peakThroughReconnects(fleets[1]!)];
+  const perWatch = (1024 * (many - few)) / (results[1]!.watches - results[0]!.watches);
   return [
     ...results.map(summary),
     ...targets(results),
+    reconnected(1000, many),
     {
-      measure: 'Peak RSS for each further Secret, with its share of a release',
+      measure: 'Of that, for each further Secret with its share of a release',
       figure: `${number(perWatch)} KiB`,
     },
   ];
+}
+
+/** All watches start again at once, before the old ones have been collected. */
+async function peakThroughReconnects({ site, members }: Fleet): Promise<number> {
+  const relay = site.keep(await TcpRelay.start(site.cluster));
+  const kubeconfig = site.cluster.writeKubeconfig({ server: relay.url });
+  const controller = await site.controller({ kubeconfig, targets: members.length });
+  for (let done = 0; done < RECONNECTS; done++) {
+    await sleep(WATCH_LIFE_MS);
+    await reconnect(relay, controller, members.length);
+  }
+  return peakRss(controller);
+}
+
+function reconnected(size: number, peak: number): Row {
+  return {
+    measure: `Peak RSS, ${number(size)} targets, through ${RECONNECTS} reconnects`,
+    figure: mib(peak),
+  };
 }
 
 interface Fleet {
@@ -87,14 +126,14 @@ interface Fleet {
 }
 
 /** Each on its own cluster, or the smaller ones would watch the larger ones' objects. */
-async function createFleets({ gate, create }: Shape, sizes: number[]): Promise<Fleet[]> {
+async function createFleets({ gate, create, namespaces = 100 }: Shape, sizes: number[]): Promise<Fleet[]> {
   const fleets = [];
   for (const size of sizes) {
     const site = await Site.start();
     const { api } = site.cluster;
-    await createMany(Math.min(size, NAMESPACES), (index) => api.ensureNamespace(`tenant-${index}`));
+    await createMany(Math.min(size, namespaces), (index) => api.ensureNamespace(`tenant-${index}`));
     const members = await createMany(size, async (index) => {
-      const member = await create(site, `tenant-${index % NAMESPACES}/release-${index}`);
+      const member = await create(site, `tenant-${index % namespaces}/release-${index}`);
       await api.apply(member.output);
       return member;
     });
@@ -183,6 +222,19 @@ function targets(results: Result[]): Row[] {
     { measure: 'Peak RSS, 1,000 targets', target: 'at most 128 MiB', figure: mib(peak), met: peak <= 128 },
     slowdown(results, 'Deletion to force, p50, 1,000 targets against 10'),
   ];
+}
+
+function growth([, thousand, tenThousand]: Result[]): Row[] {
+  const row = (what: string, key: 'startUp' | 'peak'): Row => {
+    const ratio = tenThousand![key] / thousand![key];
+    return {
+      measure: `${what}, 10,000 targets against 1,000`,
+      target: 'at most 10 times',
+      figure: `${number(ratio, 1)} times`,
+      met: ratio <= 10,
+    };
+  };
+  return [row('Start-up', 'startUp'), row('Peak RSS', 'peak')];
 }
 
 function slowdown([few, many]: Result[], measure: string): Row {

@@ -1,7 +1,7 @@
 /** `make bench`, or `make bench ARGS='reaction idle'`. It prints Markdown for docs/performance.md. */
 import { availableParallelism, cpus, totalmem, type } from 'node:os';
 import { output } from '../support/processes.js';
-import { buckets, scale } from './fleet.js';
+import { buckets, scale, selectors } from './fleet.js';
 import { idle } from './idle.js';
 import { memory } from './memory.js';
 import { reaction } from './reaction.js';
@@ -10,7 +10,7 @@ import { Site } from './site.js';
 import { soak } from './soak.js';
 import { trace } from './trace.js';
 
-const SECTIONS = new Map(Object.entries({ reaction, idle, memory, soak, scale, buckets, trace }));
+const SECTIONS = new Map(Object.entries({ reaction, idle, memory, soak, scale, selectors, buckets, trace }));
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : [...SECTIONS.keys()];
 const unknown = names.find((name) => !SECTIONS.has(name));

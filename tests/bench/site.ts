@@ -7,11 +7,14 @@ import { Cluster, type ClusterOptions } from '../support/cluster.js';
 import { BACKUP_KINDS, FLUX_KINDS, installCrds } from '../support/crds.js';
 import { eventually, Hopeless, sleep } from '../support/eventually.js';
 import { Child, ROOT } from '../support/processes.js';
+import type { TcpRelay } from '../support/relay-tcp.js';
 import { Controller, type ControllerOptions } from '../support/rendergate.js';
 import type { Orders } from './baseline.js';
 import { InstantFlux } from './instant-flux.js';
 
 export const POLL_INTERVAL_MS = 60_000;
+/** A watch that breaks sooner counts as flapping, and its backoff grows. */
+export const WATCH_LIFE_MS = 1050;
 export const MIB = 2 ** 20;
 /** The default bucket would allow three forces, and then one in five minutes. */
 export const UNTHROTTLED = '--force-burst=10000';
@@ -90,6 +93,13 @@ export class Site {
   repair({ objectsRelease, strategies }: BackupStory): Promise<number> {
     return this.flux.repair(objectsRelease, strategies[0]);
   }
+}
+
+export async function reconnect(relay: TcpRelay, controller: Controller, targets: number): Promise<void> {
+  const { accepted } = relay;
+  relay.reset();
+  await eventually(() => relay.accepted > accepted);
+  await untilSatisfied(controller, targets);
 }
 
 export async function untilSatisfied(controller: Controller, targets: number): Promise<void> {

@@ -5,13 +5,11 @@ import { ROOT } from '../support/processes.js';
 import { TcpRelay } from '../support/relay-tcp.js';
 import type { Controller } from '../support/rendergate.js';
 import { mib, number, type Row } from './report.js';
-import { MIB, peakRss, Site, UNTHROTTLED, untilSatisfied } from './site.js';
+import { MIB, peakRss, reconnect, Site, UNTHROTTLED, WATCH_LIFE_MS } from './site.js';
 
 const REPAIRS_PER_RECONNECT = 10;
 const WARM_UP_RECONNECTS = 20;
 const RECONNECTS_PER_QUARTER = 50;
-/** A watch that breaks sooner counts as flapping, and its backoff grows. */
-const WATCH_LIFE_MS = 1050;
 
 export async function soak(): Promise<Row[]> {
   const site = await Site.start();
@@ -29,10 +27,7 @@ export async function soak(): Promise<Row[]> {
       const matured = sleep(WATCH_LIFE_MS);
       for (let repairs = 0; repairs < REPAIRS_PER_RECONNECT; repairs++) await site.repair(story);
       await matured;
-      const { accepted } = relay;
-      relay.reset();
-      await eventually(() => relay.accepted > accepted);
-      await untilSatisfied(controller, 2);
+      await reconnect(relay, controller, 2);
     }
     return { ...(await holdings(controller, site)), sockets: relay.open };
   };
