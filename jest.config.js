@@ -1,8 +1,9 @@
 import { availableParallelism } from 'node:os';
 import { delimiter, join } from 'node:path';
+import { env } from 'node:process';
 
 // Some tests run the tracer in their own process, so it must find the tools without make.
-process.env.PATH = [join(import.meta.dirname, '.tools/bin'), process.env.PATH].join(delimiter);
+env.PATH = [join(import.meta.dirname, '.tools/bin'), env.PATH].join(delimiter);
 
 export default {
   testMatch: ['<rootDir>/tests/**/*.test.ts'],
