@@ -5,6 +5,7 @@ import { createSecureContext } from 'node:tls';
 import { bufferFromFileOrString, KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import type { Cluster, User } from '@kubernetes/client-node/dist/config_types.js';
 import { parse } from 'yaml';
+import { decodeFile } from '../domain/decode-file.js';
 import { arrayAt, numberAt, stringAt } from '../domain/json.js';
 import { UsageError } from '../domain/usage-error.js';
 import { codeOf } from './errors.js';
@@ -64,8 +65,9 @@ function fromFiles(setting: string, files: readonly string[], choice: Kubeconfig
 function readFile(setting: string, file: string): KubeConfig {
   const config = new KubeConfig();
   try {
-    config.loadFromFile(file);
-    const text = readFileSync(file, 'utf8');
+    const text = decodeFile(readFileSync(file));
+    config.loadFromString(text);
+    config.makePathsAbsolute(dirname(file));
     if (text.includes('tokenFile')) config.users = withTokenFiles(config.users, text, dirname(file));
     return config;
   } catch (error) {

@@ -79,6 +79,12 @@ describe('the kubeconfig', () => {
     expect([namespaceOf({ namespace: 'ops' }), namespaceOf({})]).toEqual(['ops', 'default']);
   });
 
+  test('it may be in UTF-16, as PowerShell writes it', () => {
+    const kubeconfig = join(folder, 'utf-16');
+    writeFileSync(kubeconfig, `\ufeff${JSON.stringify(config(1))}\r\n`, 'utf16le');
+    expect(server({ kubeconfig })).toMatch(/:1$/);
+  });
+
   test('with none, nothing is guessed', () => {
     expect(() => server({ env: { HOME: folder } })).toThrow('no kubeconfig found');
   });

@@ -1,5 +1,6 @@
 /** Reads ClusterGates from YAML or JSON, as editors, PowerShell and kubectl save them. */
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, type Document } from 'yaml';
+import { decodeFile } from '../../domain/decode-file.js';
 import { arrayAt, field, isRecord, parseJson, stringAt } from '../../domain/json.js';
 import { CLUSTER_GATE } from '../../domain/refs.js';
 import type { Gate } from '../../domain/verdicts.js';
@@ -28,7 +29,7 @@ export function readGateFile(
     error: `${fileName}:${lineCounter.linePos(offset).line}: ${cause.replace(/\p{Cc}+/gu, ' ')}`,
   });
   const gates = new Map<string, Gate>();
-  const text = withoutJsonComments(decode(bytes));
+  const text = withoutJsonComments(decodeFile(bytes));
   for (const document of parseAllDocuments(text, {
     lineCounter,
     merge: true,
@@ -50,17 +51,6 @@ export function readGateFile(
     }
   }
   return gates.size > 0 ? { gates: [...gates.values()] } : { error: `${fileName}: holds no ClusterGate` };
-}
-
-/** UTF-16 shows in its byte-order mark, or in the zero byte of a first character that is ASCII. */
-function decode(bytes: Uint8Array): string {
-  const [first, second] = bytes;
-  const isBigEndian = first === 0xfe || first === 0;
-  const isLittleEndian = first === 0xff || second === 0;
-  const units = isBigEndian ? Buffer.from(bytes.subarray(0, bytes.length & ~1)).swap16() : bytes;
-  const text = new TextDecoder(isBigEndian || isLittleEndian ? 'utf-16le' : 'utf-8').decode(units);
-  // Files that were joined keep their marks.
-  return text.replace(/\r\n?/g, '\n').replace(/^\ufeff/gm, '');
 }
 
 /** YAML has no `//` or block comments, but editors allow them in JSON. Line breaks stay, to keep line numbers. */
