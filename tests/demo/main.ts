@@ -40,7 +40,7 @@ if (keep) {
   say(`  kubectl delete mariadb ${strategy}   # it comes back; do it often, and the throttle steps in`);
   say(`  kubectl -n ${namespace} annotate helmrelease ${name} rendergate.dev/pause=true`);
   say(`  kubectl -n ${namespace} get events`);
-  say('  node dist/rendergate.cjs check --cozystack');
+  say('  PATH=$PWD/.tools/bin:$PATH dist/rendergate.cjs check --cozystack --trace');
   say('');
   say('Ctrl-C ends it all.');
   setInterval(() => {}, 60_000);

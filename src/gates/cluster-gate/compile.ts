@@ -49,7 +49,7 @@ function gateOf(name: string, spec: Spec, options: CompileOptions): Gate {
   function judge(target: KubeObject, reader: Reader): Verdict {
     // The author counts on the trace to hold a harmful force, so `expect` must not force without it.
     if (spec.trace && !options.trace)
-      return unknown('TracingDisabled', 'tracing is off: rendergate runs without --trace');
+      return unknown('TracingDisabled', 'tracing is off: `run` and `check` each need --trace');
     const pass = new Pass(plan, target, reader, overtime);
     const stopped = pass.readInputs();
     if (stopped) return stopped;
