@@ -1,12 +1,14 @@
 import { BlockList, isIP } from 'node:net';
 import { UsageError } from '../domain/usage-error.js';
 
-type Environment = Readonly<Record<string, string | undefined>>;
-
 const LOOPBACK = ['127.0.0.0/8', '::1'];
 
 /** The proxy through which kubectl would reach a server: the kubeconfig's own, or else that of the environment. */
-export function proxyFor(server: URL, configured: string | undefined, env: Environment): string | undefined {
+export function proxyFor(
+  server: URL,
+  configured: string | undefined,
+  env: NodeJS.ProcessEnv,
+): string | undefined {
   if (configured) return checked('proxy-url', configured);
   const [variable, proxy] = eitherCase(env, 'HTTPS_PROXY');
   if (!proxy || server.protocol !== 'https:' || server.hostname === 'localhost') return undefined;
@@ -15,7 +17,7 @@ export function proxyFor(server: URL, configured: string | undefined, env: Envir
   return checked(variable, proxy.includes('://') ? proxy : `http://${proxy}`);
 }
 
-function eitherCase(env: Environment, name: string): [variable: string, value: string] {
+function eitherCase(env: NodeJS.ProcessEnv, name: string): [variable: string, value: string] {
   const variable = env[name] ? name : name.toLowerCase();
   return [variable, env[variable] ?? ''];
 }
