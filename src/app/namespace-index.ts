@@ -1,3 +1,4 @@
+import { groupBy } from '../domain/group-by.js';
 import type { KubeObject } from '../domain/objects.js';
 
 interface Synced {
@@ -11,19 +12,9 @@ export class NamespaceIndex {
   /** All the objects, if no namespace is given or their kind has none. */
   objectsIn(view: Synced, namespace: string | undefined): readonly KubeObject[] {
     if (namespace === undefined) return [...view.items.values()];
-    const index = this.#indexes.get(view) ?? byNamespace(view);
+    const index =
+      this.#indexes.get(view) ?? groupBy(view.items.values(), ({ metadata }) => metadata.namespace);
     this.#indexes.set(view, index);
     return index.get(namespace) ?? index.get(undefined) ?? [];
   }
-}
-
-function byNamespace({ items }: Synced): Map<string | undefined, KubeObject[]> {
-  const index = new Map<string | undefined, KubeObject[]>();
-  for (const object of items.values()) {
-    const { namespace } = object.metadata;
-    const objects = index.get(namespace);
-    if (objects) objects.push(object);
-    else index.set(namespace, [object]);
-  }
-  return index;
 }

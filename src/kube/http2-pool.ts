@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import tls from 'node:tls';
 import type { Credential } from './credentials.js';
 import { ApiError, Draining } from './errors.js';
+import { unbracketed } from './unbracketed.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;
 const RECONNECT_MS = 250;
@@ -55,7 +56,7 @@ export class Http2Pool {
   }
 
   async #connect(credential: Credential): Promise<void> {
-    const host = this.#server.hostname.replace(/^\[|]$/g, '');
+    const host = unbracketed(this.#server.hostname);
     const socket = tls.connect({
       host,
       port: Number(this.#server.port || 443),

@@ -1,5 +1,6 @@
 import { BlockList, isIP } from 'node:net';
 import { UsageError } from '../domain/usage-error.js';
+import { unbracketed } from './unbracketed.js';
 
 const LOOPBACK = ['127.0.0.0/8', '::1'];
 
@@ -48,8 +49,4 @@ function isWithin(address: string, range: string): boolean {
   const block = new BlockList();
   block.addSubnet(network, length, family);
   return block.check(address, family);
-}
-
-function unbracketed(host: string): string {
-  return host.replace(/^\[|]$/g, '');
 }

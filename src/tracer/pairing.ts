@@ -1,3 +1,4 @@
+import { groupBy } from '../domain/group-by.js';
 import { kindId, type Ref } from '../domain/refs.js';
 import type { Manifest, ManifestObject } from './manifest.js';
 import { frameOf, likenessTo } from './mask.js';
@@ -78,19 +79,6 @@ function take(index: Map<string, ManifestObject>, id: string): ManifestObject | 
 
 function groupByKind(objects: Manifest): Map<string, ManifestObject[]> {
   return groupBy(objects, kindAndNamespace);
-}
-
-function groupBy(
-  objects: Manifest,
-  keyOf: (object: ManifestObject) => string,
-): Map<string, ManifestObject[]> {
-  const groups = new Map<string, ManifestObject[]>();
-  for (const object of objects) {
-    const group = groups.get(keyOf(object)) ?? [];
-    groups.set(keyOf(object), group);
-    group.push(object);
-  }
-  return groups;
 }
 
 function kindAndNamespace({ ref }: ManifestObject): string {
