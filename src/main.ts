@@ -1,9 +1,9 @@
 // First, before the other modules have made the heap grow.
 import './small-heap.js';
-import { describeFlags, parseArguments, type Arguments, type Flag } from './app/arguments.js';
-import { check } from './app/check.js';
-import { CHECK_FLAGS, RUN_FLAGS, TRACE_FLAGS } from './app/flags.js';
-import { run } from './app/run.js';
+import { describeFlags, parseArguments, type Arguments, type Flag } from './app/cli/arguments.js';
+import { check } from './app/cli/check.js';
+import { CHECK_FLAGS, RUN_FLAGS, TRACE_FLAGS } from './app/cli/flags.js';
+import { run } from './app/cli/run.js';
 import { VERSION } from './app/version.js';
 import { oneLine } from './domain/text.js';
 import { UsageError } from './domain/usage-error.js';
@@ -38,7 +38,7 @@ const COMMANDS: readonly Command[] = [
       "Show what a HelmRelease's chart looks up and what a force would change; exit codes as for check",
     operands: ['NAMESPACE/NAME'],
     flags: TRACE_FLAGS,
-    start: async (args) => (await import('./app/trace.js')).trace(args, process.env),
+    start: async (args) => (await import('./app/cli/trace.js')).trace(args, process.env),
   },
   { name: 'version', summary: 'Print the version', flags: [], start: () => print(`rendergate ${VERSION}`) },
 ];

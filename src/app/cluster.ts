@@ -1,8 +1,8 @@
 import { Api } from '../kube/api.js';
 import { Discovery } from '../kube/discovery.js';
 import { loadKubeconfig, type Kubeconfig } from '../kube/kubeconfig.js';
-import type { Arguments } from './arguments.js';
-import { FLAGS } from './flags.js';
+import type { Arguments } from './cli/arguments.js';
+import { FLAGS } from './cli/flags.js';
 import { VERSION } from './version.js';
 
 export type Environment = Readonly<Record<string, string | undefined>>;

@@ -1,17 +1,17 @@
 import { merge, NEVER, tap, type Observable } from 'rxjs';
-import { Board } from '../domain/board.js';
-import type { GateStatus } from '../domain/status.js';
-import type { Step } from '../domain/step.js';
+import { Board } from '../domain/status/store.js';
+import type { GateStatus } from '../domain/status/status.js';
+import type { Step } from '../domain/force/step.js';
 import { BACKUP_GATE, releasesOf } from '../gates/cozystack/backup-gate.js';
 import type { BackupSettings } from '../gates/cozystack/settings.js';
 import type { Announcer } from '../telemetry/announcer.js';
 import { BackupMetrics } from '../telemetry/backup-metrics.js';
 import { logBug, type Log } from '../telemetry/log.js';
 import type { Metrics, WatchState } from '../telemetry/metrics.js';
-import { createEngine, type EngineOptions } from './engine.js';
-import { GateStatusWriter } from './gate-status-writer.js';
-import type { GateObserver } from './tasks.js';
-import type { Tracing } from './trace-service.js';
+import { createEngine, type EngineOptions } from './engine/engine.js';
+import { GateStatusWriter } from './reporting/gate-status-writer.js';
+import type { GateObserver } from './engine/tasks.js';
+import type { Tracing } from './tracing.js';
 
 export interface ControllerOptions extends Omit<
   EngineOptions,

@@ -1,6 +1,6 @@
 import type { Ports } from '../tracer/ports.js';
 import type { Cluster } from './cluster.js';
-import { LiveReads } from './live-reader.js';
+import { LiveReads } from './reads/live-reader.js';
 
 export function tracePorts(cluster: Cluster): Ports {
   return {

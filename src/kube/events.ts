@@ -1,4 +1,4 @@
-import type { Notice } from '../domain/notice.js';
+import type { Notice } from '../domain/status/notice.js';
 import { formatTime } from '../domain/time.js';
 import type { Api } from './api.js';
 

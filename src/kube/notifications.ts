@@ -1,6 +1,6 @@
 import http from 'node:http';
 import https from 'node:https';
-import type { Notice } from '../domain/notice.js';
+import type { Notice } from '../domain/status/notice.js';
 import { formatTime } from '../domain/time.js';
 import { codeOf } from './errors.js';
 import { eventFields } from './events.js';

@@ -1,7 +1,7 @@
 /** Gardener's extension resources. Their controllers remove the operation annotation, and only then reconcile. */
 import { numberAt, stringAt } from '../domain/json.js';
 import { isTerminating, type KubeObject } from '../domain/objects.js';
-import type { Obstacle, Protocol } from '../domain/targets.js';
+import type { Obstacle, Protocol } from '../domain/force/protocol.js';
 import { kubectl } from '../domain/text.js';
 
 const OPERATION = 'gardener.cloud/operation';

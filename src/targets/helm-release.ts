@@ -2,8 +2,8 @@ import { arrayAt, field, numberAt, stringAt } from '../domain/json.js';
 import { isTerminating, refTo, type KubeObject } from '../domain/objects.js';
 import type { Reason } from '../domain/reasons.js';
 import { HELM_RELEASE, sameKind, type Ref } from '../domain/refs.js';
-import { newestRevision, reasonOf } from '../domain/release-status.js';
-import type { Baseline, Obstacle, Progress, Protocol } from '../domain/targets.js';
+import { newestRevision, reasonOf } from '../domain/helm-release.js';
+import type { Baseline, Obstacle, Progress, Protocol } from '../domain/force/protocol.js';
 import { kubectl, shellWord } from '../domain/text.js';
 import { parseDuration } from '../domain/time.js';
 

@@ -1,11 +1,11 @@
-import type { News } from '../domain/board.js';
-import { demandsOf, type Case } from '../domain/case.js';
+import type { News } from '../domain/status/store.js';
+import { demandsOf, type Case } from '../domain/force/state.js';
 import { distinct } from '../domain/distinct.js';
-import type { Ledger } from '../domain/ledger.js';
-import type { Notice } from '../domain/notice.js';
+import type { Ledger } from '../domain/force/ledger.js';
+import type { Notice } from '../domain/status/notice.js';
 import type { Cause, Reason } from '../domain/reasons.js';
 import { describeRef, describeRefs, refId } from '../domain/refs.js';
-import type { Outcome } from '../domain/status.js';
+import type { Outcome } from '../domain/status/status.js';
 import { oneLine } from '../domain/text.js';
 import type { Log } from './log.js';
 import type { RecentForce } from './status-page.js';

@@ -1,8 +1,8 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { News } from '../domain/board.js';
-import type { Job } from '../domain/case.js';
+import type { News } from '../domain/status/store.js';
+import type { Job } from '../domain/force/state.js';
 import { isWarmUp } from '../domain/reasons.js';
-import { OUTCOMES, type GateStatus } from '../domain/status.js';
+import { OUTCOMES, type GateStatus } from '../domain/status/status.js';
 import { STATES, type State } from '../domain/verdicts.js';
 
 export const WATCH_STATES = ['syncing', 'synced', 'unserved', 'failed'] as const;

@@ -1,5 +1,5 @@
 import { describeRef, kindId, refId } from '../domain/refs.js';
-import type { GateStatus, TargetStatus } from '../domain/status.js';
+import type { GateStatus, TargetStatus } from '../domain/status/status.js';
 import { oneLine } from '../domain/text.js';
 import { STATES, type State } from '../domain/verdicts.js';
 

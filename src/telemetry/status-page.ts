@@ -1,5 +1,5 @@
 import { describeRef, type Ref } from '../domain/refs.js';
-import type { GateStatus, Outcome, TargetStatus } from '../domain/status.js';
+import type { GateStatus, Outcome, TargetStatus } from '../domain/status/status.js';
 import { formatTime } from '../domain/time.js';
 import { factsOf, overallState, summaryOf, targetsToShow, when } from './report.js';
 

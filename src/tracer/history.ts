@@ -1,7 +1,7 @@
-import type { Finding, Urgency } from '../domain/finding.js';
+import type { Finding, Urgency } from '../domain/trace/finding.js';
 import type { KubeObject } from '../domain/objects.js';
-import { queryId } from './answers.js';
-import { learn, type Habit, type Lesson } from './habits.js';
+import { queryId } from './render/answers.js';
+import { learn, type Habit, type Lesson } from './noise.js';
 import type { Pass } from './pass.js';
 import { Settling } from './settling.js';
 

@@ -1,23 +1,23 @@
-import { basisOf } from '../domain/finding-basis.js';
-import { versionOf } from '../domain/finding-standing.js';
-import type { Conclusion, Dependency, Finding } from '../domain/finding.js';
+import { basisOf } from '../domain/trace/basis.js';
+import { versionOf } from '../domain/trace/freshness.js';
+import type { Conclusion, Dependency, Finding } from '../domain/trace/finding.js';
 import { stringAt } from '../domain/json.js';
 import type { KubeObject } from '../domain/objects.js';
 import { CRD, describeRef, refId, type Kind } from '../domain/refs.js';
-import { Answers, type Lookup } from './answers.js';
-import { assess } from './assess.js';
-import { prepareChart, type Chart } from './chart.js';
-import { download } from './download.js';
-import { runsToCompletion } from './effects.js';
+import { Answers, type Lookup } from './render/answers.js';
+import { assess } from './plan/assess.js';
+import { prepareChart, type Chart } from './fetch/chart.js';
+import { download } from './fetch/download.js';
+import { runsToCompletion } from './plan/effects.js';
 import { isLasting, TraceFailure } from './failure.js';
 import { LIMITS, type Limits } from './limits.js';
-import type { Manifest } from './manifest.js';
+import type { Manifest } from './render/manifest.js';
 import type { Observer, Ports } from './ports.js';
-import { makeCertificate } from './proxy.js';
-import { Renderer } from './renderer.js';
-import { isDeployed, readSource } from './source.js';
-import { readStoredRelease, type StoredRelease } from './stored-release.js';
-import { Vocabulary } from './vocabulary.js';
+import { makeCertificate } from './render/proxy.js';
+import { Renderer } from './render/renderer.js';
+import { isDeployed, readSource } from './fetch/source.js';
+import { readStoredRelease, type StoredRelease } from './fetch/stored-release.js';
+import { Vocabulary } from './fetch/vocabulary.js';
 import { Workspace } from './workspace.js';
 
 export interface PassOptions {

@@ -1,8 +1,8 @@
-import type { Conclusion } from '../domain/finding.js';
+import type { Conclusion } from '../domain/trace/finding.js';
 import { numberAt, stringAt } from '../domain/json.js';
-import { LEDGER_ANNOTATION, parseLedger } from '../domain/ledger.js';
+import { LEDGER_ANNOTATION, parseLedger } from '../domain/force/ledger.js';
 import type { KubeObject } from '../domain/objects.js';
-import { newestRevision } from '../domain/release-status.js';
+import { newestRevision } from '../domain/helm-release.js';
 
 const MAX_UPGRADES = 3;
 

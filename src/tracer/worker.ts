@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
-import { whyNotTraceable } from '../domain/finding-basis.js';
-import { standingOf } from '../domain/finding-standing.js';
-import type { Finding, Findings, Urgency } from '../domain/finding.js';
+import { whyNotTraceable } from '../domain/trace/basis.js';
+import { standingOf } from '../domain/trace/freshness.js';
+import type { Finding, Findings, Urgency } from '../domain/trace/finding.js';
 import { refId, type Ref } from '../domain/refs.js';
 import { History } from './history.js';
 import { runPass, type PassOptions } from './pass.js';

@@ -1,9 +1,9 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { parseArguments } from '../../src/app/arguments.js';
+import { parseArguments } from '../../src/app/cli/arguments.js';
 import { clusterOf } from '../../src/app/cluster.js';
 import { tracePorts } from '../../src/app/trace-ports.js';
-import { verdictOf } from '../../src/domain/finding-verdict.js';
-import { DEFAULT_ALLOW, type Action } from '../../src/domain/finding.js';
+import { verdictOf } from '../../src/domain/trace/verdict.js';
+import { DEFAULT_ALLOW, type Action } from '../../src/domain/trace/finding.js';
 import { runPass, type PassOptions } from '../../src/tracer/pass.js';
 import type { Ports } from '../../src/tracer/ports.js';
 import { CONFIG_MAP, object, SECRET, type Api, type Json, type Manifest, type Type } from './api.js';

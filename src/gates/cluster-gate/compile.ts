@@ -1,4 +1,4 @@
-import type { Action } from '../../domain/finding.js';
+import type { Action } from '../../domain/trace/finding.js';
 import type { KubeObject } from '../../domain/objects.js';
 import { unknown, type Reader } from '../../domain/reads.js';
 import type { Cause } from '../../domain/reasons.js';
@@ -7,8 +7,8 @@ import { matchesLabels } from '../../domain/selectors.js';
 import type { Gate, Verdict, Waiting } from '../../domain/verdicts.js';
 import { combine } from './combine.js';
 import { Overtime } from './overtime.js';
-import { Pass, visible } from './pass.js';
-import { detailOf, planOf } from './plan.js';
+import { Pass, visible } from './evaluation.js';
+import { detailOf, planOf } from './compiled-spec.js';
 import { describePath, parseSpec, SpecError, type Path, type Spec } from './spec.js';
 
 export type TraceCheck = (target: KubeObject, allow: readonly Action[], reader: Reader) => Verdict;

@@ -1,6 +1,6 @@
 /** The shape of a ClusterGate's spec. The CRD states the same rules, and a test keeps the two in step. */
 import * as z from 'zod/mini';
-import { ACTIONS, DEFAULT_ALLOW } from '../../domain/finding.js';
+import { ACTIONS, DEFAULT_ALLOW } from '../../domain/trace/finding.js';
 import { HELM_RELEASE, isValidKind, isValidName, isValidNamespace } from '../../domain/refs.js';
 import { SECRET, sameKind, type Kind } from '../../domain/refs.js';
 import { isValidRequirement, requirementsOf } from '../../domain/selectors.js';

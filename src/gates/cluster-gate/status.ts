@@ -5,7 +5,7 @@ import { arrayAt, parseJson, stringAt } from '../../domain/json.js';
 import type { KubeObject } from '../../domain/objects.js';
 import type { Cause } from '../../domain/reasons.js';
 import { describeRef, kindId, refId } from '../../domain/refs.js';
-import type { GateStatus, TargetStatus } from '../../domain/status.js';
+import type { GateStatus, TargetStatus } from '../../domain/status/status.js';
 import { STATES, type State } from '../../domain/verdicts.js';
 import { LIMITS } from './limits.js';
 

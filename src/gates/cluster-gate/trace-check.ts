@@ -1,7 +1,7 @@
-import { whyNotTraceable } from '../../domain/finding-basis.js';
-import { standingOf } from '../../domain/finding-standing.js';
-import { verdictOf } from '../../domain/finding-verdict.js';
-import type { Action, Finding, Findings } from '../../domain/finding.js';
+import { whyNotTraceable } from '../../domain/trace/basis.js';
+import { standingOf } from '../../domain/trace/freshness.js';
+import { verdictOf } from '../../domain/trace/verdict.js';
+import type { Action, Finding, Findings } from '../../domain/trace/finding.js';
 import { isTerminating, refTo, type KubeObject } from '../../domain/objects.js';
 import { unknown, type Reader } from '../../domain/reads.js';
 import type { Cause } from '../../domain/reasons.js';

@@ -2,7 +2,7 @@ import { arrayAt, field, stringAt } from '../../domain/json.js';
 import type { KubeObject } from '../../domain/objects.js';
 import { unknown, type Read, type Reader, type Unknown } from '../../domain/reads.js';
 import { describeRef, isValidKind, isValidName, refId, type Ref } from '../../domain/refs.js';
-import { Tally } from '../../domain/tally.js';
+import { Tally } from '../../domain/verdict-builder.js';
 import type { Gate, Missing, Verdict, Waiting } from '../../domain/verdicts.js';
 import type { BackupSettings } from './settings.js';
 import { readSourceSecret } from './source-secret.js';

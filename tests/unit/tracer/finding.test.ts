@@ -1,10 +1,10 @@
 import { describe, expect, test } from '@jest/globals';
-import { basisOf } from '../../../src/domain/finding-basis.js';
-import { DEFAULT_ALLOW, type Conclusion, type Urgency } from '../../../src/domain/finding.js';
+import { basisOf } from '../../../src/domain/trace/basis.js';
+import { DEFAULT_ALLOW, type Conclusion, type Urgency } from '../../../src/domain/trace/finding.js';
 import type { Reader } from '../../../src/domain/reads.js';
 import { checkFinding } from '../../../src/gates/cluster-gate/trace-check.js';
 import { History } from '../../../src/tracer/history.js';
-import { Vocabulary } from '../../../src/tracer/vocabulary.js';
+import { Vocabulary } from '../../../src/tracer/fetch/vocabulary.js';
 import type { Json } from '../../support/api.js';
 
 const WIDGET = { apiGroup: 'example.com', kind: 'Widget', namespace: 'a', name: 'input' };

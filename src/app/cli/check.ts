@@ -1,0 +1,115 @@
+import { createReadStream } from 'node:fs';
+import { Board } from '../../domain/status/store.js';
+import type { Case } from '../../domain/force/state.js';
+import { refId } from '../../domain/refs.js';
+import type { GateStatus } from '../../domain/status/status.js';
+import type { Report } from '../../domain/force/updates.js';
+import { step } from '../../domain/force/step.js';
+import type { Policy } from '../../domain/force/throttle.js';
+import { UsageError } from '../../domain/usage-error.js';
+import type { Gate, State } from '../../domain/verdicts.js';
+import type { CompileOptions } from '../../gates/cluster-gate/compile.js';
+import { readGateFile } from '../../gates/cluster-gate/file.js';
+import { LIMITS } from '../../gates/cluster-gate/limits.js';
+import { backupGate } from '../../gates/cozystack/backup-gate.js';
+import { readBackupSettings } from '../../gates/cozystack/settings.js';
+import { codeOf } from '../../kube/errors.js';
+import { createLog, logBug } from '../../telemetry/log.js';
+import { jsonReport, overallState, textReport } from '../../telemetry/report.js';
+import type { Arguments } from './arguments.js';
+import { Catalog } from '../engine/catalog.js';
+import { clusterOf, type Environment } from '../cluster.js';
+import { evaluate } from '../engine/evaluate.js';
+import { FLAGS, policyOf } from './flags.js';
+import { LiveReads } from '../reads/live-reader.js';
+import { canForce } from '../engine/protocols.js';
+import type { Tracing } from '../tracing.js';
+
+export const EXIT_CODES: Readonly<Record<State, number>> = {
+  satisfied: 0,
+  unsatisfied: 1,
+  waiting: 1,
+  unknown: 2,
+};
+
+/** An input that is written all the time takes a few passes to see through. */
+const TRACE_ROUNDS = 5;
+
+/** `rendergate check`: one read-only pass, on live reads. Resolves to the exit code. */
+export async function check(args: Arguments, env: Environment): Promise<number> {
+  const { get } = args;
+  const policy = policyOf(args);
+  const backup = readBackupSettings(env, get(FLAGS.cozystack));
+  const file = get(FLAGS.filename);
+  const tracing = get(FLAGS.trace) ? await startTracing(args, env) : undefined;
+  const options = { canForce, trace: tracing?.check };
+  const fixed = [
+    ...(backup ? [backupGate(backup)] : []),
+    ...(file === undefined ? [] : await gatesIn(file, options)),
+  ];
+  const catalog = new Catalog(
+    fixed,
+    file === undefined && get(FLAGS.gates) ? get(FLAGS.selector) : undefined,
+    options,
+  );
+
+  const cluster = clusterOf(args, env);
+  let gates = await survey(catalog, new LiveReads(cluster), policy);
+  for (let round = 0; round < TRACE_ROUNDS && (await tracing?.worker.catchUp()); round++)
+    gates = await survey(catalog, new LiveReads(cluster), policy);
+  await tracing?.worker.stop();
+  if (gates.length === 0)
+    throw new UsageError('no gate to check: create a ClusterGate, or pass --cozystack or -f FILE');
+  process.stdout.write(get(FLAGS.output) === 'json' ? jsonReport(gates) : textReport(gates, Date.now()));
+  return EXIT_CODES[overallState(gates)];
+}
+
+async function startTracing(args: Arguments, env: Environment): Promise<Tracing> {
+  const { beforeInterrupt, createTracing } = await import('../tracing.js');
+  const tracing = await createTracing(clusterOf(args, env), args, env, {});
+  beforeInterrupt(() => tracing.worker.stop());
+  return tracing;
+}
+
+/** The verdicts go through the controller's own state machine, so that both give the same reasons. */
+async function survey(catalog: Catalog, live: LiveReads, policy: Policy): Promise<GateStatus[]> {
+  const board = new Board();
+  const onBug = (error: unknown): void => logBug(createLog('error', 'console'), error);
+  const entries = await live.evaluate((reader) => catalog.read(reader));
+  const reports = await Promise.all(
+    entries.map(async ({ name, mode, gate, problem }): Promise<Report[]> => {
+      const listing = gate && (await live.evaluate((reader) => gate.candidates(reader)));
+      board.putGate(name, mode, listing?.state === 'unknown' ? listing : problem);
+      if (!gate || listing?.state !== 'present') return [];
+      return Promise.all(
+        listing.items.map((ref) => live.evaluate((reader) => evaluate(gate, ref, reader, onBug))),
+      );
+    }),
+  );
+
+  const cases = new Map<string, Case | undefined>();
+  const now = Date.now();
+  for (const report of reports.flat()) {
+    const next = step(policy, cases.get(refId(report.ref)), report, now, true);
+    cases.set(refId(report.ref), next.state);
+    board.take(next, now);
+  }
+  return board.gates();
+}
+
+async function gatesIn(file: string, options: CompileOptions): Promise<Gate[]> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of file === '-' ? process.stdin : createReadStream(file)) {
+      if (Buffer.isBuffer(chunk)) chunks.push(chunk);
+      size += chunks.at(-1)?.length ?? 0;
+      if (size > LIMITS.fileBytes) break;
+    }
+  } catch (error) {
+    throw new UsageError(`${file}: cannot read it (${codeOf(error) ?? 'failed'})`);
+  }
+  const result = readGateFile(Buffer.concat(chunks), file === '-' ? 'stdin' : file, options);
+  if ('error' in result) throw new UsageError(result.error);
+  return result.gates;
+}

@@ -1,0 +1,86 @@
+import { asyncScheduler, interval, merge, mergeMap, share, type Observable } from 'rxjs';
+import { ForceSink } from '../../../streams/force-sink.js';
+import { pipeline } from '../../../streams/pipeline.js';
+import { TaskTree } from '../../../streams/task-tree.js';
+import type { Case, Job } from '../../domain/force/state.js';
+import { refId, type Ref } from '../../domain/refs.js';
+import type { Input } from '../../domain/force/updates.js';
+import { step, type Step } from '../../domain/force/step.js';
+import type { Policy } from '../../domain/force/throttle.js';
+import type { RestartReason, WatchState } from '../../telemetry/metrics.js';
+import { apiChanges } from '../reads/api-changes.js';
+import type { Catalog } from './catalog.js';
+import type { Cluster } from '../cluster.js';
+import type { OnBug } from './evaluate.js';
+import { jobPorts } from './job-ports.js';
+import { runJob } from './jobs.js';
+import { ROOT_KEY, rootTask, targetKey, type GateObserver } from './tasks.js';
+import { Watches } from '../reads/watches.js';
+
+export interface EngineOptions {
+  readonly cluster: Cluster;
+  readonly catalog: Catalog;
+  readonly policy: Policy;
+  readonly slots: number;
+  readonly tickMs: number;
+  readonly debounceMs: number;
+  /** Targets whose gates read something outside the cluster, which has changed. */
+  readonly wake$: Observable<Ref>;
+  readonly observer: GateObserver;
+  readonly isLeading: () => boolean;
+  readonly onWatchRestart: (reason: RestartReason) => void;
+  readonly onBug: OnBug;
+}
+
+export interface Engine {
+  /** Subscribing starts the engine, and unsubscribing stops it. */
+  readonly steps$: Observable<Step>;
+  /** Whether every candidate of a gate has been evaluated by its current spec. */
+  isSettled(gate: string): boolean;
+  /** Whether the first pass is over. */
+  isWarm(): boolean;
+  watchStates(): WatchState[];
+}
+
+/** Plugs the cluster, the gates and the force policy into the generic pipeline. */
+export function createEngine(options: EngineOptions): Engine {
+  const { cluster, catalog, policy, slots, debounceMs, observer, onBug } = options;
+  const scheduler = asyncScheduler;
+  const tick$ = interval(options.tickMs).pipe(share());
+  // Kept alive between two tries, while no watch waits on it.
+  const retryUnserved$ = merge(tick$, apiChanges(cluster.api)).pipe(
+    share({ resetOnRefCountZero: () => interval(60_000) }),
+  );
+  const watches = new Watches(cluster, retryUnserved$, options.onWatchRestart);
+  const context = { watches, catalog, observer, onBug };
+  const tasks = new TaskTree(rootTask(context), (key, interests, keep) =>
+    watches.shared.follow(key, interests, keep),
+  );
+  const ports = jobPorts(cluster, context, options.isLeading);
+  const sink = new ForceSink<Input, Case, Job, Step>({
+    slots,
+    step: (state, input, now, slotFree) => step(policy, state, input, now, slotFree),
+    run: (job, latest) => runJob(ports, policy, job, latest),
+    onError: onBug,
+    scheduler,
+  });
+  const wake$ = options.wake$.pipe(
+    mergeMap((ref) => sink.stateOf(refId(ref))?.claims.map(({ gate }) => targetKey(gate.name, ref)) ?? []),
+  );
+
+  return {
+    steps$: pipeline({
+      watches: watches.shared,
+      tick$,
+      wake$,
+      debounceMs,
+      tasks,
+      sink,
+      onError: onBug,
+      scheduler,
+    }),
+    isSettled: (gate) => tasks.isSettled(gate),
+    isWarm: () => tasks.isSettled(ROOT_KEY) && watches.hasAnswered() && !watches.states().includes('syncing'),
+    watchStates: () => watches.states(),
+  };
+}

@@ -1,0 +1,26 @@
+import { targetDetail } from '../../domain/read-rules.js';
+import { unknown, type Reader } from '../../domain/reads.js';
+import type { Ref } from '../../domain/refs.js';
+import type { Report } from '../../domain/force/updates.js';
+import type { Gate, Verdict } from '../../domain/verdicts.js';
+import { protocolOf } from './protocols.js';
+
+export type OnBug = (error: unknown) => void;
+
+/** One gate's pass over one candidate, from the cache or live. */
+export function evaluate(gate: Gate, ref: Ref, reader: Reader, onBug: OnBug): Report {
+  const verdict = check(gate, ref, reader, onBug);
+  const target = verdict && reader.get(ref, targetDetail(ref));
+  // A gate that cannot see its target could not force it, and that should show before the day that it has to.
+  const blind = target?.state === 'unknown' && verdict?.state !== 'unknown';
+  return { type: 'report', ref, protocol: protocolOf(ref), gate, verdict: blind ? target : verdict, target };
+}
+
+function check(gate: Gate, ref: Ref, reader: Reader, onBug: OnBug): Verdict | undefined {
+  try {
+    return gate.check(ref, reader);
+  } catch (error) {
+    onBug(error);
+    return unknown('InternalError', 'the gate failed unexpectedly; see the log');
+  }
+}

@@ -1,0 +1,72 @@
+import { randomInt } from 'node:crypto';
+import { defer } from 'rxjs';
+import type { Reader } from '../../domain/reads.js';
+import type { Ref } from '../../domain/refs.js';
+import type { Live } from '../../domain/force/updates.js';
+import { formatTime } from '../../domain/time.js';
+import type { Gate, Verdict } from '../../domain/verdicts.js';
+import { ApiError, hasStatus, retryAfterOf } from '../../kube/errors.js';
+import { explain } from '../../kube/explain.js';
+import { annotate } from '../../kube/resources.js';
+import { CachedReader } from '../reads/cached-reader.js';
+import type { Cluster } from '../cluster.js';
+import { evaluate } from './evaluate.js';
+import type { JobPorts } from './jobs.js';
+import { LiveReads } from '../reads/live-reader.js';
+import type { TaskContext } from './tasks.js';
+
+/** The sink's I/O on a real cluster. */
+export function jobPorts(
+  cluster: Cluster,
+  { watches, catalog, onBug }: TaskContext,
+  isLeading: () => boolean,
+): JobPorts {
+  const { api, discovery } = cluster;
+
+  async function readLive(ref: Ref, gates: readonly Gate[]): Promise<Live & { retryAfterMs: number }> {
+    const live = new LiveReads(cluster);
+    // The target comes first. If an upgrade ends while we read the rest, the patch will meet a 409.
+    const target = await live.evaluate((reader) => reader.get(ref, 'full'));
+    const verdictOf = async (gate: Gate): Promise<Live['verdicts'][number]> => {
+      const pass = (reader: Reader): Verdict | undefined => evaluate(gate, ref, reader, onBug).verdict;
+      live.prefetch(pass, new CachedReader(watches, gate));
+      const [doubt, verdict] = await Promise.all([
+        live.evaluate((reader) => catalog.doubt(gate, reader)),
+        live.evaluate(pass),
+      ]);
+      return { gate, verdict: doubt ?? verdict };
+    };
+    const verdicts = target.state === 'present' ? await Promise.all(gates.map(verdictOf)) : [];
+    return { target, verdicts, retryAfterMs: live.retryAfterMs };
+  }
+
+  return {
+    readLive: (ref, gates) => defer(() => readLive(ref, gates)),
+    patch: (ref, { target, annotations }) =>
+      defer(() => {
+        const resource = discovery.known(ref);
+        if (resource === undefined) throw new ApiError('its API is not served');
+        if (!isLeading()) throw new ApiError('this replica no longer holds the Lease');
+        return annotate(api, resource, target, annotations);
+      }),
+    explainPatchError: (ref, error) => {
+      if (hasStatus(error, 409))
+        return {
+          cause: { reason: 'ForceDue', message: 'the target changed meanwhile; starting over' },
+          routine: true,
+          refused: true,
+        };
+      const { reason, message } = explain(error, { ...ref, verb: 'patch' }, discovery.known(ref));
+      return {
+        cause: { reason: reason === 'Forbidden' ? reason : 'ForceRejected', message },
+        routine: false,
+        retryAfterMs: retryAfterOf(error),
+        // A 5xx, like no answer at all, does not say what became of the patch.
+        refused: error instanceof ApiError && error.status !== undefined && error.status < 500,
+      };
+    },
+    // Random nanoseconds keep tokens apart, even those of two replicas.
+    newToken: (now) => formatTime(now).replace('Z', `${String(randomInt(1e6)).padStart(6, '0')}Z`),
+    now: Date.now,
+  };
+}

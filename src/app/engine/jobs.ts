@@ -1,0 +1,71 @@
+import { catchError, concat, defer, EMPTY, map, mergeMap, of, type Observable } from 'rxjs';
+import { demandsOf, type Case, type Job } from '../../domain/force/state.js';
+import { confirm, type Patch } from '../../domain/force/confirm.js';
+import type { Failure, Input, Live } from '../../domain/force/updates.js';
+import { formatLedger, LEDGER_ANNOTATION } from '../../domain/force/ledger.js';
+import type { Ref } from '../../domain/refs.js';
+import type { Policy } from '../../domain/force/throttle.js';
+import type { Gate } from '../../domain/verdicts.js';
+
+/** The I/O of the sink's jobs. */
+export interface JobPorts {
+  /** Never fails: a read that does is unknown. */
+  readLive(ref: Ref, gates: readonly Gate[]): Observable<Live & { readonly retryAfterMs?: number }>;
+  patch(ref: Ref, patch: Patch): Observable<unknown>;
+  explainPatchError(ref: Ref, error: unknown): Failure;
+  newToken(now: number): string;
+  now(): number;
+}
+
+/** What the sink runs. Each job tells the target's state machine how it went. */
+export function runJob(
+  ports: JobPorts,
+  policy: Policy,
+  job: Job,
+  latest: () => Case | undefined,
+): Observable<Input> {
+  const known = latest();
+  if (known === undefined) return EMPTY;
+  const { ref, target, ledger, claims } = known;
+  const write = (patch: Patch, done: Input): Observable<Input> =>
+    defer(() => ports.patch(ref, patch)).pipe(
+      map(() => done),
+      catchError((error: unknown) =>
+        of<Input>({ type: 'failed', job, ...ports.explainPatchError(ref, error) }),
+      ),
+    );
+
+  switch (job) {
+    case 'force':
+      return ports
+        .readLive(
+          ref,
+          demandsOf(known).map(({ gate }) => gate),
+        )
+        .pipe(
+          mergeMap((live) => {
+            const current = latest();
+            if (current === undefined) return EMPTY;
+            const now = ports.now();
+            const result = confirm(current, live, ports.newToken(now), policy, now);
+            if ('refusal' in result)
+              return of<Input>({ type: 'failed', job, ...result.refusal, retryAfterMs: live.retryAfterMs });
+            return concat(
+              of<Input>({ type: 'sending', flight: result.flight }),
+              write(result.patch, { type: 'sent' }),
+            );
+          }),
+        );
+    case 'judge':
+      return ports
+        .readLive(
+          ref,
+          claims.map(({ gate }) => gate),
+        )
+        .pipe(map((live) => ({ type: 'judged', live })));
+    case 'record':
+      return target && ledger
+        ? write({ target, annotations: { [LEDGER_ANNOTATION]: formatLedger(ledger) } }, { type: 'recorded' })
+        : of({ type: 'recorded' });
+  }
+}

@@ -1,0 +1,108 @@
+import type { Keyed } from '../../../streams/force-sink.js';
+import type { Interest } from '../../../streams/shared-watches.js';
+import type { Pass, Task } from '../../../streams/task-tree.js';
+import type { KubeObject } from '../../domain/objects.js';
+import type { Cause } from '../../domain/reasons.js';
+import { refId, type Ref } from '../../domain/refs.js';
+import type { Input } from '../../domain/force/updates.js';
+import type { Gate } from '../../domain/verdicts.js';
+import { CachedReader } from '../reads/cached-reader.js';
+import type { Catalog, Entry } from './catalog.js';
+import { evaluate, type OnBug } from './evaluate.js';
+import type { Query, Watches } from '../reads/watches.js';
+
+type EngineTask = Task<Interest<Query, KubeObject>, Keyed<Input>>;
+type EnginePass = Pass<Interest<Query, KubeObject>, Keyed<Input>>;
+
+export interface GateObserver {
+  /** The catalog has been read. Its resources may have changed, even if its gates have not. */
+  listed(entries: readonly Entry[]): void;
+  evaluated(entry: Entry, problem: Cause | undefined): void;
+  removed(name: string): void;
+}
+
+export interface TaskContext {
+  readonly watches: Watches;
+  readonly catalog: Catalog;
+  readonly observer: GateObserver;
+  readonly onBug: OnBug;
+}
+
+export const ROOT_KEY = '';
+
+export function targetKey(gate: string, ref: Ref): string {
+  return `${gate} ${refId(ref)}`;
+}
+
+/** Finds the gates. A gate's task has the gate's name for its key. */
+export function rootTask(context: TaskContext): EngineTask {
+  return {
+    key: ROOT_KEY,
+    lane: ROOT_KEY,
+    run: () => {
+      const reader = new CachedReader(context.watches, { name: ROOT_KEY, watchByName: false });
+      const entries = context.catalog.read(reader);
+      context.observer.listed(entries);
+      return {
+        interests: reader.interests,
+        conclusive: true,
+        children: entries.map((entry) => gateTask(context, entry)),
+      };
+    },
+    retire: () => [],
+  };
+}
+
+/** Finds a gate's candidates. */
+function gateTask(context: TaskContext, entry: Entry): EngineTask {
+  const { name, gate, problem } = entry;
+  return {
+    key: name,
+    lane: name,
+    revision: gate ?? problem.message,
+    run: () => {
+      if (gate === undefined) {
+        context.observer.evaluated(entry, problem);
+        return { interests: [], conclusive: true };
+      }
+      const reader = new CachedReader(context.watches, gate);
+      const listing = gate.candidates(reader);
+      context.observer.evaluated(entry, listing.state === 'unknown' ? listing : undefined);
+      const children =
+        listing.state === 'present' ? listing.items.map((ref) => new TargetTask(context, gate, ref)) : [];
+      return { interests: reader.interests, conclusive: listing.state !== 'unknown', children };
+    },
+    retire: () => {
+      context.observer.removed(name);
+      return [];
+    },
+  };
+}
+
+/** Finds a candidate's verdict. It is a class because there may be tens of thousands. */
+class TargetTask implements EngineTask {
+  readonly key: string;
+  readonly lane: string;
+  readonly subject: string;
+
+  constructor(
+    private readonly context: TaskContext,
+    readonly revision: Gate,
+    private readonly ref: Ref,
+  ) {
+    this.key = targetKey(revision.name, ref);
+    this.lane = revision.name;
+    this.subject = refId(ref);
+  }
+
+  run(triggeredAt: number): EnginePass {
+    const reader = new CachedReader(this.context.watches, this.revision);
+    const report = evaluate(this.revision, this.ref, reader, this.context.onBug);
+    const results = [{ key: this.subject, input: { ...report, triggeredAt } }];
+    return { interests: reader.interests, conclusive: report.verdict?.state !== 'unknown', results };
+  }
+
+  retire(): Keyed<Input>[] {
+    return [{ key: this.subject, input: { type: 'report', ref: this.ref, gate: this.revision } }];
+  }
+}

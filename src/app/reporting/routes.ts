@@ -1,0 +1,64 @@
+import type { Announcer } from '../../telemetry/announcer.js';
+import type { Metrics } from '../../telemetry/metrics.js';
+import type { Reply, Routes } from '../../telemetry/server.js';
+import { statusPage } from '../../telemetry/status-page.js';
+import type { Controller } from '../controller.js';
+import { VERSION } from '../version.js';
+
+/** What this replica is at present. Only the leader has a controller. */
+export interface Replica {
+  controller?: Controller;
+  /** The holder of the Lease, once a standby has read it. */
+  leader?: string;
+  /** Readiness never goes back: an outage of the API server must not take the pods out of their Service too. */
+  ready?: boolean;
+}
+
+export function metricsRoutes(
+  replica: Replica,
+  metrics: Metrics,
+  announcer: Announcer,
+  observe: boolean,
+): Routes {
+  const scrape = async (): Promise<Reply> => {
+    const { controller } = replica;
+    const readings = {
+      leading: controller !== undefined,
+      gates: controller?.gates() ?? [],
+      watches: controller?.watchStates() ?? [],
+    };
+    return { type: metrics.registry.contentType, body: await metrics.render(readings) };
+  };
+  const page = (): Reply => {
+    const { controller, leader } = replica;
+    const role = controller
+      ? observe
+        ? 'observing, and forcing nothing'
+        : 'leading'
+      : `standing by${leader ? `; the leader is ${leader}` : ''}`;
+    const content = {
+      version: VERSION,
+      role,
+      gates: controller?.gates(),
+      forces: announcer.recentForces(),
+      now: Date.now(),
+    };
+    return { type: 'text/html; charset=utf-8', body: statusPage(content) };
+  };
+  return new Map<string, () => Reply | Promise<Reply>>([
+    ['/metrics', scrape],
+    ['/', page],
+  ]);
+}
+
+export function probeRoutes(replica: Replica): Routes {
+  const ok = { body: 'ok\n' };
+  const readiness = (): Reply => {
+    replica.ready ||= replica.controller?.isWarm();
+    return replica.ready ? ok : { status: 503, body: 'the first pass is not over\n' };
+  };
+  return new Map([
+    ['/healthz', () => ok],
+    ['/readyz', readiness],
+  ]);
+}

@@ -1,0 +1,56 @@
+import { demandsOf, withTarget, withVerdict, type Case, type Flight } from './state.js';
+import { decide } from './decide.js';
+import { newFlight } from './flight.js';
+import type { Failure, Live } from './updates.js';
+import { formatLedger, LEDGER_ANNOTATION } from './ledger.js';
+import type { KubeObject } from '../objects.js';
+import type { Cause } from '../reasons.js';
+import type { Policy } from './throttle.js';
+
+export const CACHE_BEHIND: Cause = {
+  reason: 'ForceDue',
+  message: 'live reads disagree with the watches; reading again',
+};
+
+export function withLive(known: Case, live: Live, policy: Policy, now: number): Case {
+  const fresh = withTarget({ ...known, claims: [] }, live.target, policy, now);
+  return live.verdicts.reduce(
+    // A gate that was edited or deleted during the reads has no say.
+    (next, { gate, verdict }) =>
+      known.claims.some((claim) => claim.gate === gate) ? withVerdict(next, gate, verdict) : next,
+    fresh,
+  );
+}
+
+export interface Patch {
+  /** The patch applies only to this version of the target. */
+  readonly target: KubeObject;
+  readonly annotations: Readonly<Record<string, string>>;
+}
+
+/** Puts live reads through the rules that the cache has passed. Only this can justify a patch. */
+export function confirm(
+  known: Case,
+  live: Live,
+  token: string,
+  policy: Policy,
+  now: number,
+): { readonly patch: Patch; readonly flight: Flight } | { readonly refusal: Failure } {
+  const fresh = withLive(known, live, policy, now);
+  const { protocol, target } = fresh;
+  const fault = [live.target, ...live.verdicts.map(({ verdict }) => verdict)].find(
+    (read) => read?.state === 'unknown',
+  );
+  const due =
+    live.target.state === 'present' &&
+    demandsOf(fresh).length > 0 &&
+    decide(fresh, policy, now).action === 'force';
+  if (!due || !protocol || !target) {
+    return {
+      refusal: { cause: fault ?? CACHE_BEHIND, routine: fault === undefined },
+    };
+  }
+  const flight = newFlight(fresh, protocol, target, token, policy, now);
+  const annotations = { ...protocol.annotations(token), [LEDGER_ANNOTATION]: formatLedger(flight.ledger) };
+  return { patch: { target, annotations }, flight };
+}

@@ -1,0 +1,40 @@
+import type { Flight, Job } from './state.js';
+import type { Read } from '../reads.js';
+import type { Cause } from '../reasons.js';
+import type { Ref } from '../refs.js';
+import type { Protocol } from './protocol.js';
+import type { Gate, Verdict } from '../verdicts.js';
+
+/** A gate's verdict from the cache. Without a verdict, the gate no longer has this target. */
+export interface Report {
+  readonly type: 'report';
+  readonly ref: Ref;
+  readonly protocol?: Protocol;
+  readonly gate: Gate;
+  readonly verdict?: Verdict;
+  readonly target?: Read;
+  readonly triggeredAt?: number;
+}
+
+/** The target, and then its gates' verdicts, read from the API server in that order. */
+export interface Live {
+  readonly target: Read;
+  readonly verdicts: readonly { readonly gate: Gate; readonly verdict: Verdict | undefined }[];
+}
+
+export type Input =
+  | Report
+  | { readonly type: 'sending'; readonly flight: Flight }
+  | { readonly type: 'sent' }
+  | { readonly type: 'judged'; readonly live: Live }
+  | { readonly type: 'recorded' }
+  | ({ readonly type: 'failed'; readonly job: Job } & Failure);
+
+export interface Failure {
+  readonly cause: Cause;
+  /** A conflict, or a cache that lags. */
+  readonly routine: boolean;
+  readonly retryAfterMs?: number;
+  /** The API server itself turned the patch down, so it was not applied. */
+  readonly refused?: boolean;
+}

@@ -1,0 +1,65 @@
+import type { KubeObject } from '../objects.js';
+import type { Cause } from '../reasons.js';
+import type { Kind, Ref } from '../refs.js';
+
+export const ACTIONS = ['Add', 'Change', 'Restore', 'Remove'] as const;
+export type Action = (typeof ACTIONS)[number];
+
+export const DEFAULT_ALLOW: readonly Action[] = ['Add', 'Change', 'Restore'];
+
+/** One object or, without a name, a list. */
+export interface Query extends Kind {
+  readonly namespace?: string;
+  readonly name?: string;
+}
+
+/** What a force would do to one object. `trace -o json` prints it as it is, so it is public. */
+export interface Change extends Ref {
+  readonly action: Action;
+  /** The paths of the fields that a `Change` alters. Never their values. */
+  readonly fields: readonly string[];
+}
+
+export interface Plan {
+  readonly state: 'traced';
+  /** The reasons to force. A release without any is in sync. */
+  readonly changes: readonly Change[];
+  /** What else the force would do, as any upgrade would: a new random value, a new revision number. */
+  readonly sideEffects: readonly Change[];
+  readonly unserved: readonly Kind[];
+  /** Why the force must be left to a person, whatever a gate allows. */
+  readonly harm?: Cause;
+}
+
+export type Conclusion = Plan | (Cause & { readonly state: 'waiting' | 'unknown' });
+
+/** `drifting`: only fields that have been seen not to matter have changed. The finding holds for now. */
+export type Standing = 'current' | 'drifting' | 'stale';
+
+/** Something that a finding was drawn from. */
+export interface Dependency extends Query {
+  readonly version: string;
+  /** Judges a later version by its content. Without it, any later version is stale. */
+  readonly recheck?: (objects: readonly KubeObject[]) => Standing;
+}
+
+/** What one pass of the tracer found out about a release. It holds only while what it was drawn from does. */
+export interface Finding {
+  readonly basis: string;
+  readonly dependencies: readonly Dependency[];
+  /** The objects of the stored manifest, and whether each was there. */
+  readonly objects: readonly { readonly ref: Ref; readonly state: 'present' | 'absent' | 'unserved' }[];
+  readonly conclusion: Conclusion;
+  /** As in `Unsatisfied`. An id changes when its lookup does, unless that is only drift. */
+  readonly inputs: readonly string[];
+  /** The pass failed in a way that may end with nothing to watch for. */
+  readonly provisional: boolean;
+}
+
+export type Urgency = 'soon' | 'eventually';
+
+/** The tracer as a gate sees it. Like a read, asking only records a need: the work is done elsewhere. */
+export interface Findings {
+  latest(target: Ref): Finding | undefined;
+  ask(target: Ref, urgency: Urgency): void;
+}

@@ -1,0 +1,210 @@
+/** One pass of a gate over one target: `given`, then `when`, then `expect`. */
+import { stringAt } from '../../domain/json.js';
+import { refTo, type KubeObject } from '../../domain/objects.js';
+import { unknown, worse, type Reader, type Selection, type Unknown } from '../../domain/reads.js';
+import { describeRef, HELM_RELEASE, kindId, kindOf, sameKind, SECRET } from '../../domain/refs.js';
+import type { Kind, Ref } from '../../domain/refs.js';
+import { Tally } from '../../domain/verdict-builder.js';
+import { missingOf, type Verdict, type Waiting } from '../../domain/verdicts.js';
+import { computedRef } from './computed-refs.js';
+import type { Expression } from './expression.js';
+import { LIMITS } from './limits.js';
+import { Meter } from './meter.js';
+import type { Overtime } from './overtime.js';
+import { blindnessOf, detailOf, type Entry, type Plan } from './compiled-spec.js';
+import { ALL_NAMESPACES } from './spec.js';
+
+/** What an expression sees of an object. A Secret's annotations can hold its data. */
+export function visible(kind: Kind, object: KubeObject): object {
+  if (!sameKind(kind, SECRET)) return object;
+  const metadata = Object.entries(object.metadata).filter(([key]) => key !== 'annotations');
+  return { apiVersion: 'v1', kind: SECRET.kind, metadata: Object.fromEntries(metadata) };
+}
+
+/** A stage goes on after a fault, so that all its reads are made and their watches start together. */
+export class Pass {
+  readonly #tally = new Tally();
+  readonly #given = new Map<string, unknown>();
+  readonly #awaited: string[] = [];
+  readonly #unserved = new Map<string, Kind>();
+  readonly #target: object;
+  readonly #namespace: string | undefined;
+  #fault: Unknown | undefined;
+  #refs = 0;
+  #whereMeter: Meter | undefined;
+
+  constructor(
+    private readonly plan: Plan,
+    target: KubeObject,
+    private readonly reader: Reader,
+    private readonly overtime: Overtime,
+  ) {
+    this.#target = visible(plan.target, target);
+    const isRelease = sameKind(plan.target, HELM_RELEASE);
+    this.#namespace =
+      (isRelease ? stringAt(target, 'spec', 'targetNamespace') : undefined) ?? target.metadata.namespace;
+  }
+
+  /** Returns a verdict if the gate gets no further than its inputs. */
+  readInputs(): Waiting | Unknown | undefined {
+    for (const [name, entry] of this.plan.given) this.#bind(name, entry);
+    if (this.#fault) return this.#fault;
+    if (this.#awaited.length > 0) return this.#waitForInputs();
+    const open = this.plan.when?.test({ target: this.#target, given: this.#given }, this.overtime);
+    if (open?.state === 'unknown') return open;
+    if (open?.value !== false) return undefined;
+    return {
+      state: 'waiting',
+      reason: 'WhenFalse',
+      message: 'spec.when is false',
+      missing: [],
+      unserved: [],
+    };
+  }
+
+  readExpected(entries = this.plan.expect): Verdict {
+    for (const entry of entries) {
+      for (const ref of this.#refsOf(entry)) {
+        const read = this.reader.get(ref, detailOf(entry, ref));
+        this.#tally.expect(ref, read, (object) => this.#flawOf(entry, ref, object));
+      }
+    }
+    const verdict = this.#tally.verdict();
+    return verdict.state === 'unknown' ? worse(this.#fault, verdict) : (this.#fault ?? verdict);
+  }
+
+  #bind(name: string, entry: Entry): void {
+    const { source } = entry;
+    const awaited = this.#awaited.length;
+    const objects =
+      source.by === 'selector'
+        ? this.#select(name, entry, source.selection)
+        : this.#refsOf(entry).flatMap((ref) => this.#fetch(name, entry, ref));
+    if (this.#awaited.length === awaited) this.#given.set(name, source.by === 'name' ? objects[0] : objects);
+  }
+
+  #fetch(name: string, entry: Entry, ref: Ref): object[] {
+    const read = this.reader.get(ref, detailOf(entry, ref));
+    switch (read.state) {
+      case 'unknown':
+        return this.#fail(read);
+      case 'unserved':
+        return this.#awaitKind(name, ref);
+      case 'absent':
+        return entry.source.by === 'name' ? this.#await(name, `${describeRef(read.ref)} is absent`) : [];
+      case 'present': {
+        const flaw = this.#flawOf(entry, ref, read.object);
+        if (flaw !== undefined) return this.#await(name, `${describeRef(refTo(ref, read.object))} ${flaw}`);
+        return [this.#take(ref, read.object)];
+      }
+    }
+  }
+
+  #select(name: string, entry: Entry, selection: Selection): object[] {
+    const namespace =
+      selection.namespace === ALL_NAMESPACES ? undefined : (selection.namespace ?? this.#namespace);
+    const listing = this.reader.list({ ...selection, namespace }, detailOf(entry, selection));
+    if (listing.state === 'unknown') return this.#fail(listing);
+    if (listing.state === 'unserved') return this.#awaitKind(name, selection);
+    if (listing.items.length > LIMITS.objectsPerSelector) {
+      const message = `spec.given.${name}.selector: matches more than ${LIMITS.objectsPerSelector} objects`;
+      return this.#fail(unknown('LimitExceeded', message));
+    }
+    return listing.items
+      .filter((object) => this.#flawOf(entry, selection, object) === undefined)
+      .map((object) => this.#take(selection, object));
+  }
+
+  #refsOf({ source }: Entry): readonly Ref[] {
+    if (source.by === 'from') return this.#compute(source.from);
+    return source.by === 'name'
+      ? [{ ...source.ref, namespace: source.ref.namespace ?? this.#namespace }]
+      : [];
+  }
+
+  #compute(from: Expression): readonly Ref[] {
+    const result = from.evaluate({ target: this.#target, given: this.#given }, this.overtime);
+    if (result.state === 'unknown') return this.#fail(result);
+    if (!Array.isArray(result.value)) return this.#fail(from.failure('must give a list'));
+    this.#refs += result.value.length;
+    if (this.#refs > LIMITS.refsPerTarget) {
+      const message = `${from.field}: more than ${LIMITS.refsPerTarget} refs for one target`;
+      return this.#fail(unknown('LimitExceeded', message));
+    }
+    const refs: Ref[] = [];
+    for (const item of result.value) {
+      const ref = computedRef(item, this.#namespace);
+      if (typeof ref === 'string') return this.#fail(from.failure(`item ${refs.length} ${ref}`));
+      refs.push(ref);
+    }
+    return refs;
+  }
+
+  /** Why an object that exists does not count as present. */
+  #flawOf({ keys, where, answers }: Entry, kind: Kind, object: KubeObject): string | undefined {
+    const empty = keys.filter(
+      (key) => !(stringAt(object, 'data', key) ?? stringAt(object, 'binaryData', key)),
+    );
+    if (empty.length > 0) return `has no data under ${empty.join(', ')}`;
+    // After a fault the verdict is unknown anyway, and a slow `where` would be paid for once per object.
+    if (where === undefined || this.#fault) return undefined;
+    const meets = answers?.get(object) ?? this.#test(where, kind, object);
+    if (meets !== undefined) answers?.set(object, meets);
+    return meets === false ? `does not meet ${where.field}` : undefined;
+  }
+
+  #test(where: Expression, kind: Kind, object: KubeObject): boolean | undefined {
+    // The kind that a `from` gives is known only now.
+    const blind = blindnessOf(where, kind);
+    if (blind !== undefined) {
+      this.#fail(where.failure(blind));
+      return undefined;
+    }
+    this.#whereMeter ??= new Meter(LIMITS.whereTime);
+    const result = this.#whereMeter.step()
+      ? unknown('LimitExceeded', `${where.field}: takes too long over so many objects`)
+      : where.test({ target: this.#target, self: visible(kind, object) }, this.overtime);
+    if (result.state === 'known') return result.value;
+    const culprit = this.#whereMeter.exceeded ? '' : `, on ${describeRef(refTo(kind, object))}`;
+    this.#fail({ ...result, message: result.message + culprit });
+    return undefined;
+  }
+
+  /** Also names what is missing meanwhile, unless a `when` might say that it is not wanted at all. */
+  #waitForInputs(): Waiting {
+    const isBound = (name: string | undefined): boolean => name !== undefined && this.#given.has(name);
+    const decidable = this.plan.expect.filter(
+      ({ source }) => source.by !== 'from' || source.from.fieldsOf('given').every(isBound),
+    );
+    const missing = this.plan.when ? [] : missingOf(this.readExpected(decidable));
+    const more = this.#awaited.length > 3 ? `; and ${this.#awaited.length - 3} more` : '';
+    const message = this.#awaited.slice(0, 3).join('; ') + more;
+    return {
+      state: 'waiting',
+      reason: 'InputMissing',
+      message,
+      missing,
+      unserved: [...this.#unserved.values()],
+    };
+  }
+
+  #take(kind: Kind, object: KubeObject): object {
+    this.#tally.input(kind, object);
+    return visible(kind, object);
+  }
+
+  #await(name: string, why: string): [] {
+    this.#awaited.push(`given.${name}: ${why}`);
+    return [];
+  }
+
+  #awaitKind(name: string, kind: Kind): [] {
+    this.#unserved.set(kindId(kind), kindOf(kind));
+    return this.#await(name, `${kindId(kind)} is not served`);
+  }
+
+  #fail(fault: Unknown): [] {
+    this.#fault = worse(this.#fault, fault);
+    return [];
+  }
+}

@@ -1,0 +1,71 @@
+import { readQuery, versionOf } from '../../domain/trace/freshness.js';
+import type { Dependency } from '../../domain/trace/finding.js';
+import { stringAt } from '../../domain/json.js';
+import type { KubeObject } from '../../domain/objects.js';
+import { isValidName, isValidNamespace, type Ref } from '../../domain/refs.js';
+import { newestRevision } from '../../domain/helm-release.js';
+import { TraceFailure } from '../failure.js';
+import type { Ports } from '../ports.js';
+
+export interface Artifact {
+  readonly url: string;
+  readonly digest: string;
+  readonly revision: string;
+}
+
+export interface Source {
+  readonly ref: Ref;
+  /** Unset if the source is absent, or has none yet. */
+  readonly artifact: Artifact | undefined;
+  readonly dependency: Dependency;
+}
+
+const SOURCE_KINDS = ['HelmChart', 'OCIRepository', 'ExternalArtifact'];
+
+export async function readSource(release: KubeObject, ports: Ports): Promise<Source> {
+  const ref = sourceOf(release);
+  const answer = await ports.read((reader) => readQuery(reader, ref, 'full'));
+  if (answer.state === 'unknown') throw new TraceFailure(answer.reason, answer.message);
+  const artifact = answer.state === 'present' ? artifactOf(answer.items[0]) : undefined;
+  return { ref, artifact, dependency: { ...ref, version: versionOf(answer), recheck: whileItHas(artifact) } };
+}
+
+/** Whether Flux made the deployed revision from this artifact, whose Chart.yaml has `version`. */
+export function isDeployed(release: KubeObject, { ref, artifact }: Source, version: string): boolean {
+  const snapshot = newestRevision(release);
+  const deployed = stringAt(snapshot, 'chartVersion') ?? '';
+  const digest = ref.kind === 'HelmChart' ? undefined : /\w+:(\w+)$/.exec(artifact?.revision ?? '');
+  if (!digest) return deployed === version;
+  // Flux puts the start of such a digest in the version, unless its DisableChartDigestTracking is on.
+  return deployed.endsWith(`+${digest[1]?.slice(0, 12) ?? ''}`) || deployed === version;
+}
+
+function sourceOf(release: KubeObject): Ref {
+  const chartRef = (key: string): string | undefined => stringAt(release, 'spec', 'chartRef', key);
+  const kind = chartRef('kind') ?? 'HelmChart';
+  // For spec.chart, Flux makes a HelmChart and notes its name in the status.
+  const [namespace = '', name = ''] =
+    chartRef('name') === undefined
+      ? (stringAt(release, 'status', 'helmChart') ?? '').split('/')
+      : [chartRef('namespace') ?? release.metadata.namespace, chartRef('name')];
+  if (!SOURCE_KINDS.includes(kind) || !isValidNamespace(namespace) || !isValidName(name)) {
+    throw new TraceFailure(
+      'ChartUnavailable',
+      `the release names no ${SOURCE_KINDS.join(', ')} as its source`,
+    );
+  }
+  return { apiGroup: 'source.toolkit.fluxcd.io', kind, namespace, name };
+}
+
+function artifactOf(source: KubeObject | undefined): Artifact | undefined {
+  const [url, digest, revision = ''] = ['url', 'digest', 'revision'].map((key) =>
+    stringAt(source, 'status', 'artifact', key),
+  );
+  return url === undefined || digest === undefined ? undefined : { url, digest, revision };
+}
+
+/** A source's conditions and times are rewritten without a new chart. */
+function whileItHas(artifact: Artifact | undefined): Dependency['recheck'] {
+  return ([source]) =>
+    JSON.stringify(artifactOf(source)) === JSON.stringify(artifact) ? 'current' : 'stale';
+}

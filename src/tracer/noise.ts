@@ -1,0 +1,132 @@
+import { versionOf } from '../domain/trace/freshness.js';
+import type { Dependency, Standing } from '../domain/trace/finding.js';
+import { hash } from '../domain/hash.js';
+import { isRecord, stringAt } from '../domain/json.js';
+import { sameKind, SECRET } from '../domain/refs.js';
+import { queryId, type Lookup } from './render/answers.js';
+import type { Vocabulary } from './fetch/vocabulary.js';
+
+/**
+ * An input whose status is rewritten all the time would void every finding before it could be used. So the tracer
+ * learns which of its fields change to no effect, and a finding survives changes to those alone.
+ *
+ * A field is a path with `*` for each index and each key that the chart never names. A template can reach such keys
+ * only wholesale, so what holds for one holds for its siblings.
+ */
+type Fields = ReadonlyMap<string, number>;
+
+/** What is known of one lookup. */
+export interface Habit {
+  readonly fields: Fields;
+  /** For each field, the passes in which it had changed to no effect. */
+  readonly idle: ReadonlyMap<string, number>;
+  readonly dependency: Dependency;
+  readonly input: string;
+}
+
+/** How a pass ended, compared with the one before. `drifted`: otherwise, although only idle fields had changed. */
+export type Lesson = 'same' | 'changed' | 'drifted';
+
+/** A field that the chart names is likely to matter at some value, and is given up on more slowly. */
+const PASSES_TO_IDLE_NAMED = 3;
+/** Gates hash a drifting list on the event loop. */
+const MAX_DRIFTING_OBJECTS = 1_000;
+/** A watch has the preferred version of an object, and lacks the last two. */
+const UNSEEN = ['apiVersion', 'kind', 'managedFields', 'kubectl.kubernetes.io/last-applied-configuration'];
+
+export function learn(
+  before: Habit | undefined,
+  lookup: Lookup,
+  vocabulary: Vocabulary,
+  lesson: Lesson,
+): Habit {
+  const { query, objects } = lookup;
+  const items = objects.map((object) => ({
+    metadata: {
+      uid: stringAt(object, 'metadata', 'uid') ?? '',
+      resourceVersion: stringAt(object, 'metadata', 'resourceVersion') ?? '',
+    },
+  }));
+  const version = versionOf({ state: 'present', items });
+  const input = `${queryId(query)}@${version}`;
+  // To judge drift the gate needs whole objects, and Secrets are never cached wholesale.
+  if (objects.length > MAX_DRIFTING_OBJECTS || (query.name === undefined && sameKind(query, SECRET))) {
+    return { fields: new Map(), idle: new Map(), dependency: { ...query, version }, input };
+  }
+
+  const fields = sum(objects.map((object) => fieldsOf(object, vocabulary)));
+  const changed = before ? changedFields(before.fields, fields) : [];
+  const idle = new Map(before?.idle);
+  for (const name of idle.keys()) {
+    const wasBusy = changed.includes(name);
+    if (lesson === 'drifted' && wasBusy) idle.delete(name);
+    else if (isNamed(name) && !wasBusy) idle.delete(name);
+    // One more pass has to show that the new conclusion does not hang on it.
+    else if (isNamed(name) && lesson === 'changed')
+      idle.set(name, Math.min(idle.get(name) ?? 0, PASSES_TO_IDLE_NAMED - 1));
+  }
+  if (lesson === 'same') for (const name of changed) idle.set(name, (idle.get(name) ?? 0) + 1);
+
+  const ignored = new Set(
+    [...idle].flatMap(([name, passes]) => (isNamed(name) && passes < PASSES_TO_IDLE_NAMED ? [] : name)),
+  );
+  const recheck = ignored.size === 0 ? undefined : tolerate(ignored, fields, vocabulary);
+  const isNews = before === undefined || changed.some((name) => !ignored.has(name));
+  return { fields, idle, dependency: { ...query, version, recheck }, input: isNews ? input : before.input };
+}
+
+function tolerate(
+  ignored: ReadonlySet<string>,
+  fields: Fields,
+  vocabulary: Vocabulary,
+): Dependency['recheck'] {
+  const known = new WeakMap<object, Fields>();
+  return (objects): Standing => {
+    const now = sum(
+      objects.map((object) => {
+        const own = known.get(object) ?? fieldsOf(object, vocabulary);
+        known.set(object, own);
+        return own;
+      }),
+    );
+    // An input that has been emptied is the one that makes a force destructive.
+    const tolerated = (name: string): boolean =>
+      ignored.has(name) && (now.has(name) || name.startsWith('/status/'));
+    return changedFields(fields, now).every(tolerated) ? 'drifting' : 'stale';
+  };
+}
+
+function fieldsOf(object: unknown, vocabulary: Vocabulary): Fields {
+  const fields = new Map<string, number>();
+  const visit = (value: unknown, name: string, place: number, depth: number): void => {
+    if (Array.isArray(value)) {
+      value.forEach((item, index) => visit(item, `${name}/*`, hash(`/${index}`, place), depth + 1));
+    } else if (isRecord(value)) {
+      for (const [key, item] of Object.entries(value)) {
+        if (UNSEEN.indexOf(key) >= (depth === 0 ? 0 : 2)) continue;
+        const step = depth === 0 || vocabulary.names(key) ? key : '*';
+        visit(item, `${name}/${step}`, hash(`/${key}`, place), depth + 1);
+      }
+    } else {
+      fields.set(name, (fields.get(name) ?? 0) + hash(JSON.stringify(value), place));
+    }
+  };
+  visit(object, '', hash(stringAt(object, 'metadata', 'name') ?? ''), 0);
+  return fields;
+}
+
+function sum(parts: readonly Fields[]): Fields {
+  const total = new Map<string, number>();
+  for (const part of parts) for (const [name, value] of part) total.set(name, (total.get(name) ?? 0) + value);
+  return total;
+}
+
+function changedFields(before: Fields, after: Fields): string[] {
+  return [...new Set([...before.keys(), ...after.keys()])].filter(
+    (name) => before.get(name) !== after.get(name),
+  );
+}
+
+function isNamed(field: string): boolean {
+  return !field.endsWith('/*');
+}

@@ -1,0 +1,190 @@
+import { buffer } from 'node:stream/consumers';
+import type { Query } from '../../domain/trace/finding.js';
+import { arrayAt, field, parseJson, stringAt } from '../../domain/json.js';
+import { isValidName, isValidNamespace, kindId, refId } from '../../domain/refs.js';
+import { groupOf, parseApiRequest, type ApiRequest } from './api-request.js';
+import { TraceFailure } from '../failure.js';
+import { byteBudget } from '../limits.js';
+import type { Ports } from '../ports.js';
+import type { Workspace } from '../workspace.js';
+
+export interface Answer {
+  readonly status: number;
+  readonly contentType: string;
+  readonly body: Buffer;
+}
+
+/** A lookup and what it found. */
+export interface Lookup {
+  readonly query: Query;
+  readonly objects: readonly unknown[];
+}
+
+/** A cluster that is not: by `refId`, the objects to show in place of the real ones, or undefined to hide one. */
+export type Pretence = ReadonlyMap<string, unknown>;
+
+export interface Resource {
+  readonly plural: string;
+  readonly kind: string;
+  readonly namespaced: boolean;
+}
+
+const JSON_TYPE = 'application/json';
+const NOT_FOUND = jsonAnswer(404, {
+  kind: 'Status',
+  apiVersion: 'v1',
+  status: 'Failure',
+  reason: 'NotFound',
+  code: 404,
+});
+
+/** The API server's answers to one pass. Each is fetched once, so that every render sees the same cluster. */
+export class Answers {
+  readonly #frozen = new Map<string, Promise<Answer>>();
+  readonly #resources = new Map<string, readonly Resource[]>();
+  readonly #lookups = new Map<string, Lookup>();
+  readonly #ports: Ports;
+  readonly #user: string | undefined;
+  readonly #space: Workspace;
+  readonly #budget: ReturnType<typeof byteBudget>;
+  #missedApi = false;
+
+  /** `user` is the service account to impersonate. */
+  constructor(ports: Ports, user: string | undefined, space: Workspace) {
+    this.#ports = ports;
+    this.#user = user;
+    this.#space = space;
+    this.#budget = byteBudget('what the chart looks up', space.limits.answerBytes);
+  }
+
+  get lookups(): Lookup[] {
+    return [...this.#lookups].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, lookup]) => lookup);
+  }
+
+  /** Whether a group, version or kind was asked for that is not served. */
+  get missedApi(): boolean {
+    return this.#missedApi;
+  }
+
+  async answer(request: ApiRequest, accept = JSON_TYPE, pretence?: Pretence): Promise<Answer> {
+    if (request.type === 'discovery') {
+      const answer = await this.#fetch(request.path, accept, 'discover the APIs');
+      // For a kind that is not served, helm asks for `/api/NAME`, or for `/api` if it wants a list.
+      if (answer.status !== 200 || (request.path === '/api' && !accept.includes('apidiscovery'))) {
+        this.#missedApi = true;
+      }
+      return answer;
+    }
+    const { apiVersion, namespace, name } = request;
+    const resource = (await this.#served(apiVersion)).find(({ plural }) => plural === request.resource);
+    // No object can answer these. That also covers a Namespace's subresources, which read like lists.
+    if (
+      resource === undefined ||
+      (namespace === undefined ? resource.namespaced && name !== undefined : !isValidNamespace(namespace)) ||
+      (name !== undefined && !isValidName(name))
+    ) {
+      return NOT_FOUND;
+    }
+    const query = { apiGroup: groupOf(apiVersion), kind: resource.kind, namespace, name };
+    const answer = await this.#fetch(request.path, JSON_TYPE, `look up ${describeQuery(query)}`);
+    if (pretence) return pretend(query, answer, pretence);
+    if (!this.#lookups.has(queryId(query))) {
+      this.#lookups.set(queryId(query), { query, objects: objectsOf(query, answer) });
+    }
+    return answer;
+  }
+
+  /** Resolves to undefined if the kind is not served at this very version. */
+  async resource(apiVersion: string, kind: string): Promise<Resource | undefined> {
+    const resource = (await this.#served(apiVersion)).find((served) => served.kind === kind);
+    if (resource === undefined) this.#missedApi = true;
+    return resource;
+  }
+
+  async #served(apiVersion: string): Promise<readonly Resource[]> {
+    const known = this.#resources.get(apiVersion);
+    if (known) return known;
+    const request = parseApiRequest('GET', `/${apiVersion.includes('/') ? 'apis' : 'api'}/${apiVersion}`);
+    if (request?.type !== 'discovery') return [];
+    const { body } = await this.answer(request);
+    const resources = arrayAt(parseJson(body.toString()), 'resources').flatMap((entry) => {
+      const [plural, kind] = [stringAt(entry, 'name'), stringAt(entry, 'kind')];
+      if (plural === undefined || kind === undefined || plural.includes('/')) return [];
+      return { plural, kind, namespaced: field(entry, 'namespaced') === true };
+    });
+    this.#resources.set(apiVersion, resources);
+    return resources;
+  }
+
+  #fetch(path: string, accept: string, purpose: string): Promise<Answer> {
+    const key = `${path} ${accept}`;
+    const answer = this.#frozen.get(key) ?? this.#ask(path, accept, purpose);
+    this.#frozen.set(key, answer);
+    return answer;
+  }
+
+  async #ask(path: string, accept: string, purpose: string): Promise<Answer> {
+    const user = this.#user;
+    const { signal, limits } = this.#space;
+    const cannot = `cannot ${purpose}${user === undefined ? '' : ` as ${user}`}`;
+    let answer: Answer;
+    try {
+      const sent = { accept, ...(user !== undefined && { 'impersonate-user': user }) };
+      const { status, headers, body } = await this.#ports.get(path, sent, signal);
+      const stalled = setTimeout(() => body.destroy(), limits.seconds * 1000);
+      const whole = await buffer(this.#budget(body)).finally(() => clearTimeout(stalled));
+      answer = { status, contentType: headers['content-type'] ?? JSON_TYPE, body: whole };
+    } catch (error) {
+      if (error instanceof TraceFailure) throw error;
+      throw new TraceFailure('ApiError', `${cannot}: the connection to the API server failed`);
+    }
+    if (answer.status === 200 || answer.status === 404) return answer;
+    if (answer.status !== 403) {
+      throw new TraceFailure('ApiError', `${cannot}: the API server answered ${answer.status}`);
+    }
+    const refusal = stringAt(parseJson(answer.body.toString()), 'message') ?? '';
+    const hint = refusal.includes('cannot impersonate') ? '; grant impersonate on that service account' : '';
+    throw new TraceFailure('Forbidden', `${cannot}: forbidden${hint}`);
+  }
+}
+
+export function queryId(query: Query): string {
+  return refId({ ...query, name: query.name ?? '' });
+}
+
+export function describeQuery(query: Query): string {
+  const { kind, namespace, name } = query;
+  if (name !== undefined) return [kind, namespace, name].filter(Boolean).join('/');
+  return `every ${kindId(query)}${namespace === undefined ? '' : ` in ${namespace}`}`;
+}
+
+function objectsOf(query: Query, { status, body }: Answer): readonly unknown[] {
+  if (status === 404) return [];
+  const parsed = parseJson(body.toString());
+  if (parsed === undefined) throw new TraceFailure('ApiError', 'the API server sent a garbled answer');
+  return query.name === undefined ? arrayAt(parsed, 'items') : [parsed];
+}
+
+function pretend(query: Query, answer: Answer, pretence: Pretence): Answer {
+  if (query.name !== undefined) {
+    if (!pretence.has(queryId(query))) return answer;
+    const object = pretence.get(queryId(query));
+    return object === undefined ? NOT_FOUND : jsonAnswer(200, object);
+  }
+  if (answer.status !== 200) return answer;
+  const list = parseJson(answer.body.toString());
+  const items = arrayAt(list, 'items').filter((item) => {
+    const [namespace, name] = ['namespace', 'name'].map((key) => stringAt(item, 'metadata', key));
+    return !pretence.has(queryId({ ...query, namespace, name }));
+  });
+  return jsonAnswer(200, {
+    apiVersion: field(list, 'apiVersion'),
+    kind: field(list, 'kind'),
+    metadata: {},
+    items,
+  });
+}
+
+function jsonAnswer(status: number, body: unknown): Answer {
+  return { status, contentType: JSON_TYPE, body: Buffer.from(JSON.stringify(body)) };
+}

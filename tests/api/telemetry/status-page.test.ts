@@ -1,0 +1,57 @@
+import { expect, test } from '@jest/globals';
+import { object } from '../../support/api.js';
+import { routeTo } from '../../support/backup-story.js';
+import { STRATEGIES } from '../../support/crds.js';
+import { eventually } from '../../support/eventually.js';
+import { LEDGER } from '../../support/releases.js';
+import { useStage, type Scene } from '../../support/scenes.js';
+
+const stage = useStage();
+
+async function page(scene: Scene): Promise<string> {
+  return (await fetch(await scene.controller.url('metrics'))).text();
+}
+
+test('shows what is missing, why, what to type, and the recent forces', async () => {
+  const scene = await stage.scene().installHealthy();
+  await scene.run();
+  await scene.deleteAndAwaitRepair();
+  await stage.api.patch(scene.objectsRelease, { spec: { suspend: true } });
+  await stage.api.delete(scene.strategies[1]);
+  await scene.reports('Suspended', 1);
+
+  const html = await page(scene);
+  const missing = scene.strategies[1].metadata.name;
+  for (const text of ['cozystack:backup', 'Suspended', missing, 'flux resume helmrelease']) {
+    expect(html).toContain(text);
+  }
+  expect(html).toMatch(/Recent forces.*repaired/);
+});
+
+test('is read-only HTML that refreshes itself', async () => {
+  const scene = await stage.scene().byHand();
+  const url = await (await scene.run()).url('metrics');
+  const response = await fetch(url);
+  expect(response.headers.get('content-type')).toMatch(/^text\/html; charset=utf-8/);
+  const html = await response.text();
+  expect(html).toContain('http-equiv="refresh"');
+  expect(html).not.toMatch(/<script|<form/);
+  expect((await fetch(url, { method: 'POST' })).status).toBe(405);
+  expect((await fetch(`${url}/other`)).status).toBe(404);
+});
+
+test("users' text stays text", async () => {
+  const scene = await stage.scene().byHand();
+  const strategies = [routeTo(object(STRATEGIES.CNPG, '<u title="name">&'))];
+  await stage.api.patch(scene.backupClass, { spec: { strategies } });
+  const at = new Date().toISOString();
+  const ledger = { version: 1, at, outcome: 'futile', backoffs: 1, message: '<u title="ledger">' };
+  await stage.api.annotate(scene.objectsRelease, { [LEDGER]: JSON.stringify(ledger) });
+  await scene.run();
+  await scene.reports('BackingOff', 1);
+
+  await eventually(async () =>
+    expect((await page(scene)).match(/&(lt|#60);u title=/g)?.length).toBeGreaterThanOrEqual(2),
+  );
+  expect(await page(scene)).not.toContain('<u ');
+});

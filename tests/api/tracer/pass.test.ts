@@ -1,0 +1,352 @@
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { CONFIG_MAP, object, SECRET, type Json } from '../../support/api.js';
+import { customKind, installCrds } from '../../support/crds.js';
+import { configMap, document, INPUT, job, KEPT_PASSWORD, secret } from '../../support/inline-chart.js';
+import { TraceBed } from '../../support/trace-bed.js';
+
+const WIDGET = customKind('example.com/v1', 'Widget');
+const OUTPUT = configMap('output', { value: '$input.value | default "none"' });
+const KEEP = 'annotations: {helm.sh/resource-policy: keep}';
+const CLAIM = 'spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}';
+
+let bed: TraceBed;
+beforeAll(async () => {
+  bed = await TraceBed.start();
+  await installCrds(bed.api, [WIDGET]);
+});
+afterAll(() => bed?.stop());
+
+describe('a pass', () => {
+  test('finds a fresh release in sync with one render, and records every lookup, found or not', async () => {
+    const app = await bed.install(
+      `${INPUT}${OUTPUT}
+      {{- $_ := lookup "v1" "Secret" .Release.Namespace "nothing" }}
+      {{- $_ := lookup "example.com/v1" "Widget" "" "" }}
+      {{- $_ := lookup "v1" "Namespace" "ignored" "default" }}`,
+      { input: { value: 'one' } },
+    );
+    const pass = await app.trace();
+    expect(pass.summary).toEqual([]);
+    expect(pass.renders).toBe(1);
+    expect(pass.lookups.map(({ query, objects }) => [query, objects.length])).toEqual([
+      [{ apiGroup: '', kind: 'ConfigMap', namespace: app.namespace, name: 'input' }, 1],
+      [{ apiGroup: '', kind: 'Namespace', name: 'default' }, 1],
+      [{ apiGroup: '', kind: 'Secret', namespace: app.namespace, name: 'nothing' }, 0],
+      [{ apiGroup: 'example.com', kind: 'Widget' }, 0],
+    ]);
+  });
+
+  test('tells what a force would add, change, restore and remove, and the force brings it in sync', async () => {
+    const app = await bed.install(
+      `${INPUT}${OUTPUT}${configMap('plain')}
+      {{- if eq $input.value "one" }}${configMap('old')}{{ else }}${configMap('new')}{{ end }}`,
+      { input: { value: 'one' } },
+    );
+    await app.setInput({ value: 'two' });
+    await bed.api.delete(app.ref(CONFIG_MAP, 'plain'));
+    expect((await app.trace()).summary).toEqual([
+      'Add ConfigMap/new',
+      'Change ConfigMap/output data.value',
+      'Remove ConfigMap/old',
+      'Restore ConfigMap/plain',
+    ]);
+    await app.force();
+    expect((await app.trace()).summary).toEqual([]);
+  });
+
+  test('follows a list', async () => {
+    const app = await bed.install(
+      `{{- range (lookup "example.com/v1" "Widget" .Release.Namespace "").items }}${configMap('for-{{ .metadata.name }}')}{{ end }}`,
+    );
+    await bed.api.apply(app.ref(WIDGET, 'first'));
+    expect((await app.trace()).summary).toEqual(['Add ConfigMap/for-first']);
+  });
+
+  test('shows every render the same cluster, however it changes meanwhile', async () => {
+    const app = await bed.install(INPUT + OUTPUT, { input: { value: '0' } });
+    await app.setInput({ value: '1' });
+    let writes = 1;
+    const pass = await app.trace({ onRender: () => void app.setInput({ value: String(++writes) }) });
+    expect(pass.summary).toEqual(['Change ConfigMap/output data.value']);
+    expect(pass.lookups[0]?.objects).toMatchObject([{ data: { value: '1' } }]);
+  });
+
+  test('renders subcharts, with the stored values and under the name and namespaces of the status', async () => {
+    await bed.api.ensureNamespace('elsewhere');
+    const app = await bed.install('', {
+      files: {
+        'charts/sub/Chart.yaml': 'apiVersion: v2\nname: sub\nversion: 1.0.0',
+        'charts/sub/values.yaml': 'dropped: default',
+        'charts/sub/templates/sub.yaml':
+          INPUT + configMap('{{ .Release.Name }}', { values: 'toJson .Values', value: '$input.value' }),
+      },
+      values: { sub: { large: 1_000_000, word: 'yes', list: [1.5, '0644'] } },
+      spec: { targetNamespace: 'elsewhere', storageNamespace: 'elsewhere' },
+    });
+    expect((await app.trace()).summary).toEqual([]);
+    await bed.api.apply(object(CONFIG_MAP, 'elsewhere/input', { data: { value: 'one' } }));
+    expect((await app.trace()).summary).toEqual(['Change ConfigMap/elsewhere-app data.value']);
+  });
+});
+
+describe('a chart whose renders differ for no reason', () => {
+  const traps: [string, string, Json?][] = [
+    [
+      'a random password',
+      secret('random', {
+        password: 'randAlphaNum 16',
+        bytes: 'randBytes 12 | b64dec | b64enc',
+        id: 'uuidv4',
+      }),
+    ],
+    [
+      'a generated certificate',
+      `{{- $ca := genCA "ca" 1 }}${secret('tls', { crt: '$ca.Cert', both: 'print $ca.Cert $ca.Key | b64enc' })}`,
+    ],
+    [
+      'the time, to the second',
+      configMap('time', {
+        now: 'now',
+        utc: 'dateInZone "2006-01-02T15:04:05Z" now "UTC"',
+        epoch: 'now | unixEpoch',
+      }),
+    ],
+    ['a randomly named object', configMap('run-{{ randAlpha 8 | lower }}', { same: '1' })],
+    ['a random key', configMap('keys', { 'k{{ randAlpha 8 }}': '1' })],
+    ['its revision and mode', configMap('rev-{{ .Release.Revision }}', { install: '.Release.IsInstall' })],
+    [
+      'a hook that follows the input',
+      configMap('hook', { value: '$input.value' }, 'annotations: {helm.sh/hook: post-upgrade}'),
+    ],
+    [
+      'the digest of a password that it made up at its install',
+      configMap('pod', { checksum: 'include "password" . | sha256sum' }) + '{{ include "password" . }}',
+      { files: { 'templates/_password.tpl': `{{ define "password" }}${KEPT_PASSWORD}{{ end }}` } },
+    ],
+    [
+      'stringData at first, and then the data that it finds',
+      `{{- with lookup "v1" "Secret" .Release.Namespace "own" }}${document('v1/Secret', 'own', 'data: {{ toJson .data }}')}
+      {{- else }}${secret('own', { password: 'randAlphaNum 16' })}{{ end }}`,
+    ],
+    [
+      'an object that it keeps, and renders only once',
+      `{{- if not (lookup "v1" "Secret" .Release.Namespace "once") }}${secret('once', { password: 'randAlphaNum 16' }, KEEP)}{{ end }}`,
+    ],
+    [
+      'what kustomize rewrites: octal numbers, dates, anchors, Lists and last newlines',
+      document(
+        'example.com/v1/Widget',
+        'odd',
+        'spec:\n  mode: 0644\n  day: 2020-01-02\n  word: yes\n  a: &x {b: 1}\n  c: *x\n  text: |\n    last\n',
+      ) +
+        '---\n{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: ConfigMap, metadata: {name: listed}}]}',
+    ],
+    [
+      'post-renderers and common metadata',
+      configMap('patched', { a: '1' }) +
+        configMap('test', {}, 'annotations: {helm.sh/hook: test}') +
+        job('image'),
+      {
+        spec: {
+          commonMetadata: { labels: { team: 'a' }, annotations: { note: 'b' } },
+          postRenderers: [
+            {
+              kustomize: {
+                patches: [{ target: { name: 'patched' }, patch: '- {op: add, path: /data/b, value: "2"}' }],
+              },
+            },
+            {
+              kustomize: {
+                patches: [
+                  { target: { name: 'patched' }, patch: '- {op: move, from: /data/b, path: /data/c}' },
+                ],
+                images: [{ name: 'none', newTag: 'v2' }],
+              },
+            },
+          ],
+        },
+      },
+    ],
+  ];
+
+  test.each(traps)('is in sync with %s', async (...[, template, options]) => {
+    const app = await bed.install(`${INPUT}\n---\n${template}`, { ...options, input: { value: 'one' } });
+    await app.setInput({ value: 'two' });
+    expect((await app.trace()).summary).toEqual([]);
+  });
+
+  test('still shows a real change among all of those, and lets it be forced', async () => {
+    const templates = traps.map(([, template]) => `\n---\n${template}`).join('');
+    const options = Object.assign({ input: { value: 'one' } }, ...traps.map(([, , more]) => more));
+    const app = await bed.install(INPUT + OUTPUT + templates, options);
+    await app.setInput({ value: 'two' });
+    const pass = await app.trace();
+    expect(pass.summary).toEqual(['Change ConfigMap/output data.value']);
+    expect(pass.verdict).toMatchObject({ state: 'unsatisfied', hold: undefined });
+  });
+
+  test('is in sync although it holds the date of an earlier day', async () => {
+    const app = await bed.install(configMap('date', { day: 'now | date "2006-01-02"' }));
+    await app.editStoredManifest((manifest) => manifest.replace(/\d{4}-\d\d-\d\d/, '2020-02-29'));
+    expect((await app.trace()).summary).toEqual([]);
+  });
+
+  test('is in sync although Flux gave it integers, through a targetPath', async () => {
+    const app = await bed.install(configMap('sizes', { set: '.Values.a', file: '.Values.b' }), {
+      values: { a: { 'x.y': 1_000_000, list: [2_000_000, 'word'] }, b: 3_000_000 },
+    });
+    // Written as helm-controller leaves it, since the stand-in has no valuesFrom.
+    await bed.flux.detach(app.release);
+    const valuesFrom = ['a.x\\.y', 'a.list'].map((targetPath) => ({
+      kind: 'Secret',
+      name: 'values',
+      targetPath,
+    }));
+    await bed.api.patch(app.release, { spec: { valuesFrom } });
+    await app.editStoredManifest((manifest) =>
+      manifest.replace(/([12])e\+06/g, (_, digit) => `${digit}000000`),
+    );
+    expect((await app.trace()).summary).toEqual([]);
+  });
+
+  test('shows a change on the same line as a random value, and in a digest that is not random', async () => {
+    const url = 'printf "user=me\\nurl=db://me:%s@%s/main" (randAlphaNum 12) $input.value';
+    const app = await bed.install(
+      INPUT + secret('config', { url }) + configMap('pod', { checksum: '$input.value | sha256sum' }),
+      { input: { value: 'one' } },
+    );
+    await app.setInput({ value: 'two' });
+    expect((await app.trace()).summary).toEqual([
+      'Change ConfigMap/pod data.checksum',
+      'Change Secret/config data.url',
+    ]);
+  });
+
+  test('is not missing a Job or a Pod that has gone', async () => {
+    const pod = document('v1/Pod', 'once', 'spec: {containers: [{name: main, image: none}]}');
+    const app = await bed.install(job('migrate') + pod);
+    for (const path of ['/apis/batch/v1/namespaces/NS/jobs/migrate', '/api/v1/namespaces/NS/pods/once']) {
+      await bed.api.request('DELETE', `${path.replace('NS', app.namespace)}?propagationPolicy=Background`);
+    }
+    expect((await app.trace()).summary).toEqual([]);
+  });
+});
+
+describe('a force is held when it would', () => {
+  const hold = (reason: string, message: RegExp) => ({
+    state: 'unsatisfied',
+    hold: { reason, message: expect.stringMatching(message) },
+  });
+
+  test('remove an object, even one that only an upgrade removes', async () => {
+    const app = await bed.install(
+      `${INPUT}${OUTPUT}{{ if .Release.IsInstall }}${configMap('first')}{{ end }}`,
+    );
+    await app.setInput({ value: 'one' });
+    expect((await app.trace()).verdict).toMatchObject(
+      hold('ChangeNotAllowed', /remove ConfigMap\/.*\/first/),
+    );
+  });
+
+  test('remove a Job that is still there', async () => {
+    const app = await bed.install(INPUT + job('run-{{ $input.value }}'), { input: { value: 'one' } });
+    await app.setInput({ value: 'two' });
+    expect((await app.trace()).verdict).toMatchObject(hold('ChangeNotAllowed', /remove Job\/.*\/run-one/));
+    const path = `/apis/batch/v1/namespaces/${app.namespace}/jobs/run-one?propagationPolicy=Background`;
+    await bed.api.request('DELETE', path);
+    expect((await app.trace()).summary).toEqual(['Add Job/run-two']);
+  });
+
+  test('fail to render', async () => {
+    const app = await bed.install(
+      `${INPUT}${OUTPUT}{{ if .Release.IsUpgrade }}{{ fail $input.value }}{{ end }}`,
+    );
+    await app.setInput({ value: 'hunter2' });
+    const { verdict } = await app.trace();
+    expect(verdict).toMatchObject(
+      hold(
+        'RenderFailed',
+        /upgrade would fail: the chart calls fail or required \(templates\/all.yaml:\d+\)/,
+      ),
+    );
+    expect(JSON.stringify(verdict)).not.toContain('hunter2');
+  });
+
+  test('add a kind that is not served, which by itself is only shown', async () => {
+    const app = await bed.install(
+      `${INPUT}${OUTPUT}{{ if $input.more }}${document('example.com/v2/Widget', 'w')}{{ end }}`,
+    );
+    await app.setInput({ more: 'yes' });
+    expect((await app.trace()).verdict).toEqual({
+      state: 'satisfied',
+      unserved: [{ apiGroup: 'example.com', kind: 'Widget' }],
+    });
+    await app.setInput({ more: 'yes', value: 'one' });
+    expect((await app.trace()).verdict).toMatchObject(
+      hold('RenderFailed', /Widget.example.com is not served/),
+    );
+  });
+
+  test('regenerate a kept Secret, whether a key of it has gone or all of it', async () => {
+    const app = await bed.install(INPUT + OUTPUT + KEPT_PASSWORD);
+    await app.setInput({ value: 'one' });
+    expect((await app.trace()).verdict).toMatchObject({ state: 'unsatisfied', hold: undefined });
+    await bed.api.patch(app.ref(SECRET, 'password'), { data: null });
+    expect((await app.trace()).verdict).toMatchObject(hold('WouldRegenerateSecret', /Secret\/.*\/password/));
+    await bed.api.delete(app.ref(SECRET, 'password'));
+    expect((await app.trace()).verdict).toMatchObject(hold('WouldRegenerateSecret', /Secret\/.*\/password/));
+  });
+
+  test('regenerate a Secret that only an upgrade looks up', async () => {
+    const app = await bed.install(
+      `{{ if .Release.IsUpgrade }}${KEPT_PASSWORD}{{ else }}${secret('password', { password: 'randAlphaNum 16' })}{{ end }}`,
+    );
+    await bed.api.delete(app.ref(SECRET, 'password'));
+    expect((await app.trace()).verdict).toMatchObject(hold('WouldRegenerateSecret', /password/));
+  });
+
+  test('regenerate a Secret that was rendered once, and that the manifest no longer lists', async () => {
+    const app = await bed.install(
+      `${OUTPUT.replace('$input.value', '1')}{{- if not (lookup "v1" "Secret" .Release.Namespace "once") }}${secret('once', { password: 'randAlphaNum 16' }, KEEP)}{{ end }}`,
+    );
+    await app.force();
+    await bed.api.delete(app.ref(SECRET, 'once'));
+    expect((await app.trace()).verdict).toMatchObject(hold('WouldRegenerateSecret', /once/));
+  });
+
+  test('but not to make a kept Secret for the first time, nor to restore one as it was', async () => {
+    const fixed = `{{ $_ := lookup "v1" "Secret" .Release.Namespace "fixed" }}${secret('fixed', { user: '"me"' })}`;
+    const app = await bed.install(`${INPUT}${fixed}{{ if $input }}${KEPT_PASSWORD}{{ end }}`);
+    await app.setInput({ value: 'one' });
+    await bed.api.delete(app.ref(SECRET, 'fixed'));
+    const pass = await app.trace();
+    expect(pass.summary).toEqual(['Add Secret/password', 'Restore Secret/fixed']);
+    expect(pass.verdict).toMatchObject({ hold: undefined });
+  });
+
+  test('recreate a PersistentVolumeClaim', async () => {
+    const app = await bed.install(document('v1/PersistentVolumeClaim', 'data', CLAIM));
+    const claim = app.ref({ apiVersion: 'v1', kind: 'PersistentVolumeClaim' }, 'data');
+    await bed.api.delete(claim);
+    await bed.api.patch(claim, { metadata: { finalizers: null } });
+    expect((await app.trace()).verdict).toMatchObject(
+      hold('WouldRecreateVolume', /PersistentVolumeClaim\/.*\/data/),
+    );
+  });
+
+  test('delete an object of its own that it looks up, even if Remove is allowed', async () => {
+    const app = await bed.install(
+      `{{- if not (lookup "v1" "ConfigMap" .Release.Namespace "once") }}${configMap('once')}{{ end }}`,
+    );
+    const { verdict } = await app.trace({ allow: ['Add', 'Change', 'Restore', 'Remove'] });
+    expect(verdict).toMatchObject(hold('WouldDeleteInput', /ConfigMap\/.*\/once/));
+  });
+
+  test('act on a difference that another major version of Helm may have made', async () => {
+    const app = await bed.install(INPUT + OUTPUT);
+    await app.editStored((stored) => ({ ...stored, apply_method: stored.apply_method ? undefined : 'ssa' }));
+    expect((await app.trace()).summary).toEqual([]);
+    await app.setInput({ value: 'one' });
+    expect((await app.trace()).verdict).toMatchObject(hold('RenderFailed', /Helm \d rendered this revision/));
+  });
+});

@@ -1,0 +1,155 @@
+import { expect, test } from '@jest/globals';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { CHART } from '../../support/chart.js';
+import { run, tempDir } from '../../support/processes.js';
+
+const TARGET = 'gate="g", namespace="apps", name="web"';
+const missing = (reason: string, pod = 'a') =>
+  `rendergate_missing_objects{job="rendergate", pod="${pod}", ${TARGET}, reason="${reason}"}`;
+const unknownTargets = (pod = 'a') =>
+  `rendergate_targets{job="rendergate", pod="${pod}", gate="g", state="unknown"}`;
+const leader = (pod: string) => `rendergate_leader{job="rendergate", pod="${pod}"}`;
+
+/** A series that has the value in these spans of minutes, each with its start and without its end. */
+function during(value: number, ...spans: [number, number][]): string {
+  const has = (minute: number) => spans.some(([start, end]) => start <= minute && minute < end);
+  return Array.from({ length: 61 }, (_, at) => (has(at) ? value : has(at - 1) ? 'stale' : '_')).join(' ');
+}
+
+interface Scenario {
+  name: string;
+  alert: string;
+  labels?: string;
+  series: Record<string, string>;
+  /** Minutes. */
+  quiet: number[];
+  firing: number[];
+}
+
+const scenarios: Scenario[] = [
+  {
+    name: 'fires after 15 minutes whatever the reasons, and ends with the repair',
+    alert: 'RendergateObjectsMissing',
+    labels: TARGET,
+    series: {
+      [missing('InputMissing')]: during(2, [0, 6]),
+      [missing('BackingOff')]: during(2, [6, 20]),
+      [unknownTargets()]: during(0, [0, 60]),
+    },
+    quiet: [14, 20],
+    firing: [15, 19],
+  },
+  {
+    name: 'keeps counting through a failover',
+    alert: 'RendergateObjectsMissing',
+    labels: TARGET,
+    series: {
+      [missing('Suspended', 'a')]: during(1, [0, 10]),
+      [unknownTargets('a')]: during(0, [0, 10]),
+      [missing('Suspended', 'b')]: during(1, [11, 60]),
+      [unknownTargets('b')]: during(0, [11, 60]),
+    },
+    quiet: [14],
+    firing: [15],
+  },
+  {
+    name: 'ignores a target that waits with nothing missing',
+    alert: 'RendergateObjectsMissing',
+    series: { [missing('WhenFalse')]: during(0, [0, 60]) },
+    quiet: [30],
+    firing: [],
+  },
+  {
+    name: 'fires after 15 minutes without a verdict',
+    alert: 'RendergateCannotEvaluate',
+    labels: TARGET,
+    series: { [missing('ApiError')]: during(0, [0, 5]), [missing('Forbidden')]: during(0, [5, 20]) },
+    quiet: [14, 20],
+    firing: [15],
+  },
+  {
+    name: 'ignores a warm-up, and a wait for an input',
+    alert: 'RendergateCannotEvaluate',
+    series: { [missing('Tracing')]: during(0, [0, 10]), [missing('InputMissing')]: during(0, [10, 60]) },
+    quiet: [9, 15, 40],
+    firing: [],
+  },
+  {
+    name: 'leaves a forbidden patch to RendergateObjectsMissing',
+    alert: 'RendergateCannotEvaluate',
+    series: { [missing('Forbidden')]: during(1, [0, 60]) },
+    quiet: [20],
+    firing: [],
+  },
+  {
+    name: 'fires after 15 minutes',
+    alert: 'RendergateGateBroken',
+    labels: 'gate="g"',
+    series: {
+      'rendergate_gate_problems{job="rendergate", gate="g", reason="InvalidGate"}': during(1, [0, 20]),
+    },
+    quiet: [14, 20],
+    firing: [15],
+  },
+  {
+    name: 'holds through each retry, and ends with the repair',
+    alert: 'RendergateForcesFruitless',
+    labels: TARGET,
+    series: {
+      [missing('BackingOff')]: during(1, [0, 5], [7, 17], [19, 30]),
+      [missing('Forcing')]: during(1, [5, 7], [17, 19]),
+    },
+    quiet: [9, 30],
+    firing: [10, 18, 29],
+  },
+  {
+    name: 'ignores one fruitless force',
+    alert: 'RendergateForcesFruitless',
+    series: { [missing('BackingOff')]: during(1, [0, 5]), [missing('Forcing')]: during(1, [5, 12]) },
+    quiet: [10, 11],
+    firing: [],
+  },
+  {
+    name: 'fires at the first throttled force, and holds across the repairs',
+    alert: 'RendergateFlapping',
+    labels: TARGET,
+    series: { [missing('Throttled')]: during(1, [2, 5], [8, 10]) },
+    quiet: [1, 25],
+    firing: [2, 6, 23],
+  },
+  {
+    name: 'fires after five minutes of standbys alone',
+    alert: 'RendergateNoLeader',
+    series: { [leader('a')]: '1x9 0x9 1x40', [leader('b')]: during(0, [0, 60]) },
+    quiet: [9, 14, 20],
+    firing: [15],
+  },
+  {
+    name: "fires after five minutes of silence, whatever another installation's replicas do",
+    alert: 'RendergateNoMetrics',
+    series: { [leader('a')]: during(1, [0, 10], [20, 60]), 'rendergate_leader{job="other"}': '1x60' },
+    quiet: [14, 20],
+    firing: [15],
+  },
+];
+
+test.each(scenarios)('$alert $name', async ({ alert, labels, series, quiet, firing }) => {
+  const expr = `ALERTS{alertname="${alert}", alertstate="firing"}`;
+  const sample = {
+    labels: `${expr.slice(0, -1)}, job="rendergate", severity="warning", ${labels ?? ''}}`,
+    value: 1,
+  };
+  const file = join(tempDir(), 'test.json');
+  const unit = {
+    interval: '1m',
+    input_series: Object.entries(series).map(([series, values]) => ({ series, values })),
+    promql_expr_test: [
+      ...quiet.map((minute) => ({ expr, eval_time: `${minute}m`, exp_samples: [] })),
+      ...firing.map((minute) => ({ expr, eval_time: `${minute}m`, exp_samples: [sample] })),
+    ],
+  };
+  writeFileSync(file, JSON.stringify({ rule_files: [join(CHART, 'alerts/rules.yaml')], tests: [unit] }));
+  const { code, stdout, stderr } = await run('promtool', ['test', 'rules', file]);
+  expect({ code, report: code === 0 ? '' : stdout + stderr }).toEqual({ code: 0, report: '' });
+});

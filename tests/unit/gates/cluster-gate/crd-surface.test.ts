@@ -1,0 +1,59 @@
+import { expect, test } from '@jest/globals';
+import type { Json } from '../../../support/api.js';
+import { clusterGateCrd } from '../../../support/cluster-gates.js';
+
+/** Every field under a schema, with its path. `*` is a map's key, and `[]` a list's item. */
+function fieldsOf(schema: Json, path: string): [string, Json][] {
+  if (schema.items) return fieldsOf(schema.items, `${path}[]`);
+  if (schema.additionalProperties) return fieldsOf(schema.additionalProperties, `${path}.*`);
+  return Object.entries(schema.properties ?? {}).flatMap(([key, field]) => [
+    [`${path}.${key}`, field],
+    ...fieldsOf(field, `${path}.${key}`),
+  ]);
+}
+
+const { spec: crd } = clusterGateCrd();
+const { spec, status } = crd.versions[0].schema.openAPIV3Schema.properties;
+const fields = [...fieldsOf(spec, 'spec'), ...fieldsOf(status, 'status')];
+
+const SELECTOR = 'matchLabels:object matchExpressions:array';
+const REQUIREMENT = 'key operator values:array';
+const REF = 'apiGroup kind namespace name';
+
+/** Released fields by parent; a string unless a type follows. Add to it freely: a change or a removal breaks users. */
+const RELEASED = {
+  spec: 'target:object given:object when expect:array trace:object mode',
+  'spec.target': `${REF} selector:object where`,
+  'spec.target.selector': SELECTOR,
+  'spec.target.selector.matchExpressions[]': REQUIREMENT,
+  'spec.given.*': `${REF} from selector:object keys:array where`,
+  'spec.given.*.selector': SELECTOR,
+  'spec.given.*.selector.matchExpressions[]': REQUIREMENT,
+  'spec.expect[]': `${REF} from keys:array where`,
+  'spec.trace': 'allow:array',
+  status: 'observedGeneration:integer conditions:array counts:object targets:array unserved:array',
+  'status.conditions[]': 'type status reason message observedGeneration:integer lastTransitionTime',
+  'status.counts': 'targets:integer satisfied:integer unsatisfied:integer waiting:integer unknown:integer',
+  'status.targets[]':
+    'namespace name state reason message missing:array missingCount:integer lastForce:object ' +
+    'fruitlessForces:integer nextAttempt command',
+  'status.targets[].missing[]': `${REF} detail`,
+  'status.targets[].lastForce': 'time outcome',
+};
+
+test('the CRD has exactly the released names and fields', () => {
+  expect(crd).toMatchObject({
+    group: 'rendergate.dev',
+    scope: 'Cluster',
+    names: { kind: 'ClusterGate', plural: 'clustergates' },
+    versions: [{ name: 'v1alpha1', served: true }],
+  });
+  const released = Object.entries(RELEASED).flatMap(([parent, names]) =>
+    names.split(' ').map((name) => `${parent}.${name.includes(':') ? name : `${name}:string`}`),
+  );
+  expect(fields.map(([path, { type }]) => `${path}:${type}`).sort()).toEqual(released.sort());
+});
+
+test('kubectl explain has a description for every field', () => {
+  expect(fields.filter(([, { description }]) => !description?.endsWith('.'))).toEqual([]);
+});
