@@ -22,7 +22,7 @@ export default {
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
   modulePathIgnorePatterns: ['<rootDir>/.tools/'],
-  reporters: ['default', '<rootDir>/tests/support/tally-reporter.js'],
+  reporters: ['default', '<rootDir>/tests/support/totals-reporter.js'],
   // A test file spends much of its time waiting for its API server, so even two cores can take two.
   maxWorkers: Math.min(6, Math.max(2, Math.floor(availableParallelism() / 2))),
   testTimeout: 120_000,

@@ -1,43 +1,43 @@
 import { catchError, defer, ignoreElements, Observable, timer } from 'rxjs';
 import type { SchedulerLike, Subscriber, Subscription } from 'rxjs';
 
-export interface Keyed<Input> {
+export interface Keyed<Update> {
   readonly key: string;
-  readonly input: Input;
+  readonly update: Update;
 }
 
 /** What a key needs next. */
-export interface Plan<Job> {
+export interface Next<Job> {
   readonly job?: Job;
   /** Slots are shared by all keys. `wanted` joins the queue for one. */
   readonly slot?: 'held' | 'wanted';
   readonly wakeAt?: number;
-  /** Asks that the key's inputs skip the debounce. */
+  /** Asks that the key's updates skip the debounce. */
   readonly urgent?: boolean;
 }
 
 export interface Step<State, Job> {
   /** Undefined forgets the key. */
   readonly state: State | undefined;
-  readonly plan: Plan<Job>;
+  readonly next: Next<Job>;
 }
 
-export interface SinkOptions<Input, State, Job, Output> {
+export interface SinkOptions<Update, State, Job, Output> {
   readonly slots: number;
-  /** Pure. It is called without an input when a job has ended, a slot is free or the plan's time has come. */
+  /** Pure. It is called without an update when a job has ended, a slot is free or `wakeAt` has come. */
   readonly step: (
     state: State | undefined,
-    input: Input | undefined,
+    update: Update | undefined,
     now: number,
     slotFree: boolean,
   ) => Output;
-  /** What a job emits is fed back as its key's input. `latest` gives the state as it is by then. */
-  readonly run: (job: Job, latest: () => State | undefined) => Observable<Input>;
+  /** What a job emits is fed back as its key's update. `latest` gives the state as it is by then. */
+  readonly run: (job: Job, latest: () => State | undefined) => Observable<Update>;
   readonly onError: (error: unknown) => void;
   readonly scheduler: SchedulerLike;
 }
 
-interface Entry<State> {
+interface KeyState<State> {
   state?: State;
   urgent?: boolean;
   running?: { readonly holdsSlot: boolean };
@@ -52,14 +52,14 @@ const AFTER_ERROR_MS = 1000;
  * Holds the current state of each key, never a queue of demands, so a demand that heals while it waits is simply
  * gone. It runs one job per key at a time, and hands out slots first come, first served.
  */
-export class ForceSink<Input, State, Job, Output extends Step<State, Job>> {
-  readonly #options: SinkOptions<Input, State, Job, Output>;
-  readonly #entries = new Map<string, Entry<State>>();
+export class ForceSink<Update, State, Job, Output extends Step<State, Job>> {
+  readonly #options: SinkOptions<Update, State, Job, Output>;
+  readonly #entries = new Map<string, KeyState<State>>();
   readonly #holders = new Set<string>();
   readonly #queue = new Set<string>();
   #admitting = false;
 
-  constructor(options: SinkOptions<Input, State, Job, Output>) {
+  constructor(options: SinkOptions<Update, State, Job, Output>) {
     this.#options = options;
   }
 
@@ -72,15 +72,15 @@ export class ForceSink<Input, State, Job, Output extends Step<State, Job>> {
   }
 
   /** The operator. It emits every step. */
-  readonly drain = (inputs$: Observable<Keyed<Input>>): Observable<Output> =>
+  readonly drain = (updates$: Observable<Keyed<Update>>): Observable<Output> =>
     new Observable((out) =>
-      inputs$.subscribe({
-        next: ({ key, input }) => this.#step(out, key, input),
+      updates$.subscribe({
+        next: ({ key, update }) => this.#step(out, key, update),
         error: (error: unknown) => out.error(error),
       }),
     );
 
-  #step(out: Subscriber<Output>, key: string, input?: Input): void {
+  #step(out: Subscriber<Output>, key: string, update?: Update): void {
     if (out.closed) return;
     const { step, slots, scheduler, onError } = this.#options;
     const entry = this.#entries.get(key) ?? {};
@@ -88,7 +88,7 @@ export class ForceSink<Input, State, Job, Output extends Step<State, Job>> {
     try {
       output = step(
         entry.state,
-        input,
+        update,
         scheduler.now(),
         this.#holders.has(key) || this.#holders.size < slots,
       );
@@ -97,31 +97,31 @@ export class ForceSink<Input, State, Job, Output extends Step<State, Job>> {
       onError(error);
       return;
     }
-    const { state, plan } = output;
+    const { state, next } = output;
     entry.state = state;
-    entry.urgent = plan.urgent;
+    entry.urgent = next.urgent;
     if (state === undefined && entry.running === undefined) this.#entries.delete(key);
     else this.#entries.set(key, entry);
 
-    toggle(this.#holders, key, plan.slot === 'held' || entry.running?.holdsSlot === true);
-    toggle(this.#queue, key, plan.slot === 'wanted');
+    toggle(this.#holders, key, next.slot === 'held' || entry.running?.holdsSlot === true);
+    toggle(this.#queue, key, next.slot === 'wanted');
 
     entry.timer?.unsubscribe();
     entry.timer = undefined;
-    if (plan.wakeAt !== undefined) {
-      const delay = Math.min(Math.max(plan.wakeAt - scheduler.now(), 0), LONGEST_TIMER_MS);
+    if (next.wakeAt !== undefined) {
+      const delay = Math.min(Math.max(next.wakeAt - scheduler.now(), 0), LONGEST_TIMER_MS);
       entry.timer = timer(delay, scheduler).subscribe(() => this.#step(out, key));
       out.add(entry.timer);
     }
 
-    const job = entry.running ? undefined : plan.job;
-    if (job !== undefined) entry.running = { holdsSlot: plan.slot === 'held' };
+    const job = entry.running ? undefined : next.job;
+    if (job !== undefined) entry.running = { holdsSlot: next.slot === 'held' };
     out.next(output);
     if (job !== undefined) this.#start(out, key, entry, job);
     this.#admit(out);
   }
 
-  #start(out: Subscriber<Output>, key: string, entry: Entry<State>, job: Job): void {
+  #start(out: Subscriber<Output>, key: string, entry: KeyState<State>, job: Job): void {
     const { run, onError, scheduler } = this.#options;
     const job$ = defer(() => run(job, () => entry.state)).pipe(
       catchError((error: unknown) => {
@@ -131,7 +131,7 @@ export class ForceSink<Input, State, Job, Output extends Step<State, Job>> {
     );
     out.add(
       job$.subscribe({
-        next: (input) => this.#step(out, key, input),
+        next: (update) => this.#step(out, key, update),
         complete: () => {
           entry.running = undefined;
           this.#step(out, key);

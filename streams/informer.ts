@@ -20,20 +20,20 @@ export interface Snapshot<T> {
   readonly version: string;
 }
 
-export type SourceEvent<T> =
+export type WatchEvent<T> =
   | { readonly type: 'opened' }
   | { readonly type: 'put' | 'delete'; readonly item: T; readonly version: string }
   | { readonly type: 'bookmark'; readonly version: string };
 
-export interface Source<T> {
+export interface ListWatch<T> {
   list(): Observable<Snapshot<T>>;
   /** Completes when the server ends the watch in good order. */
-  watch(version: string): Observable<SourceEvent<T>>;
+  watch(version: string): Observable<WatchEvent<T>>;
   /** Emits when to try again after this error, or returns the least time to wait, in milliseconds. */
   retryAfter(error: unknown): Observable<unknown> | number;
 }
 
-export type Change<T> =
+export type CacheChange<T> =
   | { readonly type: 'synced'; readonly items: readonly T[] }
   | { readonly type: 'put' | 'delete'; readonly item: T }
   /** A watch ended in good order, and the next takes up where it left off. */
@@ -56,13 +56,13 @@ export class WatchCutShort extends Error {}
  * version and a store that was restored to an earlier one.
  */
 export function informer<T>(
-  source: Source<T>,
+  listWatch: ListWatch<T>,
   { scheduler, random }: InformerOptions,
-): Observable<Change<T>> {
+): Observable<CacheChange<T>> {
   return defer(() => {
     let failures = 0;
 
-    const follow = (snapshot: Snapshot<T>): Observable<Change<T>> => {
+    const follow = (snapshot: Snapshot<T>): Observable<CacheChange<T>> => {
       let { version } = snapshot;
       let items: readonly T[] | undefined = snapshot.items;
       let openedAt: number | undefined;
@@ -70,14 +70,14 @@ export function informer<T>(
       const forgive = (): void => {
         if (proven()) failures = 0;
       };
-      const toChange = (event: SourceEvent<T>): Change<T> | undefined => {
+      const toChange = (event: WatchEvent<T>): CacheChange<T> | undefined => {
         if (event.type !== 'opened') {
           version = event.version;
           return event.type === 'bookmark' ? undefined : { type: event.type, item: event.item };
         }
         openedAt = scheduler.now();
         // The list is held back until now: without a watch behind it, it would be stale at once.
-        const change: Change<T> = items ? { type: 'synced', items } : { type: 'renewed' };
+        const change: CacheChange<T> = items ? { type: 'synced', items } : { type: 'renewed' };
         items = undefined;
         return change;
       };
@@ -87,20 +87,20 @@ export function informer<T>(
       };
       return defer(() => {
         openedAt = undefined;
-        return source.watch(version);
+        return listWatch.watch(version);
       }).pipe(tap({ error: forgive, complete: ended }), map(toChange), filter(Boolean), repeat());
     };
 
     const pause = (error: unknown): Observable<unknown> => {
-      const after = source.retryAfter(error);
+      const after = listWatch.retryAfter(error);
       return typeof after === 'number' ? timer(Math.max(after, backoff(failures, random)), scheduler) : after;
     };
 
-    return defer(() => source.list()).pipe(
+    return defer(() => listWatch.list()).pipe(
       mergeMap(follow),
       catchError((error: unknown) =>
         concat(
-          of<Change<T>>({ type: 'broken', error, failures: ++failures }),
+          of<CacheChange<T>>({ type: 'broken', error, failures: ++failures }),
           throwError(() => error),
         ),
       ),

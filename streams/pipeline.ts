@@ -15,14 +15,14 @@ import type { ForceSink, Keyed, Step } from './force-sink.js';
 import type { Interest, SharedWatches } from './shared-watches.js';
 import type { TaskTree } from './task-tree.js';
 
-export interface PipelineOptions<Query, Item, Input, State, Job, Output extends Step<State, Job>> {
-  readonly watches: SharedWatches<Query, Item>;
+export interface PipelineOptions<Scope, Item, Update, State, Job, Output extends Step<State, Job>> {
+  readonly watches: SharedWatches<Scope, Item>;
   readonly tick$: Observable<unknown>;
   /** Keys whose inputs changed outside the cluster. */
   readonly wake$: Observable<string>;
   readonly debounceMs: number;
-  readonly tasks: TaskTree<Interest<Query, Item>, Keyed<Input>>;
-  readonly sink: ForceSink<Input, State, Job, Output>;
+  readonly tasks: TaskTree<Interest<Scope, Item>, Keyed<Update>>;
+  readonly sink: ForceSink<Update, State, Job, Output>;
   readonly onError: (error: unknown) => void;
   readonly scheduler: SchedulerLike;
 }
@@ -34,14 +34,14 @@ export interface PipelineOptions<Query, Item, Input, State, Job, Output extends 
  * tick ────┘                        └─ what it read is what is watched
  * ```
  */
-export function pipeline<Query, Item, Input, State, Job, Output extends Step<State, Job>>(
-  options: PipelineOptions<Query, Item, Input, State, Job, Output>,
+export function pipeline<Scope, Item, Update, State, Job, Output extends Step<State, Job>>(
+  options: PipelineOptions<Scope, Item, Update, State, Job, Output>,
 ): Observable<Output> {
   const { watches, tick$, wake$, debounceMs, tasks, sink, onError, scheduler } = options;
   const laneOf = (key: string): string => tasks.get(key)?.lane ?? '';
   const urgent = (key: string): boolean => sink.isUrgent(tasks.get(key)?.subject);
   const everything$ = tick$.pipe(exhaustMap(() => paced(tasks.keys(), scheduler)));
-  const evaluate = (trigger: Trigger): readonly Keyed<Input>[] => {
+  const evaluate = (trigger: Trigger): readonly Keyed<Update>[] => {
     try {
       return tasks.run(trigger);
     } catch (error) {

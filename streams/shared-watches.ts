@@ -1,5 +1,5 @@
 import { Observable, Subject, type Subscription } from 'rxjs';
-import type { Change } from './informer.js';
+import type { CacheChange } from './informer.js';
 
 /** A watch has a new view after each change, so what is derived from one can be kept beside it. */
 export type View<T> =
@@ -10,28 +10,28 @@ export type View<T> =
 type Filter<T> = (before: T | undefined, after: T | undefined) => boolean;
 
 /** Something that a key has read from a watch. */
-export interface Interest<Query, T> {
+export interface Interest<Scope, T> {
   /** Interests with the same id share one watch. */
   readonly watch: string;
-  readonly query: Query;
+  readonly scope: Scope;
   /** An item's id; or, with `concerns`, a name for the changes that it picks. */
   readonly topic: string;
   readonly concerns?: Filter<T>;
 }
 
-interface Watch<Query, T> {
+interface Watch<Scope, T> {
   readonly id: string;
-  readonly query: Query;
+  readonly scope: Scope;
   view: View<T>;
   items: Map<string, T>;
   /** The reverse index, which is also the reference count. */
-  readonly topics: Map<string, Topic<Query, T>>;
-  readonly filters: Map<Topic<Query, T>, Filter<T>>;
+  readonly topics: Map<string, Topic<Scope, T>>;
+  readonly filters: Map<Topic<Scope, T>, Filter<T>>;
   subscription?: Subscription;
 }
 
-interface Topic<Query, T> {
-  readonly watch: Watch<Query, T>;
+interface Topic<Scope, T> {
+  readonly watch: Watch<Scope, T>;
   readonly name: string;
   readonly keys: Set<string>;
 }
@@ -39,11 +39,11 @@ interface Topic<Query, T> {
 const SYNCING = { state: 'syncing' } as const;
 
 /** Keeps a watch open while any key follows it, and says which keys a change concerns. */
-export class SharedWatches<Query, T> {
-  readonly #open: (query: Query) => Observable<Change<T>>;
+export class SharedWatches<Scope, T> {
+  readonly #open: (scope: Scope) => Observable<CacheChange<T>>;
   readonly #idOf: (item: T) => string;
-  readonly #watches = new Map<string, Watch<Query, T>>();
-  readonly #followed = new Map<string, readonly Topic<Query, T>[]>();
+  readonly #watches = new Map<string, Watch<Scope, T>>();
+  readonly #followed = new Map<string, readonly Topic<Scope, T>[]>();
   readonly #changed = new Subject<string>();
 
   /** The keys to evaluate again. Unsubscribing closes every watch. */
@@ -54,7 +54,7 @@ export class SharedWatches<Query, T> {
     };
   });
 
-  constructor(open: (query: Query) => Observable<Change<T>>, idOf: (item: T) => string) {
+  constructor(open: (scope: Scope) => Observable<CacheChange<T>>, idOf: (item: T) => string) {
     this.#open = open;
     this.#idOf = idOf;
   }
@@ -68,12 +68,12 @@ export class SharedWatches<Query, T> {
     return this.#watches.has(watch);
   }
 
-  all(): Iterable<{ readonly query: Query; readonly view: View<T> }> {
+  all(): Iterable<{ readonly scope: Scope; readonly view: View<T> }> {
     return this.#watches.values();
   }
 
   /** Replaces what a key follows, or with `keep`, adds to it. */
-  follow(key: string, interests: readonly Interest<Query, T>[], keep = false): void {
+  follow(key: string, interests: readonly Interest<Scope, T>[], keep = false): void {
     const before = this.#followed.get(key) ?? [];
     const after = new Set([...(keep ? before : []), ...interests.map((interest) => this.#topic(interest))]);
     for (const topic of after) topic.keys.add(key);
@@ -82,14 +82,14 @@ export class SharedWatches<Query, T> {
     for (const topic of before) if (!after.has(topic)) this.#leave(topic, key);
     // Last, so that a watch which answers at once finds its keys.
     for (const { watch } of after) {
-      watch.subscription ??= this.#open(watch.query).subscribe((change) => this.#apply(watch, change));
+      watch.subscription ??= this.#open(watch.scope).subscribe((change) => this.#apply(watch, change));
     }
   }
 
-  #topic({ watch: id, query, topic: name, concerns }: Interest<Query, T>): Topic<Query, T> {
+  #topic({ watch: id, scope, topic: name, concerns }: Interest<Scope, T>): Topic<Scope, T> {
     let watch = this.#watches.get(id);
     if (watch === undefined) {
-      watch = { id, query, view: SYNCING, items: new Map(), topics: new Map(), filters: new Map() };
+      watch = { id, scope, view: SYNCING, items: new Map(), topics: new Map(), filters: new Map() };
       this.#watches.set(id, watch);
     }
     let topic = watch.topics.get(name);
@@ -101,7 +101,7 @@ export class SharedWatches<Query, T> {
     return topic;
   }
 
-  #leave(topic: Topic<Query, T>, key: string): void {
+  #leave(topic: Topic<Scope, T>, key: string): void {
     const { watch, name, keys } = topic;
     keys.delete(key);
     if (keys.size > 0) return;
@@ -112,7 +112,7 @@ export class SharedWatches<Query, T> {
     watch.subscription?.unsubscribe();
   }
 
-  #apply(watch: Watch<Query, T>, change: Change<T>): void {
+  #apply(watch: Watch<Scope, T>, change: CacheChange<T>): void {
     switch (change.type) {
       case 'renewed':
         return;
@@ -141,7 +141,7 @@ export class SharedWatches<Query, T> {
     }
   }
 
-  #notify(topics: Iterable<Topic<Query, T> | undefined>): void {
+  #notify(topics: Iterable<Topic<Scope, T> | undefined>): void {
     // A copy: a key may be evaluated at once, and follow other things then.
     const keys = new Set([...topics].flatMap((topic) => [...(topic?.keys ?? [])]));
     for (const key of keys) this.#changed.next(key);

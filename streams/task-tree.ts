@@ -10,14 +10,14 @@ export interface Task<Interest, Result> {
   readonly lane: string;
   /** The sink's key for this task's results. */
   readonly subject?: string;
-  run(triggeredAt: number): Pass<Interest, Result>;
+  run(triggeredAt: number): TaskRun<Interest, Result>;
   /** Called once, when the parent no longer lists the task. */
   retire(): readonly Result[];
 }
 
-export interface Pass<Interest, Result> {
+export interface TaskRun<Interest, Result> {
   readonly interests: readonly Interest[];
-  /** A pass that could not conclude adds to the old interests and children, as it may not have got to them. */
+  /** A run that could not conclude adds to the old interests and children, as it may not have got to them. */
   readonly conclusive: boolean;
   readonly children?: readonly Task<Interest, Result>[];
   readonly results?: readonly Result[];

@@ -1,5 +1,5 @@
 import { merge, NEVER, tap, type Observable } from 'rxjs';
-import { Board } from '../domain/status/store.js';
+import { StatusStore } from '../domain/status/store.js';
 import type { GateStatus } from '../domain/status/status.js';
 import type { Step } from '../domain/force/step.js';
 import { BACKUP_GATE, releasesOf } from '../gates/cozystack/backup-gate.js';
@@ -35,8 +35,8 @@ export interface Controller {
 /** What the leader runs: the engine, and all that reports on it. */
 export function createController(options: ControllerOptions): Controller {
   const { cluster, catalog, policy, backup, tracing, log, metrics, announcer, isLeading } = options;
-  const board = new Board();
-  const statusWriter = new GateStatusWriter(cluster, catalog, board, log);
+  const store = new StatusStore();
+  const statusWriter = new GateStatusWriter(cluster, catalog, store, log);
   const backupMetrics =
     backup && new BackupMetrics(metrics.registry, backup.backupClass.name, releasesOf(backup));
   const onBug = (error: unknown): void => logBug(log, error);
@@ -46,14 +46,14 @@ export function createController(options: ControllerOptions): Controller {
     evaluated: ({ name, mode }, problem) => {
       metrics.addGate(name);
       statusWriter.touch(name);
-      if (!board.putGate(name, mode, problem) || problem?.reason === 'Syncing') return;
+      if (!store.putGate(name, mode, problem) || problem?.reason === 'Syncing') return;
       log(problem ? 'warn' : 'info', problem?.message ?? 'gate is running', {
         gate: name,
         reason: problem?.reason,
       });
     },
     removed: (name) => {
-      board.dropGate(name);
+      store.dropGate(name);
       metrics.dropGate(name);
       log('info', 'gate is gone', { gate: name });
     },
@@ -67,8 +67,8 @@ export function createController(options: ControllerOptions): Controller {
   });
 
   const report = (step: Step): void => {
-    const { input, state } = step;
-    for (const news of board.take(step, Date.now())) {
+    const { update, state } = step;
+    for (const news of store.take(step, Date.now())) {
       // In observe mode, a force can only be that of another controller, which reports it.
       if (news.type === 'ended' && policy.observe) continue;
       metrics.count(news);
@@ -77,14 +77,14 @@ export function createController(options: ControllerOptions): Controller {
         backupMetrics?.forced(news.known.ref);
     }
     for (const { gate } of state?.claims ?? []) statusWriter.touch(gate.name);
-    if (input?.type === 'failed' && !input.routine) metrics.jobFailed(input.job);
-    if (input?.type !== 'report') return;
-    statusWriter.touch(input.gate.name);
-    if (state === undefined) void tracing?.worker.forget(input.ref);
-    if (input.verdict === undefined) return;
-    metrics.evaluated(input.verdict.state);
-    if (input.gate.name === BACKUP_GATE)
-      backupMetrics?.checked(input.verdict, board.gate(BACKUP_GATE)?.targets ?? []);
+    if (update?.type === 'failed' && !update.routine) metrics.jobFailed(update.job);
+    if (update?.type !== 'report') return;
+    statusWriter.touch(update.gate.name);
+    if (state === undefined) void tracing?.worker.forget(update.ref);
+    if (update.verdict === undefined) return;
+    metrics.evaluated(update.verdict.state);
+    if (update.gate.name === BACKUP_GATE)
+      backupMetrics?.checked(update.verdict, store.gate(BACKUP_GATE)?.targets ?? []);
   };
 
   return {
@@ -102,10 +102,10 @@ export function createController(options: ControllerOptions): Controller {
     ),
     isWarm: () =>
       engine.isWarm() &&
-      board
+      store
         .gates()
         .every(({ problem, targets }) => [problem, ...targets].every((cause) => cause?.reason !== 'Syncing')),
-    gates: () => board.gates(),
+    gates: () => store.gates(),
     watchStates: () => engine.watchStates(),
   };
 }

@@ -5,8 +5,8 @@ import type { Cause } from './reasons.js';
 import { describeRef, kindId, kindOf, refId, type Kind, type Ref } from './refs.js';
 import type { Missing, Satisfied, Unsatisfied } from './verdicts.js';
 
-/** Adds up the reads of one pass of a gate into its verdict. */
-export class Tally {
+/** Adds up the reads of one evaluation of a gate into its verdict. */
+export class VerdictBuilder {
   readonly #missing: Missing[] = [];
   readonly #unserved: Kind[] = [];
   readonly #inputs: string[] = [];

@@ -19,7 +19,7 @@ export function groupVersionPath(apiVersion: string): string {
 export class Discovery {
   readonly #api: Api;
   readonly #served = new Map<string, Resource>();
-  readonly #doubted = new Set<string>();
+  readonly #invalidated = new Set<string>();
   readonly #asking = new Map<string, Promise<unknown>>();
   readonly #lost = new Subject<Kind>();
 
@@ -38,12 +38,12 @@ export class Discovery {
   /** Resolves to undefined if the kind is not served. That answer is never cached. */
   async resolve(kind: Kind): Promise<Resource | undefined> {
     const known = this.known(kind);
-    if (known && !this.#doubted.has(kindId(kind))) return known;
+    if (known && !this.#invalidated.has(kindId(kind))) return known;
     for (const apiVersion of await this.#versions(kind.apiGroup)) {
       const resource = await this.#find(kind, apiVersion);
       if (resource) {
         this.#served.set(kindId(kind), resource);
-        this.#doubted.delete(kindId(kind));
+        this.#invalidated.delete(kindId(kind));
         return resource;
       }
     }
@@ -54,14 +54,14 @@ export class Discovery {
   async confirm(resource: Resource): Promise<boolean> {
     // Only a CRD or an aggregated API can go away, and their groups have a dot.
     if (!resource.apiGroup.includes('.') || (await this.#find(resource, resource.apiVersion))) return true;
-    this.doubt(resource);
+    this.invalidate(resource);
     this.#lost.next(resource);
     return false;
   }
 
   /** Makes the next `resolve` ask again. */
-  doubt(kind: Kind): void {
-    this.#doubted.add(kindId(kind));
+  invalidate(kind: Kind): void {
+    this.#invalidated.add(kindId(kind));
   }
 
   /** The server lists the preferred version first. */

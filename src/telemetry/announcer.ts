@@ -1,5 +1,5 @@
 import type { News } from '../domain/status/store.js';
-import { demandsOf, type Case } from '../domain/force/state.js';
+import { demandsOf, type TargetState } from '../domain/force/state.js';
 import { distinct } from '../domain/distinct.js';
 import type { Ledger } from '../domain/force/ledger.js';
 import type { Notice } from '../domain/status/notice.js';
@@ -78,7 +78,7 @@ export class Announcer {
     }
   }
 
-  #force(known: Case, { token, at, missing, end }: Ledger, cause: Cause, objects?: string): void {
+  #force(known: TargetState, { token, at, missing, end }: Ledger, cause: Cause, objects?: string): void {
     const { ref } = known;
     const warning = end !== undefined && end.outcome !== 'repaired';
     const gates = [...missing.keys()].map((gate) => oneLine(gate, 253));
@@ -94,7 +94,7 @@ export class Announcer {
     if (oldest !== undefined && this.#recent.size > RECENT_FORCES) this.#recent.delete(oldest);
   }
 
-  #notice({ ref, target }: Case, { reason, message }: Cause, warning: boolean): void {
+  #notice({ ref, target }: TargetState, { reason, message }: Cause, warning: boolean): void {
     if (target) this.post({ ref, target, reason, message: oneLine(message), warning, at: Date.now() });
   }
 }

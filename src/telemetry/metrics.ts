@@ -20,7 +20,7 @@ export interface Readings {
 /** Per gate. `rendergate_targets` still counts them all. */
 const MAX_MISSING_SERIES = 100;
 
-/** The series of docs/metrics.md. Gauges are set from the board at each scrape, so none outlives its gate. */
+/** The series of docs/metrics.md. Gauges are set from the status store at each scrape, so none outlives its gate. */
 export class Metrics {
   readonly registry = new Registry();
 

@@ -1,7 +1,7 @@
 import type { Finding, Urgency } from '../domain/trace/finding.js';
 import type { KubeObject } from '../domain/objects.js';
 import { queryId } from './render/answers.js';
-import { learn, type Habit, type Lesson } from './noise.js';
+import { learn, type Noise, type PassResult } from './noise.js';
 import type { Pass } from './pass.js';
 import { Settling } from './settling.js';
 
@@ -18,7 +18,7 @@ const CALM_MS = 10_000;
 export class History {
   finding: Finding | undefined;
   readonly #settling = new Settling();
-  #habits = new Map<string, Habit>();
+  #noise = new Map<string, Noise>();
   #idlePasses = { soon: 0, eventually: 0 };
   #endedAt = 0;
 
@@ -34,25 +34,25 @@ export class History {
     const conclusion = this.#settling.judge(release, pass.conclusion);
     const sameBasis = this.finding?.basis === pass.basis;
     const same = sameBasis && JSON.stringify(this.finding?.conclusion) === JSON.stringify(conclusion);
-    const lesson: Lesson = same ? 'same' : sameBasis && urgency === 'eventually' ? 'drifted' : 'changed';
+    const result: PassResult = same ? 'same' : sameBasis && urgency === 'eventually' ? 'drifted' : 'changed';
 
     if (!same || startedAt > this.notBefore(urgency) + CALM_MS) this.#idlePasses = { soon: 0, eventually: 0 };
     if (urgency === 'eventually') this.#idlePasses.soon = 0;
     if (same) this.#idlePasses[urgency]++;
     this.#endedAt = endedAt;
 
-    this.#habits = new Map(
+    this.#noise = new Map(
       lookups.map((lookup) => {
         const id = queryId(lookup.query);
-        return [id, learn(this.#habits.get(id), lookup, vocabulary, lesson)];
+        return [id, learn(this.#noise.get(id), lookup, vocabulary, result)];
       }),
     );
-    const habits = [...this.#habits.values()];
+    const noise = [...this.#noise.values()];
     this.finding = {
       ...seen,
       conclusion,
-      dependencies: [...pass.dependencies, ...habits.map(({ dependency }) => dependency)],
-      inputs: habits.map(({ input }) => input),
+      dependencies: [...pass.dependencies, ...noise.map(({ dependency }) => dependency)],
+      inputs: noise.map(({ input }) => input),
     };
   }
 }

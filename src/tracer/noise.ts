@@ -1,5 +1,5 @@
 import { versionOf } from '../domain/trace/freshness.js';
-import type { Dependency, Standing } from '../domain/trace/finding.js';
+import type { Dependency, Freshness } from '../domain/trace/finding.js';
 import { hash } from '../domain/hash.js';
 import { isRecord, stringAt } from '../domain/json.js';
 import { sameKind, SECRET } from '../domain/refs.js';
@@ -16,7 +16,7 @@ import type { Vocabulary } from './fetch/vocabulary.js';
 type Fields = ReadonlyMap<string, number>;
 
 /** What is known of one lookup. */
-export interface Habit {
+export interface Noise {
   readonly fields: Fields;
   /** For each field, the passes in which it had changed to no effect. */
   readonly idle: ReadonlyMap<string, number>;
@@ -25,7 +25,7 @@ export interface Habit {
 }
 
 /** How a pass ended, compared with the one before. `drifted`: otherwise, although only idle fields had changed. */
-export type Lesson = 'same' | 'changed' | 'drifted';
+export type PassResult = 'same' | 'changed' | 'drifted';
 
 /** A field that the chart names is likely to matter at some value, and is given up on more slowly. */
 const PASSES_TO_IDLE_NAMED = 3;
@@ -35,11 +35,11 @@ const MAX_DRIFTING_OBJECTS = 1_000;
 const UNSEEN = ['apiVersion', 'kind', 'managedFields', 'kubectl.kubernetes.io/last-applied-configuration'];
 
 export function learn(
-  before: Habit | undefined,
+  before: Noise | undefined,
   lookup: Lookup,
   vocabulary: Vocabulary,
-  lesson: Lesson,
-): Habit {
+  result: PassResult,
+): Noise {
   const { query, objects } = lookup;
   const items = objects.map((object) => ({
     metadata: {
@@ -59,13 +59,13 @@ export function learn(
   const idle = new Map(before?.idle);
   for (const name of idle.keys()) {
     const wasBusy = changed.includes(name);
-    if (lesson === 'drifted' && wasBusy) idle.delete(name);
+    if (result === 'drifted' && wasBusy) idle.delete(name);
     else if (isNamed(name) && !wasBusy) idle.delete(name);
     // One more pass has to show that the new conclusion does not hang on it.
-    else if (isNamed(name) && lesson === 'changed')
+    else if (isNamed(name) && result === 'changed')
       idle.set(name, Math.min(idle.get(name) ?? 0, PASSES_TO_IDLE_NAMED - 1));
   }
-  if (lesson === 'same') for (const name of changed) idle.set(name, (idle.get(name) ?? 0) + 1);
+  if (result === 'same') for (const name of changed) idle.set(name, (idle.get(name) ?? 0) + 1);
 
   const ignored = new Set(
     [...idle].flatMap(([name, passes]) => (isNamed(name) && passes < PASSES_TO_IDLE_NAMED ? [] : name)),
@@ -81,7 +81,7 @@ function tolerate(
   vocabulary: Vocabulary,
 ): Dependency['recheck'] {
   const known = new WeakMap<object, Fields>();
-  return (objects): Standing => {
+  return (objects): Freshness => {
     const now = sum(
       objects.map((object) => {
         const own = known.get(object) ?? fieldsOf(object, vocabulary);

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { whyNotTraceable } from '../domain/trace/basis.js';
-import { standingOf } from '../domain/trace/freshness.js';
+import { freshnessOf } from '../domain/trace/freshness.js';
 import type { Finding, Findings, Urgency } from '../domain/trace/finding.js';
 import { refId, type Ref } from '../domain/refs.js';
 import { History } from './history.js';
@@ -10,7 +10,7 @@ import { runPass, type PassOptions } from './pass.js';
 const CONCURRENT_PASSES = 2;
 const RETRY_MS = 2_000;
 
-interface Entry {
+interface TracedRelease {
   readonly target: Ref;
   readonly history: History;
   readonly abort: AbortController;
@@ -23,7 +23,7 @@ interface Entry {
 
 /** Traces releases in the background, as gates ask for it. */
 export class Worker implements Findings {
-  readonly #entries = new Map<string, Entry>();
+  readonly #entries = new Map<string, TracedRelease>();
   readonly #limit = pLimit(CONCURRENT_PASSES);
   readonly #options: Omit<PassOptions, 'signal'>;
   readonly #published: (target: Ref) => void;
@@ -75,14 +75,14 @@ export class Worker implements Findings {
     await Promise.all([...this.#entries.values()].map(({ target }) => this.forget(target)));
   }
 
-  #schedule(entry: Entry, atLeastMs = 0): void {
+  #schedule(entry: TracedRelease, atLeastMs = 0): void {
     if (entry.work || entry.wanted === undefined || entry.abort.signal.aborted) return;
     clearTimeout(entry.timer);
     const wait = Math.max(atLeastMs, entry.history.notBefore(entry.wanted) - performance.now());
     entry.timer = setTimeout(() => void this.#start(entry), wait);
   }
 
-  #start(entry: Entry): Promise<void> {
+  #start(entry: TracedRelease): Promise<void> {
     clearTimeout(entry.timer);
     entry.work = this.#limit(() => this.#attend(entry))
       .catch(() => RETRY_MS)
@@ -94,7 +94,7 @@ export class Worker implements Findings {
   }
 
   /** Resolves to the pause before any further demand is taken up. */
-  async #attend(entry: Entry): Promise<number> {
+  async #attend(entry: TracedRelease): Promise<number> {
     const { target, history, abort, wanted: urgency = 'soon' } = entry;
     const { ports, observer } = this.#options;
     abort.signal.throwIfAborted();
@@ -102,11 +102,11 @@ export class Worker implements Findings {
 
     // The gate asked on the word of a cache, which may be behind the finding as well as ahead of it.
     const { finding } = history;
-    const { read, standing } = await ports.read((reader) => {
+    const { read, freshness } = await ports.read((reader) => {
       const read = reader.get(target, 'full');
       return {
         read,
-        standing: read.state === 'present' && finding ? standingOf(finding, read.object, reader) : 'stale',
+        freshness: read.state === 'present' && finding ? freshnessOf(finding, read.object, reader) : 'stale',
       };
     });
     if (read.state === 'unknown') {
@@ -114,12 +114,12 @@ export class Worker implements Findings {
       return RETRY_MS;
     }
     if (read.state !== 'present' || whyNotTraceable(read.object)) return 0;
-    if (standing === 'current' && !finding?.provisional) return 0;
+    if (freshness === 'current' && !finding?.provisional) return 0;
 
     const startedAt = performance.now();
     const pass = await runPass(read.object, { ...this.#options, signal: abort.signal });
     const endedAt = performance.now();
-    history.record(read.object, pass, standing === 'stale' ? 'soon' : urgency, startedAt, endedAt);
+    history.record(read.object, pass, freshness === 'stale' ? 'soon' : urgency, startedAt, endedAt);
     observer.traced?.((endedAt - startedAt) / 1000);
     // What was asked meanwhile was about the old finding. The gate asks again if the new one is stale too.
     entry.wanted = undefined;

@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
-import { Board } from '../../domain/status/store.js';
-import type { Case } from '../../domain/force/state.js';
+import { StatusStore } from '../../domain/status/store.js';
+import type { TargetState } from '../../domain/force/state.js';
 import { refId } from '../../domain/refs.js';
 import type { GateStatus } from '../../domain/status/status.js';
 import type { Report } from '../../domain/force/updates.js';
@@ -35,7 +35,7 @@ export const EXIT_CODES: Readonly<Record<State, number>> = {
 /** An input that is written all the time takes a few passes to see through. */
 const TRACE_ROUNDS = 5;
 
-/** `rendergate check`: one read-only pass, on live reads. Resolves to the exit code. */
+/** `rendergate check`: one read-only evaluation, on live reads. Resolves to the exit code. */
 export async function check(args: Arguments, env: Environment): Promise<number> {
   const { get } = args;
   const policy = policyOf(args);
@@ -73,13 +73,13 @@ async function startTracing(args: Arguments, env: Environment): Promise<Tracing>
 
 /** The verdicts go through the controller's own state machine, so that both give the same reasons. */
 async function survey(catalog: Catalog, live: LiveReads, policy: Policy): Promise<GateStatus[]> {
-  const board = new Board();
+  const store = new StatusStore();
   const onBug = (error: unknown): void => logBug(createLog('error', 'console'), error);
   const entries = await live.evaluate((reader) => catalog.read(reader));
   const reports = await Promise.all(
     entries.map(async ({ name, mode, gate, problem }): Promise<Report[]> => {
       const listing = gate && (await live.evaluate((reader) => gate.candidates(reader)));
-      board.putGate(name, mode, listing?.state === 'unknown' ? listing : problem);
+      store.putGate(name, mode, listing?.state === 'unknown' ? listing : problem);
       if (!gate || listing?.state !== 'present') return [];
       return Promise.all(
         listing.items.map((ref) => live.evaluate((reader) => evaluate(gate, ref, reader, onBug))),
@@ -87,14 +87,14 @@ async function survey(catalog: Catalog, live: LiveReads, policy: Policy): Promis
     }),
   );
 
-  const cases = new Map<string, Case | undefined>();
+  const cases = new Map<string, TargetState | undefined>();
   const now = Date.now();
   for (const report of reports.flat()) {
     const next = step(policy, cases.get(refId(report.ref)), report, now, true);
     cases.set(refId(report.ref), next.state);
-    board.take(next, now);
+    store.take(next, now);
   }
-  return board.gates();
+  return store.gates();
 }
 
 async function gatesIn(file: string, options: CompileOptions): Promise<Gate[]> {

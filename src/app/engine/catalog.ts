@@ -8,7 +8,7 @@ import type { Gate, Mode } from '../../domain/verdicts.js';
 import { compileGate, type CompileOptions } from '../../gates/cluster-gate/compile.js';
 
 /** A gate, or the reason why there is none under this name. */
-export type Entry = { readonly name: string; readonly mode: Mode } & (
+export type ListedGate = { readonly name: string; readonly mode: Mode } & (
   | { readonly gate: Gate; readonly problem?: undefined }
   | { readonly gate?: undefined; readonly problem: Cause }
 );
@@ -18,12 +18,12 @@ const ALL_CLUSTER_GATES = 'ClusterGates';
 
 interface Installed {
   readonly resource: KubeObject;
-  readonly entry: Entry;
+  readonly entry: ListedGate;
 }
 
 /** The gates to run: fixed ones, and with a selector, the ClusterGates that match it. */
 export class Catalog {
-  readonly #fixed: readonly Entry[];
+  readonly #fixed: readonly ListedGate[];
   readonly #selector: LabelSelector | undefined;
   readonly #options: CompileOptions;
   #installed = new Map<string, Installed>();
@@ -35,7 +35,7 @@ export class Catalog {
   }
 
   /** A ClusterGate is compiled once per generation. While they cannot be listed, the last known ones stay. */
-  read(reader: Reader): Entry[] {
+  read(reader: Reader): ListedGate[] {
     if (this.#selector === undefined) return [...this.#fixed];
     const listing = reader.list({ ...CLUSTER_GATE, selector: this.#selector }, 'full');
     if (listing.state !== 'unknown') {
@@ -45,7 +45,7 @@ export class Catalog {
         resources.map((resource) => [resource.metadata.name, { resource, entry: this.#entryOf(resource) }]),
       );
     }
-    const unlisted: Entry[] =
+    const unlisted: ListedGate[] =
       listing.state === 'unknown' && listing.reason !== 'Syncing'
         ? [{ name: ALL_CLUSTER_GATES, mode: 'Force', problem: listing }]
         : [];
@@ -57,7 +57,7 @@ export class Catalog {
   }
 
   /** For the live confirmation: a ClusterGate that was edited or deleted behind a lagging watch must not force. */
-  doubt(gate: Gate, reader: Reader): Unknown | undefined {
+  whyOutdated(gate: Gate, reader: Reader): Unknown | undefined {
     if (this.#fixed.some((entry) => entry.gate === gate)) return undefined;
     const read = reader.get({ ...CLUSTER_GATE, name: gate.name }, 'metadata');
     if (read.state === 'unknown') return read;
@@ -70,7 +70,7 @@ export class Catalog {
       : unknown('Syncing', 'the gate has just changed');
   }
 
-  #compiled({ metadata }: KubeObject): Entry | undefined {
+  #compiled({ metadata }: KubeObject): ListedGate | undefined {
     const known = this.#installed.get(metadata.name);
     const same =
       known?.resource.metadata.uid === metadata.uid &&
@@ -78,7 +78,7 @@ export class Catalog {
     return same ? known.entry : undefined;
   }
 
-  #entryOf(resource: KubeObject): Entry {
+  #entryOf(resource: KubeObject): ListedGate {
     const known = this.#compiled(resource);
     if (known) return known;
     const { name } = resource.metadata;

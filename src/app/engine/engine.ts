@@ -2,9 +2,9 @@ import { asyncScheduler, interval, merge, mergeMap, share, type Observable } fro
 import { ForceSink } from '../../../streams/force-sink.js';
 import { pipeline } from '../../../streams/pipeline.js';
 import { TaskTree } from '../../../streams/task-tree.js';
-import type { Case, Job } from '../../domain/force/state.js';
+import type { TargetState, Job } from '../../domain/force/state.js';
 import { refId, type Ref } from '../../domain/refs.js';
-import type { Input } from '../../domain/force/updates.js';
+import type { Update } from '../../domain/force/updates.js';
 import { step, type Step } from '../../domain/force/step.js';
 import type { Policy } from '../../domain/force/throttle.js';
 import type { RestartReason, WatchState } from '../../telemetry/metrics.js';
@@ -37,7 +37,7 @@ export interface Engine {
   readonly steps$: Observable<Step>;
   /** Whether every candidate of a gate has been evaluated by its current spec. */
   isSettled(gate: string): boolean;
-  /** Whether the first pass is over. */
+  /** Whether the first evaluation of everything is over. */
   isWarm(): boolean;
   watchStates(): WatchState[];
 }
@@ -57,9 +57,9 @@ export function createEngine(options: EngineOptions): Engine {
     watches.shared.follow(key, interests, keep),
   );
   const ports = jobPorts(cluster, context, options.isLeading);
-  const sink = new ForceSink<Input, Case, Job, Step>({
+  const sink = new ForceSink<Update, TargetState, Job, Step>({
     slots,
-    step: (state, input, now, slotFree) => step(policy, state, input, now, slotFree),
+    step: (state, update, now, slotFree) => step(policy, state, update, now, slotFree),
     run: (job, latest) => runJob(ports, policy, job, latest),
     onError: onBug,
     scheduler,

@@ -7,7 +7,7 @@ import { protocolOf } from './protocols.js';
 
 export type OnBug = (error: unknown) => void;
 
-/** One gate's pass over one candidate, from the cache or live. */
+/** One gate's evaluation of one candidate, from the cache or live. */
 export function evaluate(gate: Gate, ref: Ref, reader: Reader, onBug: OnBug): Report {
   const verdict = check(gate, ref, reader, onBug);
   const target = verdict && reader.get(ref, targetDetail(ref));

@@ -28,13 +28,13 @@ export function jobPorts(
     // The target comes first. If an upgrade ends while we read the rest, the patch will meet a 409.
     const target = await live.evaluate((reader) => reader.get(ref, 'full'));
     const verdictOf = async (gate: Gate): Promise<Live['verdicts'][number]> => {
-      const pass = (reader: Reader): Verdict | undefined => evaluate(gate, ref, reader, onBug).verdict;
-      live.prefetch(pass, new CachedReader(watches, gate));
-      const [doubt, verdict] = await Promise.all([
-        live.evaluate((reader) => catalog.doubt(gate, reader)),
-        live.evaluate(pass),
+      const evaluation = (reader: Reader): Verdict | undefined => evaluate(gate, ref, reader, onBug).verdict;
+      live.prefetch(evaluation, new CachedReader(watches, gate));
+      const [outdated, verdict] = await Promise.all([
+        live.evaluate((reader) => catalog.whyOutdated(gate, reader)),
+        live.evaluate(evaluation),
       ]);
-      return { gate, verdict: doubt ?? verdict };
+      return { gate, verdict: outdated ?? verdict };
     };
     const verdicts = target.state === 'present' ? await Promise.all(gates.map(verdictOf)) : [];
     return { target, verdicts, retryAfterMs: live.retryAfterMs };

@@ -1,7 +1,7 @@
 import { catchError, concat, defer, EMPTY, map, mergeMap, of, type Observable } from 'rxjs';
-import { demandsOf, type Case, type Job } from '../../domain/force/state.js';
+import { demandsOf, type TargetState, type Job } from '../../domain/force/state.js';
 import { confirm, type Patch } from '../../domain/force/confirm.js';
-import type { Failure, Input, Live } from '../../domain/force/updates.js';
+import type { Failure, Update, Live } from '../../domain/force/updates.js';
 import { formatLedger, LEDGER_ANNOTATION } from '../../domain/force/ledger.js';
 import type { Ref } from '../../domain/refs.js';
 import type { Policy } from '../../domain/force/throttle.js';
@@ -22,16 +22,16 @@ export function runJob(
   ports: JobPorts,
   policy: Policy,
   job: Job,
-  latest: () => Case | undefined,
-): Observable<Input> {
+  latest: () => TargetState | undefined,
+): Observable<Update> {
   const known = latest();
   if (known === undefined) return EMPTY;
   const { ref, target, ledger, claims } = known;
-  const write = (patch: Patch, done: Input): Observable<Input> =>
+  const write = (patch: Patch, done: Update): Observable<Update> =>
     defer(() => ports.patch(ref, patch)).pipe(
       map(() => done),
       catchError((error: unknown) =>
-        of<Input>({ type: 'failed', job, ...ports.explainPatchError(ref, error) }),
+        of<Update>({ type: 'failed', job, ...ports.explainPatchError(ref, error) }),
       ),
     );
 
@@ -49,9 +49,9 @@ export function runJob(
             const now = ports.now();
             const result = confirm(current, live, ports.newToken(now), policy, now);
             if ('refusal' in result)
-              return of<Input>({ type: 'failed', job, ...result.refusal, retryAfterMs: live.retryAfterMs });
+              return of<Update>({ type: 'failed', job, ...result.refusal, retryAfterMs: live.retryAfterMs });
             return concat(
-              of<Input>({ type: 'sending', flight: result.flight }),
+              of<Update>({ type: 'sending', flight: result.flight }),
               write(result.patch, { type: 'sent' }),
             );
           }),

@@ -1,23 +1,23 @@
 import type { Keyed } from '../../../streams/force-sink.js';
 import type { Interest } from '../../../streams/shared-watches.js';
-import type { Pass, Task } from '../../../streams/task-tree.js';
+import type { TaskRun, Task } from '../../../streams/task-tree.js';
 import type { KubeObject } from '../../domain/objects.js';
 import type { Cause } from '../../domain/reasons.js';
 import { refId, type Ref } from '../../domain/refs.js';
-import type { Input } from '../../domain/force/updates.js';
+import type { Update } from '../../domain/force/updates.js';
 import type { Gate } from '../../domain/verdicts.js';
 import { CachedReader } from '../reads/cached-reader.js';
-import type { Catalog, Entry } from './catalog.js';
+import type { Catalog, ListedGate } from './catalog.js';
 import { evaluate, type OnBug } from './evaluate.js';
-import type { Query, Watches } from '../reads/watches.js';
+import type { WatchScope, Watches } from '../reads/watches.js';
 
-type EngineTask = Task<Interest<Query, KubeObject>, Keyed<Input>>;
-type EnginePass = Pass<Interest<Query, KubeObject>, Keyed<Input>>;
+type EngineTask = Task<Interest<WatchScope, KubeObject>, Keyed<Update>>;
+type EngineRun = TaskRun<Interest<WatchScope, KubeObject>, Keyed<Update>>;
 
 export interface GateObserver {
   /** The catalog has been read. Its resources may have changed, even if its gates have not. */
-  listed(entries: readonly Entry[]): void;
-  evaluated(entry: Entry, problem: Cause | undefined): void;
+  listed(entries: readonly ListedGate[]): void;
+  evaluated(entry: ListedGate, problem: Cause | undefined): void;
   removed(name: string): void;
 }
 
@@ -54,7 +54,7 @@ export function rootTask(context: TaskContext): EngineTask {
 }
 
 /** Finds a gate's candidates. */
-function gateTask(context: TaskContext, entry: Entry): EngineTask {
+function gateTask(context: TaskContext, entry: ListedGate): EngineTask {
   const { name, gate, problem } = entry;
   return {
     key: name,
@@ -95,14 +95,14 @@ class TargetTask implements EngineTask {
     this.subject = refId(ref);
   }
 
-  run(triggeredAt: number): EnginePass {
+  run(triggeredAt: number): EngineRun {
     const reader = new CachedReader(this.context.watches, this.revision);
     const report = evaluate(this.revision, this.ref, reader, this.context.onBug);
-    const results = [{ key: this.subject, input: { ...report, triggeredAt } }];
+    const results = [{ key: this.subject, update: { ...report, triggeredAt } }];
     return { interests: reader.interests, conclusive: report.verdict?.state !== 'unknown', results };
   }
 
-  retire(): Keyed<Input>[] {
-    return [{ key: this.subject, input: { type: 'report', ref: this.ref, gate: this.revision } }];
+  retire(): Keyed<Update>[] {
+    return [{ key: this.subject, update: { type: 'report', ref: this.ref, gate: this.revision } }];
   }
 }

@@ -15,7 +15,7 @@ import {
   auditTime,
   type Observable,
 } from 'rxjs';
-import { informer, type Source } from '../../../streams/informer.js';
+import { informer, type ListWatch } from '../../../streams/informer.js';
 import { stringAt } from '../../domain/json.js';
 import type { KubeObject } from '../../domain/objects.js';
 import { CRD } from '../../domain/refs.js';
@@ -40,7 +40,7 @@ const FORBIDDEN_RETRY_MS = 300_000;
 
 /** Emits when a new API may be served: after any change to a CRD or, while those cannot be watched, every so often. */
 export function apiChanges(api: Api): Observable<unknown> {
-  const source: Source<KubeObject> = {
+  const listWatch: ListWatch<KubeObject> = {
     // Only the changes matter, so the list is just for a version to watch from.
     list: () =>
       defer(() => api.json(collectionRequest(CRDS, SCOPE, { limit: '1' }))).pipe(
@@ -49,7 +49,7 @@ export function apiChanges(api: Api): Observable<unknown> {
     watch: (version) => watchObjects(api, CRDS, SCOPE, version),
     retryAfter: (error) => (hasStatus(error, 403) ? FORBIDDEN_RETRY_MS : retryAfterOf(error)),
   };
-  const changes$ = informer(source, { scheduler: asyncScheduler, random: Math.random }).pipe(
+  const changes$ = informer(listWatch, { scheduler: asyncScheduler, random: Math.random }).pipe(
     filter(({ type }) => type !== 'renewed'),
     share(),
   );

@@ -13,17 +13,17 @@ import type { KubeObject } from '../../domain/objects.js';
 import type { Detail, Listing, Read, Reader, Selection, Unknown } from '../../domain/reads.js';
 import { kindOf, sameKind, SECRET, type Ref } from '../../domain/refs.js';
 import type { Gate } from '../../domain/verdicts.js';
-import type { Query, Watches } from './watches.js';
+import type { WatchScope, Watches } from './watches.js';
 
-type Follows = Pick<Interest<Query, KubeObject>, 'topic' | 'concerns'>;
+type Follows = Pick<Interest<WatchScope, KubeObject>, 'topic' | 'concerns'>;
 type Items =
   | { readonly state: 'synced'; readonly items: ReadonlyMap<string, KubeObject> }
   | { readonly state: 'unserved' }
   | Unknown;
 
-/** Answers one pass from the watches, and records what it read: that is what will be watched. */
+/** Answers one evaluation from the watches, and records what it read: that is what will be watched. */
 export class CachedReader implements Reader {
-  readonly interests: Interest<Query, KubeObject>[] = [];
+  readonly interests: Interest<WatchScope, KubeObject>[] = [];
   readonly #watches: Watches;
   readonly #gate: Pick<Gate, 'name' | 'watchByName'>;
   #opened = 0;
@@ -37,14 +37,14 @@ export class CachedReader implements Reader {
     const invalid = refuseInvalid(asked);
     if (invalid) return invalid;
     const byName = this.#gate.watchByName || sameKind(asked, SECRET);
-    const query = {
+    const scope = {
       ...kindOf(asked),
       detail,
       ...(byName && { namespace: asked.namespace, name: asked.name }),
     };
     const ref = scoped(asked, this.#watches.isNamespaced(asked));
     const id = nameId('state' in ref ? asked : ref);
-    const view = this.#view(query, { topic: id });
+    const view = this.#view(scope, { topic: id });
     if (view.state !== 'synced') return view;
     if ('state' in ref) return ref;
     const object = view.items.get(id);
@@ -72,12 +72,12 @@ export class CachedReader implements Reader {
     if (invalid) return invalid;
     const { namespace, selector } = selection;
     // The server narrows Secrets down, so that they are never cached wholesale.
-    const query = {
+    const scope = {
       ...kindOf(selection),
       detail,
       ...(sameKind(selection, SECRET) && { namespace, selector }),
     };
-    const view = this.#view(query, {
+    const view = this.#view(scope, {
       topic: `${aspect} ${selectionId(selection)}`,
       concerns: concerning(selection, matters),
     });
@@ -86,17 +86,17 @@ export class CachedReader implements Reader {
     return { state: 'present', items: sortedByName(near.filter((object) => selects(selection, object))) };
   }
 
-  #view(asked: Query, follows: Follows): Items {
+  #view(asked: WatchScope, follows: Follows): Items {
     const { shared, secretBudget } = this.#watches;
     const watch = `${asked.detail} ${selectionId(asked)} ${asked.name ?? ''}`;
     const owner = sameKind(asked, SECRET) && !this.#gate.watchByName ? this.#gate.name : undefined;
     const refusal =
       owner === undefined || shared.has(watch) ? undefined : secretBudget.refuse(owner, ++this.#opened);
     if (refusal) return refusal;
-    const query = { ...asked, owner };
-    this.interests.push({ watch, query, ...follows });
+    const scope = { ...asked, owner };
+    this.interests.push({ watch, scope, ...follows });
     const view = shared.view(watch);
-    return view.state === 'synced' ? view : this.#watches.explain(query, view);
+    return view.state === 'synced' ? view : this.#watches.explain(scope, view);
   }
 }
 

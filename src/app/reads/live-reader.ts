@@ -31,7 +31,7 @@ const UNSERVED = { state: 'unserved' } as const;
 /** An answer, or the request that will bring it. */
 type Answers<T> = Map<string, T | Promise<void>>;
 
-/** Runs synchronous gates on live reads. Each thing is read once, so one instance serves one pass. */
+/** Runs synchronous gates on live reads. Each thing is read once, so one instance serves one evaluation. */
 export class LiveReads {
   /** The longest Retry-After that any read met. */
   retryAfterMs = 0;
@@ -121,7 +121,7 @@ export class LiveReads {
       resource = await this.#resolve(asked);
       return resource ? await read(resource) : UNSERVED;
     } catch (error) {
-      if (hasStatus(error, 404)) this.#cluster.discovery.doubt(asked);
+      if (hasStatus(error, 404)) this.#cluster.discovery.invalidate(asked);
       this.retryAfterMs = Math.max(this.retryAfterMs, retryAfterOf(error));
       return explain(error, { ...asked, verb: 'read' }, resource);
     }

@@ -4,9 +4,9 @@ import { asyncScheduler, defer, Observable, Subject, tap } from 'rxjs';
 import {
   informer,
   WatchCutShort,
-  type Change,
+  type CacheChange,
   type Snapshot,
-  type Source,
+  type ListWatch,
 } from '../../../streams/informer.js';
 import { SharedWatches, type View } from '../../../streams/shared-watches.js';
 import { nameId } from '../../domain/read-rules.js';
@@ -23,7 +23,7 @@ import type { Cluster } from '../cluster.js';
 import { NamespaceIndex } from './namespace-index.js';
 import { SecretBudget } from './secret-budget.js';
 
-export interface Query extends Kind, Scope {
+export interface WatchScope extends Kind, Scope {
   /** Set on the Secret watches of a ClusterGate, which may run into thousands: the gate that opened it. */
   readonly owner?: string;
 }
@@ -34,8 +34,8 @@ const CONCURRENT_SECRET_LISTS = 16;
 
 /** The watch cache of a cluster. */
 export class Watches {
-  readonly shared = new SharedWatches<Query, KubeObject>(
-    (query) => this.#open(query),
+  readonly shared = new SharedWatches<WatchScope, KubeObject>(
+    (scope) => this.#open(scope),
     ({ metadata }) => nameId(metadata),
   );
   readonly namespaces = new NamespaceIndex();
@@ -81,56 +81,56 @@ export class Watches {
   }
 
   /** The answer of a watch that is not synced. */
-  explain(query: Query, view: View<KubeObject>): Unknown | { readonly state: 'unserved' } {
+  explain(scope: WatchScope, view: View<KubeObject>): Unknown | { readonly state: 'unserved' } {
     const state = stateOf(view);
     if (state === 'unserved') return { state };
     if (state !== 'failed' || view.state !== 'broken')
-      return unknown('Syncing', `the watch of ${kindId(query)} is starting`);
+      return unknown('Syncing', `the watch of ${kindId(scope)} is starting`);
     const error =
       view.error instanceof WatchCutShort
         ? new ApiError('the API server ends every watch at once')
         : view.error;
     // One rule for all of a ClusterGate's Secrets is more use than one for each.
-    const name = query.owner === undefined ? query.name : undefined;
-    return explain(error, { ...query, name, verb: 'read' }, this.#cluster.discovery.known(query));
+    const name = scope.owner === undefined ? scope.name : undefined;
+    return explain(error, { ...scope, name, verb: 'read' }, this.#cluster.discovery.known(scope));
   }
 
-  #open(query: Query): Observable<Change<KubeObject>> {
+  #open(scope: WatchScope): Observable<CacheChange<KubeObject>> {
     const count = (change: number): void => {
-      if (query.owner !== undefined) this.secretBudget.count(query.owner, change);
+      if (scope.owner !== undefined) this.secretBudget.count(scope.owner, change);
     };
     count(1);
-    return informer(this.#source(query), { scheduler: asyncScheduler, random: Math.random }).pipe(
-      tap({ next: (change) => this.#noteRestart(query, change), finalize: () => count(-1) }),
+    return informer(this.#listWatch(scope), { scheduler: asyncScheduler, random: Math.random }).pipe(
+      tap({ next: (change) => this.#noteRestart(scope, change), finalize: () => count(-1) }),
     );
   }
 
-  #noteRestart(query: Query, change: Change<KubeObject>): void {
+  #noteRestart(scope: WatchScope, change: CacheChange<KubeObject>): void {
     if (change.type === 'renewed') this.#onRestart('Closed');
     if (change.type !== 'broken' || change.error instanceof Unserved) return;
     const { error } = change;
-    if (hasStatus(error, 404)) this.#cluster.discovery.doubt(query);
+    if (hasStatus(error, 404)) this.#cluster.discovery.invalidate(scope);
     this.#onRestart(hasStatus(error, 410) ? 'Expired' : hasStatus(error, 403) ? 'Forbidden' : 'ApiError');
   }
 
-  #source(query: Query): Source<KubeObject> {
+  #listWatch(scope: WatchScope): ListWatch<KubeObject> {
     const { api, discovery } = this.#cluster;
     const served = (resource: Resource | undefined): Resource => {
       if (resource === undefined) throw new Unserved();
       return resource;
     };
     const list = async (signal: AbortSignal): Promise<Snapshot<KubeObject>> =>
-      listObjects(api, served(await discovery.resolve(query)), query, signal);
+      listObjects(api, served(await discovery.resolve(scope)), scope, signal);
     return {
       list: () =>
         cancellable((signal) =>
-          query.owner === undefined ? list(signal) : this.#paced(() => list(signal), signal),
+          scope.owner === undefined ? list(signal) : this.#paced(() => list(signal), signal),
         ),
       watch: (version) =>
         // Like takeUntil, but thousands of Secret watches would each pay for its operators.
         new Observable((subscriber) => {
-          this.#lossOf(query).subscribe(subscriber);
-          watchObjects(api, served(discovery.known(query)), query, version).subscribe(subscriber);
+          this.#lossOf(scope).subscribe(subscriber);
+          watchObjects(api, served(discovery.known(scope)), scope, version).subscribe(subscriber);
         }),
       retryAfter: (error) => (error instanceof Unserved ? this.#retryUnserved$ : retryAfterOf(error)),
     };

@@ -9,7 +9,7 @@ import {
   type Observable,
 } from 'rxjs';
 import { debouncePerKey } from '../../../streams/debounce-per-key.js';
-import type { Board } from '../../domain/status/store.js';
+import type { StatusStore } from '../../domain/status/store.js';
 import { CLUSTER_GATE } from '../../domain/refs.js';
 import { clusterGateStatus } from '../../gates/cluster-gate/status.js';
 import { hasStatus, retryAfterOf } from '../../kube/errors.js';
@@ -23,7 +23,7 @@ const DEBOUNCE_MS = 500;
 const RETRY_MS = 10_000;
 const CONCURRENT_WRITES = 4;
 
-/** Keeps the status of each ClusterGate in line with the board. */
+/** Keeps the status of each ClusterGate in line with the status store. */
 export class GateStatusWriter {
   readonly #stale = new Subject<string>();
   /** Gates whose last write failed, and which wait for its retry. */
@@ -32,7 +32,7 @@ export class GateStatusWriter {
   constructor(
     private readonly cluster: Cluster,
     private readonly catalog: Catalog,
-    private readonly board: Board,
+    private readonly store: StatusStore,
     private readonly log: Log,
   ) {}
 
@@ -60,7 +60,7 @@ export class GateStatusWriter {
   async #write(name: string): Promise<void> {
     const { api, discovery } = this.cluster;
     const object = this.catalog.resource(name);
-    const gate = this.board.gate(name);
+    const gate = this.store.gate(name);
     const resource = discovery.known(CLUSTER_GATE);
     if (!object || !gate || !resource) return;
     // A restart or a reconnect should not show as a gate that is briefly not Ready.

@@ -1,4 +1,4 @@
-import { demandsOf, withTarget, withVerdict, type Case, type Flight } from './state.js';
+import { demandsOf, withTarget, withVerdict, type TargetState, type Flight } from './state.js';
 import { decide } from './decide.js';
 import { newFlight } from './flight.js';
 import type { Failure, Live } from './updates.js';
@@ -12,7 +12,7 @@ export const CACHE_BEHIND: Cause = {
   message: 'live reads disagree with the watches; reading again',
 };
 
-export function withLive(known: Case, live: Live, policy: Policy, now: number): Case {
+export function withLive(known: TargetState, live: Live, policy: Policy, now: number): TargetState {
   const fresh = withTarget({ ...known, claims: [] }, live.target, policy, now);
   return live.verdicts.reduce(
     // A gate that was edited or deleted during the reads has no say.
@@ -30,7 +30,7 @@ export interface Patch {
 
 /** Puts live reads through the rules that the cache has passed. Only this can justify a patch. */
 export function confirm(
-  known: Case,
+  known: TargetState,
   live: Live,
   token: string,
   policy: Policy,

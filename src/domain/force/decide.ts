@@ -1,4 +1,4 @@
-import { demandsOf, missingDigests, type Case } from './state.js';
+import { demandsOf, missingDigests, type TargetState } from './state.js';
 import { stringAt } from '../json.js';
 import { digest, type Ledger } from './ledger.js';
 import type { KubeObject } from '../objects.js';
@@ -16,7 +16,7 @@ export type Refusal = Obstacle & { readonly until?: number };
 export type Decision = { readonly action: 'force' } | Refusal;
 
 /** Whether to force a target for which some gate asks. The first rule that matches wins. */
-export function decide(known: Case, policy: Policy, now: number): Decision {
+export function decide(known: TargetState, policy: Policy, now: number): Decision {
   const { ref, protocol, target, ledger, request } = known;
   if (protocol === undefined) return hold('Observing', `${ref.kind} cannot be forced`);
   if (target === undefined) return hold('TargetMissing', `${describeRef(ref)} does not exist`);
@@ -60,7 +60,7 @@ export function decide(known: Case, policy: Policy, now: number): Decision {
 }
 
 /** Whether another force has a better chance than the last: a new spec, a new input or another missing object. */
-function hasChangedSince(ledger: Ledger, known: Case): boolean {
+function hasChangedSince(ledger: Ledger, known: TargetState): boolean {
   if (known.awaitedInput) return true;
   if (ledger.generation !== undefined && ledger.generation !== known.target?.metadata.generation) return true;
   if (ledger.partial) return false;

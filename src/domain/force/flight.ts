@@ -1,4 +1,4 @@
-import { demandsOf, missingDigests, type Case, type Flight } from './state.js';
+import { demandsOf, missingDigests, type TargetState, type Flight } from './state.js';
 import { digest } from './ledger.js';
 import type { KubeObject } from '../objects.js';
 import type { Outcome } from '../status/status.js';
@@ -6,7 +6,7 @@ import type { Protocol } from './protocol.js';
 import { spentAt, withOutcome, type Policy } from './throttle.js';
 
 /** Where a force stands: over, with the outcome it has unless it repaired; or to be given up at a deadline. */
-export type Standing =
+export type FlightStatus =
   | { readonly over: true; readonly outcome: Outcome; readonly message: string }
   | { readonly over: false; readonly deadline: number };
 
@@ -15,7 +15,7 @@ const TIMEOUTS_PER_FORCE = 3;
 
 /** The force that the case's demands call for. */
 export function newFlight(
-  known: Case,
+  known: TargetState,
   protocol: Protocol,
   target: KubeObject,
   token: string,
@@ -41,13 +41,13 @@ export function newFlight(
   return { ledger, unseen: missing, witnessed: true };
 }
 
-export function standingOf(
+export function flightStatusOf(
   { ledger, failure }: Flight,
   protocol: Protocol,
   target: KubeObject,
   policy: Policy,
   now: number,
-): Standing {
+): FlightStatus {
   const progress = protocol.progress(target, ledger.token, ledger.baseline);
   if (progress.phase === 'ended') {
     const cause = progress.result === 'failed' && failure !== undefined ? ` (${failure})` : '';
@@ -67,7 +67,13 @@ export function unrepairedGates({ unseen }: Flight): string[] {
   return [...unseen].flatMap(([gate, digests]) => (digests.length > 0 ? [gate] : []));
 }
 
-export function landed(known: Case, flight: Flight, outcome: Outcome, message: string, now: number): Case {
+export function landed(
+  known: TargetState,
+  flight: Flight,
+  outcome: Outcome,
+  message: string,
+  now: number,
+): TargetState {
   const at = flight.witnessed ? (flight.overAt ?? now) : flight.ledger.at;
   const ledger = withOutcome(flight.ledger, { outcome, at, message });
   return { ...known, ledger, flight: undefined, unrecorded: true, retry: undefined };

@@ -32,7 +32,7 @@ export interface Flight {
 }
 
 /** All that is known about one target, from all its gates. */
-export interface Case {
+export interface TargetState {
   readonly ref: Ref;
   /** Unset for a kind that cannot be forced. */
   readonly protocol?: Protocol;
@@ -67,7 +67,7 @@ export interface Retry {
   readonly routine: boolean;
 }
 
-export function demandsOf({ claims }: Case): Demand[] {
+export function demandsOf({ claims }: TargetState): Demand[] {
   return claims.filter(
     (claim): claim is Demand =>
       claim.gate.mode === 'Force' &&
@@ -81,7 +81,7 @@ export function missingDigests(verdict: Verdict): string[] {
 }
 
 /** Takes in a gate's verdict. Without one, the gate no longer has this target. */
-export function withVerdict(known: Case, gate: Gate, verdict: Verdict | undefined): Case {
+export function withVerdict(known: TargetState, gate: Gate, verdict: Verdict | undefined): TargetState {
   const others = known.claims.filter((claim) => claim.gate.name !== gate.name);
   const awaitsInput =
     verdict?.state === 'waiting' && verdict.reason === 'InputMissing' && known.flight === undefined;
@@ -105,13 +105,13 @@ function withSightings(flight: Flight, gate: Gate, verdict: Verdict | undefined)
 }
 
 /** Takes in a read of the target, with the ledger on it. An unknown read changes nothing. */
-export function withTarget(known: Case, read: Read, policy: Policy, now: number): Case {
+export function withTarget(known: TargetState, read: Read, policy: Policy, now: number): TargetState {
   if (read.state === 'unknown') return known;
   const target = read.state === 'present' ? read.object : undefined;
   const { ref, protocol, claims } = known;
   // A target that was deleted takes its history with it.
   const sameObject = known.target?.metadata.uid === target?.metadata.uid;
-  const next: Case = { ...(sameObject ? known : { ref, protocol, claims }), target };
+  const next: TargetState = { ...(sameObject ? known : { ref, protocol, claims }), target };
   if (target === undefined || protocol === undefined) return next;
 
   const current = withStoredLedger(
@@ -130,7 +130,12 @@ export function withTarget(known: Case, read: Read, policy: Policy, now: number)
   };
 }
 
-function withStoredLedger(known: Case, ledgerText: string | undefined, policy: Policy, now: number): Case {
+function withStoredLedger(
+  known: TargetState,
+  ledgerText: string | undefined,
+  policy: Policy,
+  now: number,
+): TargetState {
   if (ledgerText === known.ledgerText) return known;
   const stored = ledgerText === undefined ? undefined : parseLedger(ledgerText);
   // The watch can be quicker than the answer to the patch, or the answer can be lost.
@@ -142,7 +147,7 @@ function withStoredLedger(known: Case, ledgerText: string | undefined, policy: P
   return { ...known, ledgerText, ledger, flight, unrecorded: false, awaitedInput: false };
 }
 
-export function withAttemptApplied(known: Case): Case {
+export function withAttemptApplied(known: TargetState): TargetState {
   const { attempt } = known;
   if (attempt === undefined) return known;
   return {

@@ -3,18 +3,18 @@ import {
   withAttemptApplied,
   withTarget,
   withVerdict,
-  type Case,
+  type TargetState,
   type Flight,
   type Job,
 } from './state.js';
 import { CACHE_BEHIND, withLive } from './confirm.js';
 import { decide, wait, type Decision } from './decide.js';
-import { landed, standingOf, unrepairedGates } from './flight.js';
-import type { Failure, Input, Live } from './updates.js';
+import { landed, flightStatusOf, unrepairedGates } from './flight.js';
+import type { Failure, Update, Live } from './updates.js';
 import type { Cause } from '../reasons.js';
 import { backoffEnd, withCleanSlate, type Policy } from './throttle.js';
 
-export interface Plan {
+export interface Next {
   readonly job?: Job;
   readonly slot?: 'held' | 'wanted';
   readonly wakeAt?: number;
@@ -22,11 +22,11 @@ export interface Plan {
 }
 
 export interface Step {
-  readonly before: Case | undefined;
-  readonly input: Input | undefined;
+  readonly before: TargetState | undefined;
+  readonly update: Update | undefined;
   /** Undefined once no gate has the target. */
-  readonly state: Case | undefined;
-  readonly plan: Plan;
+  readonly state: TargetState | undefined;
+  readonly next: Next;
   /** Set while some gate asks for a force. */
   readonly decision?: Decision;
 }
@@ -37,53 +37,53 @@ const ATTEMPT_MS = 15_000;
 const FIRST_RETRY_MS = { routine: 10, fault: 250 };
 const LAST_RETRY_MS = { routine: 2000, fault: 15_000 };
 
-/** One move of a target's state machine: take in the input, let time pass, and say what to do next. */
+/** One move of a target's state machine: take in the update, let time pass, and say what to do next. */
 export function step(
   policy: Policy,
-  before: Case | undefined,
-  input: Input | undefined,
+  before: TargetState | undefined,
+  update: Update | undefined,
   now: number,
   slotFree: boolean,
 ): Step {
   const start =
     before ??
-    (input?.type === 'report' ? { ref: input.ref, protocol: input.protocol, claims: [] } : undefined);
-  const informed = start && input ? apply(start, input, policy, now) : start;
-  if (!informed?.claims.length) return { before, input, state: undefined, plan: {} };
+    (update?.type === 'report' ? { ref: update.ref, protocol: update.protocol, claims: [] } : undefined);
+  const informed = start && update ? apply(start, update, policy, now) : start;
+  if (!informed?.claims.length) return { before, update, state: undefined, next: {} };
 
   const [known, following] = follow(informed, policy, now);
   const decision = demandsOf(known).length > 0 ? decide(known, policy, now) : undefined;
   const recording = known.unrecorded && !policy.observe ? whenDue(known, 'record', now) : undefined;
-  const triggeredAt = input?.type === 'report' ? input.triggeredAt : undefined;
-  const next =
+  const triggeredAt = update?.type === 'report' ? update.triggeredAt : undefined;
+  const move =
     decision?.action === 'force'
       ? whenForceIsDue({ ...known, dueSince: known.dueSince ?? triggeredAt ?? now }, recording, now, slotFree)
       : {
           state: atRest(known, now),
           decision,
-          plan: wakingBy(following ?? recording ?? {}, decision?.until),
+          next: wakingBy(following ?? recording ?? {}, decision?.until),
         };
-  return { before, input, ...next, plan: mindingAttempt(known, next.plan, now) };
+  return { before, update, ...move, next: mindingAttempt(known, move.next, now) };
 }
 
 function whenForceIsDue(
-  state: Case,
-  recording: Plan | undefined,
+  state: TargetState,
+  recording: Next | undefined,
   now: number,
   slotFree: boolean,
-): Pick<Step, 'state' | 'decision' | 'plan'> {
+): Pick<Step, 'state' | 'decision' | 'next'> {
   const { retry } = state;
   const decision = { action: 'force' } as const;
   // Recording goes first, so that a target gives up its slot between two forces. It is tried only once.
-  if (recording?.job && retry === undefined) return { state, decision, plan: recording };
+  if (recording?.job && retry === undefined) return { state, decision, next: recording };
   if (retry?.job === 'force' && now < retry.at)
-    return { state, decision: { action: 'wait', ...retry.cause }, plan: { wakeAt: retry.at } };
+    return { state, decision: { action: 'wait', ...retry.cause }, next: { wakeAt: retry.at } };
   return slotFree
-    ? { state, decision, plan: { job: 'force', slot: 'held' } }
-    : { state, decision: wait('Queued', 'too many forces are in flight'), plan: { slot: 'wanted' } };
+    ? { state, decision, next: { job: 'force', slot: 'held' } }
+    : { state, decision: wait('Queued', 'too many forces are in flight'), next: { slot: 'wanted' } };
 }
 
-function atRest(known: Case, now: number): Case {
+function atRest(known: TargetState, now: number): TargetState {
   const { retry } = known;
   // A fault's wait runs its course, as the server may have asked for it.
   const stale = retry?.job === 'force' && (retry.routine || now >= retry.at);
@@ -91,62 +91,62 @@ function atRest(known: Case, now: number): Case {
 }
 
 /** A patch that got no answer may have started an upgrade, so for a while it is treated as one. */
-function mindingAttempt({ attempt }: Case, plan: Plan, now: number): Plan {
+function mindingAttempt({ attempt }: TargetState, next: Next, now: number): Next {
   const until = attempt && attempt.ledger.at + ATTEMPT_MS;
-  return until !== undefined && now < until ? wakingBy({ ...plan, slot: 'held', urgent: true }, until) : plan;
+  return until !== undefined && now < until ? wakingBy({ ...next, slot: 'held', urgent: true }, until) : next;
 }
 
-function wakingBy(plan: Plan, time: number | undefined): Plan {
-  return time === undefined ? plan : { ...plan, wakeAt: Math.min(plan.wakeAt ?? time, time) };
+function wakingBy(next: Next, time: number | undefined): Next {
+  return time === undefined ? next : { ...next, wakeAt: Math.min(next.wakeAt ?? time, time) };
 }
 
-function apply(known: Case, input: Input, policy: Policy, now: number): Case {
-  switch (input.type) {
+function apply(known: TargetState, update: Update, policy: Policy, now: number): TargetState {
+  switch (update.type) {
     case 'report':
       // The target first: it may bring a ledger, whose force this verdict already speaks of.
       return withVerdict(
-        input.target ? withTarget(known, input.target, policy, now) : known,
-        input.gate,
-        input.verdict,
+        update.target ? withTarget(known, update.target, policy, now) : known,
+        update.gate,
+        update.verdict,
       );
     case 'sending':
-      return { ...known, attempt: input.flight };
+      return { ...known, attempt: update.flight };
     case 'sent':
       return { ...withAttemptApplied(known), retry: undefined };
     case 'judged':
-      return judge(known, input.live, policy, now);
+      return judge(known, update.live, policy, now);
     case 'recorded':
       return { ...known, unrecorded: false, retry: undefined };
     case 'failed':
-      return withRetry(input.refused ? { ...known, attempt: undefined } : known, input, now);
+      return withRetry(update.refused ? { ...known, attempt: undefined } : known, update, now);
   }
 }
 
 function withRetry(
-  known: Case,
+  known: TargetState,
   { job, cause, routine, retryAfterMs = 0 }: Failure & { readonly job: Job },
   now: number,
-): Case {
+): TargetState {
   const failures = known.retry?.job === job ? known.retry.failures + 1 : 1;
   const kind = routine ? 'routine' : 'fault';
   const delay = Math.min(FIRST_RETRY_MS[kind] * 2 ** (failures - 1), LAST_RETRY_MS[kind]);
   return { ...known, retry: { job, failures, cause, routine, at: now + Math.max(delay, retryAfterMs) } };
 }
 
-function whenDue({ retry }: Case, job: Job, now: number, notBefore = now): Plan {
+function whenDue({ retry }: TargetState, job: Job, now: number, notBefore = now): Next {
   const at = Math.max(notBefore, retry?.job === job ? retry.at : now);
   return now < at ? { wakeAt: at } : { job };
 }
 
 /** Follows the force in flight, if there is one. The cache may call it repaired; only live reads call it fruitless. */
-function follow(known: Case, policy: Policy, now: number): [Case, Plan?] {
+function follow(known: TargetState, policy: Policy, now: number): [TargetState, Next?] {
   const { flight, protocol, target } = known;
   if (!flight || !protocol || !target) return [forgiven(known, policy, now)];
-  const standing = standingOf(flight, protocol, target, policy, now);
-  if (!standing.over) {
+  const status = flightStatusOf(flight, protocol, target, policy, now);
+  if (!status.over) {
     return [
       { ...known, flight: { ...flight, overAt: undefined, witnessed: true } },
-      { slot: 'held', wakeAt: standing.deadline, urgent: true },
+      { slot: 'held', wakeAt: status.deadline, urgent: true },
     ];
   }
   const unrepaired = unrepairedGates(flight);
@@ -157,7 +157,7 @@ function follow(known: Case, policy: Policy, now: number): [Case, Plan?] {
     ({ gate, verdict }) => verdict.state === 'unknown' && unrepaired.includes(gate.name),
   );
   // A gate that cannot tell gets time, but not for ever: the open force would block the target's other gates.
-  const plan = whenDue(
+  const next = whenDue(
     known,
     'judge',
     now,
@@ -165,31 +165,31 @@ function follow(known: Case, policy: Policy, now: number): [Case, Plan?] {
   );
   return [
     { ...known, flight: { ...flight, overAt } },
-    { ...plan, urgent: true },
+    { ...next, urgent: true },
   ];
 }
 
-function judge(known: Case, live: Live, policy: Policy, now: number): Case {
+function judge(known: TargetState, live: Live, policy: Policy, now: number): TargetState {
   const { flight, protocol, target, claims } = withLive(known, live, policy, now);
-  const again = (cause: Cause): Case => withRetry(known, { job: 'judge', cause, routine: false }, now);
+  const again = (cause: Cause): TargetState => withRetry(known, { job: 'judge', cause, routine: false }, now);
   if (live.target.state === 'unknown') return again(live.target);
-  const standing = flight && protocol && target && standingOf(flight, protocol, target, policy, now);
-  if (!flight || !standing?.over || flight.ledger !== known.flight?.ledger) return again(CACHE_BEHIND);
+  const status = flight && protocol && target && flightStatusOf(flight, protocol, target, policy, now);
+  if (!flight || !status?.over || flight.ledger !== known.flight?.ledger) return again(CACHE_BEHIND);
 
   // A gate that has gone can no longer say that anything is missing.
   const open = claims.filter(({ gate }) => unrepairedGates(flight).includes(gate.name));
   if (open.length === 0) return repaired(known, flight, now);
   const patient = now < (flight.overAt ?? now) + policy.minIntervalMs;
   for (const { verdict } of open) if (verdict.state === 'unknown' && patient) return again(verdict);
-  return landed(known, flight, standing.outcome, standing.message, now);
+  return landed(known, flight, status.outcome, status.message, now);
 }
 
-function repaired(known: Case, flight: Flight, now: number): Case {
+function repaired(known: TargetState, flight: Flight, now: number): TargetState {
   return landed(known, flight, 'repaired', 'all that was missing has been seen since', now);
 }
 
 /** Fruitless forces stop counting once the target is whole and their wait is over. */
-function forgiven(known: Case, policy: Policy, now: number): Case {
+function forgiven(known: TargetState, policy: Policy, now: number): TargetState {
   const { ledger, claims } = known;
   if (!ledger?.fruitless || now < (backoffEnd(ledger, policy) ?? now)) return known;
   return claims.every(({ verdict }) => verdict.state === 'satisfied')

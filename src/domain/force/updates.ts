@@ -22,7 +22,7 @@ export interface Live {
   readonly verdicts: readonly { readonly gate: Gate; readonly verdict: Verdict | undefined }[];
 }
 
-export type Input =
+export type Update =
   | Report
   | { readonly type: 'sending'; readonly flight: Flight }
   | { readonly type: 'sent' }

@@ -1,4 +1,4 @@
-import type { Case, Claim } from '../force/state.js';
+import type { TargetState, Claim } from '../force/state.js';
 import type { Decision, Refusal } from '../force/decide.js';
 import type { Cause } from '../reasons.js';
 import { describeRefs, kindId } from '../refs.js';
@@ -8,7 +8,11 @@ import { formatTime } from '../time.js';
 import { missingOf } from '../verdicts.js';
 
 /** What to tell people about one gate's target. */
-export function describeClaim(known: Case, claim: Claim, decision: Decision | undefined): TargetStatus {
+export function describeClaim(
+  known: TargetState,
+  claim: Claim,
+  decision: Decision | undefined,
+): TargetStatus {
   const { ref, ledger } = known;
   const { verdict } = claim;
   const { reason, message, until, command } = explain(known, claim, decision);
@@ -30,7 +34,7 @@ export function describeClaim(known: Case, claim: Claim, decision: Decision | un
 }
 
 function explain(
-  { ref, protocol }: Case,
+  { ref, protocol }: TargetState,
   { gate, verdict }: Claim,
   decision: Decision | undefined,
 ): Cause & Partial<Refusal> {

@@ -1,4 +1,4 @@
-import type { Case, Claim } from '../force/state.js';
+import type { TargetState, Claim } from '../force/state.js';
 import { describeClaim } from './describe.js';
 import type { Ledger } from '../force/ledger.js';
 import { isWarmUp, type Cause, type Reason } from '../reasons.js';
@@ -13,13 +13,18 @@ export type News =
       readonly type: 'status';
       readonly gate: string;
       readonly status: TargetStatus;
-      readonly known: Case;
+      readonly known: TargetState;
       readonly isNewHold: boolean;
     }
-  | { readonly type: 'forced'; readonly known: Case; readonly ledger: Ledger; readonly reactionMs: number }
+  | {
+      readonly type: 'forced';
+      readonly known: TargetState;
+      readonly ledger: Ledger;
+      readonly reactionMs: number;
+    }
   | {
       readonly type: 'ended';
-      readonly known: Case;
+      readonly known: TargetState;
       readonly ledger: Ledger;
       readonly end: NonNullable<Ledger['end']>;
     }
@@ -33,15 +38,15 @@ interface Row {
   readonly missingSince?: number;
 }
 
-interface Entry {
+interface GateRows {
   readonly mode: Mode;
   readonly problem?: Cause;
   readonly rows: Map<string, Row>;
 }
 
 /** The current status of every gate and target: what metrics, the page, `check` and ClusterGate status show. */
-export class Board {
-  readonly #gates = new Map<string, Entry>();
+export class StatusStore {
+  readonly #gates = new Map<string, GateRows>();
 
   /** Returns whether the gate is new, or its problem has changed. */
   putGate(name: string, mode: Mode, problem: Cause | undefined): boolean {
@@ -71,9 +76,9 @@ export class Board {
   }
 
   take(step: Step, now: number): News[] {
-    const { before, input, state } = step;
-    if (input?.type === 'report' && input.verdict === undefined)
-      this.#gates.get(input.gate.name)?.rows.delete(refId(input.ref));
+    const { before, update, state } = step;
+    if (update?.type === 'report' && update.verdict === undefined)
+      this.#gates.get(update.gate.name)?.rows.delete(refId(update.ref));
     if (state === undefined) return [];
     return [
       ...forceNews(before, state, now),
@@ -81,7 +86,7 @@ export class Board {
     ];
   }
 
-  #put(known: Case, claim: Claim, { input, decision }: Step, now: number): News[] {
+  #put(known: TargetState, claim: Claim, { update, decision }: Step, now: number): News[] {
     const rows = this.#gates.get(claim.gate.name)?.rows;
     if (rows === undefined) return [];
     const id = refId(known.ref);
@@ -96,7 +101,7 @@ export class Board {
         decision?.action === 'hold' ||
         status.reason === 'Throttled');
     const isNews = !isWarmUp(status.reason) && (old?.told === undefined || gist(old.told) !== gist(status));
-    const seenAt = (input?.type === 'report' ? input.triggeredAt : undefined) ?? now;
+    const seenAt = (update?.type === 'report' ? update.triggeredAt : undefined) ?? now;
     rows.set(id, {
       status,
       told: isWarmUp(status.reason) ? old?.told : status,
@@ -126,7 +131,7 @@ function gist({ state, reason, message, missing }: TargetStatus): string {
   return [state, reason, message, ...(reason === 'Forcing' ? [] : missing.map(refId))].join('\n');
 }
 
-function forceNews(before: Case | undefined, known: Case, now: number): News[] {
+function forceNews(before: TargetState | undefined, known: TargetState, now: number): News[] {
   const { ledger } = known;
   if (ledger === undefined) return [];
   const news: News[] = [];

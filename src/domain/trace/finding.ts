@@ -34,13 +34,13 @@ export interface Plan {
 export type Conclusion = Plan | (Cause & { readonly state: 'waiting' | 'unknown' });
 
 /** `drifting`: only fields that have been seen not to matter have changed. The finding holds for now. */
-export type Standing = 'current' | 'drifting' | 'stale';
+export type Freshness = 'current' | 'drifting' | 'stale';
 
 /** Something that a finding was drawn from. */
 export interface Dependency extends Query {
   readonly version: string;
   /** Judges a later version by its content. Without it, any later version is stale. */
-  readonly recheck?: (objects: readonly KubeObject[]) => Standing;
+  readonly recheck?: (objects: readonly KubeObject[]) => Freshness;
 }
 
 /** What one pass of the tracer found out about a release. It holds only while what it was drawn from does. */

@@ -1,28 +1,28 @@
 import { basisOf } from './basis.js';
-import type { Dependency, Finding, Query, Standing } from './finding.js';
+import type { Dependency, Finding, Query, Freshness } from './finding.js';
 import { hash } from '../hash.js';
 import type { KubeObject } from '../objects.js';
 import { worse, type Detail, type Listing, type Reader, type Unknown } from '../reads.js';
 import { kindOf } from '../refs.js';
 
 /** Reads everything that a finding was drawn from, which is what has it watched and confirmed. */
-export function standingOf(finding: Finding, release: KubeObject, reader: Reader): Standing | Unknown {
+export function freshnessOf(finding: Finding, release: KubeObject, reader: Reader): Freshness | Unknown {
   if (finding.basis !== basisOf(release)) return 'stale';
-  const standings = [
-    ...finding.dependencies.map((dependency) => dependencyStanding(dependency, reader)),
+  const all = [
+    ...finding.dependencies.map((dependency) => dependencyFreshness(dependency, reader)),
     ...finding.objects.map(({ ref, state }) => {
       const read = reader.get(ref, 'metadata');
       if (read.state === 'unknown') return read;
       return read.state === state ? 'current' : 'stale';
     }),
   ];
-  if (standings.includes('stale')) return 'stale';
-  const unknowns = standings.filter((standing) => typeof standing === 'object');
+  if (all.includes('stale')) return 'stale';
+  const unknowns = all.filter((freshness) => typeof freshness === 'object');
   if (unknowns.length > 0) return unknowns.reduce(worse);
-  return standings.includes('drifting') ? 'drifting' : 'current';
+  return all.includes('drifting') ? 'drifting' : 'current';
 }
 
-function dependencyStanding(dependency: Dependency, reader: Reader): Standing | Unknown {
+function dependencyFreshness(dependency: Dependency, reader: Reader): Freshness | Unknown {
   const answer = readQuery(reader, dependency, dependency.recheck ? 'full' : 'metadata');
   if (answer.state === 'unknown') return answer;
   if (versionOf(answer) === dependency.version) return 'current';

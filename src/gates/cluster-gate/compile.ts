@@ -7,9 +7,9 @@ import { matchesLabels } from '../../domain/selectors.js';
 import type { Gate, Verdict, Waiting } from '../../domain/verdicts.js';
 import { combine } from './combine.js';
 import { Overtime } from './overtime.js';
-import { Pass, visible } from './evaluation.js';
-import { detailOf, planOf } from './compiled-spec.js';
-import { describePath, parseSpec, SpecError, type Path, type Spec } from './spec.js';
+import { Evaluation, visible } from './evaluation.js';
+import { detailOf, compileSpec } from './compiled-spec.js';
+import { describePath, parseSpec, SpecError, type SpecPath, type Spec } from './spec.js';
 
 export type TraceCheck = (target: KubeObject, allow: readonly Action[], reader: Reader) => Verdict;
 
@@ -24,7 +24,7 @@ export function compileGate(
   name: string,
   spec: unknown,
   options: CompileOptions,
-): { gate: Gate } | { problem: Cause; path: Path } {
+): { gate: Gate } | { problem: Cause; path: SpecPath } {
   try {
     return { gate: gateOf(name, parseSpec(spec), options) };
   } catch (error) {
@@ -35,8 +35,8 @@ export function compileGate(
 }
 
 function gateOf(name: string, spec: Spec, options: CompileOptions): Gate {
-  const plan = planOf(spec);
-  const { name: targetName, ...selection } = plan.target;
+  const compiled = compileSpec(spec);
+  const { name: targetName, ...selection } = compiled.target;
   const kind = kindOf(selection);
   if (spec.mode === 'Force' && !options.canForce(kind)) {
     throw new SpecError(['mode'], `must be Observe, as there is no way to force a ${kindId(kind)}`);
@@ -50,11 +50,11 @@ function gateOf(name: string, spec: Spec, options: CompileOptions): Gate {
     // The author counts on the trace to hold a harmful force, so `expect` must not force without it.
     if (spec.trace && !options.trace)
       return unknown('TracingDisabled', 'tracing is off: `run` and `check` each need --trace');
-    const pass = new Pass(plan, target, reader, overtime);
-    const stopped = pass.readInputs();
+    const evaluation = new Evaluation(compiled, target, reader, overtime);
+    const stopped = evaluation.readInputs();
     if (stopped) return stopped;
     const traced = spec.trace && options.trace?.(target, spec.trace.allow, reader);
-    return traced ? combine(pass.readExpected(), traced) : pass.readExpected();
+    return traced ? combine(evaluation.readExpected(), traced) : evaluation.readExpected();
   }
 
   return {
@@ -69,7 +69,7 @@ function gateOf(name: string, spec: Spec, options: CompileOptions): Gate {
       if (selection.selector && !matchesLabels(selection.selector, read.object.metadata.labels))
         return undefined;
       const self = visible(kind, read.object);
-      const matches = plan.targetWhere?.test({ self, target: self }, overtime);
+      const matches = compiled.targetWhere?.test({ self, target: self }, overtime);
       if (matches?.state === 'unknown') return matches;
       return matches?.value === false ? undefined : judge(read.object, reader);
     },

@@ -1,17 +1,17 @@
-/** Turns a well-formed spec into what a pass needs: compiled expressions, and how much of each object to read. */
+/** Turns a well-formed spec into what an evaluation needs: compiled expressions, and how much of each object to read. */
 import type { Detail, Selection } from '../../domain/reads.js';
 import { sameKind, SECRET, type Kind, type Ref } from '../../domain/refs.js';
 import { Expression } from './expression.js';
-import { entryKind, SpecError, targetKind, type EntrySpec, type Path, type Spec } from './spec.js';
+import { entryKind, SpecError, targetKind, type EntrySpec, type SpecPath, type Spec } from './spec.js';
 
 /** An entry without a namespace takes the target's. */
-export type Source =
+export type Locator =
   | { readonly by: 'name'; readonly ref: Ref }
   | { readonly by: 'from'; readonly from: Expression }
   | { readonly by: 'selector'; readonly selection: Selection };
 
 export interface Entry {
-  readonly source: Source;
+  readonly locator: Locator;
   readonly keys: readonly string[];
   readonly where?: Expression;
   /** What `where` said of each object, if all targets test the same objects and would be told the same. */
@@ -20,7 +20,7 @@ export interface Entry {
   readonly seen: boolean;
 }
 
-export interface Plan {
+export interface CompiledSpec {
   readonly target: Selection & { readonly name?: string };
   readonly targetWhere?: Expression;
   readonly given: ReadonlyMap<string, Entry>;
@@ -29,14 +29,14 @@ export interface Plan {
 }
 
 /** Throws a SpecError. */
-export function planOf(spec: Spec): Plan {
+export function compileSpec(spec: Spec): CompiledSpec {
   const { namespace, name, selector, where } = spec.target;
   const target = { ...targetKind(spec.target), namespace, name, selector };
   const targetWhere = whereOf(where, ['target', 'where'], target);
   const when = spec.when === undefined ? undefined : new Expression(spec.when, ['when'], 'bool', 'given');
   const expect = (spec.expect ?? []).map((entry, index) => entryOf(entry, ['expect', index], 'given'));
 
-  const readers = [when, ...expect.map(({ source }) => (source.by === 'from' ? source.from : undefined))];
+  const readers = [when, ...expect.map(({ locator }) => (locator.by === 'from' ? locator.from : undefined))];
   const used = new Set(readers.flatMap((reader) => (reader ? inputsOf(reader, spec) : [])));
   const given = Object.entries(spec.given).map(([key, input]): [string, Entry] => {
     const entry = entryOf(input, ['given', key]);
@@ -50,11 +50,11 @@ export function detailOf({ keys, seen }: Pick<Entry, 'keys' | 'seen'>, kind: Kin
   return keys.length > 0 || (seen && !sameKind(kind, SECRET)) ? 'full' : 'metadata';
 }
 
-function entryOf(spec: EntrySpec, path: Path, scope?: 'given'): Entry {
+function entryOf(spec: EntrySpec, path: SpecPath, scope?: 'given'): Entry {
   const where = whereOf(spec.where, [...path, 'where'], entryKind(spec));
   const isShared = spec.selector !== undefined && where?.fieldsOf('target').length === 0;
   return {
-    source: sourceOf(spec, path, scope),
+    locator: locatorOf(spec, path, scope),
     keys: spec.keys ?? [],
     where,
     answers: isShared ? new WeakMap() : undefined,
@@ -62,16 +62,16 @@ function entryOf(spec: EntrySpec, path: Path, scope?: 'given'): Entry {
   };
 }
 
-function sourceOf(spec: EntrySpec, path: Path, scope?: 'given'): Source {
+function locatorOf(spec: EntrySpec, path: SpecPath, scope?: 'given'): Locator {
   const { namespace, name, from, selector } = spec;
   if (from !== undefined) return { by: 'from', from: new Expression(from, [...path, 'from'], 'list', scope) };
   if (name !== undefined) return { by: 'name', ref: { ...entryKind(spec), namespace, name } };
   return { by: 'selector', selection: { ...entryKind(spec), namespace, selector } };
 }
 
-function whereOf(source: string | undefined, path: Path, kind: Kind): Expression | undefined {
-  if (source === undefined) return undefined;
-  const where = new Expression(source, path, 'bool', 'self');
+function whereOf(text: string | undefined, path: SpecPath, kind: Kind): Expression | undefined {
+  if (text === undefined) return undefined;
+  const where = new Expression(text, path, 'bool', 'self');
   const blind = blindnessOf(where, kind);
   if (blind !== undefined) throw new SpecError(path, blind);
   return where;

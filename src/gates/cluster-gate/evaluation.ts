@@ -1,17 +1,17 @@
-/** One pass of a gate over one target: `given`, then `when`, then `expect`. */
+/** One evaluation of a gate for one target: `given`, then `when`, then `expect`. */
 import { stringAt } from '../../domain/json.js';
 import { refTo, type KubeObject } from '../../domain/objects.js';
 import { unknown, worse, type Reader, type Selection, type Unknown } from '../../domain/reads.js';
 import { describeRef, HELM_RELEASE, kindId, kindOf, sameKind, SECRET } from '../../domain/refs.js';
 import type { Kind, Ref } from '../../domain/refs.js';
-import { Tally } from '../../domain/verdict-builder.js';
+import { VerdictBuilder } from '../../domain/verdict-builder.js';
 import { missingOf, type Verdict, type Waiting } from '../../domain/verdicts.js';
 import { computedRef } from './computed-refs.js';
 import type { Expression } from './expression.js';
 import { LIMITS } from './limits.js';
 import { Meter } from './meter.js';
 import type { Overtime } from './overtime.js';
-import { blindnessOf, detailOf, type Entry, type Plan } from './compiled-spec.js';
+import { blindnessOf, detailOf, type Entry, type CompiledSpec } from './compiled-spec.js';
 import { ALL_NAMESPACES } from './spec.js';
 
 /** What an expression sees of an object. A Secret's annotations can hold its data. */
@@ -22,8 +22,8 @@ export function visible(kind: Kind, object: KubeObject): object {
 }
 
 /** A stage goes on after a fault, so that all its reads are made and their watches start together. */
-export class Pass {
-  readonly #tally = new Tally();
+export class Evaluation {
+  readonly #builder = new VerdictBuilder();
   readonly #given = new Map<string, unknown>();
   readonly #awaited: string[] = [];
   readonly #unserved = new Map<string, Kind>();
@@ -34,23 +34,23 @@ export class Pass {
   #whereMeter: Meter | undefined;
 
   constructor(
-    private readonly plan: Plan,
+    private readonly compiled: CompiledSpec,
     target: KubeObject,
     private readonly reader: Reader,
     private readonly overtime: Overtime,
   ) {
-    this.#target = visible(plan.target, target);
-    const isRelease = sameKind(plan.target, HELM_RELEASE);
+    this.#target = visible(compiled.target, target);
+    const isRelease = sameKind(compiled.target, HELM_RELEASE);
     this.#namespace =
       (isRelease ? stringAt(target, 'spec', 'targetNamespace') : undefined) ?? target.metadata.namespace;
   }
 
   /** Returns a verdict if the gate gets no further than its inputs. */
   readInputs(): Waiting | Unknown | undefined {
-    for (const [name, entry] of this.plan.given) this.#bind(name, entry);
+    for (const [name, entry] of this.compiled.given) this.#bind(name, entry);
     if (this.#fault) return this.#fault;
     if (this.#awaited.length > 0) return this.#waitForInputs();
-    const open = this.plan.when?.test({ target: this.#target, given: this.#given }, this.overtime);
+    const open = this.compiled.when?.test({ target: this.#target, given: this.#given }, this.overtime);
     if (open?.state === 'unknown') return open;
     if (open?.value !== false) return undefined;
     return {
@@ -62,25 +62,25 @@ export class Pass {
     };
   }
 
-  readExpected(entries = this.plan.expect): Verdict {
+  readExpected(entries = this.compiled.expect): Verdict {
     for (const entry of entries) {
       for (const ref of this.#refsOf(entry)) {
         const read = this.reader.get(ref, detailOf(entry, ref));
-        this.#tally.expect(ref, read, (object) => this.#flawOf(entry, ref, object));
+        this.#builder.expect(ref, read, (object) => this.#flawOf(entry, ref, object));
       }
     }
-    const verdict = this.#tally.verdict();
+    const verdict = this.#builder.verdict();
     return verdict.state === 'unknown' ? worse(this.#fault, verdict) : (this.#fault ?? verdict);
   }
 
   #bind(name: string, entry: Entry): void {
-    const { source } = entry;
+    const { locator } = entry;
     const awaited = this.#awaited.length;
     const objects =
-      source.by === 'selector'
-        ? this.#select(name, entry, source.selection)
+      locator.by === 'selector'
+        ? this.#select(name, entry, locator.selection)
         : this.#refsOf(entry).flatMap((ref) => this.#fetch(name, entry, ref));
-    if (this.#awaited.length === awaited) this.#given.set(name, source.by === 'name' ? objects[0] : objects);
+    if (this.#awaited.length === awaited) this.#given.set(name, locator.by === 'name' ? objects[0] : objects);
   }
 
   #fetch(name: string, entry: Entry, ref: Ref): object[] {
@@ -91,7 +91,7 @@ export class Pass {
       case 'unserved':
         return this.#awaitKind(name, ref);
       case 'absent':
-        return entry.source.by === 'name' ? this.#await(name, `${describeRef(read.ref)} is absent`) : [];
+        return entry.locator.by === 'name' ? this.#await(name, `${describeRef(read.ref)} is absent`) : [];
       case 'present': {
         const flaw = this.#flawOf(entry, ref, read.object);
         if (flaw !== undefined) return this.#await(name, `${describeRef(refTo(ref, read.object))} ${flaw}`);
@@ -115,10 +115,10 @@ export class Pass {
       .map((object) => this.#take(selection, object));
   }
 
-  #refsOf({ source }: Entry): readonly Ref[] {
-    if (source.by === 'from') return this.#compute(source.from);
-    return source.by === 'name'
-      ? [{ ...source.ref, namespace: source.ref.namespace ?? this.#namespace }]
+  #refsOf({ locator }: Entry): readonly Ref[] {
+    if (locator.by === 'from') return this.#compute(locator.from);
+    return locator.by === 'name'
+      ? [{ ...locator.ref, namespace: locator.ref.namespace ?? this.#namespace }]
       : [];
   }
 
@@ -173,10 +173,10 @@ export class Pass {
   /** Also names what is missing meanwhile, unless a `when` might say that it is not wanted at all. */
   #waitForInputs(): Waiting {
     const isBound = (name: string | undefined): boolean => name !== undefined && this.#given.has(name);
-    const decidable = this.plan.expect.filter(
-      ({ source }) => source.by !== 'from' || source.from.fieldsOf('given').every(isBound),
+    const decidable = this.compiled.expect.filter(
+      ({ locator }) => locator.by !== 'from' || locator.from.fieldsOf('given').every(isBound),
     );
-    const missing = this.plan.when ? [] : missingOf(this.readExpected(decidable));
+    const missing = this.compiled.when ? [] : missingOf(this.readExpected(decidable));
     const more = this.#awaited.length > 3 ? `; and ${this.#awaited.length - 3} more` : '';
     const message = this.#awaited.slice(0, 3).join('; ') + more;
     return {
@@ -189,7 +189,7 @@ export class Pass {
   }
 
   #take(kind: Kind, object: KubeObject): object {
-    this.#tally.input(kind, object);
+    this.#builder.input(kind, object);
     return visible(kind, object);
   }
 

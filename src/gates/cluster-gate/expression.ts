@@ -5,7 +5,7 @@ import { oneLine } from '../../domain/text.js';
 import { LIMITS } from './limits.js';
 import { Meter } from './meter.js';
 import type { Overtime } from './overtime.js';
-import { describePath, SpecError, type Path } from './spec.js';
+import { describePath, SpecError, type SpecPath } from './spec.js';
 import { fieldsUsed, hasSlowCall, loopBodyOffsets } from './syntax.js';
 
 export interface Variables {
@@ -37,7 +37,7 @@ function parse(source: string): ParseResult {
 }
 
 export class Expression {
-  readonly path: Path;
+  readonly path: SpecPath;
   /** The path, for people. */
   readonly field: string;
   readonly #fields: Readonly<Record<keyof Variables, readonly (string | undefined)[]>>;
@@ -45,7 +45,7 @@ export class Expression {
   readonly #cost: 'linear' | 'loops' | 'unbounded';
 
   /** Throws a SpecError. `scope` lists the variables that it may use beside `target`. */
-  constructor(source: string, path: Path, type: 'bool' | 'list', scope?: 'self' | 'given') {
+  constructor(source: string, path: SpecPath, type: 'bool' | 'list', scope?: 'self' | 'given') {
     const written = parseChecked(source, path, type);
     this.path = path;
     this.field = describePath(path);
@@ -112,7 +112,7 @@ export class Expression {
 }
 
 /** No value is at hand yet, so the library's words are safe here. */
-function parseChecked(source: string, path: Path, type: 'bool' | 'list'): ParseResult {
+function parseChecked(source: string, path: SpecPath, type: 'bool' | 'list'): ParseResult {
   const refuse = ({ summary, range }: Pick<ParseError, 'summary' | 'range'>): SpecError =>
     new SpecError(path, `${excerpt(summary)}${range ? ` (at character ${range.start + 1})` : ''}`);
   let parsed: ParseResult;

@@ -6,13 +6,13 @@ import { CLUSTER_GATE } from '../../domain/refs.js';
 import type { Gate } from '../../domain/verdicts.js';
 import { compileGate, type CompileOptions } from './compile.js';
 import { LIMITS } from './limits.js';
-import type { Path } from './spec.js';
+import type { SpecPath } from './spec.js';
 
 const API_VERSION = `${CLUSTER_GATE.apiGroup}/v1alpha1`;
 const FIELDS = ['apiVersion', 'kind', 'metadata', 'spec', 'status'];
 
 interface Complaint {
-  readonly path: Path;
+  readonly path: SpecPath;
   readonly cause: string;
 }
 
@@ -76,7 +76,7 @@ function withoutNulls(value: unknown): unknown {
   return Object.fromEntries(entries.map(([key, item]) => [key, withoutNulls(item)]));
 }
 
-function resourcesIn(content: unknown): (readonly [Path, unknown])[] {
+function resourcesIn(content: unknown): (readonly [SpecPath, unknown])[] {
   if (content === null) return [];
   const kind = stringAt(content, 'kind');
   if (kind !== 'List' && kind !== `${CLUSTER_GATE.kind}List`) return [[[], content]];
@@ -114,7 +114,7 @@ function gateOf(
 }
 
 /** Where the field is written or, if it is not, the nearest one around it. */
-function offsetOf(document: Document, path: Path): number {
+function offsetOf(document: Document, path: SpecPath): number {
   let node: unknown = document.contents;
   let place = node;
   for (const step of path) {

@@ -6,12 +6,12 @@ import { SECRET, sameKind, type Kind } from '../../domain/refs.js';
 import { isValidRequirement, requirementsOf } from '../../domain/selectors.js';
 import { LIMITS } from './limits.js';
 
-export type Path = readonly (string | number)[];
+export type SpecPath = readonly (string | number)[];
 
 /** What is wrong with a spec. `path` starts inside it, and the message does not repeat it. */
 export class SpecError extends Error {
   constructor(
-    readonly path: Path,
+    readonly path: SpecPath,
     message: string,
   ) {
     super(message);
@@ -209,7 +209,7 @@ function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
 }
 
 /** `spec.expect[0].from`, with odd keys quoted so that the result is one line. */
-export function describePath(path: Path): string {
+export function describePath(path: SpecPath): string {
   return path.reduce<string>(
     (text, step) =>
       typeof step === 'string' && /^[-\w]+$/.test(step)

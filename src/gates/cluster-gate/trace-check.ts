@@ -1,5 +1,5 @@
 import { whyNotTraceable } from '../../domain/trace/basis.js';
-import { standingOf } from '../../domain/trace/freshness.js';
+import { freshnessOf } from '../../domain/trace/freshness.js';
 import { verdictOf } from '../../domain/trace/verdict.js';
 import type { Action, Finding, Findings } from '../../domain/trace/finding.js';
 import { isTerminating, refTo, type KubeObject } from '../../domain/objects.js';
@@ -17,17 +17,17 @@ export function checkFinding(
 ): Verdict {
   const target = refTo(HELM_RELEASE, release);
   const finding = findings.latest(target);
-  const standing = finding ? standingOf(finding, release, reader) : 'stale';
-  if (typeof standing === 'object') return standing;
+  const freshness = finding ? freshnessOf(finding, release, reader) : 'stale';
+  if (typeof freshness === 'object') return freshness;
 
   // Flux is busy for a moment at every interval. That puts off a pass, but does not void a finding.
   const obstacle = whyNotTraceable(release);
-  if (finding === undefined || standing === 'stale') {
+  if (finding === undefined || freshness === 'stale') {
     if (obstacle) return obstacle;
     findings.ask(target, 'soon');
     return unknown('Tracing', 'the chart is being rendered');
   }
-  if (!obstacle && (standing === 'drifting' || finding.provisional)) findings.ask(target, 'eventually');
+  if (!obstacle && (freshness === 'drifting' || finding.provisional)) findings.ask(target, 'eventually');
 
   const verdict = verdictOf(finding.conclusion, allow, finding.inputs);
   return verdict.state === 'unsatisfied'

@@ -2,7 +2,7 @@ import { arrayAt, field, stringAt } from '../../domain/json.js';
 import type { KubeObject } from '../../domain/objects.js';
 import { unknown, type Read, type Reader, type Unknown } from '../../domain/reads.js';
 import { describeRef, isValidKind, isValidName, refId, type Ref } from '../../domain/refs.js';
-import { Tally } from '../../domain/verdict-builder.js';
+import { VerdictBuilder } from '../../domain/verdict-builder.js';
 import type { Gate, Missing, Verdict, Waiting } from '../../domain/verdicts.js';
 import type { BackupSettings } from './settings.js';
 import { readSourceSecret } from './source-secret.js';
@@ -14,7 +14,7 @@ const STRATEGY_GROUP = 'strategy.backups.cozystack.io';
 const STORAGE_LOCATION = { apiGroup: 'velero.io', kind: 'BackupStorageLocation', name: 'cozy-default' };
 const MAX_STRATEGIES = 200;
 
-type Source =
+type SourceSecretState =
   | { readonly state: 'ready'; readonly secret: KubeObject }
   | { readonly state: 'missing'; readonly missing: Missing }
   | Unknown;
@@ -55,7 +55,7 @@ export function releasesOf({ credentialsRelease, objectsRelease }: BackupSetting
   return isApart ? [credentialsRelease, objectsRelease] : [objectsRelease];
 }
 
-function readSource({ secret: ref }: BackupSettings, reader: Reader): Source {
+function readSource({ secret: ref }: BackupSettings, reader: Reader): SourceSecretState {
   const read = reader.get(ref, 'full');
   switch (read.state) {
     case 'unknown':
@@ -76,19 +76,19 @@ function readSource({ secret: ref }: BackupSettings, reader: Reader): Source {
 
 function checkCredentials(
   { secret, cosiSecret }: BackupSettings,
-  source: Exclude<Source, Unknown>,
+  source: Exclude<SourceSecretState, Unknown>,
   reader: Reader,
 ): Verdict {
-  const tally = new Tally();
+  const builder = new VerdictBuilder();
   if (source.state === 'missing')
-    tally.expect(secret, reader.get(secret, 'full'), () => source.missing.detail);
-  return given(tally, reader, cosiSecret, ['data', 'BucketInfo']);
+    builder.expect(secret, reader.get(secret, 'full'), () => source.missing.detail);
+  return given(builder, reader, cosiSecret, ['data', 'BucketInfo']);
 }
 
 function checkObjects(settings: BackupSettings, secret: KubeObject, reader: Reader): Verdict {
   const { backupClass, objectsRelease, bucketClaim } = settings;
-  const tally = new Tally();
-  tally.input(settings.secret, secret);
+  const builder = new VerdictBuilder();
+  builder.input(settings.secret, secret);
   const read = reader.get(backupClass, 'full');
   switch (read.state) {
     case 'unknown':
@@ -104,17 +104,17 @@ function checkObjects(settings: BackupSettings, secret: KubeObject, reader: Read
           `${describeRef(backupClass)} does not exist, and is not in the inventory of ${describeRef(objectsRelease)}`,
         );
       }
-      tally.miss(backupClass);
+      builder.miss(backupClass);
       break;
     }
     case 'present': {
       const expected = expectedObjects(settings, read.object);
       if (!Array.isArray(expected)) return expected;
-      tally.expect(backupClass, read);
-      for (const ref of expected) tally.expect(ref, reader.get(ref, 'metadata'));
+      builder.expect(backupClass, read);
+      for (const ref of expected) builder.expect(ref, reader.get(ref, 'metadata'));
     }
   }
-  return given(tally, reader, bucketClaim, ['status', 'bucketName']);
+  return given(builder, reader, bucketClaim, ['status', 'bucketName']);
 }
 
 function expectedObjects(
@@ -155,12 +155,17 @@ function renders(release: Read, { namespace = '', name, apiGroup, kind }: Ref): 
  * Holds a force back until what the chart looks up is there: without it, an upgrade would bring nothing, and delete
  * what is left. The input is read even when nothing is missing, so that its watch is ready for the day.
  */
-function given(tally: Tally, reader: Reader, input: Ref | undefined, path: readonly string[]): Verdict {
-  if (input === undefined) return tally.verdict();
+function given(
+  builder: VerdictBuilder,
+  reader: Reader,
+  input: Ref | undefined,
+  path: readonly string[],
+): Verdict {
+  if (input === undefined) return builder.verdict();
   const read = reader.get(input, 'full');
   const arrived = read.state === 'present' && stringAt(read.object, ...path) !== undefined;
-  if (arrived) tally.input(input, read.object);
-  const verdict = tally.verdict();
+  if (arrived) builder.input(input, read.object);
+  const verdict = builder.verdict();
   if (arrived || verdict.state !== 'unsatisfied') return verdict;
   if (read.state === 'unknown') return read;
   return { ...waiting(input, `to have ${path.join('.')}`, verdict.missing), unserved: verdict.unserved };

@@ -10,14 +10,14 @@ import { tooLarge, type Limits } from '../limits.js';
 import type { Ports } from '../ports.js';
 
 /** How a chart is rendered: what it sees as `.Release.IsInstall` and `.Release.Revision`. */
-export type Mode = 'install' | { readonly upgradeTo: number };
+export type RenderMode = 'install' | { readonly upgradeTo: number };
 
 /** The deployed revision, as Helm stored it. */
 export interface StoredRelease {
   readonly name: string;
   readonly namespace: string;
   readonly revision: number;
-  readonly mode: Mode;
+  readonly mode: RenderMode;
   readonly chart: { readonly name: string; readonly version: string };
   readonly values: unknown;
   /** `--set` assignments that repeat some of the values, to give them their type. */
@@ -77,7 +77,7 @@ export function helmMajorOf(release: unknown): 3 | 4 {
 }
 
 /** A rollback copies the manifest of an earlier revision, and an install that replaces another has a later number. */
-function modeOf(revision: number, description: string): Mode {
+function modeOf(revision: number, description: string): RenderMode {
   const rendered = Number(/^Rollback to (\d+)$/.exec(description)?.[1] ?? revision);
   return rendered <= 1 || description === 'Install complete' ? 'install' : { upgradeTo: rendered };
 }

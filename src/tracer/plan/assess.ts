@@ -16,7 +16,7 @@ import type { Observer } from '../ports.js';
 import type { Renderer } from '../render/renderer.js';
 import type { StoredRelease } from '../fetch/stored-release.js';
 
-export interface Case {
+export interface Subject {
   readonly release: Pick<StoredRelease, 'revision' | 'mode' | 'helmMajor'>;
   readonly stored: Manifest;
   readonly absent: Absent;
@@ -29,7 +29,7 @@ export interface Case {
 const FURTHER_ZONES = [14, -12, undefined, undefined];
 
 /** Finds out what a force would do to a release, and whether it is called for. */
-export async function assess(subject: Case): Promise<Plan> {
+export async function assess(subject: Subject): Promise<Plan> {
   const { release, stored, absent, renderer, answers, observer } = subject;
   const compared = await compareRenders(subject);
   const different = compared.some((lineage) => differs(lineage, absent));
@@ -63,7 +63,7 @@ export async function assess(subject: Case): Promise<Plan> {
 }
 
 /** Renders the stored revision again, as often as it takes to put every difference down to chance, or to give up. */
-async function compareRenders(subject: Case): Promise<Compared[]> {
+async function compareRenders(subject: Subject): Promise<Compared[]> {
   const { release, stored, absent, renderer, observer } = subject;
   observer.step?.(`rendering revision ${release.revision}`);
   const renders = [await renderer.render({ mode: release.mode })];
@@ -87,11 +87,11 @@ async function compareRenders(subject: Case): Promise<Compared[]> {
   return compared;
 }
 
-async function renderInstalls({ stored, renderer, observer }: Case): Promise<Manifest[]> {
+async function renderInstalls({ stored, renderer, observer }: Subject): Promise<Manifest[]> {
   observer.step?.('rendering a first install to see which digests are random');
-  const pretence = new Map(stored.map(({ id }) => [id, undefined]));
-  const first = await unlessItFails(renderer.render({ mode: 'install', pretence }));
-  const second = first && (await unlessItFails(renderer.render({ mode: 'install', pretence })));
+  const overrides = new Map(stored.map(({ id }) => [id, undefined]));
+  const first = await unlessItFails(renderer.render({ mode: 'install', overrides }));
+  const second = first && (await unlessItFails(renderer.render({ mode: 'install', overrides })));
   return first && second ? [first, second] : [];
 }
 
@@ -102,11 +102,11 @@ async function renderInstalls({ stored, renderer, observer }: Case): Promise<Man
 async function createdOnce(
   effects: readonly Effect[],
   upgrade: Variation,
-  subject: Case,
+  subject: Subject,
 ): Promise<Cause | undefined> {
   const secrets = madeUpSecrets(effects, subject.answers.lookups);
   if (secrets.length === 0) return undefined;
-  const pretence = new Map(
+  const overrides = new Map(
     secrets.map((secret) => {
       const { namespace, name } = secret.ref;
       const entries = Object.entries(dataOf(secret));
@@ -119,7 +119,7 @@ async function createdOnce(
       ];
     }),
   );
-  const shown = await unlessItFails(subject.renderer.render({ ...upgrade, pretence }));
+  const shown = await unlessItFails(subject.renderer.render({ ...upgrade, overrides }));
   const dropped = shown && secrets.find((secret) => !shown.some(({ id }) => id === secret.id));
   return dropped && wouldRegenerate(dropped.ref);
 }

@@ -21,9 +21,9 @@ export interface Lookup {
 }
 
 /** A cluster that is not: by `refId`, the objects to show in place of the real ones, or undefined to hide one. */
-export type Pretence = ReadonlyMap<string, unknown>;
+export type Overrides = ReadonlyMap<string, unknown>;
 
-export interface Resource {
+export interface ServedKind {
   readonly plural: string;
   readonly kind: string;
   readonly namespaced: boolean;
@@ -41,7 +41,7 @@ const NOT_FOUND = jsonAnswer(404, {
 /** The API server's answers to one pass. Each is fetched once, so that every render sees the same cluster. */
 export class Answers {
   readonly #frozen = new Map<string, Promise<Answer>>();
-  readonly #resources = new Map<string, readonly Resource[]>();
+  readonly #resources = new Map<string, readonly ServedKind[]>();
   readonly #lookups = new Map<string, Lookup>();
   readonly #ports: Ports;
   readonly #user: string | undefined;
@@ -66,7 +66,7 @@ export class Answers {
     return this.#missedApi;
   }
 
-  async answer(request: ApiRequest, accept = JSON_TYPE, pretence?: Pretence): Promise<Answer> {
+  async answer(request: ApiRequest, accept = JSON_TYPE, overrides?: Overrides): Promise<Answer> {
     if (request.type === 'discovery') {
       const answer = await this.#fetch(request.path, accept, 'discover the APIs');
       // For a kind that is not served, helm asks for `/api/NAME`, or for `/api` if it wants a list.
@@ -87,7 +87,7 @@ export class Answers {
     }
     const query = { apiGroup: groupOf(apiVersion), kind: resource.kind, namespace, name };
     const answer = await this.#fetch(request.path, JSON_TYPE, `look up ${describeQuery(query)}`);
-    if (pretence) return pretend(query, answer, pretence);
+    if (overrides) return overridden(query, answer, overrides);
     if (!this.#lookups.has(queryId(query))) {
       this.#lookups.set(queryId(query), { query, objects: objectsOf(query, answer) });
     }
@@ -95,13 +95,13 @@ export class Answers {
   }
 
   /** Resolves to undefined if the kind is not served at this very version. */
-  async resource(apiVersion: string, kind: string): Promise<Resource | undefined> {
+  async resource(apiVersion: string, kind: string): Promise<ServedKind | undefined> {
     const resource = (await this.#served(apiVersion)).find((served) => served.kind === kind);
     if (resource === undefined) this.#missedApi = true;
     return resource;
   }
 
-  async #served(apiVersion: string): Promise<readonly Resource[]> {
+  async #served(apiVersion: string): Promise<readonly ServedKind[]> {
     const known = this.#resources.get(apiVersion);
     if (known) return known;
     const request = parseApiRequest('GET', `/${apiVersion.includes('/') ? 'apis' : 'api'}/${apiVersion}`);
@@ -165,17 +165,17 @@ function objectsOf(query: Query, { status, body }: Answer): readonly unknown[] {
   return query.name === undefined ? arrayAt(parsed, 'items') : [parsed];
 }
 
-function pretend(query: Query, answer: Answer, pretence: Pretence): Answer {
+function overridden(query: Query, answer: Answer, overrides: Overrides): Answer {
   if (query.name !== undefined) {
-    if (!pretence.has(queryId(query))) return answer;
-    const object = pretence.get(queryId(query));
+    if (!overrides.has(queryId(query))) return answer;
+    const object = overrides.get(queryId(query));
     return object === undefined ? NOT_FOUND : jsonAnswer(200, object);
   }
   if (answer.status !== 200) return answer;
   const list = parseJson(answer.body.toString());
   const items = arrayAt(list, 'items').filter((item) => {
     const [namespace, name] = ['namespace', 'name'].map((key) => stringAt(item, 'metadata', key));
-    return !pretence.has(queryId({ ...query, namespace, name }));
+    return !overrides.has(queryId({ ...query, namespace, name }));
   });
   return jsonAnswer(200, {
     apiVersion: field(list, 'apiVersion'),

@@ -1,8 +1,8 @@
 import { arrayAt, parseJson, stringAt } from '../../domain/json.js';
-import type { Answers, Pretence } from './answers.js';
+import type { Answers, Overrides } from './answers.js';
 import { TraceFailure } from '../failure.js';
 import { openProxy, type Certificate, type Proxy } from './proxy.js';
-import { helmMajorOf, type Mode, type StoredRelease } from '../fetch/stored-release.js';
+import { helmMajorOf, type RenderMode, type StoredRelease } from '../fetch/stored-release.js';
 import { runContained } from './subprocess.js';
 import type { Workspace } from '../workspace.js';
 import { zoneinfo } from './zoneinfo.js';
@@ -17,10 +17,10 @@ export interface Setting {
 }
 
 export interface Variation {
-  readonly mode: Mode;
+  readonly mode: RenderMode;
   /** Hours east of UTC. */
   readonly zone?: number;
-  readonly pretence?: Pretence;
+  readonly overrides?: Overrides;
 }
 
 export interface Rendered {
@@ -33,10 +33,10 @@ export interface Rendered {
  * One dry run. With the memory driver, helm reads no release from the cluster and checks no object against it, so
  * every request for an object is one of the chart's lookups.
  */
-export async function runHelm(setting: Setting, { mode, zone, pretence }: Variation): Promise<Rendered> {
+export async function runHelm(setting: Setting, { mode, zone, overrides }: Variation): Promise<Rendered> {
   const { release, chartPath, answers, certificate, space } = setting;
   const proxy = await openProxy(certificate, space.limits, (request, accept) =>
-    answers.answer(request, accept, pretence),
+    answers.answer(request, accept, overrides),
   );
   try {
     // Named from the workspace, as helm would split a whole path at a comma or a colon.
@@ -82,7 +82,7 @@ export async function runHelm(setting: Setting, { mode, zone, pretence }: Variat
 }
 
 /** The least that has helm number an upgrade as wanted. */
-function history({ name, namespace, chart }: Setting['release'], mode: Mode): unknown[] {
+function history({ name, namespace, chart }: Setting['release'], mode: RenderMode): unknown[] {
   if (mode === 'install') return [];
   const metadata = { apiVersion: 'v2', ...chart };
   return [

@@ -7,7 +7,7 @@ import { nameId } from '../../../src/domain/read-rules.js';
 import { unknown } from '../../../src/domain/reads.js';
 import { refId } from '../../../src/domain/refs.js';
 import { step } from '../../../src/domain/force/step.js';
-import { Tally } from '../../../src/domain/verdict-builder.js';
+import { VerdictBuilder } from '../../../src/domain/verdict-builder.js';
 import { ForceSink } from '../../../streams/force-sink.js';
 import { informer } from '../../../streams/informer.js';
 import { pipeline } from '../../../streams/pipeline.js';
@@ -37,14 +37,14 @@ export function controller(world: World, apps: App[], witness: Witness) {
     mode: 'Force',
     candidates: () => ({ state: 'present', items: apps.map(({ ref }) => ref) }),
     check: (ref, reader) => {
-      const tally = new Tally();
+      const builder = new VerdictBuilder();
       const input = reader.get(appOf(ref).input, 'full');
       if (input.state === 'unknown') return input;
       if (input.state !== 'present')
         return { state: 'waiting', reason: 'InputMissing', message: '', missing: [], unserved: [] };
-      tally.input(appOf(ref).input, input.object);
-      for (const object of appOf(ref).objects) tally.expect(object, reader.get(object, 'metadata'));
-      return tally.verdict();
+      builder.input(appOf(ref).input, input.object);
+      for (const object of appOf(ref).objects) builder.expect(object, reader.get(object, 'metadata'));
+      return builder.verdict();
     },
   };
 

@@ -10,17 +10,17 @@ function drained(scheduler, inputs$, run, { slots = 1, notBefore = 0, onError = 
     scheduler,
     onError,
     run,
-    step: (before, input, now, slotFree) => {
-      if (input?.key === 'x') throw new Error('a bug');
-      const state = input ?? before;
-      if (!state?.wanted) return { state: undefined, plan: {} };
-      if (now < notBefore) return { state, plan: { wakeAt: notBefore } };
-      return { state, plan: slotFree ? { job: state.key, slot: 'held' } : { slot: 'wanted' } };
+    step: (before, update, now, slotFree) => {
+      if (update?.key === 'x') throw new Error('a bug');
+      const state = update ?? before;
+      if (!state?.wanted) return { state: undefined, next: {} };
+      if (now < notBefore) return { state, next: { wakeAt: notBefore } };
+      return { state, next: slotFree ? { job: state.key, slot: 'held' } : { slot: 'wanted' } };
     },
   });
   const keyed = (letter) => {
     const key = letter.toLowerCase();
-    return { key, input: { key, wanted: key === letter } };
+    return { key, update: { key, wanted: key === letter } };
   };
   return inputs$.pipe(map(keyed), sink.drain, ignoreElements());
 }

@@ -14,8 +14,8 @@ function task(key, pass = () => ({}), revision?) {
     key,
     lane: key,
     revision,
-    run: () => ({ interests: [], conclusive: true, results: [{ key, input: key }], ...pass() }),
-    retire: () => [{ key, input: key.toUpperCase() }],
+    run: () => ({ interests: [], conclusive: true, results: [{ key, update: key }], ...pass() }),
+    retire: () => [{ key, update: key.toUpperCase() }],
   };
 }
 
@@ -24,7 +24,7 @@ const inTurn =
   (...values) =>
   () =>
     values.length > 1 ? values.shift() : values[0];
-const reads = (watch) => ({ interests: [{ watch, query: watch, topic: 'x' }] });
+const reads = (watch) => ({ interests: [{ watch, scope: watch, topic: 'x' }] });
 
 function running(
   scheduler,
@@ -33,10 +33,10 @@ function running(
 ) {
   const watches = new SharedWatches(open, (item) => item);
   const tasks = new TaskTree(root, (...args) => watches.follow(...args));
-  const step = (_, input) => ({ state: undefined, plan: {}, input });
+  const step = (_, update) => ({ state: undefined, next: {}, update });
   const sink = new ForceSink({ slots: 1, step, run: () => EMPTY, onError, scheduler });
   return pipeline({ watches, tick$, wake$, debounceMs: 2, tasks, sink, onError, scheduler }).pipe(
-    map(({ input }) => input),
+    map(({ update }) => update),
   );
 }
 
@@ -61,7 +61,7 @@ test(
       'a',
       inTurn(reads('first'), { ...reads('second'), conclusive: false }, reads('second')),
     );
-    const results$ = running(scheduler, root, { open: (query) => sources[query], wake$: cold('----a---a') });
+    const results$ = running(scheduler, root, { open: (scope) => sources[scope], wake$: cold('----a---a') });
     expectObservable(results$, '15ms !').toBe('--a---a---a');
     expectSubscriptions(sources.first.subscriptions).toBe('--^-------!');
     expectSubscriptions(sources.second.subscriptions).toBe('6ms ^ 8ms !');

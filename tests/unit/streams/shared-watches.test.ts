@@ -11,7 +11,7 @@ const CHANGES = {
   e: { type: 'broken', error: 'reset', failures: 1 },
 };
 
-const interest = (topic, concerns?) => ({ watch: 'kind', query: 'kind', topic, concerns });
+const interest = (topic, concerns?) => ({ watch: 'kind', scope: 'kind', topic, concerns });
 const watching = (watch$) =>
   new SharedWatches(
     () => watch$,

@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { Board } from '../../../../src/domain/status/store.js';
+import { StatusStore } from '../../../../src/domain/status/store.js';
 import { formatLedger, LEDGER_ANNOTATION } from '../../../../src/domain/force/ledger.js';
 import { HELM_RELEASE } from '../../../../src/domain/refs.js';
 import { confirm } from '../../../../src/domain/force/confirm.js';
@@ -31,16 +31,16 @@ class Machine {
   target = release();
   last: Json = {};
   readonly news: Json[] = [];
-  readonly board = new Board();
+  readonly store = new StatusStore();
   private verdicts = new Map();
 
   constructor(private readonly policy = POLICY) {
-    for (const { name } of [A, B]) this.board.putGate(name, 'Force', undefined);
+    for (const { name } of [A, B]) this.store.putGate(name, 'Force', undefined);
   }
 
-  feed(input?: Json, slotFree = true) {
-    this.last = step(this.policy, this.last.state, input, this.now, slotFree);
-    this.news.push(...this.board.take(this.last, this.now));
+  feed(update?: Json, slotFree = true) {
+    this.last = step(this.policy, this.last.state, update, this.now, slotFree);
+    this.news.push(...this.store.take(this.last, this.now));
     return this;
   }
 
@@ -92,7 +92,7 @@ class Machine {
   }
 
   force() {
-    expect(this.last.plan.job).toBe('force');
+    expect(this.last.next.job).toBe('force');
     const { patch, flight } = this.confirm();
     return this.feed({ type: 'sending', flight }).feed({ type: 'sent' }).change(patch);
   }
@@ -110,8 +110,8 @@ class Machine {
 
   settle() {
     if (this.last.state.flight) this.pass(1000);
-    if (this.last.plan.job === 'judge') this.feed({ type: 'judged', live: this.live() });
-    if (this.last.plan.job !== 'record') return this;
+    if (this.last.next.job === 'judge') this.feed({ type: 'judged', live: this.live() });
+    if (this.last.next.job !== 'record') return this;
     return this.feed({ type: 'recorded' }).change({
       annotations: { [LEDGER_ANNOTATION]: formatLedger(this.ledger) },
     });
@@ -150,7 +150,7 @@ test.each([
   [lacks('x', { hold: { reason: 'ObjectTerminating', message: 'going' } }), A],
   [lacks(), { name: 'a', mode: 'Observe' }],
 ])('only an unsatisfied, unheld gate in Force mode asks for a force (%#)', (verdict, gate) => {
-  expect(new Machine().report(verdict, gate).last.plan).toEqual({});
+  expect(new Machine().report(verdict, gate).last.next).toEqual({});
 });
 
 describe('the bucket', () => {
@@ -305,7 +305,7 @@ describe('the outcome', () => {
       .force()
       .pass(5 * MINUTE)
       .settle();
-    expect([machine.ledger.end.outcome, machine.reason, machine.last.plan.slot]).toEqual([
+    expect([machine.ledger.end.outcome, machine.reason, machine.last.next.slot]).toEqual([
       'unanswered',
       'BackingOff',
       undefined,
@@ -316,7 +316,7 @@ describe('the outcome', () => {
   test('a force that Flux took keeps its slot until well past the timeout', () => {
     const machine = demanding().force();
     machine.change({ status: { lastHandledForceAt: machine.ledger.token } });
-    expect(machine.pass(19 * MINUTE).last.plan.slot).toBe('held');
+    expect(machine.pass(19 * MINUTE).last.next.slot).toBe('held');
     expect(machine.pass(MINUTE).settle().ledger.end.outcome).toBe('failed');
   });
 
@@ -328,7 +328,7 @@ describe('the outcome', () => {
 
   test('is reached by the next leader, and is news once', () => {
     const machine = demanding().force().restart();
-    expect(machine.last.plan.slot).toBe('held');
+    expect(machine.last.next.slot).toBe('held');
     machine.report(SATISFIED).end('upgrade').restart();
     expect(machine.news.map(({ type }) => type).filter((type) => type !== 'status')).toEqual([
       'forced',
@@ -367,7 +367,7 @@ test('a rejected patch spends no throttle, and is retried with backoff or when t
   const delays = [0, 0, 0, 30_000].map((retryAfterMs) => {
     machine.feed({ type: 'sending', flight: machine.confirm().flight });
     machine.feed({ type: 'failed', job: 'force', cause, routine: false, refused: true, retryAfterMs });
-    const delay = machine.last.plan.wakeAt - machine.now;
+    const delay = machine.last.next.wakeAt - machine.now;
     expect(machine.report(UNKNOWN).report(lacks()).reason).toBe('ForceRejected');
     expect(machine.pass(delay).reason).toBe('force');
     return delay;
@@ -381,7 +381,7 @@ test('a patch whose answer was lost keeps its slot, and counts as a force when i
   machine
     .feed({ type: 'sending', flight })
     .feed({ type: 'failed', job: 'force', cause: UNKNOWN, routine: false });
-  expect(machine.last.plan.slot).toBe('held');
+  expect(machine.last.next.slot).toBe('held');
   expect(machine.change(patch).reason).toBe('Forcing');
   expect(machine.news.filter(({ type }) => type === 'forced')).toHaveLength(1);
 });
@@ -395,7 +395,7 @@ test.each([WAITING, UNKNOWN, lacks('y', { hold: { reason: 'NeverSettles', messag
 
 test('without a free slot, a force queues', () => {
   const machine = demanding().feed(undefined, false);
-  expect([machine.reason, machine.last.plan]).toEqual(['Queued', { slot: 'wanted' }]);
+  expect([machine.reason, machine.last.next]).toEqual(['Queued', { slot: 'wanted' }]);
 });
 
 test.each([
@@ -412,7 +412,7 @@ test.each([
 
 test('a pause wakes the target when it ends', () => {
   const machine = demanding().change({ annotations: { 'rendergate.dev/pause': '2026-01-01T00:10:00Z' } });
-  expect(machine.last.plan).toEqual({ wakeAt: machine.now + 10 * MINUTE });
+  expect(machine.last.next).toEqual({ wakeAt: machine.now + 10 * MINUTE });
 });
 
 test("--observe plans no write, not even the outcome of another controller's force", () => {
@@ -422,7 +422,7 @@ test("--observe plans no write, not even the outcome of another controller's for
     .report(SATISFIED)
     .change({ status: { lastHandledReconcileAt: observer.ledger.token } })
     .report(lacks());
-  expect([observer.reason, observer.last.plan]).toEqual(['Observing', {}]);
+  expect([observer.reason, observer.last.next]).toEqual(['Observing', {}]);
 });
 
 test('a status is news when it changes, and a hold is announced once', () => {
