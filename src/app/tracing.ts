@@ -3,13 +3,13 @@ import type { Ref } from '../domain/refs.js';
 import type { TraceCheck } from '../gates/cluster-gate/compile.js';
 import { checkFinding } from '../gates/cluster-gate/trace-check.js';
 import type { PassOptions } from '../tracer/pass.js';
-import type { Observer } from '../tracer/ports.js';
+import type { Observer, Ports } from '../tracer/ports.js';
 import { Worker } from '../tracer/worker.js';
 import { removeAbandonedWorkspaces } from '../tracer/workspace.js';
 import type { Arguments } from './cli/arguments.js';
 import type { Cluster, Environment } from './cluster.js';
 import { FLAGS } from './cli/flags.js';
-import { tracePorts } from './trace-ports.js';
+import { LiveReads } from './reads/live-reader.js';
 
 export interface Tracing {
   readonly check: TraceCheck;
@@ -46,6 +46,13 @@ export function passOptionsOf(
     observer,
     inCluster: Boolean(env.KUBERNETES_SERVICE_HOST),
     defaultServiceAccount: get(FLAGS.defaultServiceAccount),
+  };
+}
+
+export function tracePorts(cluster: Cluster): Ports {
+  return {
+    get: (path, headers, signal) => cluster.api.request({ method: 'GET', path, headers, signal }),
+    read: (view) => new LiveReads(cluster).evaluate(view),
   };
 }
 

@@ -1,13 +1,14 @@
 import { basisOf } from '../domain/trace/basis.js';
 import { versionOf } from '../domain/trace/freshness.js';
 import type { Conclusion, Dependency, Finding } from '../domain/trace/finding.js';
+import { parseRelease, type Release } from '../domain/helm-release.js';
+import { parseHelmSettings, type HelmSettings } from '../domain/helm-settings.js';
 import { stringAt } from '../domain/json.js';
 import type { KubeObject } from '../domain/objects.js';
-import { CRD, describeRef, refId, type Kind } from '../domain/refs.js';
+import { CRD, refId, type Kind } from '../domain/refs.js';
 import { Answers, type Lookup } from './render/answers.js';
 import { assess } from './plan/assess.js';
-import { prepareChart, type Chart } from './fetch/chart.js';
-import { download } from './fetch/download.js';
+import { fetchChart, type ChartOptions } from './fetch/deployed-chart.js';
 import { runsToCompletion } from './plan/effects.js';
 import { isLasting, TraceFailure } from './failure.js';
 import { LIMITS, type Limits } from './limits.js';
@@ -15,20 +16,15 @@ import type { Manifest } from './render/manifest.js';
 import type { Observer, Ports } from './ports.js';
 import { makeCertificate } from './render/proxy.js';
 import { Renderer } from './render/renderer.js';
-import { isDeployed, readSource } from './fetch/source.js';
-import { readStoredRelease, type StoredRelease } from './fetch/stored-release.js';
+import { readStoredRelease } from './fetch/stored-release.js';
 import { Vocabulary } from './fetch/vocabulary.js';
 import { Workspace } from './workspace.js';
 
-export interface PassOptions {
-  readonly ports: Ports;
+export interface PassOptions extends ChartOptions {
   readonly observer: Observer;
   readonly signal: AbortSignal;
-  readonly inCluster: boolean;
   /** As helm-controller's flag of that name. */
   readonly defaultServiceAccount?: string;
-  /** A chart on disk, to use in place of the artifact. */
-  readonly chart?: string;
   readonly limits?: Limits;
 }
 
@@ -51,7 +47,9 @@ interface Evidence {
 const API_KINDS: readonly Kind[] = [CRD, { apiGroup: 'apiregistration.k8s.io', kind: 'APIService' }];
 
 /** Traces a HelmRelease that is Ready and idle. It rejects only when the signal aborts. */
-export async function runPass(release: KubeObject, options: PassOptions): Promise<Pass> {
+export async function runPass(object: KubeObject, options: PassOptions): Promise<Pass> {
+  const release = parseRelease(object);
+  const settings = parseHelmSettings(object);
   const { ports, signal, limits = LIMITS } = options;
   // Read first, so that an API that arrives during the pass makes it stale.
   const apis = await ports.read((reader) =>
@@ -61,7 +59,9 @@ export async function runPass(release: KubeObject, options: PassOptions): Promis
   let conclusion: Conclusion;
   let provisional = false;
   try {
-    conclusion = await Workspace.use(limits, signal, (space) => conclude(release, evidence, options, space));
+    conclusion = await Workspace.use(limits, signal, (space) =>
+      conclude(release, settings, evidence, options, space),
+    );
   } catch (error) {
     signal.throwIfAborted();
     const { reason, message } = error instanceof TraceFailure ? error : unexpected(error);
@@ -79,18 +79,19 @@ export async function runPass(release: KubeObject, options: PassOptions): Promis
 }
 
 async function conclude(
-  release: KubeObject,
+  release: Release,
+  settings: HelmSettings,
   evidence: Evidence,
   options: PassOptions,
   space: Workspace,
 ): Promise<Conclusion> {
   const { ports, observer } = options;
   observer.step?.('reading the stored release');
-  const stored = await readStoredRelease(release, ports, space.limits);
+  const stored = await readStoredRelease(release, settings, ports, space.limits);
   observer.step?.('fetching the chart');
-  const chart = await (options.chart === undefined
-    ? deployedChart(release, stored, evidence, options, space)
-    : givenChart(options.chart, stored, space));
+  const chart = await fetchChart({ release, settings, stored }, options, space, (dependency) =>
+    evidence.dependencies.push(dependency),
+  );
   if (chart === undefined) {
     const message = 'the release is traced once Flux has deployed the chart that its source has now';
     return { state: 'waiting', reason: 'TargetBusy', message };
@@ -98,7 +99,7 @@ async function conclude(
   chart.vocabulary.add(JSON.stringify(stored.values));
   evidence.vocabulary = chart.vocabulary;
 
-  const answers = (evidence.answers = new Answers(ports, userOf(release, options), space));
+  const answers = (evidence.answers = new Answers(ports, userOf(release, settings, options), space));
   const setting = {
     release: stored,
     chartPath: chart.path,
@@ -106,7 +107,7 @@ async function conclude(
     certificate: await makeCertificate(),
     space,
   };
-  const renderer = new Renderer(release, setting, observer);
+  const renderer = new Renderer(settings, setting, observer);
   const manifest = await renderer.stored(stored.manifest);
   evidence.objects = await presenceOf(manifest, ports);
   const absent = new Set(
@@ -115,44 +116,18 @@ async function conclude(
   return assess({ release: stored, stored: manifest, absent, renderer, answers, observer });
 }
 
-/** Resolves to undefined if the source has moved on to a chart that is not deployed yet. */
-async function deployedChart(
-  release: KubeObject,
-  stored: StoredRelease,
-  evidence: Evidence,
-  { ports, inCluster }: PassOptions,
-  space: Workspace,
-): Promise<Chart | undefined> {
-  const source = await readSource(release, ports);
-  evidence.dependencies.push(source.dependency);
-  if (source.artifact === undefined) {
-    throw new TraceFailure('ChartUnavailable', `${describeRef(source.ref)} has no artifact`, 'lasting');
-  }
-  const chart = await prepareChart(
-    await download(source.artifact, inCluster, ports, space),
-    stored.chart.version,
-    space,
-  );
-  return chart.name === stored.chart.name && isDeployed(release, source, chart.version) ? chart : undefined;
-}
-
-async function givenChart(path: string, stored: StoredRelease, space: Workspace): Promise<Chart> {
-  const chart = await prepareChart(path, stored.chart.version, space);
-  if (chart.name === stored.chart.name) return chart;
-  throw new TraceFailure(
-    'ChartUnavailable',
-    `the release's chart is ${JSON.stringify(stored.chart.name)}, and --chart is another`,
-  );
-}
-
 /** Flux impersonates an account of the HelmRelease's own namespace, wherever the chart is installed. */
-function userOf(release: KubeObject, { defaultServiceAccount }: PassOptions): string | undefined {
-  const account = stringAt(release, 'spec', 'serviceAccountName') ?? defaultServiceAccount;
+function userOf(
+  { ref }: Release,
+  settings: HelmSettings,
+  { defaultServiceAccount }: PassOptions,
+): string | undefined {
+  const account = settings.serviceAccountName ?? defaultServiceAccount;
   if (account === undefined) return undefined;
   if (!/^[a-z0-9][-a-z0-9.]{0,252}$/.test(account)) {
     throw new TraceFailure('InvalidInput', 'spec.serviceAccountName is not a valid name', 'lasting');
   }
-  return `system:serviceaccount:${release.metadata.namespace ?? ''}:${account}`;
+  return `system:serviceaccount:${ref.namespace ?? ''}:${account}`;
 }
 
 async function presenceOf(manifest: Manifest, ports: Ports): Promise<Finding['objects']> {

@@ -1,8 +1,7 @@
 import type { Conclusion } from '../domain/trace/finding.js';
-import { numberAt, stringAt } from '../domain/json.js';
 import { LEDGER_ANNOTATION, parseLedger } from '../domain/force/ledger.js';
 import type { KubeObject } from '../domain/objects.js';
-import { newestRevision } from '../domain/helm-release.js';
+import { parseRelease } from '../domain/helm-release.js';
 
 const MAX_UPGRADES = 3;
 
@@ -12,19 +11,13 @@ export class Settling {
 
   judge(release: KubeObject, conclusion: Conclusion): Conclusion {
     if (conclusion.state !== 'traced') return conclusion;
-    const snapshot = newestRevision(release);
-    const { uid, generation } = release.metadata;
-    const spec = [
-      uid,
-      generation,
-      stringAt(snapshot, 'chartVersion'),
-      stringAt(snapshot, 'configDigest'),
-    ].join('/');
+    const { uid, generation, newest } = parseRelease(release);
+    const spec = [uid, generation, newest?.chartVersion, newest?.configDigest].join('/');
     if (conclusion.changes.length === 0) {
       this.#last = { spec, upgrades: 0 };
       return conclusion;
     }
-    const revision = numberAt(snapshot, 'version');
+    const revision = newest?.version;
     const last = this.#last ?? { spec, revision, upgrades: futileForces(release) };
     const upgraded = last.revision !== undefined && last.revision !== revision;
     const upgrades = last.spec === spec ? last.upgrades + Number(upgraded) : 0;

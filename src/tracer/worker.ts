@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import { whyNotTraceable } from '../domain/trace/basis.js';
 import { freshnessOf } from '../domain/trace/freshness.js';
 import type { Finding, Findings, Urgency } from '../domain/trace/finding.js';
+import { parseRelease } from '../domain/helm-release.js';
 import { refId, type Ref } from '../domain/refs.js';
 import { History } from './history.js';
 import { runPass, type PassOptions } from './pass.js';
@@ -106,14 +107,17 @@ export class Worker implements Findings {
       const read = reader.get(target, 'full');
       return {
         read,
-        freshness: read.state === 'present' && finding ? freshnessOf(finding, read.object, reader) : 'stale',
+        freshness:
+          read.state === 'present' && finding
+            ? freshnessOf(finding, parseRelease(read.object), reader)
+            : 'stale',
       };
     });
     if (read.state === 'unknown') {
       entry.wanted ??= urgency;
       return RETRY_MS;
     }
-    if (read.state !== 'present' || whyNotTraceable(read.object)) return 0;
+    if (read.state !== 'present' || whyNotTraceable(parseRelease(read.object))) return 0;
     if (freshness === 'current' && !finding?.provisional) return 0;
 
     const startedAt = performance.now();

@@ -10,6 +10,6 @@ export default class TotalsReporter {
     const skipped = results.numPendingTests + results.numTodoTests;
     const totals = `${results.numPassedTests} passed, ${results.numFailedTests + brokenFiles.length} failed`;
     // jest prints its own summary after every other reporter's.
-    process.once('exit', () => console.log(skipped > 0 ? `${totals}, ${skipped} skipped` : tally));
+    process.once('exit', () => console.log(skipped > 0 ? `${totals}, ${skipped} skipped` : totals));
   }
 }

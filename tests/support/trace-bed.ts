@@ -1,7 +1,7 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { parseArguments } from '../../src/app/cli/arguments.js';
 import { clusterOf } from '../../src/app/cluster.js';
-import { tracePorts } from '../../src/app/trace-ports.js';
+import { tracePorts } from '../../src/app/tracing.js';
 import { verdictOf } from '../../src/domain/trace/verdict.js';
 import { DEFAULT_ALLOW, type Action } from '../../src/domain/trace/finding.js';
 import { runPass, type PassOptions } from '../../src/tracer/pass.js';

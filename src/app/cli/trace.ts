@@ -1,10 +1,9 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { whyNotTraceable } from '../../domain/trace/basis.js';
-import { numberAt } from '../../domain/json.js';
 import type { KubeObject } from '../../domain/objects.js';
 import { HELM_RELEASE, isValidName, isValidNamespace, type Ref } from '../../domain/refs.js';
-import { newestRevision } from '../../domain/helm-release.js';
+import { parseRelease } from '../../domain/helm-release.js';
 import { UsageError } from '../../domain/usage-error.js';
 import { runPass, type Pass, type PassOptions } from '../../tracer/pass.js';
 import { removeAbandonedWorkspaces } from '../../tracer/workspace.js';
@@ -33,7 +32,7 @@ export async function trace(args: Arguments, env: Environment): Promise<number> 
     read.state === 'present' ? await passOver(read.object, options) : { conclusion: read, lookups: [] };
   showProgress('');
 
-  const revision = read.state === 'present' ? numberAt(newestRevision(read.object), 'version') : undefined;
+  const revision = read.state === 'present' ? parseRelease(read.object).newest?.version : undefined;
   const report = reportOf(target, revision, conclusion, lookups);
   process.stdout.write(
     args.get(FLAGS.output) === 'json' ? `${JSON.stringify(report, null, 2)}\n` : textOf(report),
@@ -45,7 +44,7 @@ function passOver(
   release: KubeObject,
   options: Omit<PassOptions, 'signal'>,
 ): Promise<Pick<Pass, 'conclusion' | 'lookups'>> {
-  const obstacle = whyNotTraceable(release);
+  const obstacle = whyNotTraceable(parseRelease(release));
   if (obstacle) return Promise.resolve({ conclusion: obstacle, lookups: [] });
   const abort = new AbortController();
   const pass = runPass(release, { ...options, signal: abort.signal });

@@ -1,12 +1,13 @@
 import { basisOf } from './basis.js';
 import type { Dependency, Finding, Query, Freshness } from './finding.js';
+import type { Release } from '../helm-release.js';
 import { hash } from '../hash.js';
 import type { KubeObject } from '../objects.js';
 import { worse, type Detail, type Listing, type Reader, type Unknown } from '../reads.js';
 import { kindOf } from '../refs.js';
 
 /** Reads everything that a finding was drawn from, which is what has it watched and confirmed. */
-export function freshnessOf(finding: Finding, release: KubeObject, reader: Reader): Freshness | Unknown {
+export function freshnessOf(finding: Finding, release: Release, reader: Reader): Freshness | Unknown {
   if (finding.basis !== basisOf(release)) return 'stale';
   const all = [
     ...finding.dependencies.map((dependency) => dependencyFreshness(dependency, reader)),

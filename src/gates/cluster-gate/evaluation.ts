@@ -1,4 +1,5 @@
 /** One evaluation of a gate for one target: `given`, then `when`, then `expect`. */
+import { targetNamespaceOf } from '../../domain/helm-release.js';
 import { stringAt } from '../../domain/json.js';
 import { refTo, type KubeObject } from '../../domain/objects.js';
 import { unknown, worse, type Reader, type Selection, type Unknown } from '../../domain/reads.js';
@@ -41,8 +42,7 @@ export class Evaluation {
   ) {
     this.#target = visible(compiled.target, target);
     const isRelease = sameKind(compiled.target, HELM_RELEASE);
-    this.#namespace =
-      (isRelease ? stringAt(target, 'spec', 'targetNamespace') : undefined) ?? target.metadata.namespace;
+    this.#namespace = isRelease ? targetNamespaceOf(target) : target.metadata.namespace;
   }
 
   /** Returns a verdict if the gate gets no further than its inputs. */

@@ -1,21 +1,23 @@
+import { parseRelease } from '../../domain/helm-release.js';
 import { whyNotTraceable } from '../../domain/trace/basis.js';
 import { freshnessOf } from '../../domain/trace/freshness.js';
 import { verdictOf } from '../../domain/trace/verdict.js';
 import type { Action, Finding, Findings } from '../../domain/trace/finding.js';
-import { isTerminating, refTo, type KubeObject } from '../../domain/objects.js';
+import { isTerminating, type KubeObject } from '../../domain/objects.js';
 import { unknown, type Reader } from '../../domain/reads.js';
 import type { Cause } from '../../domain/reasons.js';
-import { describeRef, HELM_RELEASE } from '../../domain/refs.js';
+import { describeRef } from '../../domain/refs.js';
 import type { Verdict } from '../../domain/verdicts.js';
 
 /** The gate's side of tracing. It renders nothing: it says what the latest finding means, if that still holds. */
 export function checkFinding(
   findings: Findings,
-  release: KubeObject,
+  object: KubeObject,
   allow: readonly Action[],
   reader: Reader,
 ): Verdict {
-  const target = refTo(HELM_RELEASE, release);
+  const release = parseRelease(object);
+  const target = release.ref;
   const finding = findings.latest(target);
   const freshness = finding ? freshnessOf(finding, release, reader) : 'stale';
   if (typeof freshness === 'object') return freshness;

@@ -1,5 +1,4 @@
-import { arrayAt, stringAt } from '../../domain/json.js';
-import type { KubeObject } from '../../domain/objects.js';
+import type { HelmSettings } from '../../domain/helm-settings.js';
 import { valueAt, type Path } from '../compare/fields.js';
 
 /** What the HelmRelease CRD allows. It has none of the characters that separate `--set` assignments. */
@@ -10,9 +9,8 @@ const STEP = /\[(\d+)]|((?:\\.|[^.[\\])+)/g;
  * Flux reads a `valuesFrom` with a `targetPath` as `--set` does, so a whole number there is an integer to the chart.
  * From a values file it would be a float, and a million would print as 1e+06. This gives the `--set` assignments.
  */
-export function integerAssignments(release: KubeObject, values: unknown): string[] {
-  return arrayAt(release, 'spec', 'valuesFrom').flatMap((entry) => {
-    const target = stringAt(entry, 'targetPath') ?? '';
+export function integerAssignments({ valuesFrom }: HelmSettings, values: unknown): string[] {
+  return valuesFrom.flatMap(({ targetPath: target = '' }) => {
     if (!TARGET_PATH.test(target)) return [];
     const value = valueAt(values, pathOf(target));
     const items: readonly unknown[] = Array.isArray(value) ? value : [value];

@@ -3,7 +3,8 @@ import type { Dependency } from '../../domain/trace/finding.js';
 import { stringAt } from '../../domain/json.js';
 import type { KubeObject } from '../../domain/objects.js';
 import { isValidName, isValidNamespace, type Ref } from '../../domain/refs.js';
-import { newestRevision } from '../../domain/helm-release.js';
+import type { Release } from '../../domain/helm-release.js';
+import type { HelmSettings } from '../../domain/helm-settings.js';
 import { TraceFailure } from '../failure.js';
 import type { Ports } from '../ports.js';
 
@@ -22,8 +23,8 @@ export interface Source {
 
 const SOURCE_KINDS = ['HelmChart', 'OCIRepository', 'ExternalArtifact'];
 
-export async function readSource(release: KubeObject, ports: Ports): Promise<Source> {
-  const ref = sourceOf(release);
+export async function readSource(settings: HelmSettings, ports: Ports): Promise<Source> {
+  const ref = sourceOf(settings);
   const answer = await ports.read((reader) => readQuery(reader, ref, 'full'));
   if (answer.state === 'unknown') throw new TraceFailure(answer.reason, answer.message);
   const artifact = answer.state === 'present' ? artifactOf(answer.items[0]) : undefined;
@@ -31,23 +32,15 @@ export async function readSource(release: KubeObject, ports: Ports): Promise<Sou
 }
 
 /** Whether Flux made the deployed revision from this artifact, whose Chart.yaml has `version`. */
-export function isDeployed(release: KubeObject, { ref, artifact }: Source, version: string): boolean {
-  const snapshot = newestRevision(release);
-  const deployed = stringAt(snapshot, 'chartVersion') ?? '';
+export function isDeployed({ newest }: Release, { ref, artifact }: Source, version: string): boolean {
+  const deployed = newest?.chartVersion ?? '';
   const digest = ref.kind === 'HelmChart' ? undefined : /\w+:(\w+)$/.exec(artifact?.revision ?? '');
   if (!digest) return deployed === version;
   // Flux puts the start of such a digest in the version, unless its DisableChartDigestTracking is on.
   return deployed.endsWith(`+${digest[1]?.slice(0, 12) ?? ''}`) || deployed === version;
 }
 
-function sourceOf(release: KubeObject): Ref {
-  const chartRef = (key: string): string | undefined => stringAt(release, 'spec', 'chartRef', key);
-  const kind = chartRef('kind') ?? 'HelmChart';
-  // For spec.chart, Flux makes a HelmChart and notes its name in the status.
-  const [namespace = '', name = ''] =
-    chartRef('name') === undefined
-      ? (stringAt(release, 'status', 'helmChart') ?? '').split('/')
-      : [chartRef('namespace') ?? release.metadata.namespace, chartRef('name')];
+function sourceOf({ source: { kind, namespace, name } }: HelmSettings): Ref {
   if (!SOURCE_KINDS.includes(kind) || !isValidNamespace(namespace) || !isValidName(name)) {
     throw new TraceFailure(
       'ChartUnavailable',

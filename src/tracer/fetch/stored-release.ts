@@ -1,9 +1,9 @@
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
-import { field, numberAt, parseJson, stringAt } from '../../domain/json.js';
-import type { KubeObject } from '../../domain/objects.js';
+import { field, parseJson, stringAt } from '../../domain/json.js';
 import { describeRef, isValidNamespace, SECRET } from '../../domain/refs.js';
-import { newestRevision } from '../../domain/helm-release.js';
+import type { Release } from '../../domain/helm-release.js';
+import type { HelmSettings } from '../../domain/helm-settings.js';
 import { TraceFailure } from '../failure.js';
 import { integerAssignments } from './integers.js';
 import { tooLarge, type Limits } from '../limits.js';
@@ -30,15 +30,13 @@ const RELEASE_NAME = /^[a-z0-9][-a-z0-9.]{0,52}$/;
 
 /** The names come from the status: the spec may ask for others by now, and Flux shortens long ones. */
 export async function readStoredRelease(
-  release: KubeObject,
+  { newest }: Release,
+  settings: HelmSettings,
   ports: Ports,
   limits: Limits,
 ): Promise<StoredRelease> {
-  const snapshot = newestRevision(release);
-  const name = stringAt(snapshot, 'name') ?? '';
-  const namespace = stringAt(snapshot, 'namespace') ?? '';
-  const revision = numberAt(snapshot, 'version') ?? 0;
-  const storage = stringAt(release, 'status', 'storageNamespace') ?? '';
+  const { name = '', namespace = '', version: revision = 0 } = newest ?? {};
+  const storage = settings.storageNamespace ?? '';
   if (!RELEASE_NAME.test(name) || ![namespace, storage].every(isValidNamespace) || revision < 1) {
     throw new TraceFailure('InvalidInput', 'the status of the release does not name a Helm revision');
   }
@@ -65,7 +63,7 @@ export async function readStoredRelease(
     mode: modeOf(revision, stringAt(stored, 'info', 'description') ?? ''),
     chart: { name: chartName, version },
     values: field(stored, 'config') ?? {},
-    integers: integerAssignments(release, field(stored, 'config')),
+    integers: integerAssignments(settings, field(stored, 'config')),
     manifest: stringAt(stored, 'manifest') ?? '',
     helmMajor: helmMajorOf(stored),
   };

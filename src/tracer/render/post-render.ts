@@ -1,5 +1,5 @@
-import { arrayAt, field, isRecord, stringAt } from '../../domain/json.js';
-import type { KubeObject } from '../../domain/objects.js';
+import { arrayAt, field } from '../../domain/json.js';
+import type { HelmSettings } from '../../domain/helm-settings.js';
 import { isLasting, TraceFailure } from '../failure.js';
 import type { Rendered } from './helm.js';
 import { runContained } from './subprocess.js';
@@ -8,20 +8,16 @@ import type { Workspace } from '../workspace.js';
 /** Applies a HelmRelease's `postRenderers` as Flux does, one after the other. */
 export async function postRender(
   { manifest, hooks }: Pick<Rendered, 'manifest' | 'hooks'>,
-  release: KubeObject,
+  { postRenderers: stages, postRenderStrategy }: HelmSettings,
   space: Workspace,
 ): Promise<string> {
-  const stages = arrayAt(release, 'spec', 'postRenderers')
-    .map((renderer) => field(renderer, 'kustomize'))
-    .filter(isRecord);
   if (stages.length === 0) return kustomize(manifest, space);
 
   const run = async (yaml: string): Promise<string> => {
     for (const stage of stages) yaml = await kustomize(yaml, space, stage);
     return yaml;
   };
-  if (hooks.length === 0 || stringAt(release, 'spec', 'postRenderStrategy') === 'nohooks')
-    return run(manifest);
+  if (hooks.length === 0 || postRenderStrategy === 'nohooks') return run(manifest);
   // A patch may name a hook, or make a plain object of one. Whether Flux shows them to it hangs on a feature gate.
   return run([manifest, ...hooks].join('\n---\n')).catch((error: unknown) => {
     if (!isLasting(error)) throw error;

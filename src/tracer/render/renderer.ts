@@ -1,6 +1,5 @@
 import { createHash } from 'node:crypto';
-import { field } from '../../domain/json.js';
-import type { KubeObject } from '../../domain/objects.js';
+import type { HelmSettings } from '../../domain/helm-settings.js';
 import { TraceFailure } from '../failure.js';
 import { runHelm, type Setting, type Variation } from './helm.js';
 import { tooLarge } from '../limits.js';
@@ -11,7 +10,7 @@ import { yamlToJson } from './yaml-to-json.js';
 
 /** Makes the manifests of one pass, each as Flux would store it. */
 export class Renderer {
-  readonly #release: KubeObject;
+  readonly #helm: HelmSettings;
   readonly #setting: Setting;
   readonly #observer: Observer;
   /** Most renders repeat an earlier one, and most objects do even when the render does not. */
@@ -20,8 +19,8 @@ export class Renderer {
   /** That of the helm on PATH. It is known after the first render. */
   helmMajor: number | undefined;
 
-  constructor(release: KubeObject, setting: Setting, observer: Observer) {
-    this.#release = release;
+  constructor(helm: HelmSettings, setting: Setting, observer: Observer) {
+    this.#helm = helm;
     this.#setting = setting;
     this.#observer = observer;
   }
@@ -37,12 +36,12 @@ export class Renderer {
     });
     this.#observer.rendered?.('succeeded');
     this.helmMajor = rendered.helmMajor;
-    const hooksMatter = field(this.#release, 'spec', 'postRenderers') !== undefined;
+    const hooksMatter = this.#helm.postRenderers.length > 0;
     const key = digestOf(rendered.manifest, ...(hooksMatter ? rendered.hooks : []));
     const known = this.#manifests.get(key);
     if (known) return known;
-    const yaml = await postRender(rendered, this.#release, this.#setting.space);
-    const manifest = await this.#read(yaml, field(this.#release, 'spec', 'commonMetadata'));
+    const yaml = await postRender(rendered, this.#helm, this.#setting.space);
+    const manifest = await this.#read(yaml, this.#helm.commonMetadata);
     this.#manifests.set(key, manifest);
     return manifest;
   }

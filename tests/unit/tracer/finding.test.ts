@@ -1,4 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
+import { parseRelease } from '../../../src/domain/helm-release.js';
 import { basisOf } from '../../../src/domain/trace/basis.js';
 import { DEFAULT_ALLOW, type Conclusion, type Urgency } from '../../../src/domain/trace/finding.js';
 import type { Reader } from '../../../src/domain/reads.js';
@@ -46,7 +47,7 @@ class Story {
     vocabulary.addTemplate('{{ $input.status.address }} {{ $input.status.phase }}');
     const lookups = [{ query: WIDGET, objects: [this.input] }];
     const pass = {
-      basis: basisOf(this.release),
+      basis: basisOf(parseRelease(this.release)),
       dependencies: [],
       objects: [],
       conclusion,

@@ -1,0 +1,98 @@
+import { arrayAt, field, isRecord, stringAt, stringsAt } from './json.js';
+import type { KubeObject } from './objects.js';
+
+/** What a HelmRelease has Flux give to Helm. Only the tracer needs it, so a gate does not pay for its parse. */
+export interface HelmSettings {
+  /** From `chartRef`, or else the HelmChart that Flux made for `spec.chart`. It may not be a valid ref. */
+  readonly source: { readonly kind: string; readonly namespace: string; readonly name: string };
+  readonly storageNamespace?: string;
+  readonly serviceAccountName?: string;
+  readonly valuesFrom: readonly { readonly targetPath?: string }[];
+  readonly commonMetadata?: unknown;
+  /** The `kustomize` of each post-renderer. */
+  readonly postRenderers: readonly unknown[];
+  readonly postRenderStrategy?: string;
+  readonly upgrade: {
+    readonly force: boolean;
+    readonly crds?: string;
+    readonly disableHooks: boolean;
+    readonly disableTakeOwnership: boolean;
+    readonly preserveValues: boolean;
+    readonly serverSideApply?: string;
+  };
+  readonly test: { readonly enable: boolean; readonly filters: readonly TestFilter[] };
+  /** The rules of `driftDetection.ignore`. */
+  readonly driftIgnore: readonly DriftRule[];
+}
+
+export interface TestFilter {
+  readonly name?: string;
+  readonly exclude: boolean;
+}
+
+export interface DriftRule {
+  /** JSON pointers. */
+  readonly paths: readonly string[];
+  /** A kustomize selector: the first five fields are regular expressions. */
+  readonly target: {
+    readonly group?: string;
+    readonly version?: string;
+    readonly kind?: string;
+    readonly namespace?: string;
+    readonly name?: string;
+    readonly labelSelector?: string;
+    readonly annotationSelector?: string;
+  };
+}
+
+export function parseHelmSettings({ metadata, spec, status }: KubeObject): HelmSettings {
+  const is = (...path: readonly string[]): boolean => field(spec, ...path) === true;
+  const chartRef = (key: string): string | undefined => stringAt(spec, 'chartRef', key);
+  const [namespace = '', name = ''] =
+    chartRef('name') === undefined
+      ? (stringAt(status, 'helmChart') ?? '').split('/')
+      : [chartRef('namespace') ?? metadata.namespace, chartRef('name')];
+  return {
+    source: { kind: chartRef('kind') ?? 'HelmChart', namespace, name },
+    storageNamespace: stringAt(status, 'storageNamespace'),
+    serviceAccountName: stringAt(spec, 'serviceAccountName'),
+    valuesFrom: arrayAt(spec, 'valuesFrom').map((entry) => ({ targetPath: stringAt(entry, 'targetPath') })),
+    commonMetadata: field(spec, 'commonMetadata'),
+    postRenderers: arrayAt(spec, 'postRenderers')
+      .map((renderer) => field(renderer, 'kustomize'))
+      .filter(isRecord),
+    postRenderStrategy: stringAt(spec, 'postRenderStrategy'),
+    upgrade: {
+      force: is('upgrade', 'force'),
+      crds: stringAt(spec, 'upgrade', 'crds'),
+      disableHooks: is('upgrade', 'disableHooks'),
+      disableTakeOwnership: is('upgrade', 'disableTakeOwnership'),
+      preserveValues: is('upgrade', 'preserveValues'),
+      serverSideApply: stringAt(spec, 'upgrade', 'serverSideApply'),
+    },
+    test: {
+      enable: is('test', 'enable'),
+      filters: arrayAt(spec, 'test', 'filters').map((filter) => ({
+        name: stringAt(filter, 'name'),
+        exclude: field(filter, 'exclude') === true,
+      })),
+    },
+    driftIgnore: arrayAt(spec, 'driftDetection', 'ignore').map(parseDriftRule),
+  };
+}
+
+function parseDriftRule(rule: unknown): DriftRule {
+  const of = (key: keyof DriftRule['target']): string | undefined => stringAt(rule, 'target', key);
+  return {
+    paths: stringsAt(rule, 'paths'),
+    target: {
+      group: of('group'),
+      version: of('version'),
+      kind: of('kind'),
+      namespace: of('namespace'),
+      name: of('name'),
+      labelSelector: of('labelSelector'),
+      annotationSelector: of('annotationSelector'),
+    },
+  };
+}
