@@ -102,7 +102,7 @@ export class Cluster {
       `--secure-port=${this.port}`,
       `--cert-dir=${this.dir}`,
       '--endpoint-reconciler-type=none',
-      '--service-cluster-ip-range=10.0.0.0/24',
+      '--service-cluster-ip-range=127.77.0.0/16',
       `--token-auth-file=${this.dir}/tokens.csv`,
       '--authorization-mode=RBAC',
       `--service-account-key-file=${key}`,
