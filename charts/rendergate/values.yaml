@@ -53,6 +53,8 @@ trace:
   enabled: false
   # Set this if helm-controller has --default-service-account.
   defaultServiceAccount: ''
+  # helm-controller's own account. The dry run of an upgrade acts as it, unless the release has another.
+  fluxServiceAccount: flux-system/helm-controller
   # The ClusterGate for HelmReleases labelled rendergate.dev/trace=enabled.
   gate:
     enabled: true

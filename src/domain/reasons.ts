@@ -17,6 +17,8 @@ export const REASONS = [
   // The gate waits.
   'InputMissing',
   'WhenFalse',
+  'ReleaseFailed',
+  'ChangedByHand',
   // A force is due, under way, or has to wait its turn.
   'ForceDue',
   'Forcing',
@@ -25,6 +27,7 @@ export const REASONS = [
   'BackingOff',
   'RequestPending',
   'TargetBusy',
+  'InputSettling',
   'ForceRejected',
   // A force is held until someone changes something.
   'Observing',
@@ -40,6 +43,8 @@ export const REASONS = [
   'WouldRegenerateSecret',
   'WouldRecreateVolume',
   'WouldDeleteInput',
+  'WouldFail',
+  'ChartChanged',
   'NeverSettles',
   // What became of a force.
   'Forced',

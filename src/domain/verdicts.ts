@@ -1,6 +1,7 @@
 import type { Listing, Reader, Unknown } from './reads.js';
 import type { Cause } from './reasons.js';
 import type { Kind, Ref } from './refs.js';
+import type { Plan } from './trace/plan.js';
 
 /** An object that is not as it should be. */
 export interface Missing extends Ref {
@@ -23,6 +24,8 @@ export interface Unsatisfied {
   readonly inputs: readonly string[];
   /** Why this gate must not ask for a force, although objects are missing. */
   readonly hold?: Cause;
+  /** Set if tracing found the release stale. `missing` then has its changes, and `hold` its first hold. */
+  readonly plan?: Plan;
 }
 
 /** An input is not there, so a force would be useless or destructive. */

@@ -22,9 +22,9 @@ export class Settling {
     const upgraded = last.revision !== undefined && last.revision !== revision;
     const upgrades = last.spec === spec ? last.upgrades + Number(upgraded) : 0;
     this.#last = { spec, revision, upgrades };
-    if (upgrades < MAX_UPGRADES || conclusion.harm) return conclusion;
+    if (upgrades < MAX_UPGRADES || conclusion.harms.length > 0) return conclusion;
     const message = `${MAX_UPGRADES} upgrades in a row have not brought the release in sync`;
-    return { ...conclusion, harm: { reason: 'NeverSettles', message } };
+    return { ...conclusion, harms: [{ reason: 'NeverSettles', message }] };
   }
 }
 

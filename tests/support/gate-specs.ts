@@ -36,6 +36,14 @@ export const VALID_SPECS: Record<string, Json> = {
   'from with keys and where': expecting({ from: '[]', keys: ['tls.crt'], where: 'true' }),
   'no inputs': spec({ given: {} }),
   'trace alone': { target, trace: {} },
+  'trace with every field': spec({
+    trace: {
+      allow: ['Change', 'FallBack'],
+      deny: ['Restart'],
+      dataKinds: [{ apiGroup: 'example.com', kind: 'Vault' }],
+      settle: '1m30s',
+    },
+  }),
   'trace with expect': spec({ trace: { allow: ['Remove'] } }),
   'everything at its limit': spec({
     given: keyed(32, { kind: 'ConfigMap', selector: { ...terms(16), matchLabels: keyed(16, 'v') } }),
@@ -104,9 +112,15 @@ export const INVALID_SPECS: [string, Json][] = [
   ['spec.expect[0].keys: has more than 32 items', expecting({ ...map, keys: times(33, String) })],
   ['spec.expect[0].keys[0]: is no data key', expecting({ ...map, keys: ['a b'] })],
   ['spec.trace: is for HelmReleases only', { ...targeting({ ...target, kind: 'ConfigMap' }), trace: {} }],
+  ['spec.trace.deny[0]: must be one of Restart, RunHook', spec({ trace: { deny: ['Remove'] } })],
+  [
+    'spec.trace.dataKinds[0].kind: is required',
+    spec({ trace: { dataKinds: [{ apiGroup: 'example.com' }] } }),
+  ],
+  ['spec.trace.settle: is no duration, such as 90s or 5m', spec({ trace: { settle: '5 minutes' } })],
   ['spec.trace.allow: must not be empty', spec({ trace: { allow: [] } })],
   [
-    'spec.trace.allow[0]: must be one of Add, Change, Restore, Remove',
+    'spec.trace.allow[0]: must be one of Add, Change, Restore, Remove, Regenerate, FallBack, Overwrite, RecreateData, RunNewHook',
     spec({ trace: { allow: ['Delete'] } }),
   ],
 ];

@@ -3,7 +3,7 @@ import { parseArguments } from '../../src/app/cli/arguments.js';
 import { clusterOf } from '../../src/app/cluster.js';
 import { tracePorts } from '../../src/app/tracing.js';
 import { verdictOf } from '../../src/domain/trace/verdict.js';
-import { DEFAULT_ALLOW, type Action } from '../../src/domain/trace/finding.js';
+import { DEFAULT_POLICY, type Permit } from '../../src/domain/trace/policy.js';
 import { runPass, type PassOptions } from '../../src/tracer/pass.js';
 import type { Ports } from '../../src/tracer/ports.js';
 import { CONFIG_MAP, object, SECRET, type Api, type Json, type Manifest, type Type } from './api.js';
@@ -24,7 +24,7 @@ export interface AppOptions {
 }
 
 export interface TraceOptions extends Partial<PassOptions> {
-  allow?: readonly Action[];
+  allow?: readonly Permit[];
   onRender?: () => void;
 }
 
@@ -92,7 +92,7 @@ export class App {
   }
 
   /** One pass, in this process. `summary` lists its changes, and throws if it has failed. */
-  async trace({ allow = DEFAULT_ALLOW, onRender, ...options }: TraceOptions = {}) {
+  async trace({ allow = DEFAULT_POLICY.allow, onRender, ...options }: TraceOptions = {}) {
     let renders = 0;
     const pass = await runPass((await this.bed.api.get(this.release)) as Json, {
       ports: this.bed.ports,
@@ -105,7 +105,7 @@ export class App {
     return {
       ...pass,
       renders,
-      verdict: verdictOf(conclusion, allow, []),
+      verdict: verdictOf(conclusion, { ...DEFAULT_POLICY, allow }, []),
       get summary(): string[] {
         if (conclusion.state !== 'traced') throw new Error(`Not traced: ${conclusion.message}`);
         return conclusion.changes

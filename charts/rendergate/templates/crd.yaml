@@ -259,14 +259,36 @@ spec:
                   type: object
                   properties:
                     allow:
-                      description: What a force may do to the release's objects. One that would do anything else is held.
+                      description: What a force may do. One that would do anything else is held.
                       type: array
                       minItems: 1
-                      maxItems: 4
+                      maxItems: 9
                       default: [Add, Change, Restore]
                       items:
                         type: string
-                        enum: [Add, Change, Restore, Remove]
+                        enum: [Add, Change, Restore, Remove, Regenerate, FallBack, Overwrite, RecreateData, RunNewHook]
+                    deny:
+                      description: Holds a force that would restart pods, or run any hook.
+                      type: array
+                      maxItems: 2
+                      items:
+                        type: string
+                        enum: [Restart, RunHook]
+                    dataKinds:
+                      description: Kinds that stand for data, beside the well-known ones. A deleted one needs RecreateData.
+                      type: array
+                      maxItems: 64
+                      items:
+                        type: object
+                        required: [kind]
+                        properties:
+                          apiGroup: *apiGroup
+                          kind: *kind
+                    settle:
+                      description: How long a looked-up list that has shrunk is waited for before it is followed. The default is 5m.
+                      type: string
+                      maxLength: 32
+                      pattern: '^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$'
                 mode:
                   description: Force repairs. Observe only reports.
                   type: string

@@ -55,6 +55,9 @@ spec:
             {{- with .Values.trace.defaultServiceAccount }}
             - --default-service-account={{ . }}
             {{- end }}
+            {{- with .Values.trace.fluxServiceAccount }}
+            - --flux-service-account={{ . }}
+            {{- end }}
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}

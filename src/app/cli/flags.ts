@@ -1,3 +1,4 @@
+import { isValidNamespace } from '../../domain/refs.js';
 import { parseSelector } from '../../domain/selectors.js';
 import type { Policy } from '../../domain/force/throttle.js';
 import { parseDuration } from '../../domain/time.js';
@@ -85,6 +86,17 @@ const objectName: Type<string> = {
   parse: (value) => (/^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/.test(value) ? { value } : undefined),
 };
 
+const serviceAccount: Type<{ readonly namespace: string; readonly name: string } | undefined> = {
+  placeholder: 'NAMESPACE/NAME',
+  expects: 'a service account as NAMESPACE/NAME',
+  parse: (value) => {
+    if (value === '') return UNSET;
+    const [namespace = '', name = '', ...rest] = value.split('/');
+    const isValid = rest.length === 0 && isValidNamespace(namespace) && objectName.parse(name);
+    return isValid ? { value: { namespace, name } } : undefined;
+  },
+};
+
 /** Every flag of every command. Names and meanings are permanent. */
 export const FLAGS = {
   kubeconfig: flag('kubeconfig', text('FILE'), '', 'else KUBECONFIG, the pod, or ~/.kube/config'),
@@ -113,6 +125,12 @@ export const FLAGS = {
     { ...objectName, parse: (value) => (value === '' ? UNSET : objectName.parse(value)) },
     '',
     "as helm-controller's: whom a traced chart acts as if its release names no one",
+  ),
+  fluxServiceAccount: flag(
+    'flux-service-account',
+    serviceAccount,
+    '',
+    "helm-controller's own: whom a dry run acts as if no other account applies",
   ),
   chart: flag('chart', text('PATH'), '', "a chart's folder or archive, in place of the source's artifact"),
   burst: flag('force-burst', count, '3', 'forces that one target may get in quick succession'),
@@ -149,7 +167,14 @@ export const FLAGS = {
 } as const;
 
 const CONNECTION_FLAGS = [FLAGS.kubeconfig, FLAGS.context];
-const GATE_FLAGS = [FLAGS.cozystack, FLAGS.gates, FLAGS.selector, FLAGS.trace, FLAGS.defaultServiceAccount];
+const GATE_FLAGS = [
+  FLAGS.cozystack,
+  FLAGS.gates,
+  FLAGS.selector,
+  FLAGS.trace,
+  FLAGS.defaultServiceAccount,
+  FLAGS.fluxServiceAccount,
+];
 const THROTTLE_FLAGS = [FLAGS.burst, FLAGS.minInterval, FLAGS.maxInterval];
 
 export const RUN_FLAGS: readonly Flag<unknown>[] = [
@@ -182,6 +207,7 @@ export const TRACE_FLAGS: readonly Flag<unknown>[] = [
   FLAGS.output,
   ...CONNECTION_FLAGS,
   FLAGS.defaultServiceAccount,
+  FLAGS.fluxServiceAccount,
 ];
 
 export function policyOf({ get }: Arguments): Policy {

@@ -1,11 +1,14 @@
 import { verdictOf } from '../../domain/trace/verdict.js';
-import { DEFAULT_ALLOW, type Change, type Conclusion, type Query } from '../../domain/trace/finding.js';
+import type { Conclusion } from '../../domain/trace/finding.js';
+import type { Change } from '../../domain/trace/plan.js';
+import { DEFAULT_POLICY } from '../../domain/trace/policy.js';
+import { describeQuery, type Query } from '../../domain/trace/query.js';
 import type { Cause } from '../../domain/reasons.js';
 import { describeRef, kindId, type Kind, type Ref } from '../../domain/refs.js';
 import { oneLine } from '../../domain/text.js';
 import type { State, Verdict } from '../../domain/verdicts.js';
 import { helmRelease } from '../../targets/helm-release.js';
-import { describeQuery, type Lookup } from '../../tracer/render/answers.js';
+import type { Lookup } from '../../tracer/render/answers.js';
 
 /** `trace -o json` prints it as it is, so it is public. */
 export interface TraceReport extends Cause {
@@ -29,7 +32,7 @@ export function reportOf(
   conclusion: Conclusion,
   lookups: readonly Lookup[],
 ): TraceReport {
-  const verdict = verdictOf(conclusion, DEFAULT_ALLOW, []);
+  const verdict = verdictOf(conclusion, DEFAULT_POLICY, []);
   const { reason, message } = causeOf(verdict);
   const { changes = [], sideEffects = [], unserved = [] } = conclusion.state === 'traced' ? conclusion : {};
   return {

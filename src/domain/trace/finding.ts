@@ -1,37 +1,12 @@
 import type { KubeObject } from '../objects.js';
 import type { Cause } from '../reasons.js';
-import type { Kind, Ref } from '../refs.js';
+import type { Ref } from '../refs.js';
+import type { Forecast } from './plan.js';
+import type { Query } from './query.js';
 
-export const ACTIONS = ['Add', 'Change', 'Restore', 'Remove'] as const;
-export type Action = (typeof ACTIONS)[number];
+export type { Query };
 
-export const DEFAULT_ALLOW: readonly Action[] = ['Add', 'Change', 'Restore'];
-
-/** One object or, without a name, a list. */
-export interface Query extends Kind {
-  readonly namespace?: string;
-  readonly name?: string;
-}
-
-/** What a force would do to one object. `trace -o json` prints it as it is, so it is public. */
-export interface Change extends Ref {
-  readonly action: Action;
-  /** The paths of the fields that a `Change` alters. Never their values. */
-  readonly fields: readonly string[];
-}
-
-export interface Plan {
-  readonly state: 'traced';
-  /** The reasons to force. A release without any is in sync. */
-  readonly changes: readonly Change[];
-  /** What else the force would do, as any upgrade would: a new random value, a new revision number. */
-  readonly sideEffects: readonly Change[];
-  readonly unserved: readonly Kind[];
-  /** Why the force must be left to a person, whatever a gate allows. */
-  readonly harm?: Cause;
-}
-
-export type Conclusion = Plan | (Cause & { readonly state: 'waiting' | 'unknown' });
+export type Conclusion = Forecast | (Cause & { readonly state: 'waiting' | 'unknown' });
 
 /** `drifting`: only fields that have been seen not to matter have changed. The finding holds for now. */
 export type Freshness = 'current' | 'drifting' | 'stale';

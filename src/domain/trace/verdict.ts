@@ -1,38 +1,26 @@
 import { distinct } from '../distinct.js';
-import type { Action, Change, Conclusion, Plan } from './finding.js';
-import type { Cause } from '../reasons.js';
-import { describeRefs, kindOf, refId } from '../refs.js';
+import type { Conclusion } from './finding.js';
+import { planOf } from './holds.js';
+import type { Change } from './plan.js';
+import type { TracePolicy } from './policy.js';
+import { kindOf, refId } from '../refs.js';
 import type { Missing, Verdict } from '../verdicts.js';
 
 const FIELDS_SHOWN = 3;
 
-/** What a conclusion means to a gate that allows these actions. */
-export function verdictOf(
-  conclusion: Conclusion,
-  allow: readonly Action[],
-  inputs: readonly string[],
-): Verdict {
+/** What a conclusion means to a gate with this `trace`. */
+export function verdictOf(conclusion: Conclusion, policy: TracePolicy, inputs: readonly string[]): Verdict {
   if (conclusion.state !== 'traced') {
     const { state, reason, message } = conclusion;
     return state === 'unknown'
       ? { state, reason, message }
       : { state, reason, message, missing: [], unserved: [] };
   }
-  const { changes, unserved, harm } = conclusion;
+  const { changes, unserved } = conclusion;
   if (changes.length === 0) return { state: 'satisfied', unserved };
   const missing = distinct(changes, refId).map(asMissing);
-  return { state: 'unsatisfied', missing, unserved, inputs, hold: harm ?? notAllowed(conclusion, allow) };
-}
-
-function notAllowed({ changes, sideEffects }: Plan, allow: readonly Action[]): Cause | undefined {
-  const refused = [...changes, ...sideEffects].filter(({ action }) => !allow.includes(action));
-  const action = refused[0]?.action;
-  if (action === undefined) return undefined;
-  const objects = describeRefs(refused.filter((change) => change.action === action));
-  return {
-    reason: 'ChangeNotAllowed',
-    message: `a force would ${action.toLowerCase()} ${objects}, and trace.allow does not list ${action}`,
-  };
+  const plan = planOf(conclusion, policy);
+  return { state: 'unsatisfied', missing, unserved, inputs, hold: plan.holds[0], plan };
 }
 
 function asMissing(change: Change): Missing {

@@ -20,5 +20,6 @@ export function combine(expected: Verdict, traced: Verdict): Verdict {
     unserved,
     inputs,
     hold: unsatisfied.find(({ hold }) => hold)?.hold,
+    plan: unsatisfied[0]?.plan,
   };
 }

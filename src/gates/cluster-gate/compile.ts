@@ -1,4 +1,4 @@
-import type { Action } from '../../domain/trace/finding.js';
+import type { TracePolicy } from '../../domain/trace/policy.js';
 import type { KubeObject } from '../../domain/objects.js';
 import { unknown, type Reader } from '../../domain/reads.js';
 import type { Cause } from '../../domain/reasons.js';
@@ -9,9 +9,9 @@ import { combine } from './combine.js';
 import { Overtime } from './overtime.js';
 import { Evaluation, visible } from './evaluation.js';
 import { detailOf, compileSpec } from './compiled-spec.js';
-import { describePath, parseSpec, SpecError, type SpecPath, type Spec } from './spec.js';
+import { describePath, parseSpec, SpecError, tracePolicyOf, type SpecPath, type Spec } from './spec.js';
 
-export type TraceCheck = (target: KubeObject, allow: readonly Action[], reader: Reader) => Verdict;
+export type TraceCheck = (target: KubeObject, policy: TracePolicy, reader: Reader) => Verdict;
 
 export interface CompileOptions {
   canForce(kind: Kind): boolean;
@@ -45,6 +45,7 @@ function gateOf(name: string, spec: Spec, options: CompileOptions): Gate {
     targetName === undefined ? undefined : { ...kind, namespace: selection.namespace, name: targetName };
   const detail = detailOf({ keys: [], seen: true }, kind);
   const overtime = new Overtime();
+  const tracePolicy = spec.trace && tracePolicyOf(spec.trace);
 
   function judge(target: KubeObject, reader: Reader): Verdict {
     // The author counts on the trace to hold a harmful force, so `expect` must not force without it.
@@ -53,7 +54,7 @@ function gateOf(name: string, spec: Spec, options: CompileOptions): Gate {
     const evaluation = new Evaluation(compiled, target, reader, overtime);
     const stopped = evaluation.readInputs();
     if (stopped) return stopped;
-    const traced = spec.trace && options.trace?.(target, spec.trace.allow, reader);
+    const traced = tracePolicy && options.trace?.(target, tracePolicy, reader);
     return traced ? combine(evaluation.readExpected(), traced) : evaluation.readExpected();
   }
 

@@ -4,6 +4,7 @@ export const LIMITS = {
   givenEntries: 32,
   expectEntries: 128,
   keysPerEntry: 32,
+  dataKinds: 64,
   selectorTerms: 16,
   valuesPerTerm: 64,
   refsPerTarget: 1000,

@@ -1,6 +1,7 @@
 /** The shape of a ClusterGate's spec. The CRD states the same rules, and a test keeps the two in step. */
 import * as z from 'zod/mini';
-import { ACTIONS, DEFAULT_ALLOW } from '../../domain/trace/finding.js';
+import { parseDuration } from '../../domain/time.js';
+import { DEFAULT_POLICY, DISRUPTIONS, PERMITS, type TracePolicy } from '../../domain/trace/policy.js';
 import { HELM_RELEASE, isValidKind, isValidName, isValidNamespace } from '../../domain/refs.js';
 import { SECRET, sameKind, type Kind } from '../../domain/refs.js';
 import { isValidRequirement, requirementsOf } from '../../domain/selectors.js';
@@ -145,7 +146,32 @@ const given = mapOf(entry, LIMITS.givenEntries).check(
   ),
 );
 
-const allow = z.array(z.enum(ACTIONS)).check(z.minLength(1), z.maxLength(ACTIONS.length));
+const dataKind = z
+  .strictObject({ apiGroup, kind })
+  .check(rule((it) => it.kind !== undefined, 'is required', 'kind'));
+
+const trace = z.strictObject({
+  allow: z._default(z.array(z.enum(PERMITS)).check(z.minLength(1), z.maxLength(PERMITS.length)), [
+    ...DEFAULT_POLICY.allow,
+  ]),
+  deny: z.optional(z.array(z.enum(DISRUPTIONS)).check(z.maxLength(DISRUPTIONS.length))),
+  dataKinds: z.optional(z.array(dataKind).check(z.maxLength(LIMITS.dataKinds))),
+  settle: text((it) => parseDuration(it) !== undefined, 'is no duration, such as 90s or 5m'),
+});
+
+export function tracePolicyOf({
+  allow,
+  deny = [],
+  dataKinds = [],
+  settle = '',
+}: z.infer<typeof trace>): TracePolicy {
+  return {
+    allow,
+    deny,
+    dataKinds: dataKinds.map(entryKind),
+    settleMs: parseDuration(settle) ?? DEFAULT_POLICY.settleMs,
+  };
+}
 
 const spec = z
   .strictObject({
@@ -153,7 +179,7 @@ const spec = z
     given: z._default(given, {}),
     when: expression,
     expect: z.optional(z.array(expected).check(z.minLength(1), z.maxLength(LIMITS.expectEntries))),
-    trace: z.optional(z.strictObject({ allow: z._default(allow, [...DEFAULT_ALLOW]) })),
+    trace: z.optional(trace),
     mode: z._default(z.enum(['Force', 'Observe']), 'Force'),
   })
   .check(

@@ -2,7 +2,8 @@ import { parseRelease } from '../../domain/helm-release.js';
 import { whyNotTraceable } from '../../domain/trace/basis.js';
 import { freshnessOf } from '../../domain/trace/freshness.js';
 import { verdictOf } from '../../domain/trace/verdict.js';
-import type { Action, Finding, Findings } from '../../domain/trace/finding.js';
+import type { Finding, Findings } from '../../domain/trace/finding.js';
+import type { TracePolicy } from '../../domain/trace/policy.js';
 import { isTerminating, type KubeObject } from '../../domain/objects.js';
 import { unknown, type Reader } from '../../domain/reads.js';
 import type { Cause } from '../../domain/reasons.js';
@@ -13,7 +14,7 @@ import type { Verdict } from '../../domain/verdicts.js';
 export function checkFinding(
   findings: Findings,
   object: KubeObject,
-  allow: readonly Action[],
+  policy: TracePolicy,
   reader: Reader,
 ): Verdict {
   const release = parseRelease(object);
@@ -31,7 +32,7 @@ export function checkFinding(
   }
   if (!obstacle && (freshness === 'drifting' || finding.provisional)) findings.ask(target, 'eventually');
 
-  const verdict = verdictOf(finding.conclusion, allow, finding.inputs);
+  const verdict = verdictOf(finding.conclusion, policy, finding.inputs);
   return verdict.state === 'unsatisfied'
     ? { ...verdict, hold: verdict.hold ?? terminating(finding, reader) }
     : verdict;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { distinct } from '../../domain/distinct.js';
-import type { Plan } from '../../domain/trace/finding.js';
+import type { Forecast } from '../../domain/trace/plan.js';
 import type { Cause } from '../../domain/reasons.js';
 import { kindId, kindOf, type Kind } from '../../domain/refs.js';
 import type { Answers } from '../render/answers.js';
@@ -29,7 +29,7 @@ export interface Subject {
 const FURTHER_ZONES = [14, -12, undefined, undefined];
 
 /** Finds out what a force would do to a release, and whether it is called for. */
-export async function assess(subject: Subject): Promise<Plan> {
+export async function assess(subject: Subject): Promise<Forecast> {
   const { release, stored, absent, renderer, answers, observer } = subject;
   const compared = await compareRenders(subject);
   const different = compared.some((lineage) => differs(lineage, absent));
@@ -153,10 +153,25 @@ function unservedIn(manifest: Manifest): Kind[] {
 }
 
 /** An object of a kind that is not served is shown by its kind, and is no reason to force. */
-function planOf(effects: readonly Effect[], unserved: readonly Kind[], harm?: Cause): Plan {
+function planOf(effects: readonly Effect[], unserved: readonly Kind[], harm?: Cause): Forecast {
   const possible = effects.filter(({ lineage }) => (lineage.next ?? lineage.stored)?.served);
   const changes = possible.filter(({ due }) => due).map(({ change }) => change);
-  if (changes.length === 0) return { state: 'traced', changes, sideEffects: [], unserved };
-  const sideEffects = possible.filter(({ due }) => !due).map(({ change }) => change);
-  return { state: 'traced', changes, sideEffects, unserved, harm };
+  const sideEffects =
+    changes.length === 0 ? [] : possible.filter(({ due }) => !due).map(({ change }) => change);
+  return {
+    state: 'traced',
+    id: '',
+    revision: 0,
+    lookups: [],
+    changes,
+    sideEffects,
+    unserved,
+    restarts: [],
+    hooks: [],
+    notes: [],
+    dryRun: 'skipped',
+    leftover: false,
+    failedRelease: false,
+    harms: harm ? [harm] : [],
+  };
 }

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Action, Change } from '../../domain/trace/finding.js';
+import type { Change } from '../../domain/trace/plan.js';
+import type { Action } from '../../domain/trace/policy.js';
 import { kindId, type Ref } from '../../domain/refs.js';
 import { bodyOf, type Compared } from '../compare/differences.js';
 import { changedPaths, formatPath, valueAt, type Path } from '../compare/fields.js';

@@ -1,7 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
 import { parseRelease } from '../../../src/domain/helm-release.js';
 import { basisOf } from '../../../src/domain/trace/basis.js';
-import { DEFAULT_ALLOW, type Conclusion, type Urgency } from '../../../src/domain/trace/finding.js';
+import type { Conclusion, Urgency } from '../../../src/domain/trace/finding.js';
+import { DEFAULT_POLICY } from '../../../src/domain/trace/policy.js';
 import type { Reader } from '../../../src/domain/reads.js';
 import { checkFinding } from '../../../src/gates/cluster-gate/trace-check.js';
 import { History } from '../../../src/tracer/history.js';
@@ -9,7 +10,16 @@ import { Vocabulary } from '../../../src/tracer/fetch/vocabulary.js';
 import type { Json } from '../../support/api.js';
 
 const WIDGET = { apiGroup: 'example.com', kind: 'Widget', namespace: 'a', name: 'input' };
-const IN_SYNC: Conclusion = { state: 'traced', changes: [], sideEffects: [], unserved: [] };
+const IN_SYNC: Conclusion = {
+  state: 'traced',
+  changes: [],
+  sideEffects: [],
+  unserved: [],
+  harms: [],
+  restarts: [],
+  hooks: [],
+  lookups: [],
+};
 const CHANGED: Conclusion = {
   ...IN_SYNC,
   changes: [{ action: 'Change', apiGroup: '', kind: 'ConfigMap', name: 'output', fields: ['data.value'] }],
@@ -67,7 +77,7 @@ class Story {
       ask: (_: unknown, urgency: Urgency) => void (this.asked = urgency),
     };
     const reader = { get: () => ({ state: 'present', object: this.input }) } as unknown as Reader;
-    return { ...checkFinding(findings, this.release, DEFAULT_ALLOW, reader), asked: this.asked };
+    return { ...checkFinding(findings, this.release, DEFAULT_POLICY, reader), asked: this.asked };
   }
 }
 

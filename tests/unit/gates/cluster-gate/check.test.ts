@@ -307,7 +307,7 @@ describe('trace', () => {
 
   test('gets the target and what is allowed, but only once given and when pass', () => {
     const calls: Json[] = [];
-    const trace = ({ metadata }: Json, allow: Json) => (calls.push([metadata.name, allow]), inSync);
+    const trace = ({ metadata }: Json, { allow }: Json) => (calls.push([metadata.name, allow]), inSync);
     check({ trace: {}, when: 'false' }, world(), { trace });
     check({ trace: {}, given: { a: map('absent') } }, world(), { trace });
     check({}, world(), { trace });

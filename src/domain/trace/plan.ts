@@ -1,0 +1,94 @@
+import type { Cause } from '../reasons.js';
+import type { Kind, Ref } from '../refs.js';
+import type { Action, Permit } from './policy.js';
+import { describeQuery, type Query } from './query.js';
+
+/** What a force would do to one object. `trace -o json` prints it as it is, so it is public. */
+export interface Change extends Ref {
+  readonly action: Action;
+  /** The paths of the fields that a `Change` alters. Never their values. */
+  readonly fields: readonly string[];
+}
+
+/** A hook that the force would run. Public, as `Change` is. */
+export interface HookRun extends Ref {
+  /** Those of its events that the force brings about, such as `pre-upgrade` or `test`. */
+  readonly events: readonly string[];
+}
+
+/** What a lookup found. */
+export interface Input extends Query {
+  /**
+   * The same in every release and process that sees the same content. It ignores what every write changes, and for a
+   * Secret it is not derived from the data.
+   */
+  readonly version: string;
+}
+
+/** Why a release is stale: a lookup's answer has changed, or an object of its own was deleted. */
+export interface InputChange extends Input {
+  readonly change: 'created' | 'changed' | 'deleted';
+}
+
+/** What is the same in a plan for every gate. */
+interface Upgrade {
+  /** The same in every process, and another exactly when the force would do something else. */
+  readonly id: string;
+  /** The revision that the render was compared with, or 0 for a release that was never installed. */
+  readonly revision: number;
+  /** Unset if the release was stale already when this process first looked. */
+  readonly causes?: readonly InputChange[];
+  /** Every lookup but those of the release's own objects. */
+  readonly lookups: readonly Input[];
+  /** The reasons to force. A release without any is in sync. */
+  readonly changes: readonly Change[];
+  /** What else the force would do, as any upgrade would: a new random value, a new revision number. */
+  readonly sideEffects: readonly Change[];
+  /** The workloads whose pods would be replaced. */
+  readonly restarts: readonly Ref[];
+  readonly hooks: readonly HookRun[];
+  /** One line each, on what the release's settings add to the force, and on checks that could not be made. */
+  readonly notes: readonly string[];
+  readonly dryRun: 'passed' | 'refused' | 'skipped';
+  /** The last upgrade itself left the release stale: nothing outside it has changed since. */
+  readonly leftover: boolean;
+  /** Flux's last install or upgrade failed, and a force has a better chance than that had. */
+  readonly failedRelease: boolean;
+}
+
+/** Why a force must be left to a person. */
+export interface Harm extends Cause {
+  /** The word of `trace.allow` that accepts it, if there is one. */
+  readonly permit?: Permit;
+}
+
+/** What a pass of the tracer foresees, before any gate's `trace` is applied to it. */
+export interface Forecast extends Upgrade {
+  readonly state: 'traced';
+  readonly unserved: readonly Kind[];
+  readonly harms: readonly Harm[];
+  /** When a looked-up list got shorter, if it has not been as long since. */
+  readonly shrunkAt?: number;
+}
+
+/** What a force would do, as one gate sees it. `trace`, `check`, status, Events and the page all show this. */
+export interface Plan extends Upgrade {
+  /** All of them, the gravest first. Each says what would have happened, and how to allow it. */
+  readonly holds: readonly Cause[];
+  /** The force waits until then, as a looked-up list has shrunk. */
+  readonly settlesAt?: number;
+}
+
+const CAUSES_SHOWN = 3;
+
+/** As in `Secret/team-a/db changed`. */
+export function describeCauses(causes: Plan['causes']): string {
+  if (!causes?.length) return 'an input changed before rendergate looked';
+  const shown = causes.slice(0, CAUSES_SHOWN).map(describeCause).join(', ');
+  return causes.length > CAUSES_SHOWN ? `${shown} and ${causes.length - CAUSES_SHOWN} more` : shown;
+}
+
+function describeCause({ change, ...query }: InputChange): string {
+  if (query.name === undefined) return `the list of ${describeQuery(query)} changed`;
+  return `${describeQuery(query)} ${change === 'changed' ? change : `was ${change}`}`;
+}
