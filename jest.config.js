@@ -4,6 +4,8 @@ import { env } from 'node:process';
 
 // Some tests run the tracer in their own process, so it must find the tools without make.
 env.PATH = [join(import.meta.dirname, '.tools/bin'), env.PATH].join(delimiter);
+// Test files run side by side, so a Go program's spare threads would only spin.
+env.GOMAXPROCS ??= '1';
 
 export default {
   testMatch: ['<rootDir>/tests/**/*.test.ts'],

@@ -1,8 +1,12 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import { object, type Api, type Manifest, type Type } from './api.js';
 import { eventually } from './eventually.js';
+import { ROOT } from './processes.js';
+
+const CACHE = join(ROOT, 'node_modules/.cache/test-crds');
 
 /** A custom kind. It serves as the type of `object()`, and declares a CRD that takes any content. */
 export interface CustomKind extends Type {
@@ -70,7 +74,23 @@ export function crdOf(kind: CustomKind): Manifest {
   const folder = process.env.RENDERGATE_TEST_CRDS;
   const file = `${kind.apiVersion.split('/')[0]}_${kind.plural}.yaml`;
   if (!folder || !readdirSync(folder).includes(file)) return minimalCrd(kind);
-  return parseManifests(readFileSync(join(folder, file), 'utf8'))[0]!;
+  return readCrd(join(folder, file));
+}
+
+/** Upstream's CRDs are a megabyte of YAML, mostly descriptions. It is parsed once, and the server is spared the prose. */
+function readCrd(path: string): Manifest {
+  const yaml = readFileSync(path, 'utf8');
+  const cached = join(CACHE, `${createHash('sha256').update(yaml).digest('hex')}.json`);
+  if (!existsSync(cached)) {
+    const json = JSON.stringify(parseManifests(yaml)[0], (key, value) =>
+      key === 'description' && typeof value === 'string' ? undefined : value,
+    );
+    mkdirSync(CACHE, { recursive: true });
+    // Another test file may be reading it.
+    writeFileSync(`${cached}.${process.pid}`, json);
+    renameSync(`${cached}.${process.pid}`, cached);
+  }
+  return JSON.parse(readFileSync(cached, 'utf8'));
 }
 
 export function parseManifests(yaml: string): Manifest[] {

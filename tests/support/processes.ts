@@ -15,7 +15,7 @@ export interface Exit {
 }
 
 export interface ProcessOptions {
-  /** Added to a bare environment. Nothing of the user's is inherited but PATH. */
+  /** Added to a bare environment. Nothing of the user's is inherited but PATH and GOMAXPROCS. */
   env?: Record<string, string | undefined>;
   input?: string | Buffer;
   cwd?: string;
@@ -55,7 +55,7 @@ export class Child {
     const child = spawn(command, args, {
       cwd,
       detached: true,
-      env: { PATH, HOME: folder, TMPDIR: folder, ...env },
+      env: { PATH, HOME: folder, TMPDIR: folder, GOMAXPROCS: process.env.GOMAXPROCS, ...env },
     });
     child.on('error', () => {});
     if (child.pid === undefined)
