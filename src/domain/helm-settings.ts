@@ -3,6 +3,8 @@ import type { KubeObject } from './objects.js';
 
 /** What a HelmRelease has Flux give to Helm. Only the tracer needs it, so a gate does not pay for its parse. */
 export interface HelmSettings {
+  /** The HelmRelease itself, as Flux's origin labels name it. */
+  readonly origin: { readonly namespace: string; readonly name: string };
   /** From `chartRef`, or else the HelmChart that Flux made for `spec.chart`. It may not be a valid ref. */
   readonly source: { readonly kind: string; readonly namespace: string; readonly name: string };
   readonly storageNamespace?: string;
@@ -53,6 +55,7 @@ export function parseHelmSettings({ metadata, spec, status }: KubeObject): HelmS
       ? (stringAt(status, 'helmChart') ?? '').split('/')
       : [chartRef('namespace') ?? metadata.namespace, chartRef('name')];
   return {
+    origin: { namespace: metadata.namespace ?? '', name: metadata.name },
     source: { kind: chartRef('kind') ?? 'HelmChart', namespace, name },
     storageNamespace: stringAt(status, 'storageNamespace'),
     serviceAccountName: stringAt(spec, 'serviceAccountName'),

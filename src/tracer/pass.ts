@@ -88,6 +88,12 @@ async function conclude(
   const { ports, observer } = options;
   observer.step?.('reading the stored release');
   const stored = await readStoredRelease(release, settings, ports, space.limits);
+  if (stored.status !== 'deployed') {
+    throw new TraceFailure(
+      'InvalidInput',
+      `Helm no longer has revision ${stored.revision} as the deployed one`,
+    );
+  }
   observer.step?.('fetching the chart');
   const chart = await fetchChart({ release, settings, stored }, options, space, (dependency) =>
     evidence.dependencies.push(dependency),

@@ -8,6 +8,8 @@ import type { Limits } from './limits.js';
 
 /** The private folder of one pass, and what bounds the work done in it. */
 export class Workspace {
+  #names = 0;
+
   private constructor(
     readonly folder: string,
     readonly limits: Limits,
@@ -33,6 +35,11 @@ export class Workspace {
 
   path(name: string): string {
     return join(this.folder, name);
+  }
+
+  /** A name that no other work of the pass has, so that renders can run side by side. */
+  unique(name: string): string {
+    return `${++this.#names}-${name}`;
   }
 
   async write(name: string, content: string | Buffer): Promise<string> {

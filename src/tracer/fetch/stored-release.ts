@@ -1,8 +1,8 @@
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
-import { field, parseJson, stringAt } from '../../domain/json.js';
-import { describeRef, isValidNamespace, SECRET } from '../../domain/refs.js';
-import type { Release } from '../../domain/helm-release.js';
+import { arrayAt, field, parseJson, stringAt } from '../../domain/json.js';
+import { describeRef, isValidNamespace, SECRET, type Ref } from '../../domain/refs.js';
+import type { Release, Revision } from '../../domain/helm-release.js';
 import type { HelmSettings } from '../../domain/helm-settings.js';
 import { TraceFailure } from '../failure.js';
 import { integerAssignments } from './integers.js';
@@ -12,7 +12,7 @@ import type { Ports } from '../ports.js';
 /** How a chart is rendered: what it sees as `.Release.IsInstall` and `.Release.Revision`. */
 export type RenderMode = 'install' | { readonly upgradeTo: number };
 
-/** The deployed revision, as Helm stored it. */
+/** A revision, as Helm stored it. */
 export interface StoredRelease {
   readonly name: string;
   readonly namespace: string;
@@ -23,7 +23,24 @@ export interface StoredRelease {
   /** `--set` assignments that repeat some of the values, to give them their type. */
   readonly integers: readonly string[];
   readonly manifest: string;
+  /** The manifest of each hook. */
+  readonly hooks: readonly string[];
   readonly helmMajor: 3 | 4;
+  /** Helm's own word, such as `deployed` or `failed`. */
+  readonly status: string;
+  /** That of a failed revision may quote values. It is for matching, never for showing. */
+  readonly description: string;
+  /** `ssa` or `csa`. Helm 3 notes none. */
+  readonly applyMethod?: string;
+  /** The stored bytes. Only who may read the release's values knows them, so they can key an HMAC. */
+  readonly secret: Buffer;
+}
+
+/** The status names a revision that Helm's storage does not have, as after `helm uninstall`. */
+export class RevisionAbsent extends TraceFailure {
+  constructor(secret: Ref) {
+    super('InvalidInput', `${describeRef(secret)}, where Helm stores the release, is absent`);
+  }
 }
 
 const RELEASE_NAME = /^[a-z0-9][-a-z0-9.]{0,52}$/;
@@ -34,8 +51,9 @@ export async function readStoredRelease(
   settings: HelmSettings,
   ports: Ports,
   limits: Limits,
+  wanted: Revision | undefined = newest,
 ): Promise<StoredRelease> {
-  const { name = '', namespace = '', version: revision = 0 } = newest ?? {};
+  const { name = '', namespace = '', version: revision = 0 } = wanted ?? {};
   const storage = settings.storageNamespace ?? '';
   if (!RELEASE_NAME.test(name) || ![namespace, storage].every(isValidNamespace) || revision < 1) {
     throw new TraceFailure('InvalidInput', 'the status of the release does not name a Helm revision');
@@ -44,29 +62,35 @@ export async function readStoredRelease(
   const ref = { ...SECRET, namespace: storage, name: `sh.helm.release.v1.${name}.v${revision}` };
   const read = await ports.read((reader) => reader.get(ref, 'full'));
   if (read.state === 'unknown') throw new TraceFailure(read.reason, read.message);
-  if (read.state !== 'present') {
-    throw new TraceFailure('InvalidInput', `${describeRef(ref)}, where Helm stores the release, is absent`);
-  }
-  const stored = await decode(stringAt(read.object, 'data', 'release') ?? '', limits);
+  if (read.state !== 'present') throw new RevisionAbsent(ref);
+  const secret = Buffer.from(stringAt(read.object, 'data', 'release') ?? '', 'base64');
+  const stored = await decode(secret, limits);
   const chartName = stringAt(stored, 'chart', 'metadata', 'name');
   const version = stringAt(stored, 'chart', 'metadata', 'version');
   if (chartName === undefined || version === undefined) {
     throw new TraceFailure('InvalidInput', `${describeRef(ref)} does not hold a Helm release`);
   }
-  if (stringAt(stored, 'info', 'status') !== 'deployed') {
-    throw new TraceFailure('InvalidInput', `Helm no longer has revision ${revision} as the deployed one`);
-  }
+  const description = stringAt(stored, 'info', 'description') ?? '';
   return {
     name,
     namespace,
     revision,
-    mode: modeOf(revision, stringAt(stored, 'info', 'description') ?? ''),
+    mode: modeOf(revision, description),
     chart: { name: chartName, version },
     values: field(stored, 'config') ?? {},
     integers: integerAssignments(settings, field(stored, 'config')),
     manifest: stringAt(stored, 'manifest') ?? '',
+    hooks: hooksOf(stored),
     helmMajor: helmMajorOf(stored),
+    status: stringAt(stored, 'info', 'status') ?? 'unknown',
+    description,
+    applyMethod: stringAt(stored, 'apply_method'),
+    secret,
   };
+}
+
+export function hooksOf(release: unknown): string[] {
+  return arrayAt(release, 'hooks').flatMap((hook) => stringAt(hook, 'manifest') ?? []);
 }
 
 /** Helm 4 notes how it applied a release, even in a dry run. */
@@ -80,9 +104,9 @@ function modeOf(revision: number, description: string): RenderMode {
   return rendered <= 1 || description === 'Install complete' ? 'install' : { upgradeTo: rendered };
 }
 
-/** Base64 twice, as Helm encodes what it puts in the Secret, and then gzip. */
-async function decode(data: string, { releaseBytes }: Limits): Promise<unknown> {
-  const packed = Buffer.from(Buffer.from(data, 'base64').toString(), 'base64');
+/** Helm compresses a release, and encodes it once more than a Secret needs. */
+async function decode(secret: Buffer, { releaseBytes }: Limits): Promise<unknown> {
+  const packed = Buffer.from(secret.toString(), 'base64');
   try {
     return parseJson((await promisify(gunzip)(packed, { maxOutputLength: releaseBytes })).toString());
   } catch (error) {

@@ -1,6 +1,6 @@
 import { buffer } from 'node:stream/consumers';
 import type { Query } from '../../domain/trace/finding.js';
-import { arrayAt, field, parseJson, stringAt } from '../../domain/json.js';
+import { arrayAt, field, isRecord, parseJson, stringAt } from '../../domain/json.js';
 import { isValidName, isValidNamespace, kindId, refId } from '../../domain/refs.js';
 import { groupOf, parseApiRequest, type ApiRequest } from './api-request.js';
 import { TraceFailure } from '../failure.js';
@@ -20,8 +20,11 @@ export interface Lookup {
   readonly objects: readonly unknown[];
 }
 
-/** A cluster that is not: by `refId`, the objects to show in place of the real ones, or undefined to hide one. */
-export type Overrides = ReadonlyMap<string, unknown>;
+/** By `refId`, the objects to show in place of the real ones, or undefined to hide one. */
+type Replacements = ReadonlyMap<string, unknown>;
+
+/** A cluster that is not. In an `empty` one, every lookup finds nothing. */
+export type Overrides = Replacements | 'empty';
 
 export interface ServedKind {
   readonly plural: string;
@@ -86,8 +89,9 @@ export class Answers {
       return NOT_FOUND;
     }
     const query = { apiGroup: groupOf(apiVersion), kind: resource.kind, namespace, name };
+    if (overrides === 'empty') return name === undefined ? listAnswer(apiVersion, query, []) : NOT_FOUND;
     const answer = await this.#fetch(request.path, JSON_TYPE, `look up ${describeQuery(query)}`);
-    if (overrides) return overridden(query, answer, overrides);
+    if (overrides) return overridden(apiVersion, query, answer, overrides);
     if (!this.#lookups.has(queryId(query))) {
       this.#lookups.set(queryId(query), { query, objects: objectsOf(query, answer) });
     }
@@ -165,24 +169,33 @@ function objectsOf(query: Query, { status, body }: Answer): readonly unknown[] {
   return query.name === undefined ? arrayAt(parsed, 'items') : [parsed];
 }
 
-function overridden(query: Query, answer: Answer, overrides: Overrides): Answer {
+function overridden(apiVersion: string, query: Query, answer: Answer, overrides: Replacements): Answer {
   if (query.name !== undefined) {
     if (!overrides.has(queryId(query))) return answer;
     const object = overrides.get(queryId(query));
     return object === undefined ? NOT_FOUND : jsonAnswer(200, object);
   }
   if (answer.status !== 200) return answer;
-  const list = parseJson(answer.body.toString());
-  const items = arrayAt(list, 'items').filter((item) => {
-    const [namespace, name] = ['namespace', 'name'].map((key) => stringAt(item, 'metadata', key));
-    return !overrides.has(queryId({ ...query, namespace, name }));
-  });
-  return jsonAnswer(200, {
-    apiVersion: field(list, 'apiVersion'),
-    kind: field(list, 'kind'),
-    metadata: {},
-    items,
-  });
+  const items = new Map(
+    objectsOf(query, answer).map((item) => {
+      const [namespace, name] = ['namespace', 'name'].map((key) => stringAt(item, 'metadata', key));
+      return [queryId({ ...query, namespace, name }), item];
+    }),
+  );
+  const within = query.namespace === undefined ? `${kindId(query)}/` : queryId(query);
+  for (const [id, object] of overrides) if (id.startsWith(within)) items.set(id, object);
+  // The API server lists in the order of its keys.
+  const sorted = [...items].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, item]) => item);
+  return listAnswer(
+    apiVersion,
+    query,
+    sorted.filter((item) => item !== undefined),
+  );
+}
+
+function listAnswer(apiVersion: string, { kind }: Query, items: readonly unknown[]): Answer {
+  const typed = items.map((item) => ({ apiVersion, kind, ...(isRecord(item) && item) }));
+  return jsonAnswer(200, { apiVersion, kind: `${kind}List`, metadata: {}, items: typed });
 }
 
 function jsonAnswer(status: number, body: unknown): Answer {

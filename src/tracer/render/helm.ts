@@ -1,15 +1,18 @@
-import { arrayAt, parseJson, stringAt } from '../../domain/json.js';
+import { parseJson, stringAt } from '../../domain/json.js';
 import type { Answers, Overrides } from './answers.js';
 import { TraceFailure } from '../failure.js';
 import { openProxy, type Certificate, type Proxy } from './proxy.js';
-import { helmMajorOf, type RenderMode, type StoredRelease } from '../fetch/stored-release.js';
+import { helmMajorOf, hooksOf, type RenderMode, type StoredRelease } from '../fetch/stored-release.js';
 import { runContained } from './subprocess.js';
 import type { Workspace } from '../workspace.js';
 import { zoneinfo } from './zoneinfo.js';
 
 /** What every render of a pass shares. */
 export interface Setting {
-  readonly release: Pick<StoredRelease, 'name' | 'namespace' | 'chart' | 'values' | 'integers'>;
+  readonly release: Pick<
+    StoredRelease,
+    'name' | 'namespace' | 'chart' | 'values' | 'integers' | 'manifest' | 'hooks'
+  >;
   readonly chartPath: string;
   readonly answers: Answers;
   readonly certificate: Certificate;
@@ -40,15 +43,20 @@ export async function runHelm(setting: Setting, { mode, zone, overrides }: Varia
   );
   try {
     // Named from the workspace, as helm would split a whole path at a comma or a colon.
-    await space.write('values.json', JSON.stringify(release.values));
-    await space.write('history.json', JSON.stringify(history(release, mode)));
-    await space.write('kubeconfig.json', JSON.stringify(kubeconfig(proxy, certificate)));
+    const [valuesFile, historyFile, kubeconfigFile] = [
+      space.unique('values.json'),
+      space.unique('history.json'),
+      space.unique('kubeconfig.json'),
+    ];
+    await space.write(valuesFile, JSON.stringify(release.values));
+    await space.write(historyFile, JSON.stringify(history(release, mode)));
+    await space.write(kubeconfigFile, JSON.stringify(kubeconfig(proxy, certificate)));
     const exit = await runContained(space, {
       program: 'helm',
       args: [
         ...(mode === 'install' ? ['install'] : ['upgrade', '--reset-values']),
         `--namespace=${release.namespace}`,
-        '--values=values.json',
+        `--values=${valuesFile}`,
         ...release.integers.map((assignment) => `--set=${assignment}`),
         '--dry-run=server',
         // A `$ref` in values.schema.json would have helm fetch URLs and read files.
@@ -60,9 +68,9 @@ export async function runHelm(setting: Setting, { mode, zone, overrides }: Varia
       ],
       env: {
         HELM_DRIVER: 'memory',
-        HELM_MEMORY_DRIVER_DATA: 'history.json',
-        KUBECONFIG: 'kubeconfig.json',
-        TZ: zone === undefined ? 'UTC' : await space.write('zoneinfo', zoneinfo(zone)),
+        HELM_MEMORY_DRIVER_DATA: historyFile,
+        KUBECONFIG: kubeconfigFile,
+        TZ: zone === undefined ? 'UTC' : await space.write(space.unique('zoneinfo'), zoneinfo(zone)),
       },
       signal: proxy.broken,
     });
@@ -73,7 +81,7 @@ export async function runHelm(setting: Setting, { mode, zone, overrides }: Varia
     }
     return {
       manifest: stringAt(output, 'manifest') ?? '',
-      hooks: arrayAt(output, 'hooks').flatMap((hook) => stringAt(hook, 'manifest') ?? []),
+      hooks: hooksOf(output),
       helmMajor: helmMajorOf(output),
     };
   } finally {

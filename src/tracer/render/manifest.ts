@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { HelmSettings } from '../../domain/helm-settings.js';
 import { field, isRecord, parseJson, stringAt } from '../../domain/json.js';
 import {
   HELM_RELEASE,
@@ -15,59 +16,91 @@ import type { Answers } from './answers.js';
 import { groupOf } from './api-request.js';
 import { TraceFailure } from '../failure.js';
 
-/** An object of a manifest, with everything that makes no difference to the cluster taken out. */
 export interface ManifestObject {
   readonly ref: Ref;
   readonly id: string;
-  /** Text is compact, and compares at once. A Secret's `data` is decoded where it is text. */
+  /**
+   * For comparing: without what makes no difference to the cluster, and with a Secret's `data` decoded where it is
+   * text. Text is compact, and compares at once.
+   */
   readonly json: string;
+  /** The JSON that Flux's Helm sends to the API server. */
+  readonly applied: string;
   /** Helm leaves it in place when the chart no longer renders it. */
   readonly kept: boolean;
   readonly served: boolean;
+  /** Unset if the kind is not served at the object's version. */
+  readonly resource?: { readonly apiVersion: string; readonly plural: string; readonly namespaced: boolean };
 }
 
 export type Manifest = readonly ManifestObject[];
 
+/** Its `id` need not be unique. One with only a `generateName` has that for a name, followed by `*`. */
+export interface Hook extends ManifestObject {
+  readonly events: readonly string[];
+}
+
+export interface Render {
+  readonly objects: Manifest;
+  readonly hooks: readonly Hook[];
+}
+
 export interface ManifestContext {
+  /** Those of the Helm release. */
+  readonly name: string;
   readonly namespace: string;
   readonly answers: Pick<Answers, 'resource'>;
-  /** A HelmRelease's `spec.commonMetadata`. */
-  readonly commonMetadata?: unknown;
+  /** Set if Flux has yet to put its metadata on the documents. */
+  readonly flux?: Pick<HelmSettings, 'origin' | 'commonMetadata'>;
 }
 
-/** Flux puts the same on every object, so leaving them out on both sides is as good as adding them. */
-const ORIGIN_LABELS = [`${HELM_RELEASE.apiGroup}/name`, `${HELM_RELEASE.apiGroup}/namespace`];
+const ORIGIN_NAME = `${HELM_RELEASE.apiGroup}/name`;
+const ORIGIN_NAMESPACE = `${HELM_RELEASE.apiGroup}/namespace`;
+const HOOK = 'helm.sh/hook';
+/** Helm drops a hook that names any other. */
+const HOOK_EVENT = /^((pre|post)-(install|delete|upgrade|rollback)|test)$/;
 
-export async function readManifest(
-  documents: readonly string[],
-  context: ManifestContext,
-): Promise<Manifest> {
+export async function readRender(documents: readonly string[], context: ManifestContext): Promise<Render> {
   const objects: ManifestObject[] = [];
+  const hooks: Hook[] = [];
   for (const document of documents) {
     const object = await readObject(parseJson(document), context);
-    if (object) objects.push(object);
+    if (object && 'events' in object) hooks.push(object);
+    else if (object) objects.push(object);
     await nextTurn();
   }
-  return objects;
+  return { objects, hooks };
 }
 
-async function readObject(document: unknown, context: ManifestContext): Promise<ManifestObject | undefined> {
+async function readObject(
+  document: unknown,
+  context: ManifestContext,
+): Promise<ManifestObject | Hook | undefined> {
+  const { flux } = context;
   const merged = (key: string): Record<string, unknown> => ({
     ...recordAt(document, 'metadata', key),
-    ...recordAt(context.commonMetadata, key),
+    ...recordAt(flux?.commonMetadata, key),
   });
   const annotations = merged('annotations');
-  if ('helm.sh/hook' in annotations) return undefined;
+  const labels = {
+    ...merged('labels'),
+    ...(flux && { [ORIGIN_NAME]: flux.origin.name, [ORIGIN_NAMESPACE]: flux.origin.namespace }),
+  };
+  const events = HOOK in annotations ? eventsOf(stringAt(annotations, HOOK) ?? '') : undefined;
+  if (events?.every((event) => HOOK_EVENT.test(event)) === false) return undefined;
 
   const apiVersion = stringAt(document, 'apiVersion') ?? '';
   const kind = { apiGroup: groupOf(apiVersion), kind: stringAt(document, 'kind') ?? '' };
-  const name = stringAt(document, 'metadata', 'name') ?? '';
-  const resource = isValidKind(kind) ? await context.answers.resource(apiVersion, kind.kind) : undefined;
+  const name =
+    stringAt(document, 'metadata', 'name') ??
+    (events ? `${stringAt(document, 'metadata', 'generateName') ?? ''}*` : '');
+  const served = isValidKind(kind) ? await context.answers.resource(apiVersion, kind.kind) : undefined;
   const namespace =
-    resource?.namespaced === false
+    served?.namespaced === false
       ? undefined
       : (stringAt(document, 'metadata', 'namespace') ?? context.namespace);
-  if (!isValidKind(kind) || !isValidName(name) || !isValidNamespace(namespace ?? 'none')) {
+  const isValid = isValidKind(kind) && isValidName(name) && isValidNamespace(namespace ?? 'none');
+  if (!isValid && !events) {
     throw new TraceFailure(
       'RenderFailed',
       'the manifest has an object with an invalid kind or name',
@@ -75,25 +108,50 @@ async function readObject(document: unknown, context: ManifestContext): Promise<
     );
   }
 
-  const labels = Object.entries(merged('labels')).filter(([key]) => !ORIGIN_LABELS.includes(key));
-  const body = {
+  const withMetadata = (metadata: object): object => ({
     ...recordAt(document),
-    metadata: {
-      ...recordAt(document, 'metadata'),
-      namespace,
-      annotations,
-      labels: Object.fromEntries(labels),
-    },
+    metadata: { ...recordAt(document, 'metadata'), namespace, ...metadata },
+  });
+  // Flux puts the same origin on every object, so leaving it out on both sides is as good as comparing it.
+  const ownLabels = { ...labels, [ORIGIN_NAME]: undefined, [ORIGIN_NAMESPACE]: undefined };
+  const compared = {
+    ...withMetadata({ annotations, labels: ownLabels }),
     ...(sameKind(kind, SECRET) && { data: secretData(document), stringData: undefined }),
   };
-  const ref = { ...kind, namespace, name };
+  // Helm does not mark a hook as the release's.
+  const applied = withMetadata(
+    events
+      ? { annotations, labels }
+      : {
+          annotations: {
+            ...annotations,
+            'meta.helm.sh/release-name': context.name,
+            'meta.helm.sh/release-namespace': context.namespace,
+          },
+          labels: { ...labels, 'app.kubernetes.io/managed-by': 'Helm' },
+        },
+  );
+  // A ref is published, so it takes no text that could not be a name.
+  const ref = isValid ? { ...kind, namespace, name } : { apiGroup: '', kind: 'Hook', name: '*' };
   return {
     ref,
     id: refId(ref),
-    json: JSON.stringify(body, tidy),
+    json: JSON.stringify(compared, tidy),
+    applied: JSON.stringify(applied),
     kept: stringAt(annotations, 'helm.sh/resource-policy')?.trim().toLowerCase() === 'keep',
-    served: resource !== undefined,
+    served: served !== undefined,
+    resource: served && { apiVersion, plural: served.plural, namespaced: served.namespaced },
+    ...(events && { events }),
   };
+}
+
+function eventsOf(annotation: string): string[] {
+  return annotation.split(',').map((event) =>
+    event
+      .trim()
+      .toLowerCase()
+      .replace(/^test-success$/, 'test'),
+  );
 }
 
 /** A chart may write `stringData` at first, and copy `data` from its own Secret afterwards. */

@@ -35,9 +35,10 @@ export async function kustomize(yaml: string, space: Workspace, stage?: unknown)
     patches: arrayAt(stage, 'patches').map((patch) => pick(patch, 'patch', 'target')),
     images: arrayAt(stage, 'images').map((image) => pick(image, 'name', 'newName', 'newTag', 'digest')),
   };
-  await space.write('kustomize/manifest.yaml', yaml);
-  await space.write('kustomize/kustomization.yaml', JSON.stringify(kustomization));
-  const exit = await runContained(space, { program: 'kustomize', args: ['build', 'kustomize'] });
+  const folder = space.unique('kustomize');
+  await space.write(`${folder}/manifest.yaml`, yaml);
+  await space.write(`${folder}/kustomization.yaml`, JSON.stringify(kustomization));
+  const exit = await runContained(space, { program: 'kustomize', args: ['build', folder] });
   if (exit.ok) return exit.stdout;
   const what =
     stage === undefined ? 'kustomize refuses the manifest' : 'a post-renderer of the release fails';

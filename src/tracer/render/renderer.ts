@@ -1,9 +1,10 @@
 import { createHash } from 'node:crypto';
 import type { HelmSettings } from '../../domain/helm-settings.js';
 import { TraceFailure } from '../failure.js';
+import type { StoredRelease } from '../fetch/stored-release.js';
 import { runHelm, type Setting, type Variation } from './helm.js';
 import { tooLarge } from '../limits.js';
-import { readManifest, type Manifest } from './manifest.js';
+import { readRender, type Manifest, type ManifestObject, type Render } from './manifest.js';
 import type { Observer } from '../ports.js';
 import { kustomize, postRender } from './post-render.js';
 import { yamlToJson } from './yaml-to-json.js';
@@ -14,7 +15,7 @@ export class Renderer {
   readonly #setting: Setting;
   readonly #observer: Observer;
   /** Most renders repeat an earlier one, and most objects do even when the render does not. */
-  readonly #manifests = new Map<string, Manifest>();
+  readonly #renders = new Map<string, Render>();
   readonly #texts = new Map<string, string>();
   /** That of the helm on PATH. It is known after the first render. */
   helmMajor: number | undefined;
@@ -26,27 +27,37 @@ export class Renderer {
   }
 
   async stored(manifest: string): Promise<Manifest> {
-    return this.#read(await kustomize(manifest, this.#setting.space));
+    return (await this.storedAll({ manifest, hooks: [] })).objects;
   }
 
   async render(variation: Variation): Promise<Manifest> {
+    return (await this.renderAll(variation)).objects;
+  }
+
+  /** What a revision of the release holds. By default, that is the one which the pass is about. */
+  async storedAll(
+    { manifest, hooks }: Pick<StoredRelease, 'manifest' | 'hooks'> = this.#setting.release,
+  ): Promise<Render> {
+    return this.#read(await kustomize(manifest, this.#setting.space), hooks);
+  }
+
+  async renderAll(variation: Variation): Promise<Render> {
     const rendered = await runHelm(this.#setting, variation).catch((error: unknown) => {
       this.#observer.rendered?.('failed');
       throw error;
     });
     this.#observer.rendered?.('succeeded');
     this.helmMajor = rendered.helmMajor;
-    const hooksMatter = this.#helm.postRenderers.length > 0;
-    const key = digestOf(rendered.manifest, ...(hooksMatter ? rendered.hooks : []));
-    const known = this.#manifests.get(key);
+    const key = digestOf(rendered.manifest, ...rendered.hooks);
+    const known = this.#renders.get(key);
     if (known) return known;
     const yaml = await postRender(rendered, this.#helm, this.#setting.space);
-    const manifest = await this.#read(yaml, this.#helm.commonMetadata);
-    this.#manifests.set(key, manifest);
-    return manifest;
+    const render = await this.#read(yaml, rendered.hooks, this.#helm);
+    this.#renders.set(key, render);
+    return render;
   }
 
-  async #read(yaml: string, commonMetadata?: unknown): Promise<Manifest> {
+  async #read(yaml: string, hooks: readonly string[], flux?: HelmSettings): Promise<Render> {
     const { space, answers, release } = this.#setting;
     const documents = await yamlToJson(yaml, space);
     if (documents.length > space.limits.objects) {
@@ -56,13 +67,22 @@ export class Renderer {
     if (documents.some(({ length }) => length > space.limits.objectBytes)) {
       throw tooLarge('an object of the manifest', space.limits.objectBytes);
     }
-    const manifest = await readManifest(documents, { namespace: release.namespace, answers, commonMetadata });
-    return manifest.map((object) => {
-      const key = digestOf(object.json);
-      const json = this.#texts.get(key) ?? object.json;
-      this.#texts.set(key, json);
-      return { ...object, json };
-    });
+    const context = { name: release.name, namespace: release.namespace, answers, flux };
+    const { objects } = await readRender(documents, context);
+    const hooked = await readRender(await yamlToJson(hooks.join('\n---\n'), space), context);
+    return {
+      objects: objects.map((object) => this.#shared(object)),
+      hooks: hooked.hooks.map((hook) => this.#shared(hook)),
+    };
+  }
+
+  #shared<T extends ManifestObject>(object: T): T {
+    const once = (text: string): string => {
+      const key = digestOf(text);
+      if (!this.#texts.has(key)) this.#texts.set(key, text);
+      return this.#texts.get(key) ?? text;
+    };
+    return { ...object, json: once(object.json), applied: once(object.applied) };
   }
 }
 

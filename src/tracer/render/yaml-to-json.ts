@@ -15,10 +15,11 @@ const TEMPLATE = `
  */
 export async function yamlToJson(yaml: string, space: Workspace): Promise<string[]> {
   if (yaml === '') return [];
-  await space.write('to-json/Chart.yaml', '{apiVersion: v2, name: to-json, version: 0.0.0}');
-  await space.write('to-json/templates/documents.yaml', TEMPLATE);
-  await space.write('documents.yaml', yaml);
-  const args = ['template', './to-json', '--set-file=yaml=documents.yaml'];
+  const chart = space.unique('to-json');
+  await space.write(`${chart}/Chart.yaml`, '{apiVersion: v2, name: to-json, version: 0.0.0}');
+  await space.write(`${chart}/templates/documents.yaml`, TEMPLATE);
+  await space.write(`${chart}.yaml`, yaml);
+  const args = ['template', `./${chart}`, `--set-file=yaml=${chart}.yaml`];
   const exit = await runContained(space, { program: 'helm', args });
   if (!exit.ok) throw new TraceFailure('RenderFailed', 'helm cannot read the manifest');
   return exit.stdout
