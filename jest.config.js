@@ -24,8 +24,10 @@ export default {
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
   modulePathIgnorePatterns: ['<rootDir>/.tools/'],
+  setupFilesAfterEnv: ['<rootDir>/tests/support/crash-check.ts'],
   reporters: ['default', '<rootDir>/tests/support/totals-reporter.js'],
-  // A test file spends much of its time waiting for its API server, so even two cores can take two.
-  maxWorkers: Math.min(6, Math.max(2, Math.floor(availableParallelism() / 2))),
+  testSequencer: '<rootDir>/tests/support/sequencer.js',
+  // An API test file waits for half of its time, so a core can take two. Each needs about 1 GiB.
+  maxWorkers: Math.min(6, 2 * availableParallelism()),
   testTimeout: 120_000,
 };

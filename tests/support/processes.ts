@@ -48,6 +48,8 @@ export class Child {
   running = true;
   readonly pid: number;
   readonly exited: Promise<Exit>;
+  /** The signals that it was sent on purpose. */
+  protected readonly signals = new Set<NodeJS.Signals>();
 
   constructor(command: string, args: readonly string[], { env, input, cwd }: ProcessOptions = {}) {
     const { folder, tell } = currentSession();
@@ -79,13 +81,14 @@ export class Child {
   }
 
   signal(signal: NodeJS.Signals): void {
+    if (this.running) this.signals.add(signal);
     this.send(this.pid, signal);
   }
 
   /** Sends the signal and waits for the exit. A child that ignores it is killed after 20 s. */
   async stop(signal: NodeJS.Signals = 'SIGTERM'): Promise<Exit> {
     this.signal(signal);
-    const deadline = setTimeout(() => this.signal('SIGKILL'), 20_000);
+    const deadline = setTimeout(() => this.send(this.pid, 'SIGKILL'), 20_000);
     return this.exited.finally(() => clearTimeout(deadline));
   }
 

@@ -14,14 +14,33 @@ export function rendergate(args: readonly string[], options?: ProcessOptions): P
 export interface ControllerOptions extends ProcessOptions {
   kubeconfig?: string;
   args?: readonly string[];
+  /** For a test that provokes a bug on purpose. */
+  mayCrash?: boolean;
 }
 
 type Fields = Record<string, string | RegExp>;
 
+/** How a bug shows in the log, whether it was caught or ended the process. */
+const BUG = /unexpected error|reason\W+InternalError/;
+
+const watched = new Set<Controller>();
+
+/** Throws if a controller has crashed since the last call. crash-check.ts calls it for every test. */
+export async function assertNoCrashes(): Promise<void> {
+  const crashes: string[] = [];
+  for (const controller of watched) {
+    const { running } = controller;
+    const crash = await controller.crash();
+    if (crash) crashes.push(`rendergate ${crash}:\n${controller.stderr}`);
+    if (crash || !running) watched.delete(controller);
+  }
+  if (crashes.length > 0) throw new Error(crashes.join('\n'));
+}
+
 /** `rendergate run`, from the built executable. Its servers take free loopback ports, whatever `args` say. */
 export class Controller extends Child {
   /** Starts it without waiting for anything. */
-  constructor({ kubeconfig, args = [], ...options }: ControllerOptions) {
+  constructor({ kubeconfig, args = [], mayCrash, ...options }: ControllerOptions) {
     const flags = [
       ...(kubeconfig ? [`--kubeconfig=${kubeconfig}`] : []),
       ...args.filter((arg) => !/^--(metrics|health-probe)-bind-address=/.test(arg)),
@@ -29,6 +48,7 @@ export class Controller extends Child {
       '--health-probe-bind-address=127.0.0.1:0',
     ];
     super(process.execPath, [EXECUTABLE, 'run', ...flags], options);
+    if (!mayCrash) watched.add(this);
   }
 
   /** Starts it and waits until it is ready. */
@@ -87,6 +107,19 @@ export class Controller extends Child {
   /** The sum of a metric's series that have these labels, or undefined if there is none. */
   async metric(name: string, labels?: Record<string, string>): Promise<number | undefined> {
     return (await this.metrics()).value(name, labels);
+  }
+
+  /** How it has crashed so far, if it has. */
+  async crash(): Promise<string | undefined> {
+    const exit = this.running ? undefined : await this.exited;
+    if (BUG.test(this.stderr)) return 'logged a bug';
+    if (exit?.signal) {
+      // It handles any other signal from before its first log line.
+      const unavoidable = exit.signal === 'SIGKILL' || this.stderr === '';
+      return unavoidable && this.signals.has(exit.signal) ? undefined : `died of ${exit.signal}`;
+    }
+    // 1 is for a lost Lease, and 2 for bad configuration.
+    return exit && ![0, 1, 2].includes(exit.code!) ? `exited ${exit.code}` : undefined;
   }
 
   private assertRunning(): void {

@@ -8,7 +8,7 @@ import { Flux } from './flux.js';
 import type { Exit } from './processes.js';
 import { DETACHED, LEDGER, REQUESTED_AT, FORCE_AT } from './releases.js';
 import { HttpRelay } from './relay-http.js';
-import { Controller, rendergate, type ControllerOptions } from './rendergate.js';
+import { assertNoCrashes, Controller, rendergate, type ControllerOptions } from './rendergate.js';
 
 export const GAUGE = 'cozystack_backup_default_objects_missing';
 export const FORCES = 'cozystack_backup_default_objects_force_reconciles_total';
@@ -179,9 +179,9 @@ export class Scene extends BackupStory {
       : [];
     const exits = await Promise.all(this.started.map((controller) => controller.stop('SIGKILL')));
     this.relay?.stop();
+    await assertNoCrashes();
     for (const { code, stdout, stderr } of exits) {
       expect({ code: code ?? 0, stderr }).toMatchObject({ code: 0 });
-      expect(stderr).not.toContain('InternalError');
       expect(stdout + stderr).not.toContain(this.stage.cluster.token);
       expectNoSecrets(stdout + stderr);
     }
@@ -219,7 +219,10 @@ export function useStage({ standIn, ...options }: ClusterOptions & { standIn?: b
     await installCrds(stage.api, BACKUP_KINDS);
     stage.flux = await Flux.start(stage.cluster, { standIn });
   });
-  afterEach(() => Promise.all(scenes.splice(0).map((scene) => scene.end())));
+  const endScenes = () => Promise.all(scenes.splice(0).map((scene) => scene.end()));
+  afterEach(endScenes);
+  // jest runs no afterEach for a concurrent test.
+  afterAll(endScenes);
   afterAll(async () => {
     await stage.flux?.stop();
     await stage.cluster?.stop();
