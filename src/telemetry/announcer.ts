@@ -1,8 +1,8 @@
-import type { News } from '../domain/status/store.js';
+import type { News } from '../domain/status/news.js';
 import { demandsOf, type TargetState } from '../domain/force/state.js';
 import { distinct } from '../domain/distinct.js';
 import type { Ledger } from '../domain/force/ledger.js';
-import type { Notice } from '../domain/status/notice.js';
+import type { Notice, Topic } from '../domain/status/notice.js';
 import type { Cause, Reason } from '../domain/reasons.js';
 import { describeRef, describeRefs, refId } from '../domain/refs.js';
 import type { Outcome } from '../domain/status/status.js';
@@ -56,7 +56,7 @@ export class Announcer {
           this.#notice(
             known,
             { reason, message: `Not forced, although gate ${gate} misses ${missing ?? ''}: ${message}` },
-            true,
+            'hold',
           );
         return;
       }
@@ -68,7 +68,7 @@ export class Announcer {
         return;
       }
       case 'ended': {
-        const { outcome, message } = news.end;
+        const { outcome, message } = news.ledger.end;
         const cause = {
           reason: OUTCOME_REASONS[outcome],
           message: `The force ended as ${outcome}: ${message}`,
@@ -87,14 +87,15 @@ export class Announcer {
       target: describeRef(ref),
       reason: cause.reason,
     });
-    this.#notice(known, cause, warning);
+    this.#notice(known, cause, warning ? 'failure' : 'force');
     const id = `${refId(ref)} ${token}`;
     this.#recent.set(id, { ref, at, gates, end, objects: objects ?? this.#recent.get(id)?.objects });
     const [oldest] = this.#recent.keys();
     if (oldest !== undefined && this.#recent.size > RECENT_FORCES) this.#recent.delete(oldest);
   }
 
-  #notice({ ref, target }: TargetState, { reason, message }: Cause, warning: boolean): void {
-    if (target) this.post({ ref, target, reason, message: oneLine(message), warning, at: Date.now() });
+  #notice({ ref, target }: TargetState, { reason, message }: Cause, topic: Topic): void {
+    const warning = topic !== 'force';
+    if (target) this.post({ ref, target, reason, message: oneLine(message), topic, warning, at: Date.now() });
   }
 }

@@ -1,5 +1,5 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { News } from '../domain/status/store.js';
+import type { News } from '../domain/status/news.js';
 import type { Job } from '../domain/force/state.js';
 import { isWarmUp } from '../domain/reasons.js';
 import { OUTCOMES, type GateStatus } from '../domain/status/status.js';
@@ -125,7 +125,7 @@ export class Metrics {
     // The ledger may name gates that are gone, or never were.
     for (const gate of [...news.ledger.missing.keys()].filter((name) => this.#gates.has(name))) {
       if (news.type === 'forced') this.#forces.inc({ gate });
-      else this.#outcomes.inc({ gate, outcome: news.end.outcome });
+      else this.#outcomes.inc({ gate, outcome: news.ledger.end.outcome });
     }
   }
 

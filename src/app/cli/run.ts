@@ -17,6 +17,7 @@ import { Catalog } from '../engine/catalog.js';
 import { clusterOf, type Cluster, type Environment } from '../cluster.js';
 import { createController } from '../controller.js';
 import { FLAGS, policyOf } from './flags.js';
+import { NoticeLimit } from '../reporting/notice-limit.js';
 import { Outbox } from '../reporting/outbox.js';
 import { canForce } from '../engine/protocols.js';
 import { metricsRoutes, probeRoutes, type Replica } from '../reporting/routes.js';
@@ -42,7 +43,8 @@ export async function run(args: Arguments, env: Environment, stop: AbortSignal):
     { canForce, trace: tracing?.check },
   );
   const outboxes = outboxesOf(cluster, get(FLAGS.eventsAddress), log);
-  const announcer = new Announcer(log, (notice) => outboxes.forEach((outbox) => outbox.post(notice)));
+  const notices = new NoticeLimit((notice) => outboxes.forEach((outbox) => outbox.post(notice)));
+  const announcer = new Announcer(log, (notice) => notices.post(notice));
   const replica: Replica = {};
 
   const listen = async (
@@ -98,6 +100,7 @@ export async function run(args: Arguments, env: Environment, stop: AbortSignal):
     return 1;
   }
   log('info', 'stopping');
+  notices.flush();
   await Promise.all([election?.release(), ...outboxes.map((outbox) => outbox.flush())]);
   return 0;
 }

@@ -3,6 +3,7 @@ import { demandsOf, type TargetState, type Job } from '../../domain/force/state.
 import { confirm, type Patch } from '../../domain/force/confirm.js';
 import type { Failure, Update, Live } from '../../domain/force/updates.js';
 import { formatLedger, LEDGER_ANNOTATION } from '../../domain/force/ledger.js';
+import { ledgerOf } from '../../domain/force/phase.js';
 import type { Ref } from '../../domain/refs.js';
 import type { Policy } from '../../domain/force/throttle.js';
 import type { Gate } from '../../domain/verdicts.js';
@@ -26,7 +27,8 @@ export function runJob(
 ): Observable<Update> {
   const known = latest();
   if (known === undefined) return EMPTY;
-  const { ref, target, ledger, claims } = known;
+  const { ref, target, claims } = known;
+  const ledger = ledgerOf(known.phase);
   const write = (patch: Patch, done: Update): Observable<Update> =>
     defer(() => ports.patch(ref, patch)).pipe(
       map(() => done),

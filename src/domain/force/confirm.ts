@@ -1,11 +1,13 @@
-import { demandsOf, withTarget, withVerdict, type TargetState, type Flight } from './state.js';
+import { demandsOf, withTarget, withVerdict, type TargetState } from './state.js';
 import { decide } from './decide.js';
-import { newFlight } from './flight.js';
+import { missingDigests } from './flight.js';
+import { ledgerOf, type Flight } from './phase.js';
+import type { Protocol } from './protocol.js';
 import type { Failure, Live } from './updates.js';
-import { formatLedger, LEDGER_ANNOTATION } from './ledger.js';
+import { digest, formatLedger, LEDGER_ANNOTATION } from './ledger.js';
 import type { KubeObject } from '../objects.js';
 import type { Cause } from '../reasons.js';
-import type { Policy } from './throttle.js';
+import { spentAt, type Policy } from './throttle.js';
 
 export const CACHE_BEHIND: Cause = {
   reason: 'ForceDue',
@@ -53,4 +55,33 @@ export function confirm(
   const flight = newFlight(fresh, protocol, target, token, policy, now);
   const annotations = { ...protocol.annotations(token), [LEDGER_ANNOTATION]: formatLedger(flight.ledger) };
   return { patch: { target, annotations }, flight };
+}
+
+/** The force that the target's demands call for. */
+function newFlight(
+  known: TargetState,
+  protocol: Protocol,
+  target: KubeObject,
+  token: string,
+  policy: Policy,
+  now: number,
+): Flight {
+  const demands = demandsOf(known);
+  const missing = new Map(demands.map(({ gate, verdict }) => [gate.name, missingDigests(verdict)]));
+  const last = ledgerOf(known.phase);
+  const { fruitless = 0, swallowed = 0, backoffs = 0 } = last ?? {};
+  const ledger = {
+    token,
+    at: now,
+    spent: spentAt(last, policy, now) + 1,
+    generation: target.metadata.generation,
+    baseline: protocol.baseline(target),
+    missing,
+    inputs: [...new Set(demands.flatMap(({ verdict }) => verdict.inputs.map(digest)))],
+    partial: false,
+    fruitless,
+    swallowed,
+    backoffs,
+  };
+  return { ledger, unseen: missing, witnessed: true };
 }

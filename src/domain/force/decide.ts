@@ -1,6 +1,8 @@
-import { demandsOf, missingDigests, type TargetState } from './state.js';
+import { demandsOf, type TargetState } from './state.js';
+import { missingDigests } from './flight.js';
+import { certain, isEnded, isInFlight, type Ended } from './phase.js';
 import { stringAt } from '../json.js';
-import { digest, type Ledger } from './ledger.js';
+import { digest } from './ledger.js';
 import type { KubeObject } from '../objects.js';
 import type { Reason } from '../reasons.js';
 import { describeRef, type Ref } from '../refs.js';
@@ -17,7 +19,8 @@ export type Decision = { readonly action: 'force' } | Refusal;
 
 /** Whether to force a target for which some gate asks. The first rule that matches wins. */
 export function decide(known: TargetState, policy: Policy, now: number): Decision {
-  const { ref, protocol, target, ledger, request } = known;
+  const { ref, protocol, target, request } = known;
+  const phase = certain(known.phase);
   if (protocol === undefined) return hold('Observing', `${ref.kind} cannot be forced`);
   if (target === undefined) return hold('TargetMissing', `${describeRef(ref)} does not exist`);
 
@@ -33,12 +36,13 @@ export function decide(known: TargetState, policy: Policy, now: number): Decisio
   if (blocked?.action === 'hold') return blocked;
 
   // Our own waits come before the target's, which pass too quickly to alert on.
-  if (ledger !== undefined) {
-    if (known.flight) return wait('Forcing', `the force of ${formatTime(ledger.at)} has not ended`);
+  if (isInFlight(phase)) return wait('Forcing', `the force of ${formatTime(phase.ledger.at)} has not ended`);
+  if (isEnded(phase)) {
+    const { ledger } = phase;
     const command = protocol.forceCommand(ref);
     const backoff = backoffEnd(ledger, policy);
     const token = tokenDue(ledger, policy);
-    if (ledger.end && backoff !== undefined && now < backoff && !hasChangedSince(ledger, known)) {
+    if (backoff !== undefined && now < backoff && !hasChangedSince(phase, known)) {
       const message = `the last force was ${ledger.end.outcome}: ${ledger.end.message}`;
       return { ...wait('BackingOff', message), until: Math.max(backoff, token), command };
     }
@@ -60,8 +64,9 @@ export function decide(known: TargetState, policy: Policy, now: number): Decisio
 }
 
 /** Whether another force has a better chance than the last: a new spec, a new input or another missing object. */
-function hasChangedSince(ledger: Ledger, known: TargetState): boolean {
-  if (known.awaitedInput) return true;
+function hasChangedSince({ ledger, awaited }: Ended, known: TargetState): boolean {
+  // An input counts only for the gate that waited for it.
+  if (demandsOf(known).some(({ gate }) => awaited.includes(gate.name))) return true;
   if (ledger.generation !== undefined && ledger.generation !== known.target?.metadata.generation) return true;
   if (ledger.partial) return false;
   const missing = new Set([...ledger.missing.values()].flat());

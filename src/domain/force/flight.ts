@@ -1,9 +1,11 @@
-import { demandsOf, missingDigests, type TargetState, type Flight } from './state.js';
-import { digest } from './ledger.js';
 import type { KubeObject } from '../objects.js';
+import { refId } from '../refs.js';
 import type { Outcome } from '../status/status.js';
+import { missingOf, type Verdict } from '../verdicts.js';
+import { digest } from './ledger.js';
+import type { Ended, Flight, InFlight } from './phase.js';
 import type { Protocol } from './protocol.js';
-import { spentAt, withOutcome, type Policy } from './throttle.js';
+import { withOutcome, type Policy } from './throttle.js';
 
 /** Where a force stands: over, with the outcome it has unless it repaired; or to be given up at a deadline. */
 export type FlightStatus =
@@ -12,34 +14,6 @@ export type FlightStatus =
 
 /** The timeout holds for each stage alone: hooks, the upgrade and a rollback. */
 const TIMEOUTS_PER_FORCE = 3;
-
-/** The force that the case's demands call for. */
-export function newFlight(
-  known: TargetState,
-  protocol: Protocol,
-  target: KubeObject,
-  token: string,
-  policy: Policy,
-  now: number,
-): Flight {
-  const demands = demandsOf(known);
-  const missing = new Map(demands.map(({ gate, verdict }) => [gate.name, missingDigests(verdict)]));
-  const { fruitless = 0, swallowed = 0, backoffs = 0 } = known.ledger ?? {};
-  const ledger = {
-    token,
-    at: now,
-    spent: spentAt(known.ledger, policy, now) + 1,
-    generation: target.metadata.generation,
-    baseline: protocol.baseline(target),
-    missing,
-    inputs: [...new Set(demands.flatMap(({ verdict }) => verdict.inputs.map(digest)))],
-    partial: false,
-    fruitless,
-    swallowed,
-    backoffs,
-  };
-  return { ledger, unseen: missing, witnessed: true };
-}
 
 export function flightStatusOf(
   { ledger, failure }: Flight,
@@ -62,19 +36,30 @@ export function flightStatusOf(
     : { over: true, outcome: 'unanswered', message: 'no controller took the request' };
 }
 
+export function missingDigests(verdict: Verdict): string[] {
+  return missingOf(verdict).map((ref) => digest(refId(ref)));
+}
+
+/** What is still to be seen, once a gate has given this verdict. */
+export function unseenAfter({ unseen }: Flight, gate: string, verdict: Verdict): Flight['unseen'] {
+  const before = unseen.get(gate);
+  // Only these two verdicts list all that is missing.
+  if (before === undefined || (verdict.state !== 'satisfied' && verdict.state !== 'unsatisfied'))
+    return unseen;
+  const missing = new Set(missingDigests(verdict));
+  return new Map(unseen).set(
+    gate,
+    before.filter((id) => missing.has(id)),
+  );
+}
+
 /** The gates that have yet to see something that was missing. */
 export function unrepairedGates({ unseen }: Flight): string[] {
   return [...unseen].flatMap(([gate, digests]) => (digests.length > 0 ? [gate] : []));
 }
 
-export function landed(
-  known: TargetState,
-  flight: Flight,
-  outcome: Outcome,
-  message: string,
-  now: number,
-): TargetState {
-  const at = flight.witnessed ? (flight.overAt ?? now) : flight.ledger.at;
-  const ledger = withOutcome(flight.ledger, { outcome, at, message });
-  return { ...known, ledger, flight: undefined, unrecorded: true, retry: undefined };
+export function landed(flight: InFlight, outcome: Outcome, message: string, now: number): Ended {
+  const overAt = flight.name === 'judging' ? flight.overAt : now;
+  const at = flight.witnessed ? overAt : flight.ledger.at;
+  return { name: 'recording', ledger: withOutcome(flight.ledger, { outcome, at, message }), awaited: [] };
 }

@@ -20,12 +20,20 @@ export interface Ledger {
   readonly inputs: readonly string[];
   /** The digests were too many to store, so one that is not listed may not be new. */
   readonly partial: boolean;
-  readonly end?: { readonly outcome: Outcome; readonly at: number; readonly message: string };
+  readonly end?: End;
   /** Forces in a row, up to the last one that ended, which were fruitless, were swallowed, and earned a wait. */
   readonly fruitless: number;
   readonly swallowed: number;
   readonly backoffs: number;
 }
+
+export interface End {
+  readonly outcome: Outcome;
+  readonly at: number;
+  readonly message: string;
+}
+
+export type EndedLedger = Ledger & { readonly end: End };
 
 const MAX_GATES = 8;
 const MAX_DIGESTS = 32;

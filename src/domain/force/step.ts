@@ -1,12 +1,5 @@
-import {
-  demandsOf,
-  withAttemptApplied,
-  withTarget,
-  withVerdict,
-  type TargetState,
-  type Flight,
-  type Job,
-} from './state.js';
+import { demandsOf, withTarget, withVerdict, type Job, type TargetState } from './state.js';
+import { certain, isEnded, isInFlight, mapEnded, running, UNFORCED, type InFlight } from './phase.js';
 import { CACHE_BEHIND, withLive } from './confirm.js';
 import { decide, wait, type Decision } from './decide.js';
 import { landed, flightStatusOf, unrepairedGates } from './flight.js';
@@ -47,13 +40,16 @@ export function step(
 ): Step {
   const start =
     before ??
-    (update?.type === 'report' ? { ref: update.ref, protocol: update.protocol, claims: [] } : undefined);
+    (update?.type === 'report'
+      ? { ref: update.ref, protocol: update.protocol, claims: [], phase: UNFORCED }
+      : undefined);
   const informed = start && update ? apply(start, update, policy, now) : start;
   if (!informed?.claims.length) return { before, update, state: undefined, next: {} };
 
   const [known, following] = follow(informed, policy, now);
   const decision = demandsOf(known).length > 0 ? decide(known, policy, now) : undefined;
-  const recording = known.unrecorded && !policy.observe ? whenDue(known, 'record', now) : undefined;
+  const recording =
+    known.phase.name === 'recording' && !policy.observe ? whenDue(known, 'record', now) : undefined;
   const triggeredAt = update?.type === 'report' ? update.triggeredAt : undefined;
   const move =
     decision?.action === 'force'
@@ -91,8 +87,8 @@ function atRest(known: TargetState, now: number): TargetState {
 }
 
 /** A patch that got no answer may have started an upgrade, so for a while it is treated as one. */
-function mindingAttempt({ attempt }: TargetState, next: Next, now: number): Next {
-  const until = attempt && attempt.ledger.at + ATTEMPT_MS;
+function mindingAttempt({ phase }: TargetState, next: Next, now: number): Next {
+  const until = phase.name === 'sending' ? phase.ledger.at + ATTEMPT_MS : undefined;
   return until !== undefined && now < until ? wakingBy({ ...next, slot: 'held', urgent: true }, until) : next;
 }
 
@@ -101,6 +97,8 @@ function wakingBy(next: Next, time: number | undefined): Next {
 }
 
 function apply(known: TargetState, update: Update, policy: Policy, now: number): TargetState {
+  const { phase } = known;
+  const before = certain(phase);
   switch (update.type) {
     case 'report':
       // The target first: it may bring a ledger, whose force this verdict already speaks of.
@@ -110,15 +108,15 @@ function apply(known: TargetState, update: Update, policy: Policy, now: number):
         update.verdict,
       );
     case 'sending':
-      return { ...known, attempt: update.flight };
+      return isInFlight(before) ? known : { ...known, phase: { ...update.flight, name: 'sending', before } };
     case 'sent':
-      return { ...withAttemptApplied(known), retry: undefined };
+      return { ...known, phase: phase.name === 'sending' ? running(phase) : phase, retry: undefined };
     case 'judged':
       return judge(known, update.live, policy, now);
     case 'recorded':
-      return { ...known, unrecorded: false, retry: undefined };
+      return { ...known, phase: mapEnded(phase, (ended) => ({ ...ended, name: 'ended' })), retry: undefined };
     case 'failed':
-      return withRetry(update.refused ? { ...known, attempt: undefined } : known, update, now);
+      return withRetry(update.refused ? { ...known, phase: before } : known, update, now);
   }
 }
 
@@ -140,19 +138,19 @@ function whenDue({ retry }: TargetState, job: Job, now: number, notBefore = now)
 
 /** Follows the force in flight, if there is one. The cache may call it repaired; only live reads call it fruitless. */
 function follow(known: TargetState, policy: Policy, now: number): [TargetState, Next?] {
-  const { flight, protocol, target } = known;
-  if (!flight || !protocol || !target) return [forgiven(known, policy, now)];
+  const { phase: flight, protocol, target } = known;
+  if (!isInFlight(flight) || !protocol || !target) return [forgiven(known, policy, now)];
   const status = flightStatusOf(flight, protocol, target, policy, now);
   if (!status.over) {
     return [
-      { ...known, flight: { ...flight, overAt: undefined, witnessed: true } },
+      { ...known, phase: running(flight) },
       { slot: 'held', wakeAt: status.deadline, urgent: true },
     ];
   }
   const unrepaired = unrepairedGates(flight);
   if (unrepaired.length === 0) return [repaired(known, flight, now)];
 
-  const overAt = flight.overAt ?? now;
+  const overAt = flight.name === 'judging' ? flight.overAt : now;
   const unsure = known.claims.some(
     ({ gate, verdict }) => verdict.state === 'unknown' && unrepaired.includes(gate.name),
   );
@@ -164,35 +162,41 @@ function follow(known: TargetState, policy: Policy, now: number): [TargetState, 
     overAt + (unsure ? Math.max(policy.minIntervalMs, SETTLE_MS) : SETTLE_MS),
   );
   return [
-    { ...known, flight: { ...flight, overAt } },
+    { ...known, phase: { ...flight, name: 'judging', overAt } },
     { ...next, urgent: true },
   ];
 }
 
 function judge(known: TargetState, live: Live, policy: Policy, now: number): TargetState {
-  const { flight, protocol, target, claims } = withLive(known, live, policy, now);
+  const { phase: flight, protocol, target, claims } = withLive(known, live, policy, now);
   const again = (cause: Cause): TargetState => withRetry(known, { job: 'judge', cause, routine: false }, now);
   if (live.target.state === 'unknown') return again(live.target);
-  const status = flight && protocol && target && flightStatusOf(flight, protocol, target, policy, now);
-  if (!flight || !status?.over || flight.ledger !== known.flight?.ledger) return again(CACHE_BEHIND);
+  if (flight.name !== 'judging' || known.phase.name !== 'judging' || flight.ledger !== known.phase.ledger)
+    return again(CACHE_BEHIND);
+  const status = protocol && target && flightStatusOf(flight, protocol, target, policy, now);
+  if (!status?.over) return again(CACHE_BEHIND);
 
   // A gate that has gone can no longer say that anything is missing.
   const open = claims.filter(({ gate }) => unrepairedGates(flight).includes(gate.name));
   if (open.length === 0) return repaired(known, flight, now);
-  const patient = now < (flight.overAt ?? now) + policy.minIntervalMs;
+  const patient = now < flight.overAt + policy.minIntervalMs;
   for (const { verdict } of open) if (verdict.state === 'unknown' && patient) return again(verdict);
-  return landed(known, flight, status.outcome, status.message, now);
+  return { ...known, phase: landed(flight, status.outcome, status.message, now), retry: undefined };
 }
 
-function repaired(known: TargetState, flight: Flight, now: number): TargetState {
-  return landed(known, flight, 'repaired', 'all that was missing has been seen since', now);
+function repaired(known: TargetState, flight: InFlight, now: number): TargetState {
+  const phase = landed(flight, 'repaired', 'all that was missing has been seen since', now);
+  return { ...known, phase, retry: undefined };
 }
 
-/** Fruitless forces stop counting once the target is whole and their wait is over. */
+/** Fruitless forces stop counting once their wait is over, the gates that asked are satisfied, and no other asks. */
 function forgiven(known: TargetState, policy: Policy, now: number): TargetState {
-  const { ledger, claims } = known;
-  if (!ledger?.fruitless || now < (backoffEnd(ledger, policy) ?? now)) return known;
-  return claims.every(({ verdict }) => verdict.state === 'satisfied')
-    ? { ...known, ledger: withCleanSlate(ledger) }
+  const { phase, claims } = known;
+  if (!isEnded(phase) || !phase.ledger.fruitless || now < (backoffEnd(phase.ledger, policy) ?? now))
+    return known;
+  const { missing, partial } = phase.ledger;
+  const askers = claims.filter(({ gate }) => partial || missing.has(gate.name));
+  return askers.every(({ verdict }) => verdict.state === 'satisfied') && demandsOf(known).length === 0
+    ? { ...known, phase: { ...phase, ledger: withCleanSlate(phase.ledger) } }
     : known;
 }

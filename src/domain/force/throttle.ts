@@ -1,4 +1,4 @@
-import type { Ledger } from './ledger.js';
+import type { End, EndedLedger, Ledger } from './ledger.js';
 import type { Outcome } from '../status/status.js';
 
 export interface Policy {
@@ -30,14 +30,14 @@ export function backoffEnd({ end, swallowed, backoffs }: Ledger, policy: Policy)
   return end.at + Math.min(policy.minIntervalMs * 2 ** Math.max(backoffs - 1, 0), policy.maxIntervalMs);
 }
 
-export function withOutcome(ledger: Ledger, end: NonNullable<Ledger['end']>): Ledger {
+export function withOutcome(ledger: Ledger, end: End): EndedLedger {
   if (end.outcome === 'repaired') return { ...withCleanSlate(ledger), end };
   const swallowed = end.outcome === 'swallowed' ? ledger.swallowed + 1 : 0;
   const backoffs = ledger.backoffs + (earnsWait(end.outcome, swallowed) ? 1 : 0);
   return { ...ledger, end, fruitless: ledger.fruitless + 1, swallowed, backoffs };
 }
 
-export function withCleanSlate(ledger: Ledger): Ledger {
+export function withCleanSlate<Kept extends Ledger>(ledger: Kept): Kept {
   return { ...ledger, fruitless: 0, swallowed: 0, backoffs: 0 };
 }
 

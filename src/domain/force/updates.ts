@@ -1,4 +1,5 @@
-import type { Flight, Job } from './state.js';
+import type { Flight } from './phase.js';
+import type { Job } from './state.js';
 import type { Read } from '../reads.js';
 import type { Cause } from '../reasons.js';
 import type { Ref } from '../refs.js';

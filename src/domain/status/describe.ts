@@ -1,3 +1,4 @@
+import { ledgerOf } from '../force/phase.js';
 import type { TargetState, Claim } from '../force/state.js';
 import type { Decision, Refusal } from '../force/decide.js';
 import type { Cause } from '../reasons.js';
@@ -13,7 +14,8 @@ export function describeClaim(
   claim: Claim,
   decision: Decision | undefined,
 ): TargetStatus {
-  const { ref, ledger } = known;
+  const { ref } = known;
+  const ledger = ledgerOf(known.phase);
   const { verdict } = claim;
   const { reason, message, until, command } = explain(known, claim, decision);
   return {

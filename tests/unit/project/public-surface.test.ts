@@ -32,7 +32,7 @@ function checkFields(): string[] {
     missing: [{ ...ref, detail: 'd' }],
     unserved: [{ apiGroup: 'g', kind: 'K' }],
   };
-  const known = { ref, ledger: { at: 0, fruitless: 1, end: { outcome: 'futile' } } };
+  const known = { ref, phase: { ledger: { at: 0, fruitless: 1, end: { outcome: 'futile' } } } };
   const refusal = { action: 'wait', reason: 'BackingOff', message: 'm', until: 0, command: 'c' };
   const targets = [describeClaim(known, { gate: { mode: 'Force' }, verdict }, refusal)];
   const leaves = (value, path) =>

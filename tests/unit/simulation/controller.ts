@@ -3,6 +3,7 @@ import { Catalog } from '../../../src/app/engine/catalog.js';
 import { evaluate } from '../../../src/app/engine/evaluate.js';
 import { runJob } from '../../../src/app/engine/jobs.js';
 import { rootTask } from '../../../src/app/engine/tasks.js';
+import { distinct } from '../../../src/domain/distinct.js';
 import { nameId } from '../../../src/domain/read-rules.js';
 import { unknown } from '../../../src/domain/reads.js';
 import { refId } from '../../../src/domain/refs.js';
@@ -32,21 +33,40 @@ export interface Witness {
 export function controller(world: World, apps: App[], witness: Witness) {
   const { scheduler, random } = world;
   const appOf = (ref) => apps.find((app) => app.ref.namespace === ref.namespace)!;
-  const gate = {
-    name: 'gate',
+  const gateOf = (name, inputOf, objectsOf) => ({
+    name,
     mode: 'Force',
+    reads: (app) => [inputOf(app), ...objectsOf(app)],
     candidates: () => ({ state: 'present', items: apps.map(({ ref }) => ref) }),
     check: (ref, reader) => {
       const builder = new VerdictBuilder();
-      const input = reader.get(appOf(ref).input, 'full');
+      const input = reader.get(inputOf(appOf(ref)), 'full');
       if (input.state === 'unknown') return input;
       if (input.state !== 'present')
         return { state: 'waiting', reason: 'InputMissing', message: '', missing: [], unserved: [] };
-      builder.input(appOf(ref).input, input.object);
-      for (const object of appOf(ref).objects) builder.expect(object, reader.get(object, 'metadata'));
+      builder.input(inputOf(appOf(ref)), input.object);
+      for (const object of objectsOf(appOf(ref))) builder.expect(object, reader.get(object, 'metadata'));
       return builder.verdict();
     },
-  };
+  });
+  // Each release has two gates that share an object, and a third that waits for ever.
+  const gates = [
+    gateOf(
+      'both',
+      (app) => app.input,
+      (app) => app.objects,
+    ),
+    gateOf(
+      'second',
+      (app) => app.input,
+      (app) => app.objects.slice(1),
+    ),
+    gateOf(
+      'waiting',
+      (app) => ({ ...app.input, kind: 'Never' }),
+      (app) => app.objects,
+    ),
+  ];
 
   const get = (ref) =>
     world.request(() => {
@@ -55,23 +75,22 @@ export function controller(world: World, apps: App[], witness: Witness) {
       return world.get(ref) ? { state: 'present', object: world.get(ref) } : { state: 'absent', ref };
     });
   const ports = {
-    readLive: (ref) =>
+    readLive: (ref, asked) =>
       get(ref).pipe(
         mergeMap((target) => {
-          const others = [appOf(ref).input, ...appOf(ref).objects];
+          const others = distinct(
+            asked.flatMap((gate) => gate.reads(appOf(ref))),
+            refId,
+          );
           return forkJoin({
             [refId(ref)]: of(target),
             ...Object.fromEntries(others.map((other) => [refId(other), get(other)])),
           });
         }),
         map((reads) => {
-          const { verdict, target } = evaluate(
-            gate,
-            ref,
-            { get: (asked) => reads[refId(asked)] },
-            witness.bug,
-          );
-          return { target, verdicts: [{ gate, verdict }] };
+          const reader = { get: (wanted) => reads[refId(wanted)] };
+          const verdicts = asked.map((gate) => evaluate(gate, ref, reader, witness.bug));
+          return { target: reads[refId(ref)], verdicts };
         }),
       ),
     patch: (ref, { target, annotations }) =>
@@ -102,7 +121,7 @@ export function controller(world: World, apps: App[], witness: Witness) {
   const observer = { listed: () => undefined, evaluated: () => undefined, removed: () => undefined };
   const root = rootTask({
     watches,
-    catalog: new Catalog([gate], undefined, {}),
+    catalog: new Catalog(gates, undefined, {}),
     observer,
     onBug: witness.bug,
   });

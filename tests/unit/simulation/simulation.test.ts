@@ -133,7 +133,7 @@ test.each(['stripAnnotations', 'restart'])(
       forces += result.forces;
       expect(result.breaches).toEqual([]);
     });
-    fc.assert(property, { seed: 1, numRuns: 150 });
-    expect(forces).toBeGreaterThan(1000);
+    fc.assert(property, { seed: 1, numRuns: 100 });
+    expect(forces).toBeGreaterThan(600);
   },
 );

@@ -4,6 +4,7 @@ import { StatusStore } from '../../../../src/domain/status/store.js';
 import { formatLedger, LEDGER_ANNOTATION } from '../../../../src/domain/force/ledger.js';
 import { HELM_RELEASE } from '../../../../src/domain/refs.js';
 import { confirm } from '../../../../src/domain/force/confirm.js';
+import { isInFlight, ledgerOf } from '../../../../src/domain/force/phase.js';
 import { step } from '../../../../src/domain/force/step.js';
 import { helmRelease } from '../../../../src/targets/helm-release.js';
 import type { Json } from '../../../support/api.js';
@@ -13,6 +14,8 @@ const MINUTE = 60_000;
 const POLICY = { burst: 3, minIntervalMs: 5 * MINUTE, maxIntervalMs: 60 * MINUTE, observe: false };
 const REF = { ...HELM_RELEASE, namespace: 'apps', name: 'web' };
 const [A, B] = ['a', 'b'].map((name) => ({ name, mode: 'Force' }));
+
+const OBSERVER = { name: 'b', mode: 'Observe' };
 
 const SATISFIED = { state: 'satisfied', unserved: [] };
 const WAITING = { state: 'waiting', reason: 'InputMissing', message: 'no input', missing: [], unserved: [] };
@@ -109,7 +112,7 @@ class Machine {
   }
 
   settle() {
-    if (this.last.state.flight) this.pass(1000);
+    if (isInFlight(this.last.state.phase)) this.pass(1000);
     if (this.last.next.job === 'judge') this.feed({ type: 'judged', live: this.live() });
     if (this.last.next.job !== 'record') return this;
     return this.feed({ type: 'recorded' }).change({
@@ -127,7 +130,7 @@ class Machine {
   }
 
   get ledger() {
-    return this.last.state.ledger;
+    return ledgerOf(this.last.state.phase);
   }
 
   get reason() {
@@ -248,6 +251,17 @@ describe('after a fruitless force', () => {
     ['another object goes', (machine) => machine.report(lacks('xy')), 'force'],
     ['another object goes after a restart', (machine) => machine.restart().report(lacks('xy')), 'force'],
     ["another gate's object goes", (machine) => machine.report(lacks('y'), B), 'force'],
+    ['another gate waits for an input', (machine) => machine.report(WAITING, B), 'BackingOff'],
+    [
+      "another gate's input comes, and that gate lacks nothing",
+      (machine) => machine.report(WAITING, B).report(SATISFIED, B),
+      'BackingOff',
+    ],
+    [
+      'the input of a gate that only observes returns',
+      (machine) => machine.report(WAITING, OBSERVER).report(lacks(), OBSERVER),
+      'BackingOff',
+    ],
     ['a watch breaks and heals', (machine) => machine.report(UNKNOWN).report(lacks()), 'BackingOff'],
     ['the same object comes and goes', (machine) => machine.report(SATISFIED).report(lacks()), 'BackingOff'],
   ])('when %s', (_, change, expected) => {
@@ -260,6 +274,11 @@ describe('after a fruitless force', () => {
         .report(SATISFIED)
         .pass(5 * MINUTE).ledger.fruitless,
     ).toBe(0);
+  });
+
+  test('a gate that had no part in the force does not keep the streak alive', () => {
+    const machine = futile().report(WAITING, B).report(SATISFIED);
+    expect(machine.pass(5 * MINUTE).ledger.fruitless).toBe(0);
   });
 });
 

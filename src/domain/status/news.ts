@@ -1,0 +1,89 @@
+import type { Decision } from '../force/decide.js';
+import type { EndedLedger, Ledger } from '../force/ledger.js';
+import { isInFlight, ledgerOf } from '../force/phase.js';
+import type { Claim, TargetState } from '../force/state.js';
+import type { Step } from '../force/step.js';
+import { isWarmUp, type Reason } from '../reasons.js';
+import { refId } from '../refs.js';
+import type { TargetStatus } from './status.js';
+
+/** What a step changed that people should hear of. */
+export type News =
+  | {
+      readonly type: 'status';
+      readonly gate: string;
+      readonly status: TargetStatus;
+      readonly known: TargetState;
+      readonly isNewHold: boolean;
+    }
+  | {
+      readonly type: 'forced';
+      readonly known: TargetState;
+      readonly ledger: Ledger;
+      readonly reactionMs: number;
+    }
+  | { readonly type: 'ended'; readonly known: TargetState; readonly ledger: EndedLedger }
+  | { readonly type: 'whole'; readonly repairMs: number };
+
+/** What people have heard of one gate's target, so that nothing is news twice. */
+export interface Told {
+  readonly status?: TargetStatus;
+  readonly hold?: Reason;
+  readonly missingSince?: number;
+}
+
+export function forceNews({ before, state: known }: Step, now: number): News[] {
+  const ledger = known && ledgerOf(known.phase);
+  if (known === undefined || ledger === undefined) return [];
+  const { phase } = known;
+  const news: News[] = [];
+  if (before?.phase.name === 'sending' && before.phase.ledger.token === ledger.token)
+    news.push({ type: 'forced', known, ledger, reactionMs: now - (before.dueSince ?? ledger.at) });
+  // An outcome that another replica reached comes already recorded.
+  if (phase.name === 'recording' && phase.ledger.end !== (before && ledgerOf(before.phase)?.end))
+    news.push({ type: 'ended', known, ledger: phase.ledger });
+  return news;
+}
+
+export function claimNews(
+  old: Told | undefined,
+  status: TargetStatus,
+  known: TargetState,
+  claim: Claim,
+  { update, decision }: Step,
+  now: number,
+): { readonly told: Told; readonly news: News[] } {
+  const whole = status.state === 'satisfied';
+  const held = isHeld(claim, status, decision);
+  const warmingUp = isWarmUp(status.reason);
+  const seenAt = (update?.type === 'report' ? update.triggeredAt : undefined) ?? now;
+  const told = {
+    status: warmingUp ? old?.status : status,
+    hold: held ? status.reason : whole || isInFlight(known.phase) ? undefined : old?.hold,
+    missingSince: whole ? undefined : (old?.missingSince ?? (status.missing.length > 0 ? seenAt : undefined)),
+  };
+
+  const news: News[] = [];
+  if (!warmingUp && (old?.status === undefined || gist(old.status) !== gist(status))) {
+    const isNewHold = held && old?.hold !== status.reason;
+    news.push({ type: 'status', gate: claim.gate.name, status, known, isNewHold });
+  }
+  if (whole && old?.missingSince !== undefined)
+    news.push({ type: 'whole', repairMs: seenAt - old.missingSince });
+  return { told, news };
+}
+
+function isHeld({ gate, verdict }: Claim, { reason }: TargetStatus, decision: Decision | undefined): boolean {
+  return (
+    verdict.state === 'unsatisfied' &&
+    (verdict.hold !== undefined ||
+      gate.mode === 'Observe' ||
+      decision?.action === 'hold' ||
+      reason === 'Throttled')
+  );
+}
+
+function gist({ state, reason, message, missing }: TargetStatus): string {
+  // While a force runs, its objects come back one by one, and that is no news.
+  return [state, reason, message, ...(reason === 'Forcing' ? [] : missing.map(refId))].join('\n');
+}
