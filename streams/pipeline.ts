@@ -18,7 +18,7 @@ import type { TaskTree } from './task-tree.js';
 export interface PipelineOptions<Scope, Item, Update, State, Job, Output extends Step<State, Job>> {
   readonly watches: SharedWatches<Scope, Item>;
   readonly tick$: Observable<unknown>;
-  /** Keys whose inputs changed outside the cluster. */
+  /** Keys to evaluate for a reason that no watch shows. */
   readonly wake$: Observable<string>;
   readonly debounceMs: number;
   readonly tasks: TaskTree<Interest<Scope, Item>, Keyed<Update>>;

@@ -121,8 +121,13 @@ export class SharedWatches<Scope, T> {
         watch.view = { state: 'synced', items: watch.items };
         this.#notify(watch.topics.values());
         return;
+      case 'resumed':
+        watch.view = { state: 'synced', items: watch.items };
+        this.#notify(watch.topics.values());
+        return;
       case 'broken':
-        watch.items = new Map();
+        // Dropped before the next list, so that the two never stand in memory together.
+        if (!change.resumable) watch.items = new Map();
         watch.view = { state: 'broken', error: change.error, failures: change.failures };
         this.#notify(watch.topics.values());
         return;
@@ -133,6 +138,8 @@ export class SharedWatches<Scope, T> {
         const after = change.type === 'put' ? change.item : undefined;
         if (after === undefined) watch.items.delete(id);
         else watch.items.set(id, after);
+        // While a watch catches up, its items are a past that no key should see.
+        if (watch.view.state !== 'synced') return;
         watch.view = { ...watch.view };
         const topics = [watch.topics.get(id)];
         for (const [topic, concerns] of watch.filters) if (concerns(before, after)) topics.push(topic);

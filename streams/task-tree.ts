@@ -15,10 +15,16 @@ export interface Task<Interest, Result> {
   retire(): readonly Result[];
 }
 
+/**
+ * A run that did not conclude may not have got to all that it needs, so it adds to the old interests and children.
+ * One that is `pending` is about to get further. One that is `blocked` may stay so for ever, and therefore keeps
+ * nothing of an earlier revision.
+ */
+export type Progress = 'concluded' | 'pending' | 'blocked';
+
 export interface TaskRun<Interest, Result> {
   readonly interests: readonly Interest[];
-  /** A run that could not conclude adds to the old interests and children, as it may not have got to them. */
-  readonly conclusive: boolean;
+  readonly progress: Progress;
   readonly children?: readonly Task<Interest, Result>[];
   readonly results?: readonly Result[];
 }
@@ -26,6 +32,8 @@ export interface TaskRun<Interest, Result> {
 interface Node<Interest, Result> {
   task: Task<Interest, Result>;
   hasRun?: boolean;
+  /** Whether it may still have interests or children of an earlier revision. */
+  inherits?: boolean;
   children?: ReadonlySet<string>;
 }
 
@@ -64,12 +72,14 @@ export class TaskTree<Interest, Result> {
     const node = this.#nodes.get(key);
     if (node === undefined) return [];
     node.hasRun = true;
-    const { interests, conclusive, children = [], results = [] } = node.task.run(at);
-    this.#follow(key, interests, !conclusive);
+    const { interests, progress, children = [], results = [] } = node.task.run(at);
+    const keep = progress === 'pending' || (progress === 'blocked' && !node.inherits);
+    if (node.inherits && !keep) node.inherits = false;
+    this.#follow(key, interests, keep);
     if (children.length === 0 && node.children === undefined) return results;
 
     const before = [...(node.children ?? [])];
-    const after = new Set([...(conclusive ? [] : before), ...children.map((child) => child.key)]);
+    const after = new Set([...(keep ? before : []), ...children.map((child) => child.key)]);
     node.children = after;
     const retired = before.flatMap((child) => (after.has(child) ? [] : this.#retire(child)));
     for (const child of children) this.#adopt(child);
@@ -79,7 +89,7 @@ export class TaskTree<Interest, Result> {
   #adopt(task: Task<Interest, Result>): void {
     const node = this.#nodes.get(task.key);
     if (node !== undefined && node.task.revision === task.revision) return;
-    this.#nodes.set(task.key, { task, children: node?.children });
+    this.#nodes.set(task.key, { task, inherits: node !== undefined, children: node?.children });
     this.#added.next(task.key);
   }
 

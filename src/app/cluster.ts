@@ -1,6 +1,7 @@
 import { Api } from '../kube/api.js';
 import { Discovery } from '../kube/discovery.js';
 import { loadKubeconfig, type Kubeconfig } from '../kube/kubeconfig.js';
+import { TIMINGS } from '../kube/timings.js';
 import type { Arguments } from './cli/arguments.js';
 import { FLAGS } from './cli/flags.js';
 import { VERSION } from './version.js';
@@ -19,6 +20,7 @@ export function clusterOf({ get }: Arguments, env: Environment): Cluster {
   const load = (): Kubeconfig =>
     loadKubeconfig({ kubeconfig: get(FLAGS.kubeconfig), context: get(FLAGS.context), env });
   const kubeconfig = load();
-  const api = new Api(kubeconfig, load, `rendergate/${VERSION}`);
+  const timings = { ...TIMINGS, ...globalThis.rendergateTestTimings };
+  const api = new Api(kubeconfig, load, `rendergate/${VERSION}`, timings);
   return { api, discovery: new Discovery(api), namespace: kubeconfig.namespace };
 }

@@ -5,9 +5,10 @@ import https from 'node:https';
 import { addAbortSignal, type Readable } from 'node:stream';
 import { parseJson } from '../domain/json.js';
 import { Credentials, PLUGIN_TIMEOUT_MS, type Credential } from './credentials.js';
-import { ApiError, connectionError, statusError } from './errors.js';
+import { ApiError, connectionError, Disconnected, statusError } from './errors.js';
 import { Http2Pool } from './http2-pool.js';
 import type { Kubeconfig } from './kubeconfig.js';
+import { TIMINGS, type Timings } from './timings.js';
 
 export interface Request {
   readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH';
@@ -27,7 +28,6 @@ export interface Response {
   readonly body: Readable;
 }
 
-const TIMEOUT_MS = 10_000;
 const MAX_RETRY_AFTER_MS = 300_000;
 
 /**
@@ -35,18 +35,25 @@ const MAX_RETRY_AFTER_MS = 300_000;
  * and watch, and cannot tell a silent one.
  */
 export class Api {
+  readonly timings: Timings;
   readonly #server: URL;
   readonly #userAgent: string;
   readonly #credentials: Credentials;
   readonly #pool: Http2Pool | undefined;
   readonly #agent: http.Agent;
 
-  constructor(kubeconfig: Kubeconfig, reload: () => Kubeconfig, userAgent: string) {
+  constructor(
+    kubeconfig: Kubeconfig,
+    reload: () => Kubeconfig,
+    userAgent: string,
+    timings: Timings = TIMINGS,
+  ) {
+    this.timings = timings;
     this.#server = new URL(kubeconfig.cluster.server);
     this.#userAgent = userAgent;
-    this.#credentials = new Credentials(kubeconfig, reload);
+    this.#credentials = new Credentials(kubeconfig, reload, timings.credentialsFreshMs);
     const secure = this.#server.protocol === 'https:';
-    this.#pool = secure && !kubeconfig.cluster.proxyUrl ? new Http2Pool(this.#server) : undefined;
+    this.#pool = secure && !kubeconfig.cluster.proxyUrl ? new Http2Pool(this.#server, timings) : undefined;
     this.#agent = new (secure ? https : http).Agent({ keepAlive: true, maxFreeSockets: 16, timeout: 30_000 });
   }
 
@@ -69,13 +76,13 @@ export class Api {
     if (request.signal?.aborted) cancel();
     request.signal?.addEventListener('abort', cancel);
     const giveUpAfter = (ms: number, who: string): NodeJS.Timeout =>
-      setTimeout(() => abort.abort(new ApiError(`${who} did not answer in time`)), ms);
+      setTimeout(() => abort.abort(new Disconnected(`${who} did not answer in time`)), ms);
     let timeout = giveUpAfter(PLUGIN_TIMEOUT_MS, "the kubeconfig's credential plugin");
     const credential = this.#credentials.get();
     const send = (resolved: Credential): Promise<Response> => {
       abort.signal.throwIfAborted();
       clearTimeout(timeout);
-      timeout = giveUpAfter(TIMEOUT_MS, 'the API server');
+      timeout = giveUpAfter(this.timings.answerMs, 'the API server');
       return this.#send(request, resolved, abort.signal);
     };
     try {
@@ -97,10 +104,18 @@ export class Api {
   /** Resolves to the parsed body of a 2xx answer. Anything else is an ApiError. */
   async json(request: Request): Promise<unknown> {
     const response = await this.request(request);
-    if (response.status >= 300) throw await failureOf(response);
-    const body = parseJson(await readText(response.body));
+    if (response.status >= 300) throw await this.failureOf(response);
+    const body = parseJson(await readText(response.body, this.timings.answerMs));
     if (body === undefined) throw new ApiError('the API server sent a garbled answer');
     return body;
+  }
+
+  /** The error for an answer that is not 2xx. It consumes the body. */
+  async failureOf({ status, headers, body }: Response): Promise<ApiError> {
+    const header = headers['retry-after'] ?? '';
+    const wait = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
+    const text = await readText(body, this.timings.answerMs).catch(() => '');
+    return statusError(status, parseJson(text), wait > 0 ? Math.min(wait, MAX_RETRY_AFTER_MS) : undefined);
   }
 
   /** When one HTTP/1.1 socket has failed, the idle ones beside it would each cost a timeout to find out. */
@@ -116,6 +131,8 @@ export class Api {
       'user-agent': this.#userAgent,
       ...(body !== undefined && { 'content-type': 'application/json' }),
       ...credential.headers,
+      // A request that is made as another user must not bring the groups of ours.
+      ...(request.headers?.['impersonate-user'] === undefined && credential.impersonation),
       ...request.headers,
     };
     const stream = await this.#pool?.open({ ':method': method, ':path': path, ...headers }, credential);
@@ -158,20 +175,12 @@ function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   return Promise.race([work, once(signal, 'abort').then(() => Promise.reject(new Error('aborted')))]);
 }
 
-/** The error for an answer that is not 2xx. It consumes the body. */
-export async function failureOf({ status, headers, body }: Response): Promise<ApiError> {
-  const header = headers['retry-after'] ?? '';
-  const wait = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
-  const text = await readText(body).catch(() => '');
-  return statusError(status, parseJson(text), wait > 0 ? Math.min(wait, MAX_RETRY_AFTER_MS) : undefined);
-}
-
-function readText(body: Readable): Promise<string> {
+function readText(body: Readable, stalledMs: number): Promise<string> {
   return new Promise((resolve, reject) => {
     let text = '';
     const stalled = setTimeout(
-      () => body.destroy(new ApiError('the API server did not finish its answer')),
-      TIMEOUT_MS,
+      () => body.destroy(new Disconnected('the API server did not finish its answer')),
+      stalledMs,
     );
     const fail = (error?: unknown): void => {
       clearTimeout(stalled);

@@ -1,27 +1,29 @@
 import type { RequestOptions } from 'node:https';
 import { isRecord } from '../domain/json.js';
 import { ApiError, codeOf } from './errors.js';
+import type { Impersonation } from './kubeconfig-user.js';
 import type { Kubeconfig } from './kubeconfig.js';
 
 export interface Credential {
   readonly headers: Readonly<Record<string, string>>;
+  readonly impersonation: Impersonation;
   readonly tls: Pick<RequestOptions, 'ca' | 'cert' | 'key' | 'servername' | 'rejectUnauthorized'>;
   /** Set if the kubeconfig names a proxy. */
   readonly proxy: RequestOptions['agent'];
 }
 
-/** Asking the library reads files and may start a plugin, which is too much for every request. */
-const FRESH_MS = 10_000;
 /** A plugin may wait for a person to log in. */
 export const PLUGIN_TIMEOUT_MS = 60_000;
 
 /** What the kubeconfig's authenticators currently give: tokens, exec plugins and client certificates. */
 export class Credentials {
   readonly #reload: () => Kubeconfig;
+  readonly #freshMs: number;
   #kubeconfig: Kubeconfig;
   #current: { readonly credential: Promise<Credential>; staleAt: number } | undefined;
 
-  constructor(kubeconfig: Kubeconfig, reload: () => Kubeconfig) {
+  constructor(kubeconfig: Kubeconfig, reload: () => Kubeconfig, freshMs: number) {
+    this.#freshMs = freshMs;
     this.#kubeconfig = kubeconfig;
     this.#reload = reload;
   }
@@ -32,7 +34,7 @@ export class Credentials {
         credential: authenticate(this.#kubeconfig),
         staleAt: performance.now() + PLUGIN_TIMEOUT_MS,
       };
-      const settled = (): number => (current.staleAt = performance.now() + FRESH_MS);
+      const settled = (): number => (current.staleAt = performance.now() + this.#freshMs);
       current.credential.then(settled, settled);
       this.#current = current;
     }
@@ -53,7 +55,7 @@ export class Credentials {
   }
 }
 
-async function authenticate({ config, cluster }: Kubeconfig): Promise<Credential> {
+async function authenticate({ config, cluster, impersonation }: Kubeconfig): Promise<Credential> {
   const options: RequestOptions = {};
   try {
     await config.applyToHTTPSOptions(options);
@@ -70,6 +72,7 @@ async function authenticate({ config, cluster }: Kubeconfig): Promise<Credential
   const { ca, cert, key, servername, rejectUnauthorized = true } = options;
   return {
     headers,
+    impersonation,
     tls: { ca, cert, key, rejectUnauthorized, ...(servername !== undefined && { servername }) },
     proxy: cluster.proxyUrl && options.agent ? Object.assign(options.agent, { keepAlive: true }) : undefined,
   };

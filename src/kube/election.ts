@@ -2,12 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { field, isRecord, numberAt, stringAt } from '../domain/json.js';
 import type { Api } from './api.js';
 import { ApiError, hasStatus } from './errors.js';
+import type { Timings } from './timings.js';
 
-/** client-go's timings. */
-const LEASE_SECONDS = 15;
-const RENEW_DEADLINE_MS = 10_000;
-const RETRY_MS = 2000;
+/** As in client-go. */
 const JITTER = 1.2;
+const RELEASE_MS = 2000;
 
 export interface ElectionOptions {
   readonly api: Api;
@@ -22,6 +21,7 @@ export interface ElectionOptions {
 /** Leader election on a Lease. As in client-go, a Lease expires by our own clock, from when we last saw it change. */
 export class Election {
   readonly #options: ElectionOptions;
+  readonly #timings: Timings;
   readonly #collection: string;
   readonly #path: string;
   #lease: unknown;
@@ -32,6 +32,7 @@ export class Election {
 
   constructor(options: ElectionOptions) {
     this.#options = options;
+    this.#timings = options.api.timings;
     this.#collection = `/apis/coordination.k8s.io/v1/namespaces/${encodeURIComponent(options.namespace)}/leases`;
     this.#path = `${this.#collection}/${encodeURIComponent(options.name)}`;
   }
@@ -43,15 +44,15 @@ export class Election {
 
   /** Resolves when we lead, or when the signal ends the wait. */
   async acquire(signal: AbortSignal): Promise<void> {
-    while (!signal.aborted && (await this.#attempt(signal, RENEW_DEADLINE_MS)) !== 'won') {
-      await pause(RETRY_MS * (1 + JITTER * Math.random()), signal);
+    while (!signal.aborted && (await this.#attempt(signal, this.#timings.renewDeadlineMs)) !== 'won') {
+      await pause(this.#timings.leaseRetryMs * (1 + JITTER * Math.random()), signal);
     }
   }
 
   /** Renews the Lease. Resolves when it is lost, or when the signal ends the work. */
   async hold(signal: AbortSignal): Promise<void> {
     for (;;) {
-      await pause(Math.min(RETRY_MS, this.#timeLeft()), signal);
+      await pause(Math.min(this.#timings.leaseRetryMs, this.#timeLeft()), signal);
       if (signal.aborted || !this.isLeading()) return;
       if ((await this.#attempt(signal, this.#timeLeft())) === 'taken') {
         this.#renewed = undefined;
@@ -63,7 +64,7 @@ export class Election {
   /** Lets a standby take over at its next attempt. */
   async release(): Promise<void> {
     this.#renewed = undefined;
-    const signal = AbortSignal.timeout(RETRY_MS);
+    const signal = AbortSignal.timeout(RELEASE_MS);
     // A write that the shutdown cut short may have made us the holder all the same, or may land meanwhile.
     while (this.#hasWritten) {
       try {
@@ -83,7 +84,8 @@ export class Election {
     if (this.#renewed === undefined) return 0;
     // The steady clock stands still while a machine is suspended.
     return (
-      RENEW_DEADLINE_MS - Math.max(performance.now() - this.#renewed.steady, Date.now() - this.#renewed.wall)
+      this.#timings.renewDeadlineMs -
+      Math.max(performance.now() - this.#renewed.steady, Date.now() - this.#renewed.wall)
     );
   }
 
@@ -95,12 +97,13 @@ export class Election {
     const timeout = setTimeout(cancel, timeoutMs);
     stop.addEventListener('abort', cancel);
     const { identity, onStandby, onError } = this.#options;
+    const leaseSeconds = this.#timings.leaseMs / 1000;
     const started = { steady: performance.now(), wall: Date.now() };
     try {
       // A leader knows the Lease's version, and saves the read.
       if (!this.isLeading() || this.#lease === undefined) await this.#read(signal);
       const holder = this.#holder();
-      const seconds = numberAt(this.#lease, 'spec', 'leaseDurationSeconds') ?? LEASE_SECONDS;
+      const seconds = numberAt(this.#lease, 'spec', 'leaseDurationSeconds') ?? leaseSeconds;
       if (
         holder !== undefined &&
         holder !== identity &&
@@ -113,7 +116,7 @@ export class Election {
         this.#lease === undefined ? 0 : (numberAt(this.#lease, 'spec', 'leaseTransitions') ?? 0) + 1;
       const takeover = holder === identity ? {} : { acquireTime: microTime(), leaseTransitions: transitions };
       await this.#write(
-        { holderIdentity: identity, leaseDurationSeconds: LEASE_SECONDS, ...takeover },
+        { holderIdentity: identity, leaseDurationSeconds: leaseSeconds, ...takeover },
         signal,
       );
       this.#renewed = started;

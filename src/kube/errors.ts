@@ -19,8 +19,11 @@ export class ApiError extends Error {
   }
 }
 
+/** The connection failed, or gave no answer in time. The server has refused nothing. */
+export class Disconnected extends ApiError {}
+
 /** The server is winding the connection down in good order. What ran on it can go on where it was, on another. */
-export class Draining extends ApiError {}
+export class Draining extends Disconnected {}
 
 export function hasStatus(error: unknown, ...statuses: readonly number[]): boolean {
   return error instanceof ApiError && error.status !== undefined && statuses.includes(error.status);
@@ -50,7 +53,7 @@ export function connectionError(error: unknown): ApiError {
   if (error instanceof ApiError) return error;
   const cause = error instanceof Error ? error.cause : undefined;
   if (cause instanceof ApiError) return cause;
-  return new ApiError(
+  return new Disconnected(
     `the connection to the API server failed (${codeOf(cause) ?? codeOf(error) ?? 'closed'})`,
   );
 }

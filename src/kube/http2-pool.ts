@@ -4,13 +4,11 @@ import { isIP } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import tls from 'node:tls';
 import type { Credential } from './credentials.js';
-import { ApiError, Draining } from './errors.js';
+import { ApiError, Disconnected, Draining } from './errors.js';
+import type { Timings } from './timings.js';
 import { unbracketed } from './unbracketed.js';
 
-const CONNECT_TIMEOUT_MS = 10_000;
 const RECONNECT_MS = 250;
-/** A connection that has not answered one ping by the time of the next is dead. */
-const PING_MS = 10_000;
 /** Wide enough that a page of a list does not wait for round trips. */
 const WINDOW_BYTES = 1 << 20;
 
@@ -22,11 +20,13 @@ interface Connection {
 /** Carries all requests on as few HTTP/2 connections as the server's stream limit allows, and pings them. */
 export class Http2Pool {
   readonly #server: URL;
+  readonly #timings: Timings;
   readonly #connections = new Set<Connection>();
   #connecting: Promise<void> | undefined;
   #supported = true;
 
-  constructor(server: URL) {
+  constructor(server: URL, timings: Timings) {
+    this.#timings = timings;
     this.#server = server;
   }
 
@@ -65,8 +65,8 @@ export class Http2Pool {
       ALPNProtocols: ['h2', 'http/1.1'],
     });
     const timeout = setTimeout(
-      () => socket.destroy(new ApiError('connecting to the API server timed out')),
-      CONNECT_TIMEOUT_MS,
+      () => socket.destroy(new Disconnected('connecting to the API server timed out')),
+      this.#timings.answerMs,
     );
     try {
       await once(socket, 'secureConnect');
@@ -106,7 +106,7 @@ export class Http2Pool {
         session.destroy(
           session.closed
             ? new Draining('the API server closed the connection')
-            : new ApiError('the connection to the API server went silent'),
+            : new Disconnected('the connection to the API server went silent'),
         );
         // A graceful end would wait for a peer that is not there.
         socket.destroy();
@@ -117,7 +117,7 @@ export class Http2Pool {
         // Node cancels the pings of a session that is closing, so what is left on it ends at the next beat.
         session.ping((error) => (answered = error === null));
       }
-    }, PING_MS);
+    }, this.#timings.pingMs);
     this.#connections.add(connection);
     session.once('close', () => {
       clearInterval(heartbeat);

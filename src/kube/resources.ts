@@ -99,6 +99,14 @@ export async function listObjects(
   }
 }
 
+/** The version that the store of a resource has reached. It asks within a scope, for which there are rights. */
+export async function currentVersion(api: Api, resource: Resource, scope: Scope): Promise<string> {
+  // With a label selector, the server would search until it had found a match.
+  const { namespace, name } = scope;
+  const request = collectionRequest(resource, { namespace, name, detail: 'metadata' }, { limit: '1' });
+  return stringAt(await api.json(request), 'metadata', 'resourceVersion') ?? '';
+}
+
 /** Sets annotations, unless the object has changed since it was read: that is a 409. */
 export async function annotate(
   api: Api,

@@ -1,6 +1,6 @@
 import { field, numberAt, parseJson, stringAt } from '../domain/json.js';
 import type { KubeObject } from '../domain/objects.js';
-import { ApiError, statusError } from './errors.js';
+import { ApiError, Disconnected, statusError } from './errors.js';
 import { parseObject } from './parse-object.js';
 
 export type WatchEvent =
@@ -34,7 +34,7 @@ export class WatchDecoder {
   }
 
   end(): void {
-    if (this.#rest.trim() !== '') throw new ApiError('the API server sent a truncated watch event');
+    if (this.#rest.trim() !== '') throw new Disconnected('the API server sent a truncated watch event');
   }
 
   #parse(line: string): WatchEvent {

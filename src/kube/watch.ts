@@ -1,15 +1,12 @@
 import type { Readable } from 'node:stream';
 import { Observable, Subscription, type Subscriber } from 'rxjs';
-import { failureOf, type Api, type Request } from './api.js';
+import { type Api, type Request } from './api.js';
 import type { Resource } from './discovery.js';
 import { ApiError, connectionError, Draining } from './errors.js';
 import { collectionRequest, type Scope } from './resources.js';
 import { WatchDecoder, type WatchEvent } from './watch-lines.js';
 
-/** Without pings, the end that the server owes us is the only sign of life, so it has to come soon. */
-const UNPINGED_SECONDS = 20;
 const PINGED_SECONDS = 300;
-const GRACE_SECONDS = 5;
 
 /** One watch request. It completes when the server ends it in good order, and otherwise fails with an ApiError. */
 export function watchObjects(
@@ -19,7 +16,8 @@ export function watchObjects(
   version: string,
 ): Observable<WatchEvent> {
   return new Observable((subscriber) => {
-    const seconds = api.pinged ? Math.round(PINGED_SECONDS * (1 + Math.random())) : UNPINGED_SECONDS;
+    const { unpingedWatchMs, watchGraceMs } = api.timings;
+    const seconds = api.pinged ? Math.round(PINGED_SECONDS * (1 + Math.random())) : unpingedWatchMs / 1000;
     const request = collectionRequest(resource, scope, {
       watch: 'true',
       allowWatchBookmarks: 'true',
@@ -30,7 +28,7 @@ export function watchObjects(
       (body) => relay(body, new WatchDecoder(resource), subscriber),
       (error: unknown) => subscriber.error(connectionError(error)),
     );
-    const deadline = setTimeout(giveUp, (seconds + GRACE_SECONDS) * 1000, api, subscriber);
+    const deadline = setTimeout(giveUp, seconds * 1000 + watchGraceMs, api, subscriber);
     return () => clearTimeout(deadline);
   });
 }
@@ -43,7 +41,7 @@ async function open(api: Api, request: Request, subscriber: Subscriber<WatchEven
   subscriber.add(cancel);
   const response = await api.open({ ...request, signal: abort.signal });
   subscriber.remove(cancel);
-  if (response.status !== 200) throw await failureOf(response);
+  if (response.status !== 200) throw await api.failureOf(response);
   return response.body;
 }
 
@@ -73,5 +71,6 @@ function relay(body: Readable, decoder: WatchDecoder, subscriber: Subscriber<Wat
 
 function giveUp(api: Api, subscriber: Subscriber<WatchEvent>): void {
   api.dropIdleSockets();
+  // Not Disconnected: it may have been silent for too long to be resumed.
   subscriber.error(new ApiError('the watch went silent'));
 }

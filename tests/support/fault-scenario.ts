@@ -1,16 +1,27 @@
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, beforeAll, expect } from '@jest/globals';
+import type { Timings } from '../../src/kube/timings.js';
 import type { Manifest } from './api.js';
 import { BackupStory, SECRETS } from './backup-story.js';
 import { Cluster, type ClusterOptions, type KubeconfigOptions } from './cluster.js';
 import { BACKUP_KINDS, installCrds } from './crds.js';
 import { consistently, eventually } from './eventually.js';
 import { Flux } from './flux.js';
+import { HelmlessFlux } from './helmless-flux.js';
 import { HttpRelay, type Exchange, type HttpRelayOptions } from './relay-http.js';
 import { TcpRelay } from './relay-tcp.js';
 import { FORCE_AT, LEDGER } from './releases.js';
 import { Controller, type ControllerOptions } from './rendergate.js';
 
 export const isForce = ({ method, body }: Exchange) => method === 'PATCH' && body.includes(FORCE_AT);
+
+export interface LaunchOptions extends ControllerOptions {
+  /** In place of rendergate's own, for the waits that a test would sit through. */
+  timings?: Partial<Timings>;
+  /** In bytes, as if a container set it. */
+  memoryLimit?: number;
+}
 
 /** A healthy backup story with relays and controllers of its own, so that scenarios can run side by side. */
 export class Scenario {
@@ -23,6 +34,8 @@ export class Scenario {
     readonly story: BackupStory,
     /** Its namespace. */
     readonly name: string,
+    /** Who upgrades its releases. */
+    private readonly upgrader: Pick<Flux, 'revision'>,
   ) {}
 
   async tcpRelay(): Promise<TcpRelay> {
@@ -39,11 +52,20 @@ export class Scenario {
   }
 
   /** Starts a controller without waiting for it. Its tick is too slow to be what makes it recover. */
-  launch(access: KubeconfigOptions = {}, { args = [], ...options }: ControllerOptions = {}): Controller {
+  launch(
+    access: KubeconfigOptions = {},
+    { args = [], env = this.story.env, timings, memoryLimit, ...options }: LaunchOptions = {},
+  ): Controller {
+    const preload = join(mkdtempSync(join(this.cluster.dir, 'preload-')), 'preload.cjs');
+    writeFileSync(
+      preload,
+      `globalThis.rendergateTestTimings = ${JSON.stringify({ longestBackoffMs: 2000, ...timings })};
+      ${memoryLimit ? `process.constrainedMemory = () => ${memoryLimit};` : ''}`,
+    );
     const controller = new Controller({
       kubeconfig: this.cluster.writeKubeconfig({ namespace: this.name, ...access }),
-      args: ['--tick=1h', ...args],
-      env: this.story.env,
+      args: ['--tick=1h', `--watch-label-selector=scenario=${this.name}`, ...args],
+      env: { ...env, NODE_OPTIONS: `--require=${JSON.stringify(preload)}` },
       ...options,
     });
     this.controllers.push(controller);
@@ -51,7 +73,7 @@ export class Scenario {
   }
 
   /** Starts a controller, and waits until it has found nothing missing. */
-  async start(access?: KubeconfigOptions, options?: ControllerOptions): Promise<Controller> {
+  async start(access?: KubeconfigOptions, options?: LaunchOptions): Promise<Controller> {
     const controller = this.launch(access, options);
     await this.untilSatisfied(controller);
     return controller;
@@ -104,8 +126,8 @@ export class Scenario {
     await this.untilSatisfied(controller);
     expect(await this.story.missing()).toEqual([]);
     const once = this.releases.map((each) => (each === release ? 1 : 0));
-    await consistently(() => expect(this.forces()).toEqual(once));
-    const revisions = await Promise.all(this.releases.map((each) => this.flux.revision(each)));
+    await consistently(() => expect(this.forces()).toEqual(once), { duration: 500 });
+    const revisions = await Promise.all(this.releases.map((each) => this.upgrader.revision(each)));
     expect(revisions).toEqual(once.map((forces) => 1 + forces));
   }
 
@@ -132,30 +154,40 @@ export class Scenario {
   }
 }
 
-/** Starts a test file's cluster, and gives a function that runs one test's body in a new scenario on it. */
-export function scenarios(options: ClusterOptions & { standIn?: boolean } = {}) {
+/**
+ * Starts a test file's cluster, and gives a function that runs one test's body in a new scenario on it. Helm would take
+ * most of its time, so it runs only with `helm`, for a fault that meets a force in flight, or with the real controller.
+ */
+export function scenarios(options: ClusterOptions & { standIn?: boolean; crds?: Manifest[] } = {}) {
   let cluster: Cluster;
   let flux: Flux;
+  let helmless: HelmlessFlux;
   let count = 0;
 
   beforeAll(async () => {
     cluster = await Cluster.start(options);
-    await installCrds(cluster.api, BACKUP_KINDS);
+    await installCrds(cluster.api, [...BACKUP_KINDS, ...(options.crds ?? [])]);
     flux = await Flux.start(cluster, options);
+    helmless = await HelmlessFlux.start(cluster.api);
   });
   afterAll(async () => {
+    helmless?.stop();
     await flux?.stop();
     await cluster?.stop();
   });
 
-  return (body: (scenario: Scenario) => Promise<void>) => async () => {
-    const name = `scenario-${++count}`;
-    const scenario = new Scenario(cluster, flux, await new BackupStory(flux, name).installHealthy(), name);
-    try {
-      await body(scenario);
-      scenario.expectCleanLogs();
-    } finally {
-      await scenario.stop();
-    }
-  };
+  return (body: (scenario: Scenario) => Promise<void>, { helm = false } = {}) =>
+    async () => {
+      const name = `scenario-${++count}`;
+      const story = new BackupStory(flux, name);
+      const upgrader = helm || flux.isReal ? flux : helmless;
+      await (upgrader === flux ? story.installHealthy() : helmless.install(story));
+      const scenario = new Scenario(cluster, flux, story, name, upgrader);
+      try {
+        await body(scenario);
+        scenario.expectCleanLogs();
+      } finally {
+        await scenario.stop();
+      }
+    };
 }

@@ -173,6 +173,11 @@ export class HttpRelay {
     for (const session of this.sessions) session.goaway();
   }
 
+  /** Resets the open connections. New ones work. */
+  reset(): void {
+    for (const socket of this.sockets) socket.resetAndDestroy();
+  }
+
   stop(): void {
     this.server.close();
     for (const open of [...this.sessions, ...this.sockets]) open.destroy();

@@ -7,6 +7,7 @@ import { refId, type Ref } from '../../domain/refs.js';
 import type { Update } from '../../domain/force/updates.js';
 import { step, type Step } from '../../domain/force/step.js';
 import type { Policy } from '../../domain/force/throttle.js';
+import type { Log } from '../../telemetry/log.js';
 import type { RestartReason, WatchState } from '../../telemetry/metrics.js';
 import { apiChanges } from '../reads/api-changes.js';
 import type { Catalog } from './catalog.js';
@@ -30,6 +31,7 @@ export interface EngineOptions {
   readonly isLeading: () => boolean;
   readonly onWatchRestart: (reason: RestartReason) => void;
   readonly onBug: OnBug;
+  readonly log: Log;
 }
 
 export interface Engine {
@@ -44,14 +46,14 @@ export interface Engine {
 
 /** Plugs the cluster, the gates and the force policy into the generic pipeline. */
 export function createEngine(options: EngineOptions): Engine {
-  const { cluster, catalog, policy, slots, debounceMs, observer, onBug } = options;
+  const { cluster, catalog, policy, slots, debounceMs, observer, onBug, log } = options;
   const scheduler = asyncScheduler;
   const tick$ = interval(options.tickMs).pipe(share());
   // Kept alive between two tries, while no watch waits on it.
-  const retryUnserved$ = merge(tick$, apiChanges(cluster.api)).pipe(
+  const retryUnserved$ = merge(tick$, apiChanges(cluster.api, log)).pipe(
     share({ resetOnRefCountZero: () => interval(60_000) }),
   );
-  const watches = new Watches(cluster, retryUnserved$, options.onWatchRestart);
+  const watches = new Watches({ cluster, retryUnserved$, onRestart: options.onWatchRestart, log });
   const context = { watches, catalog, observer, onBug };
   const tasks = new TaskTree(rootTask(context), (key, interests, keep) =>
     watches.shared.follow(key, interests, keep),
@@ -72,7 +74,7 @@ export function createEngine(options: EngineOptions): Engine {
     steps$: pipeline({
       watches: watches.shared,
       tick$,
-      wake$,
+      wake$: merge(wake$, watches.secretBudget.room$),
       debounceMs,
       tasks,
       sink,

@@ -1,15 +1,17 @@
 import type { Keyed } from '../../../streams/force-sink.js';
 import type { Interest } from '../../../streams/shared-watches.js';
-import type { TaskRun, Task } from '../../../streams/task-tree.js';
+import type { Progress, TaskRun, Task } from '../../../streams/task-tree.js';
 import type { KubeObject } from '../../domain/objects.js';
+import type { Listing } from '../../domain/reads.js';
 import type { Cause } from '../../domain/reasons.js';
 import { refId, type Ref } from '../../domain/refs.js';
 import type { Update } from '../../domain/force/updates.js';
-import type { Gate } from '../../domain/verdicts.js';
+import type { Gate, Verdict } from '../../domain/verdicts.js';
 import { CachedReader } from '../reads/cached-reader.js';
 import type { Catalog, ListedGate } from './catalog.js';
 import { evaluate, type OnBug } from './evaluate.js';
-import type { WatchScope, Watches } from '../reads/watches.js';
+import type { WatchScope } from '../reads/list-watches.js';
+import type { Watches } from '../reads/watches.js';
 
 type EngineTask = Task<Interest<WatchScope, KubeObject>, Keyed<Update>>;
 type EngineRun = TaskRun<Interest<WatchScope, KubeObject>, Keyed<Update>>;
@@ -45,7 +47,7 @@ export function rootTask(context: TaskContext): EngineTask {
       context.observer.listed(entries);
       return {
         interests: reader.interests,
-        conclusive: true,
+        progress: 'concluded',
         children: entries.map((entry) => gateTask(context, entry)),
       };
     },
@@ -63,14 +65,14 @@ function gateTask(context: TaskContext, entry: ListedGate): EngineTask {
     run: () => {
       if (gate === undefined) {
         context.observer.evaluated(entry, problem);
-        return { interests: [], conclusive: true };
+        return { interests: [], progress: 'concluded' };
       }
       const reader = new CachedReader(context.watches, gate);
       const listing = gate.candidates(reader);
       context.observer.evaluated(entry, listing.state === 'unknown' ? listing : undefined);
       const children =
         listing.state === 'present' ? listing.items.map((ref) => new TargetTask(context, gate, ref)) : [];
-      return { interests: reader.interests, conclusive: listing.state !== 'unknown', children };
+      return { interests: reader.interests, progress: progressOf(context, name, reader, listing), children };
     },
     retire: () => {
       context.observer.removed(name);
@@ -99,10 +101,23 @@ class TargetTask implements EngineTask {
     const reader = new CachedReader(this.context.watches, this.revision);
     const report = evaluate(this.revision, this.ref, reader, this.context.onBug);
     const results = [{ key: this.subject, update: { ...report, triggeredAt } }];
-    return { interests: reader.interests, conclusive: report.verdict?.state !== 'unknown', results };
+    const progress = progressOf(this.context, this.key, reader, report.verdict);
+    return { interests: reader.interests, progress, results };
   }
 
   retire(): Keyed<Update>[] {
     return [{ key: this.subject, update: { type: 'report', ref: this.ref, gate: this.revision } }];
   }
+}
+
+/** A task that was refused a watch keeps only what it has just read: the rest may be what fills the budget. */
+function progressOf(
+  { watches }: TaskContext,
+  key: string,
+  reader: CachedReader,
+  answer: Listing<Ref> | Verdict | undefined,
+): Progress {
+  if (reader.refused) watches.secretBudget.awaitRoom(key);
+  if (reader.refused || answer?.state !== 'unknown') return 'concluded';
+  return answer.reason === 'Syncing' ? 'pending' : 'blocked';
 }

@@ -13,7 +13,8 @@ import type { KubeObject } from '../../domain/objects.js';
 import type { Detail, Listing, Read, Reader, Selection, Unknown } from '../../domain/reads.js';
 import { kindOf, sameKind, SECRET, type Ref } from '../../domain/refs.js';
 import type { Gate } from '../../domain/verdicts.js';
-import type { WatchScope, Watches } from './watches.js';
+import type { WatchScope } from './list-watches.js';
+import type { Watches } from './watches.js';
 
 type Follows = Pick<Interest<WatchScope, KubeObject>, 'topic' | 'concerns'>;
 type Items =
@@ -24,6 +25,8 @@ type Items =
 /** Answers one evaluation from the watches, and records what it read: that is what will be watched. */
 export class CachedReader implements Reader {
   readonly interests: Interest<WatchScope, KubeObject>[] = [];
+  /** Whether the budget had no room for a watch that it needed. */
+  refused = false;
   readonly #watches: Watches;
   readonly #gate: Pick<Gate, 'name' | 'watchByName'>;
   #opened = 0;
@@ -92,7 +95,10 @@ export class CachedReader implements Reader {
     const owner = sameKind(asked, SECRET) && !this.#gate.watchByName ? this.#gate.name : undefined;
     const refusal =
       owner === undefined || shared.has(watch) ? undefined : secretBudget.refuse(owner, ++this.#opened);
-    if (refusal) return refusal;
+    if (refusal) {
+      this.refused = true;
+      return refusal;
+    }
     const scope = { ...asked, owner };
     this.interests.push({ watch, scope, ...follows });
     const view = shared.view(watch);

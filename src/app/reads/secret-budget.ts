@@ -1,3 +1,4 @@
+import { auditTime, mergeMap, Subject, type Observable } from 'rxjs';
 import { unknown, type Unknown } from '../../domain/reads.js';
 
 const MIB = 2 ** 20;
@@ -7,11 +8,25 @@ const BASE_BYTES = 32 * MIB;
 const WATCH_BYTES = 48 * 1024;
 const FEWEST_WATCHES = 200;
 const MOST_WATCHES_PER_GATE = 5000;
+/** Watches close in bursts, and in the middle of an evaluation. */
+const FREED_MS = 50;
 
 /** Counts the Secret watches of ClusterGates. A gate that is told no is better than a pod that is killed. */
 export class SecretBudget {
   readonly #byGate = new Map<string, number>();
   readonly #affordable: number;
+  readonly #waiting = new Set<string>();
+  readonly #freed = new Subject<void>();
+
+  /** The keys that waited for room, once a watch has closed. */
+  readonly room$: Observable<string> = this.#freed.pipe(
+    auditTime(FREED_MS),
+    mergeMap(() => {
+      const keys = [...this.#waiting];
+      this.#waiting.clear();
+      return keys;
+    }),
+  );
 
   /** `limitBytes` is the container's memory limit, if it has one. */
   constructor(limitBytes: number | undefined) {
@@ -30,10 +45,15 @@ export class SecretBudget {
     return all > this.#affordable ? unknown('LimitExceeded', message) : undefined;
   }
 
+  awaitRoom(key: string): void {
+    this.#waiting.add(key);
+  }
+
   /** `change` is 1 for a watch that opens, and -1 for one that closes. */
   count(gate: string, change: number): void {
     const count = (this.#byGate.get(gate) ?? 0) + change;
     if (count > 0) this.#byGate.set(gate, count);
     else this.#byGate.delete(gate);
+    if (change < 0) this.#freed.next();
   }
 }

@@ -29,7 +29,7 @@ const gaps = (exchanges: Exchange[]) => exchanges.slice(1).map(({ at }, index) =
 async function untilNoticed(controller: Controller, silentSince: number): Promise<void> {
   const noticed = async () =>
     (await controller.metric('rendergate_watch_restarts_total', { reason: 'ApiError' }))! > 0;
-  await eventually(noticed, { timeout: silentSince + 30_000 - Date.now(), interval: 500 });
+  await eventually(noticed, { timeout: silentSince + 10_000 - Date.now(), interval: 200 });
 }
 
 async function askEtcd({ cluster }: Scenario, method: string, body: object): Promise<unknown> {
@@ -46,7 +46,7 @@ describe('a deletion during a fault is repaired after it, exactly once', () => {
     'the connection goes silent, and pings find it (javascript#958)',
     scenario(async (s) => {
       const relay = await s.tcpRelay();
-      const controller = await s.start({ server: relay.url });
+      const controller = await s.start({ server: relay.url }, { timings: { pingMs: 1000 } });
       relay.silence();
       const since = Date.now();
       await s.deleteStrategy();
@@ -61,7 +61,10 @@ describe('a deletion during a fault is repaired after it, exactly once', () => {
     'HTTP/1.1 watches go silent, and their deadline finds it (javascript#958)',
     scenario(async (s) => {
       const relay = await s.httpRelay({ protocol: 'HTTP/1.1' });
-      const controller = await s.start({ server: relay.url });
+      const controller = await s.start(
+        { server: relay.url },
+        { timings: { unpingedWatchMs: 2000, watchGraceMs: 1000 } },
+      );
       for (const watch of relay.watches()) watch.mute();
       const since = Date.now();
       await s.deleteStrategy();
@@ -76,7 +79,7 @@ describe('a deletion during a fault is repaired after it, exactly once', () => {
     scenario(async (s) => {
       const relay = await s.tcpRelay();
       relay.silence();
-      const controller = s.launch({ server: relay.url });
+      const controller = s.launch({ server: relay.url }, { timings: { answerMs: 2000 } });
       await eventually(() => relay.accepted > 0);
       await s.deleteStrategy();
       await relay.restore();
@@ -94,11 +97,11 @@ describe('a deletion during a fault is repaired after it, exactly once', () => {
       relay.drop();
       await s.deleteStrategy();
       await s.untilUnknown(controller);
-      await s.expectNoForce(4000);
+      await s.expectNoForce(2000);
 
       const before = relay.accepted;
-      await s.expectNoForce(4000);
-      expect(relay.accepted - before).toBeLessThanOrEqual(3 * watches);
+      await s.expectNoForce(2000);
+      expect(relay.accepted - before).toBeLessThanOrEqual(1.5 * watches);
       await relay.restore();
       await s.expectRepairedOnce(controller);
     }),
@@ -114,10 +117,10 @@ describe('a deletion during a fault is repaired after it, exactly once', () => {
         (watch) => watch.respond(200, ''),
       );
       for (const watch of relay.watches()) watch.end();
-      await s.expectNoForce(5000);
+      await s.expectNoForce(3000);
       await s.deleteStrategy();
 
-      expect(ended.filter(({ path }) => path.includes(STRATEGY)).length).toBeLessThan(10);
+      expect(ended.filter(({ path }) => path.includes(STRATEGY)).length).toBeLessThan(8);
       relay.restore();
       await s.expectRepairedOnce(controller);
     }),
@@ -128,7 +131,7 @@ describe('a deletion during a fault is repaired after it, exactly once', () => {
       `a live read hangs, over ${protocol}`,
       scenario(async (s) => {
         const relay = await s.httpRelay({ protocol });
-        const controller = await s.start({ server: relay.url });
+        const controller = await s.start({ server: relay.url }, { timings: { answerMs: 3000 } });
         const hung = relay.intercept(({ path }) => path.includes(`${STRATEGY}/`));
         await s.deleteStrategy();
         await eventually(() => hung.length > 0);
@@ -145,7 +148,7 @@ describe('a deletion during a fault is repaired after it, exactly once', () => {
     'a list stops in the middle of its body',
     scenario(async (s) => {
       const relay = await s.httpRelay();
-      const controller = await s.start({ server: relay.url });
+      const controller = await s.start({ server: relay.url }, { timings: { answerMs: 2000 } });
       const stalled = relay.intercept(
         ({ path, isWatch }) => path.includes(`${STRATEGY}?`) && !isWatch,
         (list) => {
@@ -198,7 +201,7 @@ describe('a deletion during a fault is repaired after it, exactly once', () => {
     'the server sends GOAWAY, and the watches move without a fault',
     scenario(async (s) => {
       const relay = await s.httpRelay();
-      const controller = await s.start({ server: relay.url });
+      const controller = await s.start({ server: relay.url }, { timings: { pingMs: 2000 } });
       const old = relay.watches();
       relay.goAway();
       await s.deleteStrategy();
@@ -215,7 +218,7 @@ describe('a deletion during a fault is repaired after it, exactly once', () => {
       const relay = await s.httpRelay();
       const controller = await s.start({ server: relay.url });
       const tooMany = (exchange: Exchange) =>
-        exchange.respond(429, status(429, 'TooManyRequests'), { 'retry-after': '2' });
+        exchange.respond(429, status(429, 'TooManyRequests'), { 'retry-after': '1' });
       const lists = relay.intercept(({ path }) => path.includes(STRATEGY), tooMany);
       relay.watches(STRATEGY)[0]!.end();
       await s.deleteStrategy();
@@ -225,7 +228,7 @@ describe('a deletion during a fault is repaired after it, exactly once', () => {
       relay.restore();
 
       await s.expectRepairedOnce(controller);
-      expect(Math.min(...gaps(lists), ...gaps(patches))).toBeGreaterThan(1900);
+      expect(Math.min(...gaps(lists), ...gaps(patches))).toBeGreaterThan(950);
     }),
   );
 
@@ -303,39 +306,45 @@ describe('a deletion during a fault is repaired after it, exactly once', () => {
 
   test.concurrent(
     'the patch is applied, but its answer and its watch event are lost',
-    scenario(async (s) => {
-      const relay = await s.httpRelay();
-      const controller = await s.start({ server: relay.url });
-      relay.intercept(isForce, async (patch) => {
-        for (const watch of relay.watches()) watch.mute();
-        await patch.deliver();
-        patch.reset();
-      });
-      await s.deleteStrategy();
-      await eventually(async () => (await s.flux.revision(s.story.objectsRelease)) === 2);
-      await sleep(1000);
-      for (const watch of relay.watches()) watch.end();
+    scenario(
+      async (s) => {
+        const relay = await s.httpRelay();
+        const controller = await s.start({ server: relay.url });
+        relay.intercept(isForce, async (patch) => {
+          for (const watch of relay.watches()) watch.mute();
+          await patch.deliver();
+          patch.reset();
+        });
+        await s.deleteStrategy();
+        await eventually(async () => (await s.flux.revision(s.story.objectsRelease)) === 2);
+        await sleep(1000);
+        for (const watch of relay.watches()) watch.end();
 
-      await s.expectRepairedOnce(controller);
-      expect(relay.exchanges.filter(isForce)).toHaveLength(1);
-      expect(await controller.metric('rendergate_forces_total')).toBe(1);
-    }),
+        await s.expectRepairedOnce(controller);
+        expect(relay.exchanges.filter(isForce)).toHaveLength(1);
+        expect(await controller.metric('rendergate_forces_total')).toBe(1);
+      },
+      { helm: true },
+    ),
   );
 
   test.concurrent(
     'a patch that was given up arrives after its retry',
-    scenario(async (s) => {
-      const relay = await s.httpRelay();
-      const controller = await s.start({ server: relay.url });
-      const late = relay.intercept(isForce, (patch) => {
-        relay.restore();
-        patch.reset();
-      });
-      await s.deleteStrategy();
-      await s.expectRepairedOnce(controller);
+    scenario(
+      async (s) => {
+        const relay = await s.httpRelay();
+        const controller = await s.start({ server: relay.url });
+        const late = relay.intercept(isForce, (patch) => {
+          relay.restore();
+          patch.reset();
+        });
+        await s.deleteStrategy();
+        await s.expectRepairedOnce(controller);
 
-      expect((await late[0]!.deliver()).statusCode).toBe(409);
-    }),
+        expect((await late[0]!.deliver()).statusCode).toBe(409);
+      },
+      { helm: true },
+    ),
   );
 
   test.concurrent(
@@ -422,28 +431,36 @@ describe('a deletion during a fault of the cluster is repaired after it, exactly
     scenario(async (s) => {
       const controller = await s.start();
       await removeCrd(s.cluster.api, STRATEGIES.MongoDB);
-      await controller.logged({ state: 'satisfied', msg: /not served: MongoDB/ });
-      await s.expectNoForce();
-
-      await installCrds(s.cluster.api, [STRATEGIES.MongoDB]);
+      try {
+        await controller.logged({ state: 'satisfied', msg: /not served: MongoDB/ });
+        await s.expectNoForce();
+      } finally {
+        await installCrds(s.cluster.api, [STRATEGIES.MongoDB]);
+      }
       await s.expectRepairedOnce(controller);
     }),
   );
 
   test(
     'the API server is killed and restarted',
-    scenario(async (s) => {
-      const controller = await s.start();
-      // Helm itself may fail on a server that is still starting.
-      await s.flux.detach(s.story.objectsRelease);
-      await s.cluster.stopApiServer();
-      await s.untilUnknown(controller);
-      const key = `/registry/strategy.backups.cozystack.io${STRATEGY}/${s.story.strategies[0].metadata.name}`;
-      expect(await askEtcd(s, 'deleterange', { key: btoa(key) })).toMatchObject({ deleted: '1' });
-      await s.cluster.startApiServer();
-      await s.flux.attach(s.story.objectsRelease);
+    scenario(
+      async (s) => {
+        const controller = await s.start();
+        // Helm itself may fail on a server that is still starting.
+        await s.flux.detach(s.story.objectsRelease);
+        await s.cluster.stopApiServer();
+        try {
+          await s.untilUnknown(controller);
+          const key = `/registry/strategy.backups.cozystack.io${STRATEGY}/${s.story.strategies[0].metadata.name}`;
+          expect(await askEtcd(s, 'deleterange', { key: btoa(key) })).toMatchObject({ deleted: '1' });
+        } finally {
+          await s.cluster.startApiServer();
+        }
+        await s.flux.attach(s.story.objectsRelease);
 
-      await s.expectRepairedOnce(controller);
-    }),
+        await s.expectRepairedOnce(controller);
+      },
+      { helm: true },
+    ),
   );
 });

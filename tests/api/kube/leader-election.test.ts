@@ -1,13 +1,17 @@
 import { describe, expect, test } from '@jest/globals';
 import { LEASE, object, type Json } from '../../support/api.js';
 import { consistently, eventually, sleep } from '../../support/eventually.js';
-import { isForce, scenarios, type Scenario } from '../../support/fault-scenario.js';
+import { isForce, scenarios, type LaunchOptions, type Scenario } from '../../support/fault-scenario.js';
 import type { Exchange } from '../../support/relay-http.js';
 import type { Controller } from '../../support/rendergate.js';
 
 const scenario = scenarios({ standIn: true });
 
-const ELECT = { args: ['--leader-elect'] };
+const UNHURRIED = { args: ['--leader-elect'] };
+const ELECT = { ...UNHURRIED, timings: { leaseRetryMs: 400 } };
+/** For the tests that wait for a Lease to run out. timings.test.ts holds the real ones to the same bounds. */
+const LEASE_MS = 6000;
+const SHORT = { ...UNHURRIED, timings: { leaseMs: LEASE_MS, renewDeadlineMs: 4000, leaseRetryMs: 400 } };
 const leaseOf = (s: Scenario, fields?: Json) => object(LEASE, `${s.name}/rendergate`, fields);
 const specOf = async (s: Scenario): Promise<Json> => (await s.cluster.api.get(leaseOf(s))).spec;
 const isLease = ({ path }: Exchange) => path.includes('/leases');
@@ -16,8 +20,8 @@ const untilLeading = (controller: Controller) => eventually(() => leads(controll
 /** A Lease takes times only with microseconds. */
 const microTime = (ms: number) => new Date(ms).toISOString().replace('Z', '000Z');
 
-async function standby(s: Scenario, server?: string): Promise<Controller> {
-  const controller = s.launch({ server }, ELECT);
+async function standby(s: Scenario, server?: string, options: LaunchOptions = ELECT): Promise<Controller> {
+  const controller = s.launch({ server }, options);
   await controller.ready();
   expect(await leads(controller)).toBe(false);
   return controller;
@@ -30,9 +34,9 @@ async function handoverTime(s: Scenario, since: number): Promise<number> {
 
 describe('leader election', () => {
   test.concurrent(
-    'a standby takes over within 25 s of a kill, and repairs what was deleted meanwhile',
+    'a standby takes over soon after a killed leader’s Lease has run out, and repairs what was deleted meanwhile',
     scenario(async (s) => {
-      const leader = await s.start({}, ELECT);
+      const leader = await s.start({}, SHORT);
       const next = await standby(s);
       await leader.stop('SIGKILL');
       const killedAt = Date.now();
@@ -40,8 +44,8 @@ describe('leader election', () => {
       await s.deleteStrategy();
 
       await untilLeading(next);
-      expect(await handoverTime(s, killedAt)).toBeLessThan(25_000);
-      expect(await handoverTime(s, Date.parse(last.renewTime))).toBeGreaterThanOrEqual(15_000);
+      expect(await handoverTime(s, killedAt)).toBeLessThan((LEASE_MS * 25) / 15);
+      expect(await handoverTime(s, Date.parse(last.renewTime))).toBeGreaterThanOrEqual(LEASE_MS);
       expect((await specOf(s)).leaseTransitions).toBe((last.leaseTransitions ?? 0) + 1);
       await s.expectRepairedOnce(next);
     }),
@@ -51,7 +55,7 @@ describe('leader election', () => {
     'a leader that was frozen past its Lease writes nothing when it wakes, and ends',
     scenario(async (s) => {
       const relay = await s.httpRelay();
-      const frozen = await s.start({ server: relay.url }, ELECT);
+      const frozen = await s.start({ server: relay.url }, SHORT);
       // Frozen at the worst moment: the last answer that it needs for a force, from discovery, awaits it.
       const reads = relay.intercept(
         ({ path }) => path === '/apis/strategy.backups.cozystack.io/v1alpha1',
@@ -79,7 +83,7 @@ describe('leader election', () => {
     'a leader whose renewals hang ends before a standby may take over',
     scenario(async (s) => {
       const relay = await s.httpRelay();
-      const leader = await s.start({ server: relay.url }, ELECT);
+      const leader = await s.start({ server: relay.url }, SHORT);
       const next = await standby(s);
       relay.intercept(isLease);
 
@@ -100,7 +104,7 @@ describe('leader election', () => {
           leaseOf(s, {
             spec: {
               holderIdentity: 'other',
-              leaseDurationSeconds: 6,
+              leaseDurationSeconds: 3,
               renewTime: microTime(Date.now() - 3_600_000),
             },
           }),
@@ -113,7 +117,7 @@ describe('leader election', () => {
           expect((await specOf(s)).holderIdentity).toBe('other');
           await renew();
         },
-        { duration: 12_000, interval: 1000 },
+        { duration: 6000, interval: 400 },
       );
       await s.expectNoForce(0);
 
@@ -121,7 +125,7 @@ describe('leader election', () => {
     }),
   );
 
-  for (const [flaw, spec] of Object.entries({
+  for (const [flaw, spec] of Object.entries<Json>({
     'no spec': undefined,
     'a holder, but no times': { holderIdentity: 'other' },
     'a dead holder whose clock was a year ahead': {
@@ -135,10 +139,14 @@ describe('leader election', () => {
       scenario(async (s) => {
         const labels = { team: 'sre' };
         await s.cluster.api.apply(leaseOf(s, { metadata: { labels }, spec }));
-        await s.start({}, ELECT);
+        const waitsItOut = spec && !spec.leaseDurationSeconds;
+        await s.start({}, waitsItOut ? SHORT : ELECT);
         expect(await s.cluster.api.get(leaseOf(s))).toMatchObject({
           metadata: { labels },
-          spec: { holderIdentity: expect.not.stringMatching(/^(other)?$/), leaseDurationSeconds: 15 },
+          spec: {
+            holderIdentity: expect.not.stringMatching(/^(other)?$/),
+            leaseDurationSeconds: waitsItOut ? LEASE_MS / 1000 : 15,
+          },
         });
       }),
     );
@@ -155,7 +163,7 @@ describe('leader election', () => {
       const relay = await s.httpRelay();
       const controller = await standby(s, relay.url);
       await s.deleteStrategy();
-      await s.expectNoForce(3000);
+      await s.expectNoForce(1500);
 
       const { samples } = await controller.metrics();
       expect(samples.filter(({ name, labels }) => 'gate' in labels || name.startsWith('cozystack_'))).toEqual(
@@ -173,8 +181,8 @@ describe('leader election', () => {
     'SIGTERM releases the Lease, and a handover within 5 s patches no healthy release (Reloader#1089)',
     scenario(async (s) => {
       const relay = await s.httpRelay();
-      const leader = await s.start({ server: relay.url }, ELECT);
-      const next = await standby(s, relay.url);
+      const leader = await s.start({ server: relay.url }, UNHURRIED);
+      const next = await standby(s, relay.url, UNHURRIED);
       const stoppedAt = Date.now();
       expect((await leader.stop()).code).toBe(0);
 
@@ -235,7 +243,7 @@ describe('leader election', () => {
       relay.restore();
       await Promise.all(claims.filter(({ open }) => open).map((claim) => claim.forward()));
       await Promise.all(replicas.map((replica) => replica.ready()));
-      await sleep(2500);
+      await sleep(1000);
 
       expect((await Promise.all(replicas.map(leads))).sort()).toEqual([false, true]);
     }),
@@ -243,18 +251,21 @@ describe('leader election', () => {
 
   test.concurrent(
     'a failover during a force follows that force, and sends no other',
-    scenario(async (s) => {
-      const leader = await s.start({}, ELECT);
-      const next = await standby(s);
-      const upgrade = s.flux.standIn.pauseAt(s.story.objectsRelease, 'taken');
-      await s.deleteStrategy();
-      await upgrade.reached;
-      await leader.stop();
-      await next.logged({ reason: 'Forcing' }).finally(upgrade.resume);
+    scenario(
+      async (s) => {
+        const leader = await s.start({}, ELECT);
+        const next = await standby(s);
+        const upgrade = s.flux.standIn.pauseAt(s.story.objectsRelease, 'taken');
+        await s.deleteStrategy();
+        await upgrade.reached;
+        await leader.stop();
+        await next.logged({ reason: 'Forcing' }).finally(upgrade.resume);
 
-      await s.expectRepairedOnce(next);
-      expect(await next.metric('rendergate_forces_total')).toBe(0);
-    }),
+        await s.expectRepairedOnce(next);
+        expect(await next.metric('rendergate_forces_total')).toBe(0);
+      },
+      { helm: true },
+    ),
   );
 });
 
@@ -271,17 +282,20 @@ describe('a controller is killed, and its successor leaves it at one force', () 
   ] as const) {
     test.concurrent(
       step,
-      scenario(async (s) => {
-        const relay = await s.httpRelay();
-        const controller = await s.start({ server: relay.url });
-        const held = relay.intercept(isStep);
-        await s.deleteStrategy();
-        await eventually(() => held.length > 0);
-        await controller.stop('SIGKILL');
-        if (delivered) expect((await held[0]!.deliver()).statusCode).toBe(200);
+      scenario(
+        async (s) => {
+          const relay = await s.httpRelay();
+          const controller = await s.start({ server: relay.url });
+          const held = relay.intercept(isStep);
+          await s.deleteStrategy();
+          await eventually(() => held.length > 0);
+          await controller.stop('SIGKILL');
+          if (delivered) expect((await held[0]!.deliver()).statusCode).toBe(200);
 
-        await s.expectRepairedOnce(s.launch());
-      }),
+          await s.expectRepairedOnce(s.launch());
+        },
+        { helm: true },
+      ),
     );
   }
 
@@ -289,20 +303,23 @@ describe('a controller is killed, and its successor leaves it at one force', () 
   for (const step of ['reconciling', 'applied', 'settled'] as const) {
     test.concurrent(
       `at Flux’s step "${step}"`,
-      scenario(async (s) => {
-        const controller = await s.start();
-        const upgrade = s.flux.standIn.pauseAt(s.story.objectsRelease, step);
-        await s.deleteStrategy();
-        await upgrade.reached;
-        await controller.stop('SIGKILL');
-        const next = s.launch();
-        await next
-          .ready()
-          .then(() => sleep(1500))
-          .finally(upgrade.resume);
+      scenario(
+        async (s) => {
+          const controller = await s.start();
+          const upgrade = s.flux.standIn.pauseAt(s.story.objectsRelease, step);
+          await s.deleteStrategy();
+          await upgrade.reached;
+          await controller.stop('SIGKILL');
+          const next = s.launch();
+          await next
+            .ready()
+            .then(() => sleep(1500))
+            .finally(upgrade.resume);
 
-        await s.expectRepairedOnce(next);
-      }),
+          await s.expectRepairedOnce(next);
+        },
+        { helm: true },
+      ),
     );
   }
 });

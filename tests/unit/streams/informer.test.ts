@@ -1,6 +1,5 @@
-import { expect, test } from '@jest/globals';
-import { map, NEVER, of, throwError } from 'rxjs';
-import { backoff } from '../../../streams/backoff.js';
+import { describe, expect, test } from '@jest/globals';
+import { filter, map, NEVER, of, take, throwError } from 'rxjs';
 import { informer } from '../../../streams/informer.js';
 import { marbles } from './marbles.js';
 
@@ -11,10 +10,14 @@ const EVENTS = {
   k: { type: 'bookmark', version: '9' },
 };
 
-/** Changes as their first letter: synced, put, delete, renewed, broken. */
-function letters(scheduler, source) {
+function changes(scheduler, source, random = () => 0) {
   const whole = { list: () => of({ items: [], version: '1' }), retryAfter: () => 0, ...source };
-  return informer(whole, { scheduler, random: () => 0 }).pipe(map(({ type }) => type[0]));
+  return informer(whole, { scheduler, random });
+}
+
+/** Changes as a letter: synced, put, delete, renewed, broken, and u for resumed. */
+function letters(scheduler, source, random?) {
+  return changes(scheduler, source, random).pipe(map(({ type }) => (type === 'resumed' ? 'u' : type[0])));
 }
 
 test(
@@ -92,6 +95,86 @@ test(
   }),
 );
 
-test('backoff stops at 15 s, and jitter takes off at most half', () => {
-  expect([backoff(5000, () => 0), backoff(5000, () => 1)]).toEqual([15_000, 7500]);
+test.each([
+  [0, 15_000],
+  [1, 7500],
+])('backoff stops at 15 s, and jitter takes off at most half (%i)', (random, longest) => {
+  const times: number[] = [];
+  marbles(({ scheduler }) => {
+    letters(scheduler, { list: () => throwError(() => 'refused') }, () => random)
+      .pipe(take(1100))
+      .subscribe(() => times.push(scheduler.now()));
+  })();
+  expect(times.at(-1)! - times.at(-2)!).toBe(longest);
+});
+
+describe('after a reset', () => {
+  const survives = (error) => error === 'reset';
+  const breaks = (scheduler, source, count) => {
+    const seen: unknown[] = [];
+    changes(scheduler, source)
+      .pipe(
+        filter(({ type }) => type === 'broken'),
+        take(count),
+      )
+      .subscribe(({ failures, resumable }) => seen.push([failures, resumable]));
+    return seen;
+  };
+
+  test('it resumes from its last version, and says so once what it missed has had time to come', () => {
+    const asked: unknown[] = [];
+    marbles(({ cold, expectObservable, scheduler }) => {
+      const resume = { survives, watch: (...args) => (asked.push(args), cold('o-d', EVENTS)) };
+      const changes$ = letters(scheduler, { watch: () => cold('opk#', EVENTS, 'reset'), resume });
+      expectObservable(changes$).toBe('sp-b 201ms d 97ms u');
+    })();
+    expect(asked).toEqual([['9', 3]]);
+  });
+
+  test(
+    'a version that the server refuses is never shown as resumed, and leads to a list',
+    marbles(({ cold, expectObservable, scheduler }) => {
+      const resume = { survives, watch: () => cold('o#', EVENTS, 410) };
+      const changes$ = letters(scheduler, { watch: () => cold('o#', EVENTS, 'reset'), resume });
+      expectObservable(changes$, '403ms !').toBe('sb 200ms b 199ms s');
+    }),
+  );
+
+  test('that refusal is no second failure', () => {
+    let seen;
+    marbles(({ cold, scheduler }) => {
+      const resume = { survives, watch: () => throwError(() => 410) };
+      seen = breaks(scheduler, { watch: () => cold('o#', EVENTS, 'reset'), resume }, 2);
+    })();
+    expect(seen).toEqual([
+      [1, true],
+      [1, false],
+    ]);
+  });
+
+  test('it gives its version up after a minute', () => {
+    let seen;
+    marbles(({ cold, scheduler }) => {
+      const resume = { survives, watch: () => cold('25s #', EVENTS, 'reset') };
+      seen = breaks(scheduler, { watch: () => cold('o#', EVENTS, 'reset'), resume }, 4);
+    })();
+    expect(seen).toEqual([
+      [1, true],
+      [2, true],
+      [3, true],
+      [4, false],
+    ]);
+  });
+
+  test('a list whose watch never opened was never shown, and so is not resumed', () => {
+    let seen;
+    marbles(({ scheduler }) => {
+      const resume = { survives, watch: () => NEVER };
+      seen = breaks(scheduler, { watch: () => throwError(() => 'reset'), resume }, 2);
+    })();
+    expect(seen).toEqual([
+      [1, false],
+      [2, false],
+    ]);
+  });
 });

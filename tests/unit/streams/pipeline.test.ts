@@ -14,7 +14,7 @@ function task(key, pass = () => ({}), revision?) {
     key,
     lane: key,
     revision,
-    run: () => ({ interests: [], conclusive: true, results: [{ key, update: key }], ...pass() }),
+    run: () => ({ interests: [], progress: 'concluded', results: [{ key, update: key }], ...pass() }),
     retire: () => [{ key, update: key.toUpperCase() }],
   };
 }
@@ -59,7 +59,7 @@ test(
     const sources = { first: cold('-'), second: cold('-') };
     const root = task(
       'a',
-      inTurn(reads('first'), { ...reads('second'), conclusive: false }, reads('second')),
+      inTurn(reads('first'), { ...reads('second'), progress: 'blocked' }, reads('second')),
     );
     const results$ = running(scheduler, root, { open: (scope) => sources[scope], wake$: cold('----a---a') });
     expectObservable(results$, '15ms !').toBe('--a---a---a');
@@ -77,7 +77,7 @@ test(
       withChild(1),
       withChild(1),
       withChild(2),
-      { results: [], conclusive: false },
+      { results: [], progress: 'blocked' },
       { results: [] },
     );
     const results$ = running(scheduler, task('a', passes), {
@@ -86,6 +86,35 @@ test(
     });
     expectObservable(results$).toBe('----b 19ms b 17ms B');
     expectSubscriptions(watch$.subscriptions).toBe('----^ 37ms !');
+  }),
+);
+
+test(
+  'a revised task keeps the old watches and children while it is pending, and only what it reads once it is blocked',
+  marbles(({ cold, expectObservable, expectSubscriptions, scheduler }) => {
+    const sources = { old: cold('-'), needed: cold('-'), new: cold('-') };
+    const readsAll = (...names) => ({
+      results: [],
+      interests: names.flatMap((name) => reads(name).interests),
+    });
+    const first = task('gate', () => ({ ...readsAll('old', 'needed'), children: [task('c')] }), 1);
+    const runs = inTurn(
+      { ...readsAll('new'), progress: 'pending' },
+      { ...readsAll('new', 'needed'), progress: 'blocked' },
+      { ...readsAll('new'), progress: 'blocked' },
+    );
+    const root = task(
+      'a',
+      inTurn(...[first, task('gate', runs, 2)].map((gate) => ({ results: [], children: [gate] }))),
+    );
+    const results$ = running(scheduler, root, {
+      open: (scope) => sources[scope],
+      wake$: cold('10ms a 9ms g 9ms g', { a: 'a', g: 'gate' }),
+    });
+    expectObservable(results$, '40ms !').toBe('6ms c 15ms C');
+    expectSubscriptions(sources.old.subscriptions).toBe('4ms ^ 17ms !');
+    expectSubscriptions(sources.needed.subscriptions).toBe('4ms ^ 35ms !');
+    expectSubscriptions(sources.new.subscriptions).toBe('14ms ^ 25ms !');
   }),
 );
 

@@ -8,7 +8,9 @@ const CHANGES = {
   y: { type: 'put', item: { id: 'y', wanted: true } },
   z: { type: 'put', item: { id: 'z' } },
   r: { type: 'renewed' },
-  e: { type: 'broken', error: 'reset', failures: 1 },
+  e: { type: 'broken', error: 'reset', failures: 1, resumable: false },
+  b: { type: 'broken', error: 'reset', failures: 1, resumable: true },
+  u: { type: 'resumed' },
 };
 
 const interest = (topic, concerns?) => ({ watch: 'kind', scope: 'kind', topic, concerns });
@@ -68,4 +70,17 @@ test('a broken watch shows no objects, and a new list replaces all at once', () 
     seen.push(watches.view('kind').state);
   })();
   expect(seen).toEqual(['syncing', ['x'], ['x', 'y'], 'broken', ['x']]);
+});
+
+test('a watch that resumes shows nothing until it has caught up, and then all that it kept and missed', () => {
+  const seen: unknown[] = [];
+  marbles(({ cold }) => {
+    const watches = watching(cold('-s-z-b-y-x-u', CHANGES));
+    watches.changed$.subscribe(() => {
+      const view = watches.view('kind');
+      seen.push(view.state === 'synced' ? [...view.items.keys()] : view.state);
+    });
+    watches.follow('a', [interest('y')]);
+  })();
+  expect(seen).toEqual([['x'], 'broken', ['z', 'y']]);
 });

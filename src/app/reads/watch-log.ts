@@ -1,0 +1,34 @@
+import { WatchCutShort, type CacheChange } from '../../../streams/informer.js';
+import { kindId } from '../../domain/refs.js';
+import { formatSelector } from '../../domain/selectors.js';
+import { ApiError } from '../../kube/errors.js';
+import type { Log } from '../../telemetry/log.js';
+import { Unserved, type WatchScope } from './list-watches.js';
+
+export type WatchNews = CacheChange<unknown> | { readonly type: 'opened' | 'closed' };
+
+/** Tells a watch's life at the debug level. It names what is watched, and nothing of what was seen there. */
+export function logWatch(log: Log, scope: WatchScope, news: WatchNews): void {
+  if (news.type === 'put' || news.type === 'delete') return;
+  const { namespace, name, selector, detail } = scope;
+  log('debug', `watch ${news.type}`, {
+    kind: kindId(scope),
+    namespace,
+    name,
+    selector: selector && formatSelector(selector),
+    detail,
+    ...(news.type === 'synced' && { objects: news.items.length }),
+    ...(news.type === 'broken' && {
+      cause: causeOf(news.error),
+      failures: news.failures,
+      next: news.resumable ? 'resume' : 'list',
+    }),
+  });
+}
+
+function causeOf(error: unknown): string {
+  if (error instanceof Unserved) return 'the kind is not served';
+  if (error instanceof WatchCutShort) return 'the API server ended it at once';
+  // Any other error's message could quote an object.
+  return error instanceof ApiError ? error.message : 'unexpected error';
+}
