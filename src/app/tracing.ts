@@ -2,6 +2,7 @@ import { Subject, type Observable } from 'rxjs';
 import type { Ref } from '../domain/refs.js';
 import type { TraceCheck } from '../gates/cluster-gate/compile.js';
 import { checkFinding } from '../gates/cluster-gate/trace-check.js';
+import { Caches } from '../tracer/caches.js';
 import type { PassOptions } from '../tracer/pass.js';
 import type { Observer, Ports } from '../tracer/ports.js';
 import { Worker } from '../tracer/worker.js';
@@ -44,6 +45,7 @@ export function passOptionsOf(
   return {
     ports: tracePorts(cluster),
     observer,
+    caches: new Caches(),
     inCluster: Boolean(env.KUBERNETES_SERVICE_HOST),
     defaultServiceAccount: get(FLAGS.defaultServiceAccount),
   };

@@ -9,7 +9,10 @@ export interface HelmSettings {
   readonly source: { readonly kind: string; readonly namespace: string; readonly name: string };
   readonly storageNamespace?: string;
   readonly serviceAccountName?: string;
-  readonly valuesFrom: readonly { readonly targetPath?: string }[];
+  /** The Helm release that the spec asks for. Flux shortens a long name. */
+  readonly target: { readonly namespace: string; readonly name: string };
+  readonly values?: unknown;
+  readonly valuesFrom: readonly ValuesReference[];
   readonly commonMetadata?: unknown;
   /** The `kustomize` of each post-renderer. */
   readonly postRenderers: readonly unknown[];
@@ -25,6 +28,15 @@ export interface HelmSettings {
   readonly test: { readonly enable: boolean; readonly filters: readonly TestFilter[] };
   /** The rules of `driftDetection.ignore`. */
   readonly driftIgnore: readonly DriftRule[];
+}
+
+export interface ValuesReference {
+  readonly kind: string;
+  readonly name: string;
+  readonly valuesKey: string;
+  readonly targetPath?: string;
+  readonly optional: boolean;
+  readonly literal: boolean;
 }
 
 export interface TestFilter {
@@ -54,12 +66,18 @@ export function parseHelmSettings({ metadata, spec, status }: KubeObject): HelmS
     chartRef('name') === undefined
       ? (stringAt(status, 'helmChart') ?? '').split('/')
       : [chartRef('namespace') ?? metadata.namespace, chartRef('name')];
+  const targetNamespace = stringAt(spec, 'targetNamespace');
   return {
     origin: { namespace: metadata.namespace ?? '', name: metadata.name },
     source: { kind: chartRef('kind') ?? 'HelmChart', namespace, name },
     storageNamespace: stringAt(status, 'storageNamespace'),
     serviceAccountName: stringAt(spec, 'serviceAccountName'),
-    valuesFrom: arrayAt(spec, 'valuesFrom').map((entry) => ({ targetPath: stringAt(entry, 'targetPath') })),
+    target: {
+      namespace: targetNamespace ?? metadata.namespace ?? '',
+      name: stringAt(spec, 'releaseName') ?? [targetNamespace, metadata.name].filter(Boolean).join('-'),
+    },
+    values: field(spec, 'values'),
+    valuesFrom: arrayAt(spec, 'valuesFrom').map(parseValuesReference),
     commonMetadata: field(spec, 'commonMetadata'),
     postRenderers: arrayAt(spec, 'postRenderers')
       .map((renderer) => field(renderer, 'kustomize'))
@@ -81,6 +99,17 @@ export function parseHelmSettings({ metadata, spec, status }: KubeObject): HelmS
       })),
     },
     driftIgnore: arrayAt(spec, 'driftDetection', 'ignore').map(parseDriftRule),
+  };
+}
+
+function parseValuesReference(entry: unknown): ValuesReference {
+  return {
+    kind: stringAt(entry, 'kind') ?? '',
+    name: stringAt(entry, 'name') ?? '',
+    valuesKey: stringAt(entry, 'valuesKey') ?? 'values.yaml',
+    targetPath: stringAt(entry, 'targetPath'),
+    optional: field(entry, 'optional') === true,
+    literal: field(entry, 'literal') === true,
   };
 }
 

@@ -2,7 +2,7 @@ import { TraceFailure } from './failure.js';
 
 export const MIB = 1024 * 1024;
 
-/** What one chart may take. docs/tracing.md states each. */
+/** What one chart may take. docs/rendering.md states each. */
 export const LIMITS = {
   /** For each run of helm or kustomize, and for the download. */
   seconds: 30,
@@ -20,6 +20,8 @@ export const LIMITS = {
   objects: 5_000,
   /** As JSON. The API server takes no larger request. */
   objectBytes: 3 * MIB,
+  /** One YAML document, which is read in one turn of the event loop. */
+  documentBytes: 6 * MIB,
 };
 
 export type Limits = Readonly<typeof LIMITS>;

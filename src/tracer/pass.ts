@@ -102,7 +102,6 @@ async function conclude(
     const message = 'the release is traced once Flux has deployed the chart that its source has now';
     return { state: 'waiting', reason: 'TargetBusy', message };
   }
-  chart.vocabulary.add(JSON.stringify(stored.values));
   evidence.vocabulary = chart.vocabulary;
 
   const answers = (evidence.answers = new Answers(ports, userOf(release, settings, options), space));
@@ -110,7 +109,7 @@ async function conclude(
     release: stored,
     chartPath: chart.path,
     answers,
-    certificate: await makeCertificate(),
+    certificate: await (options.caches?.certificate() ?? makeCertificate()),
     space,
   };
   const renderer = new Renderer(settings, setting, observer);

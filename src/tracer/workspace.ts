@@ -3,11 +3,12 @@ import { hostname, tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { hash } from '../domain/hash.js';
 import { stringAt } from '../domain/json.js';
-import { TraceFailure } from './failure.js';
+import { diskFailure, TraceFailure } from './failure.js';
 import type { Limits } from './limits.js';
 
 /** The private folder of one pass, and what bounds the work done in it. */
 export class Workspace {
+  readonly #written = new Map<string, Promise<string>>();
   #names = 0;
 
   private constructor(
@@ -24,10 +25,15 @@ export class Workspace {
   ): Promise<T> {
     const folder = await mkdtemp(join(tmpdir(), `${prefix()}${process.pid}-`)).catch((error: unknown) => {
       const code = stringAt(error, 'code') ?? 'unknown error';
-      throw new TraceFailure('RenderFailed', `cannot make a folder in ${tmpdir()} (${code})`);
+      throw (
+        diskFailure(error) ??
+        new TraceFailure('RenderFailed', `cannot make a folder in ${tmpdir()} (${code})`)
+      );
     });
     try {
       return await work(new Workspace(folder, limits, signal));
+    } catch (error) {
+      throw diskFailure(error) ?? error;
     } finally {
       await rm(folder, { recursive: true, force: true, maxRetries: 2 });
     }
@@ -42,9 +48,16 @@ export class Workspace {
     return `${++this.#names}-${name}`;
   }
 
+  /** For a file that is the same to all who need it. */
+  writeOnce(name: string, content: string): Promise<string> {
+    const written = this.#written.get(name) ?? this.write(name, content);
+    this.#written.set(name, written);
+    return written;
+  }
+
   async write(name: string, content: string | Buffer): Promise<string> {
     const path = this.path(name);
-    await mkdir(dirname(path), { recursive: true });
+    if (name.includes('/')) await mkdir(dirname(path), { recursive: true });
     await writeFile(path, content, { mode: 0o600 });
     return path;
   }

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { parse } from 'yaml';
 import { object, type Api, type Manifest } from './api.js';
 import { HELM_CHART } from './crds.js';
@@ -64,7 +64,13 @@ export class ChartServer {
     const key = `${folder}@${version}`;
     if (!this.packaged.has(key)) {
       const dir = tempDir('package');
-      const done = output('helm', ['package', folder, '--version', version, '--destination', dir]);
+      // helm will not package a chart that lacks a dependency, and other tools will.
+      const done = output('helm', ['package', folder, '--version', version, '--destination', dir]).catch(
+        (error) => {
+          if (!String(error).includes('missing in charts/')) throw error;
+          return output('tar', ['-czf', join(dir, 'chart.tgz'), '-C', dirname(folder), basename(folder)]);
+        },
+      );
       this.packaged.set(
         key,
         done.then(() => readFileSync(join(dir, readdirSync(dir)[0]!))),

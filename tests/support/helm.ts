@@ -1,12 +1,15 @@
-import { rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { createHash } from 'node:crypto';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { SECRET, type Api, type Json, type Manifest } from './api.js';
-import { ROOT, run, tempDir, type Exit } from './processes.js';
+import { output, ROOT, run, tempDir, type Exit } from './processes.js';
 
 /** Where Flux puts a HelmRelease's objects and its history, and under which name. */
 export function placeOf({ metadata, spec }: Manifest) {
-  const name = spec.releaseName ?? [spec.targetNamespace, metadata.name].filter(Boolean).join('-');
+  const long = spec.releaseName ?? [spec.targetNamespace, metadata.name].filter(Boolean).join('-');
+  const digest = createHash('sha256').update(long).digest('hex');
+  const name = long.length > 53 ? `${long.slice(0, 40)}-${digest.slice(0, 12)}` : long;
   const namespace = spec.targetNamespace ?? metadata.namespace;
   return { name, namespace, storageNamespace: spec.storageNamespace ?? metadata.namespace };
 }
@@ -26,24 +29,46 @@ export async function storedRevisions(api: Api, release: Manifest): Promise<Json
 /** Installs or upgrades with the real helm, and with Flux's options and post-rendering. */
 export async function upgrade(kubeconfig: string, release: Manifest, archive: Buffer): Promise<Exit> {
   const dir = tempDir('upgrade');
-  writeFileSync(join(dir, 'chart.tgz'), archive);
-  writeFileSync(join(dir, 'values.json'), JSON.stringify(release.spec.values ?? {}));
-  writeFileSync(join(dir, 'kustomization.yaml'), JSON.stringify(kustomization(release)));
-  try {
-    return await helm(kubeconfig, release, 'upgrade', [
-      join(dir, 'chart.tgz'),
+  const write = (name: string, content: string | Buffer) => {
+    mkdirSync(dirname(join(dir, name)), { recursive: true });
+    writeFileSync(join(dir, name), content);
+    return join(dir, name);
+  };
+  const { values, postRenderers = [], upgrade } = release.spec;
+  for (const [index, { kustomize }] of postRenderers.entries()) {
+    write(`stages/${index}/kustomization.yaml`, JSON.stringify({ ...BUILD, ...kustomize }));
+  }
+  write('metadata/kustomization.yaml', JSON.stringify(metadataBuild(release)));
+  const chart = write('chart.tgz', archive);
+  const attempt = () =>
+    helm(kubeconfig, release, 'upgrade', [
+      chart,
       '--install',
-      '--reset-values',
+      upgrade?.preserveValues ? '--reuse-values' : '--reset-values',
       '--take-ownership',
       '--disable-openapi-validation',
-      `--values=${join(dir, 'values.json')}`,
+      `--values=${write('values.json', JSON.stringify(values ?? {}).replace(/[\x7f-\x9f\u2028\u2029]/g, escaped))}`,
       '--post-renderer=kustomize',
       `--post-renderer-args=${dir}`,
     ]);
+  try {
+    const exit = await attempt();
+    const absent = /missing in charts\/ directory: (.*)/.exec(exit.stderr)?.[1]?.split(', ');
+    if (!absent) return exit;
+    // Flux does not make this check. An empty chart passes it, and adds nothing while it is disabled.
+    const top = (await output('tar', ['-tzf', chart])).split('/')[0]!;
+    await output('tar', ['-xzf', chart, '-C', dir]);
+    for (const name of absent) {
+      write(`${top}/charts/${name}/Chart.yaml`, `{apiVersion: v2, name: ${name}, version: 1.0.0}`);
+    }
+    await output('tar', ['-czf', chart, '-C', dir, top]);
+    return await attempt();
   } finally {
     rmSync(dir, { recursive: true, force: true });
   }
 }
+
+const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 
 export function rollBack(kubeconfig: string, release: Manifest, version: number): Promise<Exit> {
   return helm(kubeconfig, release, 'rollback', [String(version)]);
@@ -65,8 +90,10 @@ function helm(kubeconfig: string, release: Manifest, command: string, args: stri
   );
 }
 
-function kustomization({ metadata, spec }: Manifest): Json {
-  const renderers: Json[] = (spec.postRenderers ?? []).map((renderer: Json) => renderer.kustomize ?? {});
+const BUILD = { resources: ['manifest.yaml'], sortOptions: { order: 'fifo' } };
+
+/** The plugin hides the word `annotations` from this build. */
+function metadataBuild({ metadata, spec }: Manifest): Json {
   const origin = {
     'helm.toolkit.fluxcd.io/name': metadata.name,
     'helm.toolkit.fluxcd.io/namespace': metadata.namespace,
@@ -77,12 +104,10 @@ function kustomization({ metadata, spec }: Manifest): Json {
       kind,
       metadata: { name: field },
       [field]: pairs,
-      fieldSpecs: [{ path: `metadata/${field}`, create: true }],
+      fieldSpecs: [{ path: `metadata/${field.replace('annotations', 'annotatiqns')}`, create: true }],
     });
   return {
-    resources: ['manifest.yaml'],
-    patches: renderers.flatMap((renderer) => renderer.patches ?? []),
-    images: renderers.flatMap((renderer) => renderer.images ?? []),
+    ...BUILD,
     transformers: [
       transformer('LabelTransformer', 'labels', { ...spec.commonMetadata?.labels, ...origin }),
       transformer('AnnotationsTransformer', 'annotations', { ...spec.commonMetadata?.annotations }),

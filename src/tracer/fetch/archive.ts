@@ -5,7 +5,7 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip, createGzip } from 'node:zlib';
 import { create, ReadEntry, Unpack } from 'tar';
-import { TraceFailure } from '../failure.js';
+import { diskFailure, TraceFailure } from '../failure.js';
 import { byteBudget, type Limits } from '../limits.js';
 
 export type Unpacker = (archive: string, folder: string) => Promise<void>;
@@ -43,7 +43,10 @@ export function unpacker({ unpackedBytes, archiveEntries }: Limits): Unpacker {
       await pipeline(createReadStream(archive), createGunzip(), budget, onlyTar, unpack);
     } catch (error) {
       if (error instanceof TraceFailure) throw error;
-      throw new TraceFailure('ChartUnavailable', 'the chart cannot be unpacked as a gzipped tar archive');
+      throw (
+        diskFailure(error) ??
+        new TraceFailure('ChartUnavailable', 'the chart cannot be unpacked as a gzipped tar archive')
+      );
     }
     if (entries > archiveEntries) {
       throw new TraceFailure('LimitExceeded', `the chart has more than ${archiveEntries} files`, 'lasting');

@@ -1,81 +1,135 @@
+import { createHash } from 'node:crypto';
 import { cp, readdir, readFile, stat, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
-import { parseDocument } from 'yaml';
-import { pack, unpacker, type Unpacker } from './archive.js';
+import { dirname, join } from 'node:path';
+import { isMap, isSeq, parseDocument, type Document } from 'yaml';
+import { stringAt } from '../../domain/json.js';
 import { TraceFailure } from '../failure.js';
 import { MIB } from '../limits.js';
-import { Vocabulary } from './vocabulary.js';
 import type { Workspace } from '../workspace.js';
+import { pack, unpacker, type Unpacker } from './archive.js';
+import { digestOf, isStoredAsWritten, type ChartContent } from './content.js';
+import { readValues } from './values.js';
+import { Vocabulary } from './vocabulary.js';
 
-export interface Chart {
+/** All that a pass needs to know of a chart. It hangs on no release, but for the version. */
+export interface PreparedChart {
   /** What to give helm. */
   readonly path: string;
   /** As Chart.yaml had them. */
   readonly name: string;
   readonly version: string;
   readonly vocabulary: Vocabulary;
+  readonly content: ChartContent;
+  /** The names of its own subcharts, and a digest of all their files. */
+  readonly subcharts: { readonly names: readonly string[]; readonly digest: string };
 }
 
 const MAX_METADATA_BYTES = MIB / 8;
 /** Helm refuses a larger file too. */
 const MAX_FILE_BYTES = 5 * MIB;
+const PACKED_SUBCHART = /(^|\/)charts\/[^/_.][^/]*\.tgz$/;
+const OWN_SUBCHART = /^charts\/[^/_.][^/]*\/Chart\.yaml$/;
+/** Packaging the same chart again changes the times in it. */
+const LOCK = /(^|\/)(Chart|requirements)\.lock$/;
 
 /** Readies a copy of an archive or a folder, with the version that Flux gave the chart when it rendered it. */
 export async function prepareChart(
   origin: string,
   deployedVersion: string,
   space: Workspace,
-): Promise<Chart> {
+): Promise<PreparedChart> {
   const folder = space.path('chart');
   const unpack = unpacker(space.limits);
   const packed = !(await stat(origin)).isDirectory();
   await (packed ? unpack(origin, folder) : cp(origin, folder, { recursive: true, dereference: true }));
 
-  const file = join(folder, 'Chart.yaml');
-  const metadata = parseDocument((await readSmall(file, MAX_METADATA_BYTES)) ?? '', {
-    schema: 'failsafe',
-    uniqueKeys: false,
-  });
+  const metadata = await readDocument(join(folder, 'Chart.yaml'));
   const [name, version] = [metadata.get('name'), metadata.get('version')];
   if (metadata.errors.length > 0 || typeof name !== 'string' || typeof version !== 'string') {
     throw new TraceFailure('ChartUnavailable', 'the chart has no valid Chart.yaml', 'lasting');
   }
+  const learnt = await learn(filesIn(folder, unpack, space));
+
+  // Flux does without a dependency that is not there, and the helm command refuses to.
+  const requirements = await readDocument(join(folder, 'requirements.yaml'));
+  const edits = new Map<string, Document>();
+  if (dropAbsent(requirements, learnt.subcharts.names)) edits.set('requirements.yaml', requirements);
+  if (dropAbsent(metadata, learnt.subcharts.names) || version !== deployedVersion) {
+    metadata.set('version', deployedVersion);
+    edits.set('Chart.yaml', metadata);
+  }
+  for (const [file, document] of edits) await writeFile(join(folder, file), document.toString());
 
   let path = packed ? origin : folder;
-  if (version !== deployedVersion) {
-    metadata.set('version', deployedVersion);
-    await writeFile(file, metadata.toString());
-    // Helm would apply .helmignore to a folder, and Flux gave it an archive.
-    if (packed) await pack(folder, (path = space.path('chart.tgz')));
-  }
-  const vocabulary = new Vocabulary();
-  let subcharts = 0;
-  await learnWords(folder, vocabulary, unpack, () => space.path(`subchart-${++subcharts}`));
-  return { path, name, version, vocabulary };
+  // Helm would apply .helmignore to a folder, and Flux gave it an archive.
+  if (packed && edits.size > 0) await pack(folder, (path = space.path('chart.tgz')));
+  return { path, ...structuredClone({ name, version }), ...learnt };
 }
 
-async function learnWords(
+/** Each file by its name in the chart. A packed subchart is a folder of the archive's name. */
+async function* filesIn(
   folder: string,
-  vocabulary: Vocabulary,
   unpack: Unpacker,
-  newFolder: () => string,
-): Promise<void> {
-  for (const name of await readdir(folder, { recursive: true })) {
-    const file = join(folder, name);
-    if (/(^|\/)charts\/[^/_.][^/]*\.tgz$/.test(name)) {
-      const subchart = newFolder();
-      await unpack(file, subchart);
-      await learnWords(subchart, vocabulary, unpack, newFolder);
-    } else if (/(^|\/)values\.yaml$/.test(name)) {
-      vocabulary.addValues((await readSmall(file, MAX_FILE_BYTES)) ?? '');
+  space: Workspace,
+): AsyncGenerator<[string, Buffer]> {
+  for (const name of (await readdir(folder, { recursive: true })).sort()) {
+    if (PACKED_SUBCHART.test(name)) {
+      const subchart = space.path(space.unique('subchart'));
+      await unpack(join(folder, name), subchart);
+      for await (const [inner, data] of filesIn(subchart, unpack, space)) yield [`${name}/${inner}`, data];
     } else {
-      // Any file may be a template, through `tpl`.
-      vocabulary.addTemplate((await readSmall(file, MAX_FILE_BYTES)) ?? '');
+      const data = await readSmall(join(folder, name), MAX_FILE_BYTES);
+      if (data) yield [name, data];
     }
   }
 }
 
-async function readSmall(file: string, maxBytes: number): Promise<string | undefined> {
+async function learn(
+  chart: AsyncIterable<[string, Buffer]>,
+): Promise<Pick<PreparedChart, 'vocabulary' | 'content' | 'subcharts'>> {
+  const vocabulary = new Vocabulary();
+  const files = new Map<string, string>();
+  const parsed = new Map<string, unknown>([['values.yaml', {}]]);
+  const names: string[] = [];
+  const subcharts = createHash('sha256');
+  for await (const [name, data] of chart) {
+    const text = data.toString();
+    // Any file may be a template, through `tpl`.
+    if (/(^|\/)values\.yaml$/.test(name)) vocabulary.addValues(text);
+    else vocabulary.addTemplate(text);
+
+    if (isStoredAsWritten(name)) files.set(name, digestOf(data));
+    else if (dirname(name) === '.') parsed.set(name, structuredClone(readValues(text)));
+    else if (!LOCK.test(name)) subcharts.update(`${name}\0${digestOf(data)}`);
+    if (OWN_SUBCHART.test(name)) names.push(structuredClone(stringAt(readValues(text), 'name') ?? ''));
+  }
+  const content = {
+    files,
+    metadata: parsed.get('Chart.yaml'),
+    values: parsed.get('values.yaml'),
+    lock: stringAt(parsed.get('Chart.lock') ?? parsed.get('requirements.lock'), 'digest'),
+  };
+  return { vocabulary, content, subcharts: { names, digest: subcharts.digest('base64') } };
+}
+
+/** Tells whether it has dropped any. */
+function dropAbsent(metadata: Document, present: readonly unknown[]): boolean {
+  const dependencies = metadata.get('dependencies');
+  if (metadata.errors.length > 0 || !isSeq(dependencies)) return false;
+  const { length } = dependencies.items;
+  dependencies.items = dependencies.items.filter(
+    (item) => !isMap(item) || present.includes(item.get('name')),
+  );
+  return dependencies.items.length < length;
+}
+
+/** In a form that can be edited, and in which every other scalar stays as it was written. */
+async function readDocument(file: string): Promise<Document> {
+  const text = (await readSmall(file, MAX_METADATA_BYTES))?.toString() ?? '';
+  return parseDocument(text, { schema: 'failsafe', uniqueKeys: false });
+}
+
+async function readSmall(file: string, maxBytes: number): Promise<Buffer | undefined> {
   const info = await stat(file).catch(() => undefined);
-  return info?.isFile() && info.size <= maxBytes ? readFile(file, 'utf8') : undefined;
+  return info?.isFile() && info.size <= maxBytes ? readFile(file) : undefined;
 }

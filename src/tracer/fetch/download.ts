@@ -1,16 +1,15 @@
-import { createHash } from 'node:crypto';
 import { createWriteStream } from 'node:fs';
 import http from 'node:http';
 import https from 'node:https';
 import { pipeline } from 'node:stream/promises';
 import { stringAt } from '../../domain/json.js';
-import { TraceFailure } from '../failure.js';
+import { diskFailure, TraceFailure } from '../failure.js';
 import { byteBudget } from '../limits.js';
 import type { Ports, Reply } from '../ports.js';
+import { ALGORITHMS, parseDigest } from './digest.js';
 import type { Artifact } from './source.js';
 import type { Workspace } from '../workspace.js';
 
-const DIGEST = /^(sha256|sha384|sha512):([0-9a-f]+)$/;
 const SERVICE_HOST = /^([a-z0-9-]+)\.([a-z0-9-]+)\.svc(\.|$)/;
 
 /**
@@ -23,8 +22,8 @@ export async function download(
   ports: Ports,
   space: Workspace,
 ): Promise<string> {
-  const [, algorithm, expected] = DIGEST.exec(artifact.digest) ?? [];
-  if (algorithm === undefined) throw unavailable("the artifact's digest is not sha256, sha384 or sha512");
+  const digest = parseDigest(artifact.digest);
+  if (digest === undefined) throw unavailable(`the artifact's digest is not ${ALGORITHMS}`);
   const url = URL.canParse(artifact.url) ? new URL(artifact.url) : undefined;
   if (url?.protocol !== 'http:' && url?.protocol !== 'https:') {
     throw unavailable("the artifact's URL is not an http or https one");
@@ -41,7 +40,6 @@ export async function download(
   space.signal.addEventListener('abort', cancel);
 
   const file = space.path('artifact.tgz');
-  const hash = createHash(algorithm);
   try {
     const { signal } = abort;
     const { status, body } = await (proxied
@@ -55,7 +53,7 @@ export async function download(
     }
     const hashed = async function* (chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
       for await (const chunk of chunks) {
-        hash.update(chunk);
+        digest.update(chunk);
         yield chunk;
       }
     };
@@ -64,16 +62,19 @@ export async function download(
     });
   } catch (error) {
     if (error instanceof TraceFailure) throw error;
-    throw cannotFetch(
-      abort.signal.aborted
-        ? `it took over ${seconds} s (a NetworkPolicy may block the port)`
-        : (stringAt(error, 'code') ?? 'the connection failed'),
+    throw (
+      diskFailure(error) ??
+      cannotFetch(
+        abort.signal.aborted
+          ? `it took over ${seconds} s (a NetworkPolicy may block the port)`
+          : (stringAt(error, 'code') ?? 'the connection failed'),
+      )
     );
   } finally {
     clearTimeout(deadline);
     space.signal.removeEventListener('abort', cancel);
   }
-  if (hash.digest('hex') !== expected) {
+  if (!digest.matches()) {
     throw unavailable(`the chart from ${url.host} does not have the digest that its source gives`);
   }
   return file;

@@ -15,7 +15,9 @@ export function integerAssignments({ valuesFrom }: HelmSettings, values: unknown
     const value = valueAt(values, pathOf(target));
     const items: readonly unknown[] = Array.isArray(value) ? value : [value];
     return items.flatMap((item, index) =>
-      Number.isSafeInteger(item) ? `${target}${items === value ? `[${index}]` : ''}=${String(item)}` : [],
+      Number.isSafeInteger(item) || typeof item === 'bigint'
+        ? `${target}${items === value ? `[${index}]` : ''}=${String(item)}`
+        : [],
     );
   });
 }

@@ -3,7 +3,6 @@ import type { Dependency } from '../../domain/trace/finding.js';
 import { stringAt } from '../../domain/json.js';
 import type { KubeObject } from '../../domain/objects.js';
 import { isValidName, isValidNamespace, type Ref } from '../../domain/refs.js';
-import type { Release } from '../../domain/helm-release.js';
 import type { HelmSettings } from '../../domain/helm-settings.js';
 import { TraceFailure } from '../failure.js';
 import type { Ports } from '../ports.js';
@@ -18,6 +17,8 @@ export interface Source {
   readonly ref: Ref;
   /** Unset if the source is absent, or has none yet. */
   readonly artifact: Artifact | undefined;
+  /** When the artifact was last built, in milliseconds since the epoch. */
+  readonly builtAt: number;
   readonly dependency: Dependency;
 }
 
@@ -28,12 +29,18 @@ export async function readSource(settings: HelmSettings, ports: Ports): Promise<
   const answer = await ports.read((reader) => readQuery(reader, ref, 'full'));
   if (answer.state === 'unknown') throw new TraceFailure(answer.reason, answer.message);
   const artifact = answer.state === 'present' ? artifactOf(answer.items[0]) : undefined;
-  return { ref, artifact, dependency: { ...ref, version: versionOf(answer), recheck: whileItHas(artifact) } };
+  const built =
+    answer.state === 'present' ? stringAt(answer.items[0], 'status', 'artifact', 'lastUpdateTime') : '';
+  return {
+    ref,
+    artifact,
+    builtAt: Date.parse(built ?? ''),
+    dependency: { ...ref, version: versionOf(answer), recheck: whileItHas(artifact) },
+  };
 }
 
-/** Whether Flux made the deployed revision from this artifact, whose Chart.yaml has `version`. */
-export function isDeployed({ newest }: Release, { ref, artifact }: Source, version: string): boolean {
-  const deployed = newest?.chartVersion ?? '';
+/** Whether Flux has the version `deployed` from this artifact, whose Chart.yaml has `version`. */
+export function isDeployed(deployed: string, { ref, artifact }: Source, version: string): boolean {
   const digest = ref.kind === 'HelmChart' ? undefined : /\w+:(\w+)$/.exec(artifact?.revision ?? '');
   if (!digest) return deployed === version;
   // Flux puts the start of such a digest in the version, unless its DisableChartDigestTracking is on.

@@ -5,6 +5,7 @@ import { describeRef, isValidNamespace, SECRET, type Ref } from '../../domain/re
 import type { Release, Revision } from '../../domain/helm-release.js';
 import type { HelmSettings } from '../../domain/helm-settings.js';
 import { TraceFailure } from '../failure.js';
+import { storedContent, type ChartContent } from './content.js';
 import { integerAssignments } from './integers.js';
 import { tooLarge, type Limits } from '../limits.js';
 import type { Ports } from '../ports.js';
@@ -12,19 +13,29 @@ import type { Ports } from '../ports.js';
 /** How a chart is rendered: what it sees as `.Release.IsInstall` and `.Release.Revision`. */
 export type RenderMode = 'install' | { readonly upgradeTo: number };
 
-/** A revision, as Helm stored it. */
-export interface StoredRelease {
+/** What it takes to render a release, whether or not Helm has stored a revision of it. */
+export interface Renderable {
   readonly name: string;
   readonly namespace: string;
+  /** 0 if there is none. */
   readonly revision: number;
   readonly mode: RenderMode;
   readonly chart: { readonly name: string; readonly version: string };
   readonly values: unknown;
+  /** The chart's values as Helm used them. With `preserveValues`, they are those of an older chart. */
+  readonly defaults?: unknown;
   /** `--set` assignments that repeat some of the values, to give them their type. */
   readonly integers: readonly string[];
   readonly manifest: string;
   /** The manifest of each hook. */
   readonly hooks: readonly string[];
+}
+
+/** A revision, as Helm stored it. */
+export interface StoredRelease extends Renderable {
+  readonly content: ChartContent;
+  /** When Helm began on it, in milliseconds since the epoch. */
+  readonly deployedAt: number;
   readonly helmMajor: 3 | 4;
   /** Helm's own word, such as `deployed` or `failed`. */
   readonly status: string;
@@ -43,7 +54,7 @@ export class RevisionAbsent extends TraceFailure {
   }
 }
 
-const RELEASE_NAME = /^[a-z0-9][-a-z0-9.]{0,52}$/;
+export const RELEASE_NAME = /^[a-z0-9][-a-z0-9.]{0,52}$/;
 
 /** The names come from the status: the spec may ask for others by now, and Flux shortens long ones. */
 export async function readStoredRelease(
@@ -78,6 +89,9 @@ export async function readStoredRelease(
     mode: modeOf(revision, description),
     chart: { name: chartName, version },
     values: field(stored, 'config') ?? {},
+    defaults: field(stored, 'chart', 'values'),
+    content: storedContent(field(stored, 'chart')),
+    deployedAt: Date.parse(stringAt(stored, 'info', 'last_deployed') ?? ''),
     integers: integerAssignments(settings, field(stored, 'config')),
     manifest: stringAt(stored, 'manifest') ?? '',
     hooks: hooksOf(stored),
@@ -101,7 +115,9 @@ export function helmMajorOf(release: unknown): 3 | 4 {
 /** A rollback copies the manifest of an earlier revision, and an install that replaces another has a later number. */
 function modeOf(revision: number, description: string): RenderMode {
   const rendered = Number(/^Rollback to (\d+)$/.exec(description)?.[1] ?? revision);
-  return rendered <= 1 || description === 'Install complete' ? 'install' : { upgradeTo: rendered };
+  return rendered <= 1 || /^Install complete$|^Release ".*" failed/.test(description)
+    ? 'install'
+    : { upgradeTo: rendered };
 }
 
 /** Helm compresses a release, and encodes it once more than a Secret needs. */

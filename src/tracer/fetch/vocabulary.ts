@@ -1,27 +1,80 @@
+/** In JSON text, a word may follow the letter of an escape. */
+const CLUSTER_WORD = /(?:\b|\\[nrt])(?:lookup|Capabilities)\b/;
+/** Each way to the served APIs, with the literal that it is asked about, if there is one. */
+const API_USE = /APIVersions(?:\.Has\s+\\?["`]([\w.-]+)(?:\/[\w./-]*)?\\?["`])?|Capabilities\b(?!\.[A-Z])/g;
+
 /** The words of a chart's template actions and values. A key that is not among them is one that it never names. */
 export class Vocabulary {
   readonly #words = new Set<string>();
+  readonly #groups = new Set<string>();
+  readonly #base: Vocabulary | undefined;
+  #readsCluster = false;
+  #anyGroup = false;
+
+  /** It has all that `base` has, and adds nothing to that, so the releases of a chart can share one. */
+  constructor(base?: Vocabulary) {
+    this.#base = base;
+  }
+
+  /** If not, there is no `lookup` and no `.Capabilities`, and nothing in the cluster can change a render. */
+  get readsCluster(): boolean {
+    return this.#readsCluster || this.#base?.readsCluster === true;
+  }
+
+  /** The API groups that `APIVersions.Has` is asked about, or undefined if the text does not tell. */
+  get apiGroups(): ReadonlySet<string> | undefined {
+    const inherited = this.#base ? this.#base.apiGroups : [];
+    return this.#anyGroup || inherited === undefined ? undefined : new Set([...inherited, ...this.#groups]);
+  }
+
+  /** The number of its own words. */
+  get size(): number {
+    return this.#words.size;
+  }
 
   addTemplate(text: string): void {
-    for (const piece of text.split('{{').slice(1)) this.add(piece.split('}}', 1)[0] ?? '');
+    if (!text.includes('{{')) return;
+    // The whole text, since `}}` in a string does not end an action.
+    this.#noteUses(text);
+    for (const piece of text.split('{{').slice(1)) this.#addWords(piece.split('}}', 1)[0] ?? '');
   }
 
   addValues(yaml: string): void {
-    this.add(yaml.replace(/^[ \t]*#.*$/gm, ''));
+    // What looks like a comment may be a line of a block scalar, and so of a template.
+    this.add(yaml.replace(/^[ \t]*#.*$/gm, (comment) => (comment.includes('{{') ? comment : '')));
   }
 
   add(text: string): void {
-    // A slice would keep the whole text alive.
-    for (const word of new Set(wordsOf(text))) {
-      if (!this.#words.has(word)) this.#words.add(Buffer.from(word).toString());
-    }
+    this.#noteUses(text);
+    this.#addWords(text);
   }
 
   names(key: string): boolean {
-    return this.#words.has(key) || wordsOf(key).every((word) => this.#words.has(word));
+    return this.#has(key) || wordsOf(key).every((word) => this.#has(word));
+  }
+
+  #has(word: string): boolean {
+    return this.#words.has(word) || (this.#base !== undefined && this.#base.#has(word));
+  }
+
+  #addWords(text: string): void {
+    for (const word of new Set(wordsOf(text))) if (!this.#has(word)) this.#words.add(copyOf(word));
+  }
+
+  #noteUses(text: string): void {
+    this.#readsCluster ||= CLUSTER_WORD.test(text);
+    for (const [, first] of text.matchAll(API_USE)) {
+      if (first === undefined) this.#anyGroup = true;
+      else this.#groups.add(first === 'v1' ? '' : copyOf(first));
+    }
   }
 }
 
 function wordsOf(text: string): string[] {
   return text.match(/\w{1,64}/g) ?? [];
+}
+
+/** A slice would keep the whole text alive. */
+function copyOf(text: string): string {
+  return Buffer.from(text).toString();
 }

@@ -1,18 +1,20 @@
+import { existsSync } from 'node:fs';
+import { readFile, stat } from 'node:fs/promises';
+import type { HelmSettings } from '../../domain/helm-settings.js';
 import { parseJson, stringAt } from '../../domain/json.js';
-import type { Answers, Overrides } from './answers.js';
-import { TraceFailure } from '../failure.js';
-import { openProxy, type Certificate, type Proxy } from './proxy.js';
-import { helmMajorOf, hooksOf, type RenderMode, type StoredRelease } from '../fetch/stored-release.js';
-import { runContained } from './subprocess.js';
+import { cannotWrite, TraceFailure } from '../failure.js';
+import { helmMajorOf, hooksOf, type RenderMode, type Renderable } from '../fetch/stored-release.js';
+import { toJson } from '../go-yaml/read.js';
+import { tooLarge } from '../limits.js';
 import type { Workspace } from '../workspace.js';
+import type { Answers, Overrides } from './answers.js';
+import { openProxy, type Certificate, type Proxy } from './proxy.js';
+import { runContained } from './subprocess.js';
 import { zoneinfo } from './zoneinfo.js';
 
 /** What every render of a pass shares. */
 export interface Setting {
-  readonly release: Pick<
-    StoredRelease,
-    'name' | 'namespace' | 'chart' | 'values' | 'integers' | 'manifest' | 'hooks'
-  >;
+  readonly release: Renderable;
   readonly chartPath: string;
   readonly answers: Answers;
   readonly certificate: Certificate;
@@ -30,37 +32,54 @@ export interface Rendered {
   readonly manifest: string;
   readonly hooks: readonly string[];
   readonly helmMajor: 3 | 4;
+  /** What Helm hands to a post-renderer. It is kept only if the release has `postRenderers`. */
+  readonly handedOver?: string;
 }
 
 /**
  * One dry run. With the memory driver, helm reads no release from the cluster and checks no object against it, so
  * every request for an object is one of the chart's lookups.
  */
-export async function runHelm(setting: Setting, { mode, zone, overrides }: Variation): Promise<Rendered> {
-  const { release, chartPath, answers, certificate, space } = setting;
+export async function runHelm(
+  { release, chartPath, answers, certificate, space }: Setting,
+  { postRenderers, upgrade }: HelmSettings,
+  { mode, zone, overrides }: Variation,
+): Promise<Rendered> {
   const proxy = await openProxy(certificate, space.limits, (request, accept) =>
     answers.answer(request, accept, overrides),
   );
   try {
     // Named from the workspace, as helm would split a whole path at a comma or a colon.
-    const [valuesFile, historyFile, kubeconfigFile] = [
-      space.unique('values.json'),
-      space.unique('history.json'),
-      space.unique('kubeconfig.json'),
-    ];
-    await space.write(valuesFile, JSON.stringify(release.values));
-    await space.write(historyFile, JSON.stringify(history(release, mode)));
-    await space.write(kubeconfigFile, JSON.stringify(kubeconfig(proxy, certificate)));
+    const write = async (name: string, content: unknown): Promise<string> => {
+      const file = space.unique(name);
+      await space.write(file, toJson(content));
+      return file;
+    };
+    const tee = existsSync(TEE) ? TEE : 'tee';
+    const [values, history, config, plugins] = await Promise.all([
+      write('values.json', release.values),
+      write('history.json', historyOf(release, mode, upgrade.preserveValues)),
+      write('kubeconfig.json', kubeconfig(proxy, certificate)),
+      space
+        .writeOnce('plugins/tee/plugin.yaml', JSON.stringify(plugin(tee)))
+        .then(() => space.path('plugins')),
+    ]);
+    const copy = postRenderers.length > 0 ? space.unique('handed-over.yaml') : undefined;
     const exit = await runContained(space, {
       program: 'helm',
       args: [
-        ...(mode === 'install' ? ['install'] : ['upgrade', '--reset-values']),
+        ...(mode === 'install'
+          ? ['install']
+          : ['upgrade', upgrade.preserveValues ? '--reuse-values' : '--reset-values']),
         `--namespace=${release.namespace}`,
-        `--values=${valuesFile}`,
+        `--values=${values}`,
         ...release.integers.map((assignment) => `--set=${assignment}`),
         '--dry-run=server',
         // A `$ref` in values.schema.json would have helm fetch URLs and read files.
         '--skip-schema-validation',
+        // Helm 4 takes this for a plugin's name, and Helm 3 for a program's.
+        '--post-renderer=tee',
+        ...(copy === undefined ? [] : [`--post-renderer-args=${copy}`]),
         '--output=json',
         '--',
         release.name,
@@ -68,13 +87,18 @@ export async function runHelm(setting: Setting, { mode, zone, overrides }: Varia
       ],
       env: {
         HELM_DRIVER: 'memory',
-        HELM_MEMORY_DRIVER_DATA: historyFile,
-        KUBECONFIG: kubeconfigFile,
+        HELM_MEMORY_DRIVER_DATA: history,
+        HELM_PLUGINS: plugins,
+        KUBECONFIG: config,
         TZ: zone === undefined ? 'UTC' : await space.write(space.unique('zoneinfo'), zoneinfo(zone)),
       },
       signal: proxy.broken,
     });
-    if (!exit.ok) throw new TraceFailure('RenderFailed', classify(exit.stderr), 'lasting');
+    if (!exit.ok) {
+      const message = messageOf(exit.stderr);
+      if (NOTHING_RENDERED.test(message)) return { manifest: '', hooks: [], helmMajor: 4 };
+      throw failureOf(message);
+    }
     const output = parseJson(exit.stdout);
     if (stringAt(output, 'name') !== release.name) {
       throw new TraceFailure('RenderFailed', 'helm did not print a release');
@@ -83,18 +107,54 @@ export async function runHelm(setting: Setting, { mode, zone, overrides }: Varia
       manifest: stringAt(output, 'manifest') ?? '',
       hooks: hooksOf(output),
       helmMajor: helmMajorOf(output),
+      handedOver: copy === undefined ? undefined : await readCopy(space, copy),
     };
   } finally {
     proxy.close();
   }
 }
 
-/** The least that has helm number an upgrade as wanted. */
-function history({ name, namespace, chart }: Setting['release'], mode: RenderMode): unknown[] {
+const TEE = '/usr/bin/tee';
+const NOTHING_RENDERED =
+  /^error while running post render on files: post-renderer "tee" produced empty output/;
+
+/**
+ * Flux always has a post-renderer. Given one, Helm 4 writes the YAML anew before and after it, which changes some
+ * values. With one that changes nothing, they are rewritten just as often as in Flux.
+ */
+function plugin(command: string): unknown {
+  return {
+    apiVersion: 'v1',
+    type: 'postrenderer/v1',
+    name: 'tee',
+    version: '1.0.0',
+    runtime: 'subprocess',
+    runtimeConfig: { platformCommand: [{ command }] },
+  };
+}
+
+async function readCopy(space: Workspace, name: string): Promise<string> {
+  const { releaseBytes } = space.limits;
+  if ((await stat(space.path(name))).size > releaseBytes) throw tooLarge('the output of helm', releaseBytes);
+  return readFile(space.path(name), 'utf8');
+}
+
+/**
+ * The least that has helm number an upgrade as wanted. To preserve values, Helm takes the last revision's defaults and
+ * values for the chart's defaults, and stores that: so the stored revision is made again from its defaults alone.
+ */
+function historyOf(release: Renderable, mode: RenderMode, preserveValues: boolean): unknown[] {
   if (mode === 'install') return [];
-  const metadata = { apiVersion: 'v2', ...chart };
+  const { name, namespace, chart, defaults, values, revision } = release;
   return [
-    { name, namespace, version: mode.upgradeTo - 1, info: { status: 'deployed' }, chart: { metadata } },
+    {
+      name,
+      namespace,
+      version: mode.upgradeTo - 1,
+      info: { status: 'deployed' },
+      chart: { metadata: { apiVersion: 'v2', ...chart }, values: preserveValues ? defaults : undefined },
+      config: preserveValues && mode.upgradeTo > revision ? values : undefined,
+    },
   ];
 }
 
@@ -113,18 +173,35 @@ function kubeconfig({ url, token }: Proxy, { cert }: Certificate): unknown {
 const CLASSES: readonly (readonly [RegExp, string])[] = [
   [/^execution error at \(/, 'the chart calls fail or required'],
   [/unable to get apiresource/, 'the chart looks up an API group or version that is not served'],
-  [/^YAML parse error/, 'the chart renders invalid YAML'],
+  [
+    /^YAML parse error|^error (merging manifests|while parsing post rendered)/,
+    'the chart renders invalid YAML',
+  ],
   [/^parse error at \(/, 'a template of the chart does not parse'],
   [/^chart requires kubeVersion/, 'the chart does not accept this version of Kubernetes'],
   [/^unknown flag|^invalid argument/, 'helm is older than 3.16'],
-  [/missing in charts\/ directory/, 'the chart lacks one of its dependencies'],
 ];
 
+function messageOf(stderr: string): string {
+  return /^Error: (?:[A-Z]+ FAILED: )?(.*)/ms.exec(stderr)?.[1] ?? '';
+}
+
+function failureOf(message: string): TraceFailure {
+  if (!message.startsWith('error while running post render')) {
+    return new TraceFailure('RenderFailed', classify(message), 'lasting');
+  }
+  // All that tee can fail at, once it runs, is to write its copy.
+  return /exited with error|exit status|signal: /.test(message)
+    ? cannotWrite('helm could not save its output')
+    : new TraceFailure('RenderFailed', 'tee is not on PATH, and tracing needs it');
+}
+
 /** Helm's message may quote a Secret. Its class, and the place that helm names before any of the chart's words, do not. */
-function classify(stderr: string): string {
-  const message = /^Error: (?:[A-Z]+ FAILED: )?(.*)/ms.exec(stderr)?.[1] ?? '';
+function classify(message: string): string {
   const what = CLASSES.find(([pattern]) => pattern.test(message))?.[1] ?? 'the chart fails to render';
   const place =
-    /^(?:\w+ error at \(|template: |YAML parse error on )?[\w.-]+\/([\w./-]{1,200}(?::\d+)?)/.exec(message);
+    /^(?:\w+ error at \(|template: |YAML parse error on |error merging manifests: \w+ )?[\w.-]+\/([\w./-]{1,200}(?::\d+)?)/.exec(
+      message,
+    );
   return place?.[1]?.includes('templates/') ? `${what} (${place[1]})` : what;
 }

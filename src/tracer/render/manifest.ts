@@ -1,7 +1,6 @@
 import { isUtf8 } from 'node:buffer';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { HelmSettings } from '../../domain/helm-settings.js';
-import { field, isRecord, parseJson, stringAt } from '../../domain/json.js';
+import { field, isRecord, stringAt } from '../../domain/json.js';
 import {
   HELM_RELEASE,
   isValidKind,
@@ -15,6 +14,7 @@ import {
 import type { Answers } from './answers.js';
 import { groupOf } from './api-request.js';
 import { TraceFailure } from '../failure.js';
+import { toJson } from '../go-yaml/read.js';
 
 export interface ManifestObject {
   readonly ref: Ref;
@@ -29,6 +29,8 @@ export interface ManifestObject {
   /** Helm leaves it in place when the chart no longer renders it. */
   readonly kept: boolean;
   readonly served: boolean;
+  /** Unset if the chart leaves the namespace to Helm. */
+  readonly declaredNamespace?: string;
   /** Unset if the kind is not served at the object's version. */
   readonly resource?: { readonly apiVersion: string; readonly plural: string; readonly namespaced: boolean };
 }
@@ -54,34 +56,32 @@ export interface ManifestContext {
   readonly flux?: Pick<HelmSettings, 'origin' | 'commonMetadata'>;
 }
 
-const ORIGIN_NAME = `${HELM_RELEASE.apiGroup}/name`;
+export const ORIGIN_NAME = `${HELM_RELEASE.apiGroup}/name`;
 const ORIGIN_NAMESPACE = `${HELM_RELEASE.apiGroup}/namespace`;
+/** Helm puts it on what it hands to a post-renderer, and takes it off again. */
+const HELM_FILE = 'postrenderer.helm.sh/postrender-filename';
 const HOOK = 'helm.sh/hook';
 /** Helm drops a hook that names any other. */
 const HOOK_EVENT = /^((pre|post)-(install|delete|upgrade|rollback)|test)$/;
 
-export async function readRender(documents: readonly string[], context: ManifestContext): Promise<Render> {
-  const objects: ManifestObject[] = [];
-  const hooks: Hook[] = [];
-  for (const document of documents) {
-    const object = await readObject(parseJson(document), context);
-    if (object && 'events' in object) hooks.push(object);
-    else if (object) objects.push(object);
-    await nextTurn();
-  }
-  return { objects, hooks };
+export function isHook(document: unknown): boolean {
+  return HOOK in recordAt(document, 'metadata', 'annotations');
 }
 
-async function readObject(
+/** Resolves to undefined for what Helm would drop. */
+export async function readObject(
   document: unknown,
   context: ManifestContext,
 ): Promise<ManifestObject | Hook | undefined> {
   const { flux } = context;
   const merged = (key: string): Record<string, unknown> => ({
-    ...recordAt(document, 'metadata', key),
+    // Helm sends a label or an annotation without a value as an empty one.
+    ...Object.fromEntries(
+      Object.entries(recordAt(document, 'metadata', key)).map(([name, value]) => [name, value ?? '']),
+    ),
     ...recordAt(flux?.commonMetadata, key),
   });
-  const annotations = merged('annotations');
+  const annotations = { ...merged('annotations'), [HELM_FILE]: undefined };
   const labels = {
     ...merged('labels'),
     ...(flux && { [ORIGIN_NAME]: flux.origin.name, [ORIGIN_NAMESPACE]: flux.origin.namespace }),
@@ -133,16 +133,18 @@ async function readObject(
   );
   // A ref is published, so it takes no text that could not be a name.
   const ref = isValid ? { ...kind, namespace, name } : { apiGroup: '', kind: 'Hook', name: '*' };
-  return {
+  // A copy, as a slice of the manifest would keep all of it in memory.
+  return structuredClone({
     ref,
     id: refId(ref),
     json: JSON.stringify(compared, tidy),
-    applied: JSON.stringify(applied),
+    applied: toJson(applied),
     kept: stringAt(annotations, 'helm.sh/resource-policy')?.trim().toLowerCase() === 'keep',
+    declaredNamespace: stringAt(document, 'metadata', 'namespace'),
     served: served !== undefined,
     resource: served && { apiVersion, plural: served.plural, namespaced: served.namespaced },
     ...(events && { events }),
-  };
+  });
 }
 
 function eventsOf(annotation: string): string[] {
@@ -159,7 +161,7 @@ function secretData(secret: unknown): Record<string, string> {
   const bytes = (key: string, encoding: BufferEncoding): [string, Buffer][] =>
     Object.entries(recordAt(secret, key)).map(([name, value]) => [
       name,
-      Buffer.from(typeof value === 'string' ? value : JSON.stringify(value ?? undefined) || '', encoding),
+      Buffer.from(typeof value === 'string' ? value : value === null ? '' : toJson(value), encoding),
     ]);
   return Object.fromEntries(
     [...bytes('data', 'base64'), ...bytes('stringData', 'utf8')].map(([name, value]) => {
@@ -171,6 +173,7 @@ function secretData(secret: unknown): Record<string, string> {
 
 /** Whether a block scalar keeps its last newline hangs on where in its file it stood. */
 function tidy(_: string, value: unknown): unknown {
+  if (typeof value === 'bigint') return Number(value);
   if (typeof value !== 'string') return value ?? undefined;
   let end = value.length;
   while (value[end - 1] === '\n') end--;

@@ -1,50 +1,77 @@
-import { arrayAt, field } from '../../domain/json.js';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { HelmSettings } from '../../domain/helm-settings.js';
-import { isLasting, TraceFailure } from '../failure.js';
-import type { Rendered } from './helm.js';
-import { runContained } from './subprocess.js';
+import { isLasting } from '../failure.js';
+import { splitDocuments } from '../go-yaml/read.js';
 import type { Workspace } from '../workspace.js';
+import { parseDocument } from './documents.js';
+import type { Rendered } from './helm.js';
+import { kustomize } from './kustomize.js';
+import { isHook, ORIGIN_NAME } from './manifest.js';
+
+/** What Flux's own post-renderer gets, to put its metadata on, and the hooks that never reach it. */
+export interface PostRendered {
+  readonly manifests: readonly string[];
+  readonly hooks: readonly string[];
+  readonly untouchedHooks: readonly string[];
+}
+
+const FOLDED_SCALAR = /[ \t]>[-+\d]{0,2}[ \t]*(#.*)?$/m;
 
 /** Applies a HelmRelease's `postRenderers` as Flux does, one after the other. */
 export async function postRender(
-  { manifest, hooks }: Pick<Rendered, 'manifest' | 'hooks'>,
-  { postRenderers: stages, postRenderStrategy }: HelmSettings,
+  { manifest, hooks, helmMajor, handedOver }: Rendered,
+  { postRenderers, postRenderStrategy }: HelmSettings,
+  storedHooks: readonly string[],
   space: Workspace,
-): Promise<string> {
-  if (stages.length === 0) return kustomize(manifest, space);
+): Promise<PostRendered> {
+  const strategy = helmMajor === 3 ? 'nohooks' : (postRenderStrategy ?? defaultStrategy(storedHooks));
+  if (handedOver === undefined) {
+    // Helm 3 does not write its YAML anew, so a folded scalar lacks the one rewriting that Flux gives it.
+    const rewrite = helmMajor === 3 && FOLDED_SCALAR.test(manifest);
+    const manifests = [rewrite ? await kustomize(manifest, space) : manifest];
+    return strategy === 'nohooks'
+      ? { manifests, hooks: [], untouchedHooks: hooks }
+      : { manifests, hooks, untouchedHooks: [] };
+  }
 
-  const run = async (yaml: string): Promise<string> => {
-    for (const stage of stages) yaml = await kustomize(yaml, space, stage);
-    return yaml;
+  const build = async (documents: readonly string[]): Promise<string[]> => {
+    if (documents.length === 0) return [];
+    let yaml = documents.join('---\n');
+    for (const postRenderer of postRenderers) yaml = await kustomize(yaml, space, postRenderer);
+    return [yaml];
   };
-  if (hooks.length === 0 || postRenderStrategy === 'nohooks') return run(manifest);
-  // A patch may name a hook, or make a plain object of one. Whether Flux shows them to it hangs on a feature gate.
-  return run([manifest, ...hooks].join('\n---\n')).catch((error: unknown) => {
-    if (!isLasting(error)) throw error;
-    return run(manifest);
-  });
+  const documents = splitDocuments(handedOver);
+  if (strategy !== 'nohooks' && strategy !== 'separate') {
+    try {
+      return { manifests: await build(documents), hooks: [], untouchedHooks: [] };
+    } catch (error) {
+      if (!isLasting(error) || hooks.length === 0) throw error;
+      // An odd hook, such as one with an object's name, must not hide what the objects are.
+    }
+  }
+  const [objects, hooked] = await partition(documents, space);
+  const manifests = await build(objects);
+  const built = strategy === 'separate' ? await build(hooked).catch(unlessPassing) : undefined;
+  return { manifests, hooks: built ?? [], untouchedHooks: built ? [] : hooks };
 }
 
-/** Flux sends every manifest through kustomize, which rewrites some values: `0644` is octal to it. */
-export async function kustomize(yaml: string, space: Workspace, stage?: unknown): Promise<string> {
-  if (!/^(?!---)[ \t]*[^#\s]/m.test(yaml)) return '';
-  const kustomization = {
-    resources: ['manifest.yaml'],
-    sortOptions: { order: 'fifo' },
-    // Only these fields: a patch's `path` could name a URL.
-    patches: arrayAt(stage, 'patches').map((patch) => pick(patch, 'patch', 'target')),
-    images: arrayAt(stage, 'images').map((image) => pick(image, 'name', 'newName', 'newTag', 'digest')),
-  };
-  const folder = space.unique('kustomize');
-  await space.write(`${folder}/manifest.yaml`, yaml);
-  await space.write(`${folder}/kustomization.yaml`, JSON.stringify(kustomization));
-  const exit = await runContained(space, { program: 'kustomize', args: ['build', folder] });
-  if (exit.ok) return exit.stdout;
-  const what =
-    stage === undefined ? 'kustomize refuses the manifest' : 'a post-renderer of the release fails';
-  throw new TraceFailure('RenderFailed', what, 'lasting');
+/** It hangs on helm-controller's UseHelm3Defaults, which shows in whether the stored hooks have Flux's labels. */
+function defaultStrategy(storedHooks: readonly string[]): string {
+  return storedHooks.every((hook) => hook.includes(ORIGIN_NAME)) ? 'combined' : 'nohooks';
 }
 
-function pick(value: unknown, ...keys: readonly string[]): unknown {
-  return Object.fromEntries(keys.map((key) => [key, field(value, key)]));
+async function partition(documents: readonly string[], space: Workspace): Promise<[string[], string[]]> {
+  const [objects, hooks]: [string[], string[]] = [[], []];
+  for (const text of documents) {
+    const hooked =
+      text.includes('helm.sh/hook') && (await parseDocument(text, 'kustomize', space)).some(isHook);
+    (hooked ? hooks : objects).push(text);
+    await nextTurn();
+  }
+  return [objects, hooks];
+}
+
+function unlessPassing(error: unknown): undefined {
+  if (!isLasting(error)) throw error;
+  return undefined;
 }

@@ -1,21 +1,29 @@
 import { createHash } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { HelmSettings } from '../../domain/helm-settings.js';
-import { TraceFailure } from '../failure.js';
+import { describeRef } from '../../domain/refs.js';
+import { isLasting, TraceFailure } from '../failure.js';
 import type { StoredRelease } from '../fetch/stored-release.js';
-import { runHelm, type Setting, type Variation } from './helm.js';
+import { splitDocuments } from '../go-yaml/read.js';
 import { tooLarge } from '../limits.js';
-import { readRender, type Manifest, type ManifestObject, type Render } from './manifest.js';
 import type { Observer } from '../ports.js';
-import { kustomize, postRender } from './post-render.js';
-import { yamlToJson } from './yaml-to-json.js';
+import { parseDocument } from './documents.js';
+import { runHelm, type Setting, type Variation } from './helm.js';
+import { readObject, type Hook, type Manifest, type ManifestObject, type Render } from './manifest.js';
+import { postRender } from './post-render.js';
 
-/** Makes the manifests of one pass, each as Flux would store it. */
+/** Who reads a text next: Flux's post-renderer, which adds its metadata, or Helm, which sends it as it is. */
+type NextReader = 'flux' | 'helm';
+type Found = ManifestObject | Hook;
+
+/** Makes the manifests of one pass, each as Flux would store it. Its renders may run side by side. */
 export class Renderer {
   readonly #helm: HelmSettings;
   readonly #setting: Setting;
   readonly #observer: Observer;
-  /** Most renders repeat an earlier one, and most objects do even when the render does not. */
-  readonly #renders = new Map<string, Render>();
+  /** By digest. Most renders repeat an earlier one, and most documents do even when the render does not. */
+  readonly #renders = new Map<string, Promise<Render>>();
+  readonly #documents = new Map<string, Promise<Found[]>>();
   readonly #texts = new Map<string, string>();
   /** That of the helm on PATH. It is known after the first render. */
   helmMajor: number | undefined;
@@ -38,52 +46,110 @@ export class Renderer {
   async storedAll(
     { manifest, hooks }: Pick<StoredRelease, 'manifest' | 'hooks'> = this.#setting.release,
   ): Promise<Render> {
-    return this.#read(await kustomize(manifest, this.#setting.space), hooks);
+    return gather([await this.#read([manifest], 'helm'), await this.#readHooks(hooks, 'helm')]);
   }
 
   async renderAll(variation: Variation): Promise<Render> {
-    const rendered = await runHelm(this.#setting, variation).catch((error: unknown) => {
+    const rendered = await runHelm(this.#setting, this.#helm, variation).catch((error: unknown) => {
       this.#observer.rendered?.('failed');
       throw error;
     });
     this.#observer.rendered?.('succeeded');
     this.helmMajor = rendered.helmMajor;
-    const key = digestOf(rendered.manifest, ...rendered.hooks);
-    const known = this.#renders.get(key);
-    if (known) return known;
-    const yaml = await postRender(rendered, this.#helm, this.#setting.space);
-    const render = await this.#read(yaml, rendered.hooks, this.#helm);
-    this.#renders.set(key, render);
-    return render;
+    return once(this.#renders, digestOf(rendered.manifest, ...rendered.hooks), async () => {
+      const { release, space } = this.#setting;
+      const { manifests, hooks, untouchedHooks } = await postRender(
+        rendered,
+        this.#helm,
+        release.hooks,
+        space,
+      );
+      return withoutTwins(
+        gather([
+          await this.#read(manifests, 'flux'),
+          await this.#readHooks(hooks, 'flux'),
+          await this.#readHooks(untouchedHooks, 'helm'),
+        ]),
+      );
+    });
   }
 
-  async #read(yaml: string, hooks: readonly string[], flux?: HelmSettings): Promise<Render> {
+  /** A hook that cannot be read is left out: it is no reason to know nothing of the objects. */
+  async #readHooks(hooks: readonly string[], next: NextReader): Promise<Found[]> {
+    const found: Found[] = [];
+    for (const hook of hooks.slice(0, this.#setting.space.limits.objects)) {
+      try {
+        found.push(...(await this.#read([hook], next)));
+      } catch (error) {
+        if (!isLasting(error)) throw error;
+      }
+    }
+    return found;
+  }
+
+  async #read(streams: readonly string[], next: NextReader): Promise<Found[]> {
+    const found: Found[] = [];
+    for (const text of streams.flatMap(splitDocuments)) {
+      found.push(
+        ...(await once(this.#documents, digestOf(next, text), () => this.#readDocument(text, next))),
+      );
+      this.#count(found);
+    }
+    return found;
+  }
+
+  async #readDocument(text: string, next: NextReader): Promise<Found[]> {
     const { space, answers, release } = this.#setting;
-    const documents = await yamlToJson(yaml, space);
-    if (documents.length > space.limits.objects) {
-      const message = `the manifest has more than ${space.limits.objects} objects`;
-      throw new TraceFailure('LimitExceeded', message, 'lasting');
-    }
-    if (documents.some(({ length }) => length > space.limits.objectBytes)) {
-      throw tooLarge('an object of the manifest', space.limits.objectBytes);
-    }
+    const flux = next === 'flux' ? this.#helm : undefined;
     const context = { name: release.name, namespace: release.namespace, answers, flux };
-    const { objects } = await readRender(documents, context);
-    const hooked = await readRender(await yamlToJson(hooks.join('\n---\n'), space), context);
-    return {
-      objects: objects.map((object) => this.#shared(object)),
-      hooks: hooked.hooks.map((hook) => this.#shared(hook)),
-    };
+    const documents = await parseDocument(text, flux ? 'kustomize' : 'helm', space);
+    this.#count(documents);
+    const found: Found[] = [];
+    for (const document of documents) {
+      await nextTurn();
+      const object = await readObject(document, context);
+      if (object === undefined) continue;
+      if (object.applied.length > space.limits.objectBytes) {
+        throw tooLarge('an object of the manifest', space.limits.objectBytes);
+      }
+      const shared = (json: string): string => once(this.#texts, digestOf(json), () => json);
+      found.push({ ...object, json: shared(object.json), applied: shared(object.applied) });
+    }
+    await nextTurn();
+    return found;
   }
 
-  #shared<T extends ManifestObject>(object: T): T {
-    const once = (text: string): string => {
-      const key = digestOf(text);
-      if (!this.#texts.has(key)) this.#texts.set(key, text);
-      return this.#texts.get(key) ?? text;
-    };
-    return { ...object, json: once(object.json), applied: once(object.applied) };
+  #count({ length }: readonly unknown[]): void {
+    const { objects } = this.#setting.space.limits;
+    if (length > objects) {
+      throw new TraceFailure('LimitExceeded', `the manifest has more than ${objects} objects`, 'lasting');
+    }
   }
+}
+
+function gather(parts: readonly Found[][]): Render {
+  const found = parts.flat();
+  return {
+    objects: found.filter((object) => !('events' in object)),
+    hooks: found.filter((object) => 'events' in object),
+  };
+}
+
+/** Flux's post-renderer refuses an object that stands twice. */
+function withoutTwins(render: Render): Render {
+  const keys = new Set<string>();
+  for (const { id, ref, resource, declaredNamespace } of render.objects) {
+    if (keys.size === keys.add(`${id} ${resource?.apiVersion ?? ''} ${declaredNamespace ?? ''}`).size) {
+      throw new TraceFailure('RenderFailed', `the chart renders ${describeRef(ref)} twice`, 'lasting');
+    }
+  }
+  return render;
+}
+
+function once<T>(known: Map<string, T>, key: string, make: () => T): T {
+  const value = known.get(key) ?? make();
+  known.set(key, value);
+  return value;
 }
 
 function digestOf(...texts: readonly string[]): string {
