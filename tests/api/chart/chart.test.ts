@@ -1,5 +1,5 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
-import { EVENT, LEASE, object, type Json } from '../../support/api.js';
+import { EVENT, LEASE, NAMESPACE, object, type Json, type Manifest } from '../../support/api.js';
 import { BackupStory } from '../../support/backup-story.js';
 import { ChartRelease } from '../../support/chart.js';
 import { Cluster, READ_ONLY, type Rule } from '../../support/cluster.js';
@@ -17,6 +17,8 @@ let cluster: Cluster;
 let flux: Flux;
 let release: ChartRelease;
 const pods: Controller[] = [];
+/** What the running test has made that another could trip over. */
+const leftovers: Manifest[] = [];
 
 beforeAll(async () => {
   cluster = await Cluster.start({ audit: true });
@@ -25,7 +27,11 @@ beforeAll(async () => {
   release = new ChartRelease(cluster);
 });
 
-afterEach(() => Promise.all(pods.splice(0).map((pod) => pod.stop())));
+// The release stays: each test upgrades it to the values that it needs.
+afterEach(async () => {
+  await Promise.all(pods.splice(0).map((pod) => pod.stop()));
+  for (const ref of leftovers.splice(0)) await cluster.api.delete(ref);
+});
 
 afterAll(async () => {
   await flux?.stop();
@@ -36,6 +42,11 @@ async function startPod(of = release): Promise<Controller> {
   const pod = await of.startPod();
   pods.push(pod);
   return pod;
+}
+
+async function applyForTest(manifest: Manifest): Promise<Manifest> {
+  leftovers.push(manifest);
+  return cluster.api.apply(manifest);
 }
 
 async function refusedRequests(): Promise<string[]> {
@@ -54,26 +65,40 @@ async function credentialsGate(name: string, labels?: Json) {
     given: { cosi: secret(story.cosiSecret) },
     expect: [secret(story.sourceSecret)],
   };
-  await cluster.api.apply(object(GATE, name, { metadata: { labels }, spec }));
+  await applyForTest(object(GATE, name, { metadata: { labels }, spec }));
   return story;
 }
 
-// One release goes through these in order, as it would on a real cluster.
 describe('tracing', () => {
   const gate = object(GATE, 'rendergate-traced');
   const policy = object(NETWORK_POLICY, 'flux-system/rendergate-artifacts');
   const tracing = { trace: { enabled: true } };
+  const fluxSystem = object(NAMESPACE, 'flux-system');
+
+  // Nothing finalizes a namespace on a bare API server.
+  afterEach(async () => {
+    if (!(await cluster.api.exists(fluxSystem))) return;
+    await cluster.api.delete(policy);
+    await cluster.api.delete(fluxSystem);
+    await cluster.api.request('PUT', `${await cluster.api.path(fluxSystem)}/finalize`, fluxSystem);
+  });
 
   test('installs with its gate where there is neither the CRD nor a namespace for Flux', async () => {
-    expect(await cluster.api.exists(GATE_CRD)).toBe(false);
+    await release.helm(['uninstall', release.name, '--ignore-not-found']);
+    await cluster.api.delete(GATE_CRD);
+    await eventually(async () => !(await cluster.api.exists(GATE_CRD)));
+    expect(await cluster.api.exists(fluxSystem)).toBe(false);
+
     await release.install(tracing);
     expect((await cluster.api.get(gate)).spec.mode).toBe('Force');
-    expect(await release.can('impersonate', 'serviceaccounts', 'apps/deployer')).toBe(true);
+    await eventually(() => release.can('impersonate', 'serviceaccounts', 'apps/deployer'));
     expect(await release.can('impersonate', 'users', 'admin')).toBe(false);
   });
 
   test('repairs a labelled release', async () => {
+    await release.install(tracing);
     const story = new BackupStory(flux, 'traced');
+    leftovers.push(story.credentialsRelease);
     await story.installCredentials({ metadata: { labels: { 'rendergate.dev/trace': 'enabled' } } });
     await startPod();
     await cluster.api.apply(story.cosiSecret);
@@ -81,18 +106,16 @@ describe('tracing', () => {
     expect(await refusedRequests()).toEqual([]);
   });
 
-  test('opens the artifact port only where a policy has closed it', async () => {
-    await cluster.api.ensureNamespace('flux-system');
+  test('opens the artifact port only where a policy has closed it, and takes its gate, policy and rights along when it is switched off', async () => {
+    await cluster.api.apply(fluxSystem);
     await release.install(tracing);
     expect(await cluster.api.exists(policy)).toBe(false);
 
-    await cluster.api.apply(object(NETWORK_POLICY, 'flux-system/closed', { spec: { podSelector: {} } }));
+    await applyForTest(object(NETWORK_POLICY, 'flux-system/closed', { spec: { podSelector: {} } }));
     await release.install(tracing);
     expect((await cluster.api.get(policy)).spec.ingress).toMatchObject([{ ports: [{ port: 9090 }] }]);
     expect(await cluster.api.exists(gate)).toBe(true);
-  });
 
-  test('takes its gate, policy and rights along when it is switched off', async () => {
     await release.install();
     expect(await cluster.api.exists(gate)).toBe(false);
     expect(await cluster.api.exists(policy)).toBe(false);
@@ -100,16 +123,19 @@ describe('tracing', () => {
   });
 
   test('comes back with a rollback', async () => {
+    await release.install(tracing);
+    await release.install();
+    expect(await cluster.api.exists(gate)).toBe(false);
     await release.helm(['rollback', release.name]);
     expect(await cluster.api.exists(gate)).toBe(true);
   });
 
   test("leaves the CRD and the user's gates after an uninstall, and can be installed over them", async () => {
-    const own = await cluster.api.apply(object(GATE, 'own', { spec: (await cluster.api.get(gate)).spec }));
+    await release.install(tracing);
+    await applyForTest(object(GATE, 'own', { spec: (await cluster.api.get(gate)).spec }));
     await release.uninstall();
     expect((await cluster.api.list(GATE)).map(({ metadata }) => metadata.name)).toEqual(['own']);
     await release.install();
-    await cluster.api.delete(own);
   });
 });
 
@@ -137,12 +163,22 @@ describe('further kinds', () => {
   const patch = (...rules: Omit<Rule, 'verbs'>[]) => rules.map((rule) => ({ ...rule, verbs: ['patch'] }));
   const writeGates = { apiGroups: ['rendergate.dev'], resources: ['clustergates'], verbs: ['*'] };
 
-  beforeAll(() =>
-    release.install({
+  const spec = { target: { namespace: 'a', name: 'b' }, expect: [{ kind: 'Secret', name: 'c' }] };
+  const existing = object(GATE, 'existing', { spec });
+
+  beforeAll(async () => {
+    await release.install({
       gates: { readSecrets: false },
       rbac: { read: [{ apiGroups: ['velero.io'], resources: ['restores'] }], force: [buckets] },
-    }),
-  );
+    });
+    await eventually(() => cluster.api.apply(existing));
+    // The API server loads a changed policy within a second or so.
+    const { write, close } = await author([...READ_ONLY, ...patch(patchReleases)]);
+    await eventually(() => expect(write('new')).rejects.toThrow(/patch backupbuckets/));
+    close();
+  });
+
+  afterAll(() => cluster.api.delete(existing));
 
   test('get the rights that their list stands for', async () => {
     await eventually(() => release.can('watch', 'restores.velero.io'));
@@ -154,12 +190,11 @@ describe('further kinds', () => {
   async function author(rules: Rule[]) {
     const { token, username } = await cluster.account('authors/author', [writeGates, ...rules]);
     const api = cluster.client({ token, manager: username });
-    const spec = { target: { namespace: 'a', name: 'b' }, expect: [{ kind: 'Secret', name: 'c' }] };
     const write = async (name: string) =>
       api.request(
         'PATCH',
         `${await api.path(object(GATE, name))}?dryRun=All&force=true&fieldManager=author`,
-        object(GATE, name, { spec }),
+        object(GATE, name, { spec: { ...spec, mode: 'Observe' } }),
         'application/apply-patch+yaml',
       );
     return { write, close: () => api.close() };
@@ -176,9 +211,8 @@ describe('further kinds', () => {
     ['patch a further kind', [...READ_ONLY, ...patch(patchReleases)], /patch backupbuckets/],
   ])('an author who may not %s can neither create nor edit a gate', async (_, rules, message) => {
     const { write, close } = await author(rules);
-    // The API server loads a changed policy within a second or so.
     await eventually(() => expect(write('new')).rejects.toThrow(message));
-    await expect(write('defaults')).rejects.toThrow(message);
+    await expect(write('existing')).rejects.toThrow(message);
     close();
   });
 
@@ -197,14 +231,17 @@ describe('two releases', () => {
       gates: { watchLabelSelector: 'shard=b', installCRD: false },
       leaderElectionId: 'b',
     });
-    const story = await credentialsGate('sharded', { shard: 'b' });
+    const [story] = await Promise.all([
+      credentialsGate('sharded', { shard: 'b' }),
+      credentialsGate('unsharded'),
+    ]);
     const [first, second] = [await startPod(), await startPod(shard)];
 
     await cluster.api.apply(story.cosiSecret);
     await second.logged({ gate: 'sharded', reason: 'Forced' });
-    await first.logged({ gate: 'defaults' });
+    await first.logged({ gate: 'unsharded' });
     expect(first.logs({ gate: 'sharded' })).toEqual([]);
-    expect(second.logs({ gate: 'defaults' })).toEqual([]);
+    expect(second.logs({ gate: 'unsharded' })).toEqual([]);
     expect(await cluster.api.exists(object(LEASE, 'ops/b'))).toBe(true);
 
     await shard.uninstall();
@@ -219,26 +256,31 @@ describe('the backup gate alone', () => {
   beforeAll(async () => {
     story = await new BackupStory(flux).install();
     await story.provisionBucket();
+  });
+
+  async function installAlone(): Promise<void> {
     await release.install(alone);
     await eventually(async () => !(await release.can('list', RELEASES)));
-  });
+    await eventually(() =>
+      release.can('patch', RELEASES, 'cozy-backup-controller/backupstrategy-controller'),
+    );
+  }
 
   test('observes without the right to patch', async () => {
     await release.install({ ...alone, observe: true });
     await eventually(
       async () => !(await release.can('patch', RELEASES, 'tenant-root/bucket-cozy-backups-system')),
     );
+    await cluster.api.delete(story.sourceSecret);
+    const forces = flux.forces(story.credentialsRelease);
     const pod = await startPod();
     await pod.logged({ gate: 'cozystack:backup', reason: 'Observing' });
-    expect(flux.forces(story.credentialsRelease)).toEqual([]);
+    expect(flux.forces(story.credentialsRelease)).toEqual(forces);
     expect(await refusedRequests()).toEqual([]);
   });
 
   test('repairs both releases after the cut-over, and records Events', async () => {
-    await release.install(alone);
-    await eventually(() =>
-      release.can('patch', RELEASES, 'cozy-backup-controller/backupstrategy-controller'),
-    );
+    await installAlone();
     await startPod();
     await eventually(async () => expect(await story.missing()).toEqual([]));
     for (const { metadata } of [story.credentialsRelease, story.objectsRelease]) {
@@ -248,18 +290,22 @@ describe('the backup gate alone', () => {
     expect(await refusedRequests()).toEqual([]);
   });
 
-  test.each([
-    ['get', 'secrets', 'tenant-root/another'],
-    ['list', 'secrets', 'tenant-root/'],
-    ['get', 'secrets', 'tenant-other/bucket-cozy-backups-system-credentials'],
-    ['patch', RELEASES, 'tenant-root/another'],
-    ['patch', RELEASES, 'tenant-other/backupstrategy-controller'],
-    ['update', RELEASES, 'cozy-backup-controller/backupstrategy-controller'],
-    ['create', 'cnpgs.strategy.backups.cozystack.io', ''],
-    ['list', 'clustergates.rendergate.dev', ''],
-    ['update', 'leases.coordination.k8s.io', 'ops/another'],
-  ])('may not %s %s %s', async (verb, resource, id) => {
-    expect(await release.can(verb, resource, id)).toBe(false);
+  describe('may not', () => {
+    beforeAll(installAlone);
+
+    test.each([
+      ['get', 'secrets', 'tenant-root/another'],
+      ['list', 'secrets', 'tenant-root/'],
+      ['get', 'secrets', 'tenant-other/bucket-cozy-backups-system-credentials'],
+      ['patch', RELEASES, 'tenant-root/another'],
+      ['patch', RELEASES, 'tenant-other/backupstrategy-controller'],
+      ['update', RELEASES, 'cozy-backup-controller/backupstrategy-controller'],
+      ['create', 'cnpgs.strategy.backups.cozystack.io', ''],
+      ['list', 'clustergates.rendergate.dev', ''],
+      ['update', 'leases.coordination.k8s.io', 'ops/another'],
+    ])('%s %s %s', async (verb, resource, id) => {
+      expect(await release.can(verb, resource, id)).toBe(false);
+    });
   });
 
   test('follows other names, in its settings and its rights', async () => {

@@ -6,7 +6,7 @@ import { BackupStory } from '../../support/backup-story.js';
 import { ChartRelease, only, renderChart } from '../../support/chart.js';
 import { Cluster } from '../../support/cluster.js';
 import { BACKUP_KINDS, installCrds } from '../../support/crds.js';
-import { eventually, found } from '../../support/eventually.js';
+import { eventually } from '../../support/eventually.js';
 import { Flux } from '../../support/flux.js';
 import { ROOT } from '../../support/processes.js';
 import { Prometheus } from '../../support/prometheus.js';
@@ -22,7 +22,8 @@ let story: BackupStory;
 let controller: Controller;
 let prometheus: Prometheus;
 let dashboard: Json;
-const raised = new Set<string>();
+let lastScrape: string;
+const raised = new Map<string, string>();
 
 /** What the operator makes of a PodMonitor: the pod's own labels first, and then the monitor's settings. */
 function scrapeConfig({ honorLabels, relabelings }: Json, address: string): Json {
@@ -37,7 +38,6 @@ function scrapeConfig({ honorLabels, relabelings }: Json, address: string): Json
   };
 }
 
-// The tests are the acts of one story, and the dashboard's test looks back over all that came before it.
 beforeAll(async () => {
   cluster = await Cluster.start();
   await installCrds(cluster.api, BACKUP_KINDS);
@@ -63,57 +63,51 @@ afterAll(async () => {
   await cluster?.stop();
 });
 
-/** Waits until the alert is pending or firing, and gives its text. tests/unit/chart/alerts.test.ts covers the timing. */
-async function alert(alertname: string, labels: Record<string, string> = {}): Promise<string> {
-  const wanted = Object.entries({ alertname, job: JOB, ...labels });
-  const { annotations } = await found(async () =>
-    (await prometheus.alerts()).find((active) =>
-      wanted.every(([key, value]) => active.labels[key] === value),
-    ),
-  );
-  raised.add(alertname);
-  return `${annotations.summary} ${annotations.description}`;
+/** Waits until the alert is pending or firing, and keeps its text. tests/unit/chart/alerts.test.ts covers the timing. */
+async function raises(alertname: string, labels: Record<string, string> = {}): Promise<void> {
+  const wanted = expect.objectContaining({ alertname, job: JOB, ...labels });
+  const { annotations } = await eventually(async () => {
+    const alerts = await prometheus.alerts();
+    expect(alerts.map((active) => active.labels)).toContainEqual(wanted);
+    return alerts.find((active) => wanted.asymmetricMatch(active.labels));
+  });
+  raised.set(alertname, `${annotations.summary} ${annotations.description}`);
 }
 
 const quiet = () => eventually(async () => expect(await prometheus.alerts()).toEqual([]));
 
-test('a standby alone raises NoLeader, and a healthy leader raises nothing', async () => {
-  expect(await alert('RendergateNoLeader')).toContain(JOB);
+async function standBy(): Promise<void> {
+  await raises('RendergateNoLeader');
   await cluster.api.patch(object(LEASE, 'ops/rendergate'), { spec: { holderIdentity: '' } });
   await controller.logged({ gate: 'cozystack:backup', state: 'satisfied' });
   await quiet();
-});
+}
 
-test("a suspended release raises ObjectsMissing in its own namespace, not the pod's", async () => {
+async function suspendRelease(): Promise<void> {
   await cluster.api.patch(story.credentialsRelease, { spec: { suspend: true } });
   await cluster.api.delete(story.sourceSecret);
-  const text = await alert('RendergateObjectsMissing', {
-    gate: 'cozystack:backup',
-    namespace: 'tenant-root',
-  });
-  expect(text).toContain('tenant-root/bucket-cozy-backups-system');
+  // The release's own namespace, not the pod's.
+  await raises('RendergateObjectsMissing', { gate: 'cozystack:backup', namespace: 'tenant-root' });
   await cluster.api.patch(story.credentialsRelease, { spec: { suspend: false } });
   await quiet();
-});
+}
 
-test('a garbled Secret raises CannotEvaluate', async () => {
+async function garbleSecret(): Promise<void> {
   await cluster.api.patch(story.sourceSecret, { data: { accessKey: null } });
-  expect(await alert('RendergateCannotEvaluate', { gate: 'cozystack:backup' })).toMatch(
-    /whether \S+\/\S+ is/,
-  );
+  await raises('RendergateCannotEvaluate', { gate: 'cozystack:backup' });
   await cluster.api.apply(story.sourceSecret);
   await quiet();
-});
+}
 
-test('a bad expression raises GateBroken, until the gate is deleted', async () => {
+async function breakGate(): Promise<void> {
   const spec = { target: { namespace: 'a', name: 'b' }, expect: [{ from: '1 +' }] };
   const gate = await cluster.api.apply(object(GATE, 'broken', { spec }));
-  expect(await alert('RendergateGateBroken', { gate: 'broken' })).toContain('describe clustergate broken');
+  await raises('RendergateGateBroken', { gate: 'broken' });
   await cluster.api.delete(gate);
   await quiet();
-});
+}
 
-test('repeated deletions from a traced release raise Flapping', async () => {
+async function deleteRepeatedly(): Promise<void> {
   const traced = new BackupStory(flux, 'traced');
   await traced.provisionBucket();
   await traced.installCredentials({ metadata: { labels: { 'rendergate.dev/trace': 'enabled' } } });
@@ -125,15 +119,35 @@ test('repeated deletions from a traced release raise Flapping', async () => {
     });
   }
   await cluster.api.delete(traced.sourceSecret);
-  const text = await alert('RendergateFlapping', { gate: 'rendergate-traced' });
-  expect(text).toContain('traced/bucket-cozy-backups-system');
-});
+  await raises('RendergateFlapping', { gate: 'rendergate-traced' });
+}
 
-test('a force that fails raises ForcesFruitless', async () => {
+async function failForce(): Promise<void> {
   await story.breakUpgrades('render');
   await cluster.api.delete(story.strategies[0]);
-  const text = await alert('RendergateForcesFruitless', { gate: 'cozystack:backup' });
-  expect(text).toContain('cozy-backup-controller/backupstrategy-controller');
+  await raises('RendergateForcesFruitless', { gate: 'cozystack:backup' });
+}
+
+// The dashboard needs the data of every fault, so they are all staged first. The tests only look back.
+beforeAll(async () => {
+  for (const fault of [standBy, suspendRelease, garbleSecret, breakGate, deleteRepeatedly, failForce]) {
+    await fault();
+  }
+  lastScrape = (await controller.metrics()).text;
+  await controller.stop();
+  await raises('RendergateNoMetrics');
+}, 300_000);
+
+test.each<[string, string, string | RegExp]>([
+  ['a standby alone', 'NoLeader', JOB],
+  ['a suspended release', 'ObjectsMissing', 'tenant-root/bucket-cozy-backups-system'],
+  ['a garbled Secret', 'CannotEvaluate', /whether \S+\/\S+ is/],
+  ['a bad expression', 'GateBroken', 'describe clustergate broken'],
+  ['deleting from a traced release again and again', 'Flapping', 'traced/bucket-cozy-backups-system'],
+  ['a force that fails', 'ForcesFruitless', 'cozy-backup-controller/backupstrategy-controller'],
+  ['a controller that has gone', 'NoMetrics', JOB],
+])('%s raises %s, which names its subject', (_, alert, subject) => {
+  expect(raised.get(`Rendergate${alert}`)).toMatch(subject);
 });
 
 test('every query of the dashboard has had data, with the labels that its panel shows', async () => {
@@ -165,21 +179,16 @@ test('every query of the dashboard has had data, with the labels that its panel 
   }
 });
 
-test('docs/metrics.md lists every metric, with its type', async () => {
+test('docs/metrics.md lists every metric, with its type', () => {
   const rows = readFileSync(join(ROOT, 'docs/metrics.md'), 'utf8').matchAll(/^\| `(\w+_\w+)` +\| (\w+) /gm);
-  const types = (await controller.metrics()).text.matchAll(/^# TYPE ((?:rendergate|cozystack)_\w+) (\w+)$/gm);
+  const types = lastScrape.matchAll(/^# TYPE ((?:rendergate|cozystack)_\w+) (\w+)$/gm);
   const listed = (matches: Iterable<string[]>) =>
     [...matches].map(([, name, type]) => `${name} ${type}`).sort();
   expect(listed(rows)).toEqual(listed(types));
 });
 
-test('a controller that has gone raises NoMetrics', async () => {
-  await controller.stop();
-  expect(await alert('RendergateNoMetrics')).toContain(JOB);
-});
-
-test('every rule is healthy, and was raised above', async () => {
+test('every rule is healthy, and has been raised', async () => {
   const rules = await prometheus.rules();
   expect(rules.filter(({ health }) => health !== 'ok')).toEqual([]);
-  expect(new Set(rules.map(({ name }) => name))).toEqual(raised);
+  expect(new Set(rules.map(({ name }) => name))).toEqual(new Set(raised.keys()));
 });

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import { parse } from 'yaml';
 import { CONFIG_MAP, object, SECRET, type Api, type Json, type Manifest } from '../../support/api.js';
 import { BackupStory, BUCKET_INFO, SECRETS } from '../../support/backup-story.js';
@@ -69,7 +69,6 @@ function shows(gate: Manifest, targets: Json[]): Promise<void> {
 
 describe('cozystack-backup', () => {
   const gate = example('cozystack-backup');
-  let story: BackupStory;
 
   /** What the YAML gate and the built-in one say of the release that both cover. */
   async function expectAgreement(state: string, missing: number): Promise<void> {
@@ -89,8 +88,8 @@ describe('cozystack-backup', () => {
     expect([declared?.state, declared?.missing.length]).toEqual([state, missing]);
   }
 
-  test('waits for the bucket, and then brings every object with one force', async () => {
-    story = new BackupStory(flux);
+  test('waits for the bucket, brings every object with one force, and agrees with the built-in gate throughout', async () => {
+    const story = new BackupStory(flux);
     await story.installObjects();
     await api.applyAll([story.claim, story.sourceSecret, story.cosiSecret, gate]);
     await gateReaches(api, gate, 'InputMissing');
@@ -102,9 +101,7 @@ describe('cozystack-backup', () => {
     await eventually(async () => expect(await story.missing()).toEqual([]));
     await flux.idle(story.objectsRelease);
     expect(flux.forces(story.objectsRelease)).toHaveLength(1);
-  });
 
-  test('agrees with the built-in gate, whatever is missing', async () => {
     await expectAgreement('satisfied', 0);
     await api.patch(story.objectsRelease, { spec: { suspend: true } });
     for (const [index, lost] of [
@@ -130,6 +127,15 @@ describe('cozystack-buckets', () => {
       values: { bucketName: 'photos', users, password: SECRETS.helmValue },
     });
 
+  // The gate selects releases in every namespace.
+  afterEach(async () => {
+    await api.delete(gate);
+    const releases = async () =>
+      (await api.list(HELM_RELEASE)).filter(({ metadata }) => metadata.namespace!.startsWith('tenant-'));
+    for (const release of await releases()) await api.delete(release);
+    await eventually(async () => expect(await releases()).toEqual([]));
+  });
+
   test("a COSI Secret that comes late forces that bucket's release alone, once", async () => {
     await api.ensureNamespace('tenant-early');
     await api.apply(cosi('tenant-early/photos-ann'));
@@ -151,7 +157,7 @@ describe('cozystack-buckets', () => {
 
   test('a COSI Secret that is created empty forces nothing until it is filled', async () => {
     const release = await install('tenant-slow', { bob: {} });
-    await api.apply(object(SECRET, 'tenant-slow/photos-bob'));
+    await api.applyAll([object(SECRET, 'tenant-slow/photos-bob'), gate]);
     await shows(gate, [
       { state: 'waiting', message: expect.stringContaining('has no data under BucketInfo') },
     ]);
@@ -164,6 +170,7 @@ describe('cozystack-buckets', () => {
   });
 
   test("one tenant's bad values show as that target's fault, without the values", async () => {
+    await install('tenant-mixed', { ann: {} });
     const values = { bucketName: `${SECRETS.helmValue}/..`, users: { eve: {} } };
     const spec = {
       suspend: true,
@@ -171,9 +178,11 @@ describe('cozystack-buckets', () => {
       chartRef: { kind: 'HelmChart', name: 'x-bucket-system' },
       values,
     };
-    await api.apply(object(HELM_RELEASE, 'tenant-slow/bad', { spec }));
+    await api.applyAll([object(HELM_RELEASE, 'tenant-mixed/bad', { spec }), gate]);
+    await eventually(async () =>
+      expect((await api.get(gate)).status.counts).toMatchObject({ satisfied: 1, unknown: 1 }),
+    );
     const status = await gateReaches(api, gate, 'ExpressionFailed');
-    expect(status.counts).toMatchObject({ satisfied: 3, unknown: 1 });
     expect(JSON.stringify(status) + controller.stderr).not.toContain('canary');
   });
 });
