@@ -6,9 +6,15 @@ import { Child, ROOT, run, type Exit, type ProcessOptions } from './processes.js
 
 export const EXECUTABLE = join(ROOT, 'dist/rendergate.cjs');
 
-/** Runs one command of the built executable to its end. */
-export function rendergate(args: readonly string[], options?: ProcessOptions): Promise<Exit> {
-  return run(process.execPath, [EXECUTABLE, ...args], options);
+/** How a bug shows in the log, whether it was caught or ended the process. */
+export const BUG = /unexpected error|reason\W+InternalError/;
+
+/** Runs one command of the built executable to its end. Throws on a crash, whose exit code is that of bad usage. */
+export async function rendergate(args: readonly string[], options?: ProcessOptions): Promise<Exit> {
+  const exit = await run(process.execPath, [EXECUTABLE, ...args], options);
+  if (exit.signal) throw new Error(`rendergate died of ${exit.signal}:\n${exit.stderr}`);
+  if (BUG.test(exit.stderr)) throw new Error(`rendergate logged a bug:\n${exit.stderr}`);
+  return exit;
 }
 
 export interface ControllerOptions extends ProcessOptions {
@@ -19,9 +25,6 @@ export interface ControllerOptions extends ProcessOptions {
 }
 
 type Fields = Record<string, string | RegExp>;
-
-/** How a bug shows in the log, whether it was caught or ended the process. */
-const BUG = /unexpected error|reason\W+InternalError/;
 
 const watched = new Set<Controller>();
 

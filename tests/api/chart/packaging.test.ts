@@ -7,6 +7,7 @@ import { BACKUP_KINDS, installCrds } from '../../support/crds.js';
 import { eventually } from '../../support/eventually.js';
 import { Flux } from '../../support/flux.js';
 import { Child, output, ROOT, tempDir } from '../../support/processes.js';
+import { BUG } from '../../support/rendergate.js';
 
 const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
 
@@ -80,7 +81,7 @@ test.each([
     const env = { ...story.env, KUBECONFIG: cluster.kubeconfig };
     const controller = new Child(bin, ['run', ...flags], { cwd: project, env });
     await eventually(() => cluster.api.exists(story.strategies[0]));
-    expect(await controller.stop()).toMatchObject({ code: 0 });
+    expect(await controller.stop()).toMatchObject({ code: 0, stderr: expect.not.stringMatching(BUG) });
   },
   300_000,
 );

@@ -6,7 +6,7 @@ import { describe, expect, test } from '@jest/globals';
 import { eventually } from '../../support/eventually.js';
 import { freePort } from '../../support/ports.js';
 import { Child, ROOT, tempDir, type Exit } from '../../support/processes.js';
-import { EXECUTABLE, rendergate } from '../../support/rendergate.js';
+import { BUG, EXECUTABLE, rendergate } from '../../support/rendergate.js';
 import { ERRORS, FORCES, GAUGE, useStage } from '../../support/scenes.js';
 
 const stage = useStage();
@@ -175,6 +175,7 @@ test('--log-encoding=console writes for people, and an address of 0 switches its
   const { code, stderr } = await child.stop();
   expect(code).toBe(0);
   expect(stderr).not.toMatch(/^\{|listening/m);
+  expect(stderr).not.toMatch(BUG);
 });
 
 test('a debug log of a failing force tells no secret', async () => {

@@ -1,8 +1,9 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import type { Json } from '../../support/api.js';
 import { ROOT, run, tempDir } from '../../support/processes.js';
+import { rendergate } from '../../support/rendergate.js';
 
 test('a controller that crashes fails its test, or the file if the test is concurrent', async () => {
   const report = join(tempDir(), 'report.json');
@@ -28,4 +29,14 @@ test('a controller that crashes fails its test, or the file if the test is concu
     concurrent: 'passed',
   });
   expect(message).toMatch(/Test suite failed to run\s+rendergate died of SIGHUP/);
+});
+
+test.each([
+  ['logged a bug', 'process.stdout.write = (text, done) => { if (text) throw new Error(); done(); };'],
+  ['died of SIGHUP', "process.kill(process.pid, 'SIGHUP');"],
+])('a command that has %s gives no exit code to assert on', async (crash, sabotage) => {
+  const preload = join(tempDir(), 'preload.cjs');
+  writeFileSync(preload, sabotage);
+  const env = { NODE_OPTIONS: `--require=${preload}` };
+  await expect(rendergate(['version'], { env })).rejects.toThrow(`rendergate ${crash}`);
 });
