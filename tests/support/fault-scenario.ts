@@ -132,11 +132,13 @@ export class Scenario {
   }
 
   /** No controller gave away a secret, met a fault of its own, or had Node warn of a leak. */
-  expectCleanLogs(): void {
-    for (const { stderr } of this.controllers) {
+  async expectCleanLogs(): Promise<void> {
+    for (const controller of this.controllers) {
+      const { stderr } = controller;
+      expect({ crash: await controller.crash(), stderr }).toEqual({ stderr });
       for (const secret of [...Object.values(SECRETS), this.cluster.token])
         expect(stderr).not.toContain(secret);
-      expect(stderr).not.toMatch(/"reason":"InternalError"|^[^{\n]/m);
+      expect(stderr).not.toMatch(/^[^{\n]/m);
     }
   }
 
@@ -185,7 +187,7 @@ export function scenarios(options: ClusterOptions & { standIn?: boolean; crds?: 
       const scenario = new Scenario(cluster, flux, story, name, upgrader);
       try {
         await body(scenario);
-        scenario.expectCleanLogs();
+        await scenario.expectCleanLogs();
       } finally {
         await scenario.stop();
       }

@@ -15,7 +15,7 @@ beforeAll(async () => {
     await eventually(() => stage.api.patch(ref, { spec: 7 }));
 });
 
-test('a malformed BackupClass forces nothing, and the gate recovers from each', async () => {
+test.concurrent('a malformed BackupClass forces nothing, and the gate recovers from each', async () => {
   const scene = await stage.scene().byHand();
   await scene.run();
   const route = (strategyRef: Json) => ({ strategies: [{ strategyRef }] });
@@ -38,7 +38,7 @@ test('a malformed BackupClass forces nothing, and the gate recovers from each', 
   await scene.forcedOnly(0);
 });
 
-test('a malformed source Secret is a check error', async () => {
+test.concurrent('a malformed source Secret is a check error', async () => {
   const scene = await stage.scene().byHand();
   await stage.api.delete(scene.strategies[0]);
   await stage.api.patch(scene.sourceSecret, { data: null });
@@ -55,7 +55,7 @@ test('a malformed source Secret is a check error', async () => {
   expect(scene.forces(scene.credentialsRelease)).toEqual([]);
 });
 
-test('a bucket name that is not text is no name', async () => {
+test.concurrent('a bucket name that is not text is no name', async () => {
   const scene = await stage.scene().byHand();
   await stage.api.patchStatus(scene.claim, { bucketName: { not: 'text' } });
   await stage.api.delete(scene.strategies[0]);
@@ -64,7 +64,7 @@ test('a bucket name that is not text is no name', async () => {
   await scene.forcedOnly(0);
 });
 
-test.each<[string, Json, Json]>([
+test.concurrent.each<[string, Json, Json]>([
   ['a suspend that is not a boolean', { suspend: 'true' }, {}],
   [
     'fields of the wrong types',
