@@ -119,5 +119,5 @@ function progressOf(
 ): Progress {
   if (reader.refused) watches.secretBudget.awaitRoom(key);
   if (reader.refused || answer?.state !== 'unknown') return 'concluded';
-  return answer.reason === 'Syncing' ? 'pending' : 'blocked';
+  return answer.reason === 'Syncing' || answer.reason === 'Tracing' ? 'pending' : 'blocked';
 }
