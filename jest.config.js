@@ -6,6 +6,8 @@ import { env } from 'node:process';
 env.PATH = [join(import.meta.dirname, '.tools/bin'), env.PATH].join(delimiter);
 // Test files run side by side, so a Go program's spare threads would only spin.
 env.GOMAXPROCS ??= '1';
+// A quarter of the API server's processor time goes to collecting garbage. This trades memory for it.
+env.GOGC ??= '300';
 
 export default {
   testMatch: ['<rootDir>/tests/**/*.test.ts'],

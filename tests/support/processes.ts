@@ -15,7 +15,7 @@ export interface Exit {
 }
 
 export interface ProcessOptions {
-  /** Added to a bare environment. Nothing of the user's is inherited but PATH and GOMAXPROCS. */
+  /** Added to a bare environment. Nothing of the user's is inherited but PATH and Go's tuning. */
   env?: Record<string, string | undefined>;
   input?: string | Buffer;
   cwd?: string;
@@ -54,10 +54,11 @@ export class Child {
   constructor(command: string, args: readonly string[], { env, input, cwd }: ProcessOptions = {}) {
     const { folder, tell } = currentSession();
     const PATH = [join(ROOT, '.tools/bin'), process.env.PATH].join(delimiter);
+    const { GOMAXPROCS, GOGC } = process.env;
     const child = spawn(command, args, {
       cwd,
       detached: true,
-      env: { PATH, HOME: folder, TMPDIR: folder, GOMAXPROCS: process.env.GOMAXPROCS, ...env },
+      env: { PATH, HOME: folder, TMPDIR: folder, GOMAXPROCS, GOGC, ...env },
     });
     child.on('error', () => {});
     if (child.pid === undefined)
