@@ -41,8 +41,8 @@ RUN sha256sum --check ${HELM}.sha256sum \
 
 FROM runtime AS trace
 COPY --from=tools /tools/helm /tools/kustomize /usr/local/bin/
-# Debian's base has prlimit. Another base may not.
-RUN prlimit --version && helm version && kustomize version
+# Debian's base has prlimit and tee. Another base may not.
+RUN prlimit --version && tee </dev/null && helm version && kustomize version
 
 # Last, so that it is the default target.
 FROM runtime AS controller

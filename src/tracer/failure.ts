@@ -18,6 +18,12 @@ export function isLasting(error: unknown): error is TraceFailure {
   return error instanceof TraceFailure && error.nature === 'lasting';
 }
 
+/** For `catch`, where a lasting failure only means that there is no result. */
+export function unlessPassing(error: unknown): undefined {
+  if (!isLasting(error)) throw error;
+  return undefined;
+}
+
 const DISK_FAULTS: Readonly<Record<string, string>> = {
   ENOSPC: 'the disk is full',
   EDQUOT: 'the disk quota is used up',

@@ -6,6 +6,8 @@ export const MIB = 1024 * 1024;
 export const LIMITS = {
   /** For each run of helm or kustomize, and for the download. */
   seconds: 30,
+  /** Of helm and kustomize, in one pass. */
+  runs: 300,
   memoryBytes: 512 * MIB,
   /** A stored release, and the output of a run. */
   releaseBytes: 32 * MIB,

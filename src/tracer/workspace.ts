@@ -10,6 +10,7 @@ import type { Limits } from './limits.js';
 export class Workspace {
   readonly #written = new Map<string, Promise<string>>();
   #names = 0;
+  #runs = 0;
 
   private constructor(
     readonly folder: string,
@@ -46,6 +47,16 @@ export class Workspace {
   /** A name that no other work of the pass has, so that renders can run side by side. */
   unique(name: string): string {
     return `${++this.#names}-${name}`;
+  }
+
+  /** Fails once the pass has started as many programs as it may. */
+  countRun(): void {
+    if (++this.#runs > this.limits.runs) {
+      throw new TraceFailure(
+        'LimitExceeded',
+        `the release needs more than ${this.limits.runs} runs of helm and kustomize`,
+      );
+    }
   }
 
   /** For a file that is the same to all who need it. */

@@ -48,6 +48,7 @@ function assignAll(values: Values, text: string, convert: (text: string) => unkn
     }
     if (stop !== '=' || path.filter((step) => typeof step === 'string').length > MAX_DEPTH) return false;
 
+    const cutShort = at === text.length;
     let value: unknown;
     if (text[at] === '{') {
       const items: unknown[] = [];
@@ -60,16 +61,18 @@ function assignAll(values: Values, text: string, convert: (text: string) => unkn
       if (text[at] === ',') at++;
       value = items;
     } else value = convert(until(',')[0]);
-    if (!assign(values, path, value)) return false;
+    if (!assign(values, path, value, cutShort)) return false;
   }
   return true;
 }
 
-function assign(values: Values, path: readonly Step[], value: unknown): boolean {
+function assign(values: Values, path: readonly Step[], value: unknown, cutShort: boolean): boolean {
   let parent: object = values;
   for (const [depth, step] of path.entries()) {
     const next = path[depth + 1];
     const old: unknown = Array.isArray(parent) ? parent[Number(step)] : field(parent, String(step));
+    // Helm adds no item to a list for the sake of a key whose value is empty.
+    if (cutShort && typeof next === 'string' && Array.isArray(parent) && old === undefined) return true;
     if (Array.isArray(parent)) while (parent.length < Number(step)) parent.push(null);
     if (next === undefined) return put(parent, step, value);
     let child: object = typeof next === 'number' ? [] : {};

@@ -7,10 +7,13 @@ import {
   mergeTag,
   type Schema,
 } from 'js-yaml';
+import { TraceFailure } from '../failure.js';
 import { tooLarge } from '../limits.js';
 import { resolvePlain, type Dialect } from './scalars.js';
 
 const CORE = 'tag:yaml.org,2002:';
+/** It bounds the time and the memory of one reading, which grow with the number of nodes. */
+const MAX_MARKS = 250_000;
 const SCHEMAS = { helm: schemaOf('helm'), kustomize: schemaOf('kustomize') };
 
 function schemaOf(dialect: Dialect): Schema {
@@ -49,14 +52,27 @@ export function readYaml(
   what: string,
   maxBytes: number,
 ): unknown[] | undefined {
+  if (hasMoreMarks(yaml, MAX_MARKS)) {
+    throw new TraceFailure('LimitExceeded', `${what} has more than ${MAX_MARKS} lines and items`, 'lasting');
+  }
+  // go-yaml does not indent the quote that closes a text after a line break, which the standard forbids.
+  const indented = yaml.replace(/\n\n'(?=$|[\s,\]}])(?!.*')/g, () => `\n\n${' '.repeat(100)}'`);
   let documents: unknown[];
   try {
-    documents = loadAll(yaml, { schema: SCHEMAS[dialect], maxDepth: 500, maxTotalMergeKeys: 100_000 });
+    documents = loadAll(indented, { schema: SCHEMAS[dialect], maxDepth: 500, maxTotalMergeKeys: 100_000 });
   } catch {
     return undefined;
   }
   if (yaml.includes('*') && outweighs(documents, maxBytes)) throw tooLarge(what, maxBytes);
   return documents;
+}
+
+/** Each node but a few comes after one of these marks. */
+function hasMoreMarks(yaml: string, max: number): boolean {
+  const mark = /[\n,[{]|[-?:] /g;
+  let count = 0;
+  while (count <= max && mark.test(yaml)) count++;
+  return count > max;
 }
 
 function outweighs(root: unknown, maxBytes: number): boolean {

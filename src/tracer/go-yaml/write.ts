@@ -9,8 +9,9 @@ const BREAK = /[\n\u2028\u2029]/;
 const UNPRINTABLE = /[^\n\x20-\x7e\xa0-\ud7ff\ue000-\ufefe\uff00-\ufffd]/u;
 const NOT_PLAIN = /^(---|\.\.\.|[ #,[\]{}&*!|>'"%@`]|[-?]( |$))|:( |$)| #| $/;
 const BASE_60 = /^[-+]?\d[\d_]*(:[0-5]?\d)+(\.[\d_]*)?$/;
-const ESCAPED = '\0\x07\b\t\n\v\f\r\x1b"\\\x85\u2028\u2029';
-const ESCAPES = '0abtnvfre"\\NLP';
+const NEEDS_ESCAPE = /["\\\n\u2028\u2029]/;
+const ESCAPED = '\0\x07\b\t\n\v\f\r\x1b"\\\x85\xa0\u2028\u2029';
+const ESCAPES = '0abtnvfre"\\N_LP';
 
 export function writeYaml(value: unknown): string {
   const writer = new Writer();
@@ -84,15 +85,21 @@ class Writer {
 
   #flow(text: string, quote: string, indent: number, folds: boolean): void {
     const characters = Array.from(text);
+    // go-yaml looks for a byte order mark at the start of the text, wherever in it it is.
+    const escapesAll = text.startsWith('\ufeff');
     this.#put(quote);
     characters.forEach((character, index) => {
       const [before, after] = [characters[index - 1], characters[index + 1]];
       const mayFold =
         folds && character === ' ' && before !== undefined && before !== ' ' && after !== undefined;
-      if (mayFold && this.#column > WIDTH && (after !== ' ' || quote === '"')) {
+      if (escapesAll) this.#put(escaped(character));
+      else if (mayFold && this.#column > WIDTH && (after !== ' ' || quote === '"')) {
         this.newLine(indent);
         if (after === ' ') this.#put('\\');
-      } else if (quote === '"') this.#put(escaped(character));
+      } else if (quote === '"')
+        this.#put(
+          NEEDS_ESCAPE.test(character) || UNPRINTABLE.test(character) ? escaped(character) : character,
+        );
       else if (BREAK.test(character)) this.#break(character);
       else {
         if (this.#column === 0 && index > 0) this.newLine(indent);
@@ -133,7 +140,6 @@ function readsAsOther(text: string): boolean {
 
 function escaped(character: string): string {
   if (ESCAPED.includes(character)) return `\\${ESCAPES.charAt(ESCAPED.indexOf(character))}`;
-  if (!UNPRINTABLE.test(character)) return character;
   const hex = (character.codePointAt(0) ?? 0).toString(16).toUpperCase();
   const [letter, digits] = hex.length <= 2 ? ['x', 2] : hex.length <= 4 ? ['u', 4] : ['U', 8];
   return `\\${letter}${hex.padStart(digits, '0')}`;

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { HelmSettings } from '../../domain/helm-settings.js';
-import { isLasting } from '../failure.js';
+import { isLasting, unlessPassing } from '../failure.js';
 import { splitDocuments } from '../go-yaml/read.js';
 import type { Workspace } from '../workspace.js';
 import { parseDocument } from './documents.js';
@@ -69,9 +69,4 @@ async function partition(documents: readonly string[], space: Workspace): Promis
     await nextTurn();
   }
   return [objects, hooks];
-}
-
-function unlessPassing(error: unknown): undefined {
-  if (!isLasting(error)) throw error;
-  return undefined;
 }

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { HelmSettings } from '../../domain/helm-settings.js';
 import { describeRef } from '../../domain/refs.js';
-import { isLasting, TraceFailure } from '../failure.js';
+import { TraceFailure, unlessPassing } from '../failure.js';
 import type { StoredRelease } from '../fetch/stored-release.js';
 import { splitDocuments } from '../go-yaml/read.js';
 import { tooLarge } from '../limits.js';
@@ -14,6 +14,7 @@ import { postRender } from './post-render.js';
 
 /** Who reads a text next: Flux's post-renderer, which adds its metadata, or Helm, which sends it as it is. */
 type NextReader = 'flux' | 'helm';
+type Part = readonly [streams: readonly string[], next: NextReader];
 type Found = ManifestObject | Hook;
 
 /** Makes the manifests of one pass, each as Flux would store it. Its renders may run side by side. */
@@ -46,7 +47,7 @@ export class Renderer {
   async storedAll(
     { manifest, hooks }: Pick<StoredRelease, 'manifest' | 'hooks'> = this.#setting.release,
   ): Promise<Render> {
-    return gather([await this.#read([manifest], 'helm'), await this.#readHooks(hooks, 'helm')]);
+    return this.#read([[manifest], 'helm'], [hooks, 'helm']);
   }
 
   async renderAll(variation: Variation): Promise<Render> {
@@ -64,38 +65,34 @@ export class Renderer {
         release.hooks,
         space,
       );
-      return withoutTwins(
-        gather([
-          await this.#read(manifests, 'flux'),
-          await this.#readHooks(hooks, 'flux'),
-          await this.#readHooks(untouchedHooks, 'helm'),
-        ]),
-      );
+      return withoutTwins(await this.#read([manifests, 'flux'], [hooks, 'flux'], [untouchedHooks, 'helm']));
     });
   }
 
-  /** A hook that cannot be read is left out: it is no reason to know nothing of the objects. */
-  async #readHooks(hooks: readonly string[], next: NextReader): Promise<Found[]> {
+  async #read(objects: Part, ...hooks: readonly Part[]): Promise<Render> {
+    const { releaseBytes } = this.#setting.space.limits;
     const found: Found[] = [];
-    for (const hook of hooks.slice(0, this.#setting.space.limits.objects)) {
-      try {
-        found.push(...(await this.#read([hook], next)));
-      } catch (error) {
-        if (!isLasting(error)) throw error;
+    let bytes = 0;
+    for (const part of [objects, ...hooks]) {
+      const [streams, next] = part;
+      const texts = streams.flatMap(splitDocuments);
+      this.#count(texts);
+      for (const text of texts) {
+        const read = once(this.#documents, digestOf(next, text), () => this.#readDocument(text, next));
+        // A hook that cannot be read is left out: it is no reason to know nothing of the objects.
+        for (const object of (await (part === objects ? read : read.catch(unlessPassing))) ?? []) {
+          found.push(object);
+          // Aliases can make the objects far larger than their text.
+          if ((bytes += object.applied.length) > releaseBytes) throw tooLarge('the manifest', releaseBytes);
+        }
+        this.#count(found);
+        await nextTurn();
       }
     }
-    return found;
-  }
-
-  async #read(streams: readonly string[], next: NextReader): Promise<Found[]> {
-    const found: Found[] = [];
-    for (const text of streams.flatMap(splitDocuments)) {
-      found.push(
-        ...(await once(this.#documents, digestOf(next, text), () => this.#readDocument(text, next))),
-      );
-      this.#count(found);
-    }
-    return found;
+    return {
+      objects: found.filter((object) => !('events' in object)),
+      hooks: found.filter((object) => 'events' in object),
+    };
   }
 
   async #readDocument(text: string, next: NextReader): Promise<Found[]> {
@@ -115,7 +112,6 @@ export class Renderer {
       const shared = (json: string): string => once(this.#texts, digestOf(json), () => json);
       found.push({ ...object, json: shared(object.json), applied: shared(object.applied) });
     }
-    await nextTurn();
     return found;
   }
 
@@ -125,14 +121,6 @@ export class Renderer {
       throw new TraceFailure('LimitExceeded', `the manifest has more than ${objects} objects`, 'lasting');
     }
   }
-}
-
-function gather(parts: readonly Found[][]): Render {
-  const found = parts.flat();
-  return {
-    objects: found.filter((object) => !('events' in object)),
-    hooks: found.filter((object) => 'events' in object),
-  };
 }
 
 /** Flux's post-renderer refuses an object that stands twice. */

@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process';
+import { devNull } from 'node:os';
 import { stringAt } from '../../domain/json.js';
 import { TraceFailure } from '../failure.js';
 import { MIB, tooLarge } from '../limits.js';
@@ -17,7 +18,7 @@ export type Exit =
   /** `stderr` may hold Secret values. It is for matching, never for showing. */
   | { readonly ok: false; readonly stderr: string };
 
-const HELM_FOLDERS = ['HELM_CONFIG_HOME', 'HELM_DATA_HOME', 'HELM_CACHE_HOME', 'KUBECACHEDIR'];
+const HELM_FOLDERS = ['HELM_CONFIG_HOME', 'HELM_DATA_HOME', 'HELM_CACHE_HOME'];
 const STDERR_KEPT = 64 * 1024;
 const GO_OUT_OF_MEMORY =
   /^(fatal error: (runtime: )?(out of memory|cannot allocate memory)|runtime: out of memory)/m;
@@ -28,6 +29,7 @@ export async function runContained(space: Workspace, command: Command): Promise<
   const { seconds, memoryBytes, releaseBytes } = space.limits;
   const signals = [space.signal, ...(command.signal ? [command.signal] : [])];
   for (const signal of signals) signal.throwIfAborted();
+  space.countRun();
 
   // The CPU limit ends a render that has outlived us. Only Linux has prlimit.
   const caps = ['prlimit', `--data=${memoryBytes}`, `--cpu=${seconds * 4}`, '--core=0', '--'];
@@ -40,8 +42,12 @@ export async function runContained(space: Workspace, command: Command): Promise<
       // A version manager's shim needs HOME. Helm is kept out of it, and so finds no plugin, repository or cache.
       HOME: process.env.HOME,
       ...Object.fromEntries(HELM_FOLDERS.map((name) => [name, space.path('home')])),
+      // Each render has a server of its own, so a cache of discovery would be written and never read.
+      KUBECACHEDIR: devNull,
       TMPDIR: space.folder,
       GOMAXPROCS: '2',
+      // Collecting garbage is a good part of a short run.
+      GOGC: '300',
       // No cap by itself, but it has Go collect garbage before it reaches ours.
       GOMEMLIMIT: String(memoryBytes / 2),
       ...env,

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import { createServer as createPlainServer } from 'node:http';
@@ -10,10 +11,10 @@ import { sha256 } from '../../support/chart-server.js';
 import { READ_ONLY } from '../../support/cluster.js';
 import { customKind, HELM_CHART, installCrds } from '../../support/crds.js';
 import { eventually } from '../../support/eventually.js';
-import { configMap, INPUT, inlineChart, KEPT_PASSWORD } from '../../support/inline-chart.js';
-import { Child, tempDir, type ProcessOptions } from '../../support/processes.js';
+import { configMap, document, INPUT, inlineChart, KEPT_PASSWORD } from '../../support/inline-chart.js';
+import { Child, run, tempDir, type ProcessOptions } from '../../support/processes.js';
 import { EXECUTABLE, rendergate } from '../../support/rendergate.js';
-import { TraceBed, type App } from '../../support/trace-bed.js';
+import { TraceBed, type App, type AppOptions } from '../../support/trace-bed.js';
 
 const OCI_REPOSITORY = customKind('source.toolkit.fluxcd.io/v1', 'OCIRepository', {
   plural: 'ocirepositories',
@@ -198,6 +199,12 @@ describe('a chart is contained', () => {
       /larger than 32 MiB|more than 512 MiB/,
     ],
     [
+      'blows small documents up with aliases',
+      `{{ range until 20 }}${document('v1/ConfigMap', 'c{{ . }}', 'data:\n  a: &a {{ repeat 100000 "a" }}\n  b: [{{ repeat 20 "*a," }}]')}{{ end }}`,
+      'LimitExceeded',
+      /the manifest is larger than 32 MiB/,
+    ],
+    [
       'renders a huge object',
       configMap('big', { a: 'repeat 4000000 "a"' }),
       'LimitExceeded',
@@ -288,6 +295,38 @@ describe('a chart is contained', () => {
     expect(await report(app, [`--kubeconfig=${account.kubeconfig}`])).toMatchObject(
       unknown('Forbidden', /grant impersonate/),
     );
+  });
+});
+
+describe('a disk that takes no more is named as the cause', () => {
+  const noise = randomBytes(100_000).toString('hex');
+  const patch = { kustomize: { images: [{ name: 'none', newTag: 'v2' }] } };
+
+  test.concurrent.each<[string, string, AppOptions]>([
+    ['the download', '', { files: { noise } }],
+    ['the unpacking', '', { files: { blank: ' '.repeat(200_000) } }],
+    ['the values', '', { values: { noise } }],
+    ["helm's output", configMap('big', { a: 'repeat 200000 "a"' }), { spec: { postRenderers: [patch] } }],
+  ])('in %s', async (_, template, options) => {
+    const app = await bed.install(INPUT + OUTPUT + template, options);
+    // A limit on the size of files is the nearest to a full disk that needs no root.
+    const limited = [
+      '-c',
+      'ulimit -f 64 && exec "$@"',
+      'sh',
+      process.execPath,
+      EXECUTABLE,
+      'trace',
+      app.id,
+      '-o',
+      'json',
+    ];
+    const TMPDIR = tempDir();
+    const { stdout } = await run('sh', limited, { env: { TMPDIR, KUBECONFIG: bed.cluster.kubeconfig } });
+    expect(JSON.parse(stdout)).toMatchObject(
+      unknown('RenderFailed', new RegExp(`^cannot write in ${TMPDIR}: `)),
+    );
+    expect(readdirSync(TMPDIR)).toEqual([]);
   });
 });
 
