@@ -1,17 +1,23 @@
-import { createHash } from 'node:crypto';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
+import { writeYaml } from '../../src/tracer/go-yaml/write.js';
 import { SECRET, type Api, type Json, type Manifest } from './api.js';
+import { sha256 } from './chart-server.js';
 import { output, ROOT, run, tempDir, type Exit } from './processes.js';
 
 /** Where Flux puts a HelmRelease's objects and its history, and under which name. */
 export function placeOf({ metadata, spec }: Manifest) {
   const long = spec.releaseName ?? [spec.targetNamespace, metadata.name].filter(Boolean).join('-');
-  const digest = createHash('sha256').update(long).digest('hex');
+  const digest = sha256(long).slice('sha256:'.length);
   const name = long.length > 53 ? `${long.slice(0, 40)}-${digest.slice(0, 12)}` : long;
   const namespace = spec.targetNamespace ?? metadata.namespace;
   return { name, namespace, storageNamespace: spec.storageNamespace ?? metadata.namespace };
+}
+
+/** Flux's digest of a release's values, as in `lastAttemptedConfigDigest`. */
+export function valuesDigest(values: Json = {}): string {
+  return sha256(Object.keys(values).length > 0 ? writeYaml(values) : '');
 }
 
 /** The revisions that Helm has stored, newest first. */

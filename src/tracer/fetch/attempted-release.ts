@@ -97,7 +97,7 @@ export function composeValues(settings: HelmSettings, objects: readonly unknown[
       if (documents === undefined) throw unusable('does not hold valid values');
       values = mergeValues(values, asFloats(documents[0]));
     } else {
-      // The maps are shared, so this changes the inline values too, and thereby wins over them.
+      // A map that only the inline values have is shared, so there this wins over them.
       values = mergeValues(values, inline);
       if (!setValues(values, targetPath, text, literal)) throw unusable('cannot be set at its targetPath');
     }

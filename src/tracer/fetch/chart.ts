@@ -29,6 +29,8 @@ const MAX_METADATA_BYTES = MIB / 8;
 const MAX_FILE_BYTES = 5 * MIB;
 const PACKED_SUBCHART = /(^|\/)charts\/[^/_.][^/]*\.tgz$/;
 const OWN_SUBCHART = /^charts\/[^/_.][^/]*\/Chart\.yaml$/;
+/** Where the maps in such a list share a key, Helm may read the file otherwise than we do. */
+const MERGES_A_LIST = /<<:\s+[[-]/;
 /** Packaging the same chart again changes the times in it. */
 const LOCK = /(^|\/)(Chart|requirements)\.lock$/;
 
@@ -99,7 +101,8 @@ async function learn(
     else vocabulary.addTemplate(text);
 
     if (isStoredAsWritten(name)) files.set(name, digestOf(data));
-    else if (dirname(name) === '.') parsed.set(name, structuredClone(readValues(text)));
+    else if (dirname(name) === '.')
+      parsed.set(name, MERGES_A_LIST.test(text) ? undefined : structuredClone(readValues(text)));
     else if (!LOCK.test(name)) subcharts.update(`${name}\0${digestOf(data)}`);
     if (OWN_SUBCHART.test(name)) names.push(structuredClone(stringAt(readValues(text), 'name') ?? ''));
   }

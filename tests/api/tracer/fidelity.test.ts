@@ -300,7 +300,7 @@ test('a revision whose Secret has gone can be told from other failures', async (
 
 test('a release that was never installed is rendered with the values that Flux tried', async () => {
   /** What helm-controller 1.6.2 gave for these values. */
-  const lastAttemptedConfigDigest = 'sha256:4c1df1177b4d32739ffa6b76d2a2fe8bd6f1a50b6f9bf040681f95b59822480e';
+  const lastAttemptedConfigDigest = 'sha256:7ec15530bbafc0abbd746dffd687bbad5d67c5fb15a6c10ba00a245a162fc83e';
   const { api, flux } = bed;
   await api.ensureNamespace('never');
   const file = object(CONFIG_MAP, 'never/file', {
@@ -331,6 +331,7 @@ test('a release that was never installed is rendered with the values that Flux t
         { kind: 'ConfigMap', name: 'file' },
         { kind: 'ConfigMap', name: 'absent', optional: true },
         set('million', 'a.size'),
+        set('million', 'a.million'),
         set('quoted', 'b[1].x\\.y'),
         set('list', 'c'),
         { ...set('literal', 'd'), literal: true },
@@ -348,7 +349,7 @@ test('a release that was never installed is rendered with the values that Flux t
   await api.apply(object(CONFIG_MAP, 'never/input', { data: { value: 'one' } }));
   expect(sent(await render())['ConfigMap/never/output'].data).toEqual({
     value: 'one',
-    a: 'map[kept:true lost:2 mode:420 size:1000000]',
+    a: 'map[kept:true lost:2 million:1000000 mode:420 size:inline]',
     name: 'never-app',
   });
 

@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { createServer as createPlainServer } from 'node:http';
 import { createServer, request } from 'node:https';
 import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { LIMITS, MIB } from '../../../src/tracer/limits.js';
 import { CONFIG_MAP, type Json } from '../../support/api.js';
@@ -12,7 +13,7 @@ import { READ_ONLY } from '../../support/cluster.js';
 import { customKind, HELM_CHART, installCrds } from '../../support/crds.js';
 import { eventually } from '../../support/eventually.js';
 import { configMap, document, INPUT, inlineChart, KEPT_PASSWORD } from '../../support/inline-chart.js';
-import { Child, run, tempDir, type ProcessOptions } from '../../support/processes.js';
+import { Child, output, run, tempDir, type ProcessOptions } from '../../support/processes.js';
 import { EXECUTABLE, rendergate } from '../../support/rendergate.js';
 import { TraceBed, type App, type AppOptions } from '../../support/trace-bed.js';
 
@@ -328,6 +329,19 @@ describe('a disk that takes no more is named as the cause', () => {
     );
     expect(readdirSync(TMPDIR)).toEqual([]);
   });
+});
+
+test('kustomize is needed only by a release that has post-renderers', async () => {
+  const PATH = tempDir('bin');
+  for (const tool of process.platform === 'linux' ? ['helm', 'prlimit'] : ['helm']) {
+    symlinkSync((await output('sh', ['-c', `command -v ${tool}`])).trim(), join(PATH, tool));
+  }
+  const reportOn = async (spec: Json) =>
+    report(await bed.install(INPUT + OUTPUT, { spec }), [], { env: { PATH } });
+  expect(await Promise.all([{}, { postRenderers: [{ kustomize: {} }] }].map(reportOn))).toMatchObject([
+    { code: 0 },
+    unknown('RenderFailed', /^kustomize is not on PATH/),
+  ]);
 });
 
 describe("the contract of helm's memory driver", () => {

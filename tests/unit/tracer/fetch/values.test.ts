@@ -18,7 +18,7 @@ test('later files win over earlier ones, and inline values over all', () => {
   ).toEqual({ a: { x: 3, w: 1, z: 2 } });
 });
 
-test('a targetPath wins over a nested inline value, but not over one at the top', () => {
+test('a targetPath wins over an inline value only in a map that no file has', () => {
   expect(compose({ a: { x: 1 }, b: 1 }, [{ targetPath: 'a.x' }, '2'], [{ targetPath: 'b' }, '2'])).toEqual({
     a: { x: 2 },
     b: 1,
