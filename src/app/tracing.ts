@@ -1,22 +1,24 @@
-import { Subject, type Observable } from 'rxjs';
-import type { Ref } from '../domain/refs.js';
+import { defer, ignoreElements, merge, retry, Subject, switchMap, type Observable } from 'rxjs';
+import { describeRef, type Ref } from '../domain/refs.js';
 import type { TraceCheck } from '../gates/cluster-gate/compile.js';
 import { checkFinding } from '../gates/cluster-gate/trace-check.js';
+import { createLog, logBug, type Log } from '../telemetry/log.js';
 import { Caches } from '../tracer/caches.js';
 import type { PassOptions } from '../tracer/pass.js';
-import type { Observer, Ports } from '../tracer/ports.js';
+import { FIELD_MANAGER, type Observer, type Ports } from '../tracer/ports.js';
 import { Worker } from '../tracer/worker.js';
 import { removeAbandonedWorkspaces } from '../tracer/workspace.js';
 import type { Arguments } from './cli/arguments.js';
-import type { Cluster, Environment } from './cluster.js';
 import { FLAGS } from './cli/flags.js';
+import type { Cluster, Environment } from './cluster.js';
+import { apiChanges } from './reads/api-changes.js';
 import { LiveReads } from './reads/live-reader.js';
 
 export interface Tracing {
   readonly check: TraceCheck;
-  /** Releases that have a new finding. */
+  /** Releases that have a new finding. The served APIs are followed while this is subscribed to. */
   readonly published$: Observable<Ref>;
-  readonly worker: Pick<Worker, 'forget' | 'catchUp' | 'stop'>;
+  readonly worker: Pick<Worker, 'forget' | 'renew' | 'catchUp' | 'stop'>;
 }
 
 /** Joins the gates to the tracer. Nothing happens until a gate asks for a release. */
@@ -27,12 +29,39 @@ export async function createTracing(
   observer: Observer,
 ): Promise<Tracing> {
   await removeAbandonedWorkspaces();
+  const log = createLog(args.get(FLAGS.logLevel), args.get(FLAGS.logEncoding));
   const published$ = new Subject<Ref>();
-  const worker = new Worker(passOptionsOf(cluster, args, env, observer), (target) => published$.next(target));
+  const worker = new Worker({
+    ...passOptionsOf(cluster, args, env),
+    concurrency: 2,
+    observerOf: (target) => logging(observer, target, log),
+    admitted: () => undefined,
+    published: (target) => published$.next(target),
+  });
+  const apis$ = apiChanges(cluster.api, log).pipe(
+    switchMap(() => defer(() => worker.recheckApis()).pipe(retry({ delay: 5000 }))),
+    ignoreElements(),
+  );
   return {
-    check: (target, allow, reader) => checkFinding(worker, target, allow, reader),
-    published$,
+    check: (target, policy, reader) => checkFinding(worker, target, policy, reader),
+    published$: merge(published$, apis$),
     worker,
+  };
+}
+
+function logging(observer: Observer, ref: Ref, log: Log): Observer {
+  const target = describeRef(ref);
+  return {
+    step: (description) => log('debug', description, { target }),
+    rendered: (result) => {
+      observer.rendered?.(result);
+      log('debug', 'rendered', { target, result });
+    },
+    traced: (seconds, state) => {
+      observer.traced?.(seconds, state);
+      log('debug', 'traced', { target, state, seconds: Number(seconds.toFixed(3)) });
+    },
+    crashed: (error) => logBug(log, error),
   };
 }
 
@@ -40,20 +69,28 @@ export function passOptionsOf(
   cluster: Cluster,
   { get }: Arguments,
   env: Environment,
-  observer: Observer,
-): Omit<PassOptions, 'signal'> {
+): Omit<PassOptions, 'signal' | 'observer'> {
   return {
     ports: tracePorts(cluster),
-    observer,
     caches: new Caches(),
     inCluster: Boolean(env.KUBERNETES_SERVICE_HOST),
     defaultServiceAccount: get(FLAGS.defaultServiceAccount),
+    fluxServiceAccount: get(FLAGS.fluxServiceAccount),
   };
 }
 
 export function tracePorts(cluster: Cluster): Ports {
+  const { api } = cluster;
   return {
-    get: (path, headers, signal) => cluster.api.request({ method: 'GET', path, headers, signal }),
+    get: (path, headers, signal) => api.request({ method: 'GET', path, headers, signal }),
+    dryRunApply: (path, body, headers, signal) =>
+      api.request({
+        method: 'PATCH',
+        path: `${path}?dryRun=All&fieldManager=${FIELD_MANAGER}&force=true&fieldValidation=Strict`,
+        headers: { ...headers, 'content-type': 'application/apply-patch+yaml' },
+        body,
+        signal,
+      }),
     read: (view) => new LiveReads(cluster).evaluate(view),
   };
 }

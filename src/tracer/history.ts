@@ -1,58 +1,76 @@
-import type { Finding, Urgency } from '../domain/trace/finding.js';
 import type { KubeObject } from '../domain/objects.js';
-import { queryId } from './render/answers.js';
+import type { Conclusion, Finding } from '../domain/trace/finding.js';
+import { queryId } from '../domain/trace/query.js';
+import type { Inputs } from './inputs.js';
 import { learn, type Noise, type PassResult } from './noise.js';
 import type { Pass } from './pass.js';
 import { Settling } from './settling.js';
 
-/** The wait after so many passes in a row that changed nothing, in seconds. The last one repeats. */
-const WAITS = {
-  stale: [0, 0, 0, 0, 0, 1, 2, 5, 10],
-  drifting: [1, 4, 15, 60],
-  failing: [2, 10, 30, 60, 300, 900],
-};
-/** A pass that comes this much later than it could have was not part of a flood. */
-const CALM_MS = 10_000;
-
-/** What the passes over one release add up to: its finding, and how soon another pass is worth making. */
+/** What the passes over one release add up to: its finding, and what its inputs were before it went stale. */
 export class History {
   finding: Finding | undefined;
   readonly #settling = new Settling();
   #noise = new Map<string, Noise>();
-  #idlePasses = { soon: 0, eventually: 0 };
-  #endedAt = 0;
+  #gist: string | undefined;
+  #baseline: Inputs | undefined;
+  #latest: { readonly revision: number; readonly inputs: Inputs } | undefined;
+  #shrunk: { readonly lengths: string; readonly at: number } | undefined;
 
-  /** The time before which no pass should start. */
-  notBefore(urgency: Urgency): number {
-    const waits =
-      urgency === 'soon' ? WAITS.stale : this.finding?.provisional ? WAITS.failing : WAITS.drifting;
-    return this.#endedAt + 1000 * (waits[Math.min(this.#idlePasses[urgency], waits.length - 1)] ?? 0);
+  /** What the lookups found when the release was last in sync or, if it has been upgraded since, just before that. */
+  inputsBefore(revision: number): Inputs | undefined {
+    return this.#latest && this.#latest.revision !== revision ? this.#latest.inputs : this.#baseline;
   }
 
-  record(release: KubeObject, pass: Pass, urgency: Urgency, startedAt: number, endedAt: number): void {
-    const { lookups, vocabulary, ...seen } = pass;
-    const conclusion = this.#settling.judge(release, pass.conclusion);
-    const sameBasis = this.finding?.basis === pass.basis;
-    const same = sameBasis && JSON.stringify(this.finding?.conclusion) === JSON.stringify(conclusion);
-    const result: PassResult = same ? 'same' : sameBasis && urgency === 'eventually' ? 'drifted' : 'changed';
-
-    if (!same || startedAt > this.notBefore(urgency) + CALM_MS) this.#idlePasses = { soon: 0, eventually: 0 };
-    if (urgency === 'eventually') this.#idlePasses.soon = 0;
-    if (same) this.#idlePasses[urgency]++;
-    this.#endedAt = endedAt;
-
+  /** `wasDrifting`: only fields that had been seen not to matter had changed. `now` is the time of day. */
+  record(release: KubeObject, revision: number, pass: Pass, wasDrifting: boolean, now: number): PassResult {
+    const { basis, dependencies, objects, provisional, lookups, vocabulary, inputs } = pass;
+    const gist = gistOf(pass.conclusion);
+    const sameBasis = this.finding?.basis === basis;
+    const result =
+      sameBasis && gist === this.#gist ? 'same' : sameBasis && wasDrifting ? 'drifted' : 'changed';
+    this.#gist = gist;
     this.#noise = new Map(
       lookups.map((lookup) => {
         const id = queryId(lookup.query);
         return [id, learn(this.#noise.get(id), lookup, vocabulary, result)];
       }),
     );
+    if (inputs) {
+      this.#baseline = pass.conclusion.state === 'stale' ? this.inputsBefore(revision) : inputs;
+      this.#latest = { revision, inputs };
+    }
+
+    const outside = [...(inputs ?? [])].flatMap(([id, { own, input }]) =>
+      own ? [] : [[id, [input.version, this.#noise.get(id)?.input ?? '']] as const],
+    );
     const noise = [...this.#noise.values()];
     this.finding = {
-      ...seen,
-      conclusion,
-      dependencies: [...pass.dependencies, ...noise.map(({ dependency }) => dependency)],
+      basis,
+      objects,
+      provisional,
+      conclusion: this.#withShrinking(
+        this.#settling.judge(release, pass.conclusion, new Map(outside)),
+        pass,
+        now,
+      ),
+      dependencies: [...dependencies, ...noise.map(({ dependency }) => dependency)],
       inputs: noise.map(({ input }) => input),
     };
+    return result;
   }
+
+  /** Each further loss starts the wait again. */
+  #withShrinking(conclusion: Conclusion, { shrunk = [] }: Pass, now: number): Conclusion {
+    if (conclusion.state === 'unknown') return conclusion;
+    const lengths = shrunk.join();
+    if (lengths !== this.#shrunk?.lengths) this.#shrunk = { lengths, at: now };
+    return conclusion.state === 'stale' && shrunk.length > 0
+      ? { ...conclusion, shrunkAt: this.#shrunk.at }
+      : conclusion;
+  }
+}
+
+/** Without the values, so that an input which never rests still comes to a force. That plan is made again first. */
+function gistOf(conclusion: Conclusion): string {
+  return JSON.stringify(conclusion.state === 'stale' ? [conclusion.changes, conclusion.harms] : conclusion);
 }

@@ -3,7 +3,8 @@ import type { Dependency, Freshness } from '../domain/trace/finding.js';
 import { hash } from '../domain/hash.js';
 import { isRecord, stringAt } from '../domain/json.js';
 import { sameKind, SECRET } from '../domain/refs.js';
-import { queryId, type Lookup } from './render/answers.js';
+import { queryId } from '../domain/trace/query.js';
+import type { Lookup } from './render/answers.js';
 import type { Vocabulary } from './fetch/vocabulary.js';
 
 /**
@@ -29,7 +30,6 @@ export type PassResult = 'same' | 'changed' | 'drifted';
 
 /** A field that the chart names is likely to matter at some value, and is given up on more slowly. */
 const PASSES_TO_IDLE_NAMED = 3;
-/** Gates hash a drifting list on the event loop. */
 const MAX_DRIFTING_OBJECTS = 1_000;
 /** A watch has the preferred version of an object, and lacks the last two. */
 const UNSEEN = ['apiVersion', 'kind', 'managedFields', 'kubectl.kubernetes.io/last-applied-configuration'];
@@ -49,12 +49,11 @@ export function learn(
   }));
   const version = versionOf({ state: 'present', items });
   const input = `${queryId(query)}@${version}`;
-  // To judge drift the gate needs whole objects, and Secrets are never cached wholesale.
-  if (objects.length > MAX_DRIFTING_OBJECTS || (query.name === undefined && sameKind(query, SECRET))) {
-    return { fields: new Map(), idle: new Map(), dependency: { ...query, version }, input };
-  }
-
-  const fields = sum(objects.map((object) => fieldsOf(object, vocabulary)));
+  // Secrets are never cached wholesale, and a long list would be hashed on the event loop.
+  const isOpaque =
+    objects.length > MAX_DRIFTING_OBJECTS || (query.name === undefined && sameKind(query, SECRET));
+  const fieldsIn = isOpaque ? opaqueFields : (object: unknown): Fields => fieldsOf(object, vocabulary);
+  const fields = sum(objects.map(fieldsIn));
   const changed = before ? changedFields(before.fields, fields) : [];
   const idle = new Map(before?.idle);
   for (const name of idle.keys()) {
@@ -70,21 +69,26 @@ export function learn(
   const ignored = new Set(
     [...idle].flatMap(([name, passes]) => (isNamed(name) && passes < PASSES_TO_IDLE_NAMED ? [] : name)),
   );
-  const recheck = ignored.size === 0 ? undefined : tolerate(ignored, fields, vocabulary);
+  const recheck = ignored.size === 0 ? undefined : tolerate(ignored, fields, fieldsIn);
   const isNews = before === undefined || changed.some((name) => !ignored.has(name));
-  return { fields, idle, dependency: { ...query, version, recheck }, input: isNews ? input : before.input };
+  return {
+    fields,
+    idle,
+    dependency: { ...query, version, recheck, detail: isOpaque ? 'metadata' : 'full' },
+    input: isNews ? input : before.input,
+  };
 }
 
 function tolerate(
   ignored: ReadonlySet<string>,
   fields: Fields,
-  vocabulary: Vocabulary,
+  fieldsIn: (object: unknown) => Fields,
 ): Dependency['recheck'] {
   const known = new WeakMap<object, Fields>();
   return (objects): Freshness => {
     const now = sum(
       objects.map((object) => {
-        const own = known.get(object) ?? fieldsOf(object, vocabulary);
+        const own = known.get(object) ?? fieldsIn(object);
         known.set(object, own);
         return own;
       }),
@@ -92,8 +96,17 @@ function tolerate(
     // An input that has been emptied is the one that makes a force destructive.
     const tolerated = (name: string): boolean =>
       ignored.has(name) && (now.has(name) || name.startsWith('/status/'));
-    return changedFields(fields, now).every(tolerated) ? 'drifting' : 'stale';
+    return changedFields(fields, now).every(tolerated) ? 'drifting' : 'outdated';
   };
+}
+
+/** Of a list that is watched as metadata, all that shows is who is in it, and that one of them was written. */
+function opaqueFields(object: unknown): Fields {
+  const [uid = '', version = ''] = ['uid', 'resourceVersion'].map((key) => stringAt(object, 'metadata', key));
+  return new Map([
+    ['/members/*', hash(uid)],
+    ['/writes/*', hash(`${uid}/${version}`)],
+  ]);
 }
 
 function fieldsOf(object: unknown, vocabulary: Vocabulary): Fields {

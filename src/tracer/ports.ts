@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Readable } from 'node:stream';
 import type { Reader } from '../domain/reads.js';
+import type { Conclusion } from '../domain/trace/finding.js';
 
 export interface Reply {
   readonly status: number;
@@ -8,10 +9,20 @@ export interface Reply {
   readonly body: Readable;
 }
 
+/** Flux's, and so that of a dry run. */
+export const FIELD_MANAGER = 'helm-controller';
+
 /** The tracer's way to the cluster. It has no means to write. */
 export interface Ports {
   /** A GET to the API server. It resolves on any status, and a rejection's message is fit to publish. */
   get(path: string, headers: Readonly<Record<string, string>>, signal: AbortSignal): Promise<Reply>;
+  /** A forced server-side apply as Flux's, but always with `dryRun=All`. It resolves as `get` does. */
+  dryRunApply(
+    path: string,
+    body: string,
+    headers: Readonly<Record<string, string>>,
+    signal: AbortSignal,
+  ): Promise<Reply>;
   /** Runs a pure function against live reads. */
   read<T>(view: (reader: Reader) => T): Promise<T>;
 }
@@ -20,5 +31,7 @@ export interface Observer {
   /** A step of a pass begins. */
   step?(description: string): void;
   rendered?(result: 'succeeded' | 'failed'): void;
-  traced?(seconds: number): void;
+  traced?(seconds: number, state: Conclusion['state']): void;
+  /** A bug of ours. */
+  crashed?(error: unknown): void;
 }

@@ -1,22 +1,42 @@
 import pLimit from 'p-limit';
-import { whyNotTraceable } from '../domain/trace/basis.js';
-import { freshnessOf } from '../domain/trace/freshness.js';
-import type { Finding, Findings, Urgency } from '../domain/trace/finding.js';
 import { parseRelease } from '../domain/helm-release.js';
 import { refId, type Ref } from '../domain/refs.js';
+import { whyNotTraceable } from '../domain/trace/basis.js';
+import { URGENCIES, type Finding, type Findings, type Urgency } from '../domain/trace/finding.js';
+import { freshnessOf } from '../domain/trace/freshness.js';
 import { History } from './history.js';
+import { Pacing, type Occasion } from './pacing.js';
 import { runPass, type PassOptions } from './pass.js';
+import type { Observer } from './ports.js';
+import { PassQueue } from './queue.js';
+import { holds, readServedApis, type ApiAssumption, type ServedApis } from './served-apis.js';
 
-/** One chart that runs into its deadline then leaves a way past it. */
-const CONCURRENT_PASSES = 2;
+export interface WorkerOptions extends Omit<PassOptions, 'signal' | 'observer'> {
+  /** How many passes, and how many runs of helm, there may be at once. */
+  readonly concurrency: number;
+  readonly observerOf: (target: Ref) => Observer;
+  readonly admitted: (urgency: Urgency, waitedMs: number) => void;
+  /** A release has a new finding, or has lost the one that it had. */
+  readonly published: (target: Ref) => void;
+}
+
 const RETRY_MS = 2_000;
+/** A plan rests on more of the cluster than can be watched, so one that is older is made again before it is forced. */
+const PLAN_LIFE_MS = 2_000;
 
 interface TracedRelease {
   readonly target: Ref;
   readonly history: History;
+  readonly pacing: Pacing;
   readonly abort: AbortController;
+  apis?: ApiAssumption;
+  /** The served APIs are no longer as its finding assumes. */
+  isVoid?: boolean;
+  tracedAt?: number;
   /** The demand that no pass has taken up yet. */
   wanted?: Urgency;
+  /** The next pass is made even if nothing seems to have changed. */
+  renew?: boolean;
   timer?: NodeJS.Timeout;
   /** Set from the time that a pass joins the queue until it has ended. */
   work?: Promise<void>;
@@ -24,85 +44,126 @@ interface TracedRelease {
 
 /** Traces releases in the background, as gates ask for it. */
 export class Worker implements Findings {
-  readonly #entries = new Map<string, TracedRelease>();
-  readonly #limit = pLimit(CONCURRENT_PASSES);
-  readonly #options: Omit<PassOptions, 'signal'>;
-  readonly #published: (target: Ref) => void;
+  readonly queue: PassQueue<TracedRelease>;
+  readonly #releases = new Map<string, TracedRelease>();
+  readonly #options: WorkerOptions;
+  #served: Promise<ServedApis> | undefined;
   #stopped = false;
 
-  constructor(options: Omit<PassOptions, 'signal'>, published: (target: Ref) => void) {
-    this.#options = options;
-    this.#published = published;
+  constructor(options: WorkerOptions) {
+    this.#options = { ...options, limitRenders: pLimit(options.concurrency) };
+    this.queue = new PassQueue(options.concurrency, options.admitted);
   }
 
   latest(target: Ref): Finding | undefined {
-    return this.#entries.get(refId(target))?.history.finding;
+    const release = this.#releases.get(refId(target));
+    const finding = release?.history.finding;
+    return finding && release.isVoid ? { ...finding, basis: '' } : finding;
   }
 
   ask(target: Ref, urgency: Urgency): void {
     if (this.#stopped) return;
-    const entry = this.#entries.get(refId(target)) ?? {
+    const release = this.#releases.get(refId(target)) ?? {
       target,
       history: new History(),
+      pacing: new Pacing(),
       abort: new AbortController(),
     };
-    this.#entries.set(refId(target), entry);
-    if (entry.wanted === 'soon' || entry.wanted === urgency) return;
-    entry.wanted = urgency;
-    this.#schedule(entry);
+    this.#releases.set(refId(target), release);
+    if (release.wanted !== undefined && URGENCIES.indexOf(release.wanted) <= URGENCIES.indexOf(urgency))
+      return;
+    release.wanted = urgency;
+    this.queue.hasten(release, urgency);
+    this.#schedule(release);
+  }
+
+  /** Resolves once the release's plan, if it has one, is fit to be forced. */
+  async renew(target: Ref): Promise<void> {
+    const release = this.#releases.get(refId(target));
+    if (release?.history.finding?.conclusion.state !== 'stale') return;
+    this.queue.hasten(release, 'now');
+    await release.work;
+    release.wanted = 'now';
+    release.renew = performance.now() - (release.tracedAt ?? 0) > PLAN_LIFE_MS;
+    await (release.work ?? this.#start(release));
+    if (release.renew) throw new Error('the plan could not be made again');
+  }
+
+  /** Looks at what the cluster serves now, and voids the findings that assumed otherwise. */
+  async recheckApis(): Promise<void> {
+    if (this.#served === undefined) return;
+    const served = await readServedApis(this.#options.ports);
+    this.#served = Promise.resolve(served);
+    for (const release of this.#releases.values()) this.#recheck(release, served);
   }
 
   /** For a command that does not stay: waits for the passes that are wanted soon, and says if there were any. */
   async catchUp(): Promise<boolean> {
-    const due = [...this.#entries.values()].filter(
-      ({ wanted, work }) => wanted === 'soon' || work !== undefined,
+    const due = [...this.#releases.values()].filter(
+      ({ wanted = 'eventually', work }) => wanted !== 'eventually' || work !== undefined,
     );
-    await Promise.all(due.map((entry) => entry.work ?? this.#start(entry)));
+    await Promise.all(due.map((release) => release.work ?? this.#start(release)));
     return due.length > 0;
   }
 
   /** Drops all that is known of a release, and ends its pass. */
   async forget(target: Ref): Promise<void> {
-    const entry = this.#entries.get(refId(target));
-    this.#entries.delete(refId(target));
-    clearTimeout(entry?.timer);
-    entry?.abort.abort();
-    await entry?.work;
+    const release = this.#releases.get(refId(target));
+    this.#releases.delete(refId(target));
+    clearTimeout(release?.timer);
+    release?.abort.abort();
+    await release?.work;
   }
 
   /** Resolves once every helm has been killed and every workspace removed. */
   async stop(): Promise<void> {
     this.#stopped = true;
-    await Promise.all([...this.#entries.values()].map(({ target }) => this.forget(target)));
+    await Promise.all([...this.#releases.values()].map(({ target }) => this.forget(target)));
   }
 
-  #schedule(entry: TracedRelease, atLeastMs = 0): void {
-    if (entry.work || entry.wanted === undefined || entry.abort.signal.aborted) return;
-    clearTimeout(entry.timer);
-    const wait = Math.max(atLeastMs, entry.history.notBefore(entry.wanted) - performance.now());
-    entry.timer = setTimeout(() => void this.#start(entry), wait);
+  #recheck(release: TracedRelease, served: ServedApis): void {
+    if (release.isVoid || release.apis === undefined || holds(release.apis, served)) return;
+    release.isVoid = true;
+    this.#options.published(release.target);
   }
 
-  #start(entry: TracedRelease): Promise<void> {
-    clearTimeout(entry.timer);
-    entry.work = this.#limit(() => this.#attend(entry))
-      .catch(() => RETRY_MS)
+  #schedule(release: TracedRelease, atLeastMs = 0): void {
+    if (release.work || release.wanted === undefined || release.abort.signal.aborted) return;
+    clearTimeout(release.timer);
+    const notBefore = release.pacing.notBefore(
+      occasionOf(release.wanted !== 'eventually', release.history.finding),
+    );
+    release.timer = setTimeout(
+      () => void this.#start(release),
+      Math.max(atLeastMs, notBefore - performance.now()),
+    );
+  }
+
+  #start(release: TracedRelease): Promise<void> {
+    clearTimeout(release.timer);
+    release.work = this.queue
+      .run(release, release.wanted ?? 'soon', () => this.#attend(release))
+      .catch((error: unknown) => {
+        if (!release.abort.signal.aborted) this.#options.observerOf(release.target).crashed?.(error);
+        release.wanted ??= 'soon';
+        return RETRY_MS;
+      })
       .then((pauseMs) => {
-        entry.work = undefined;
-        this.#schedule(entry, pauseMs);
+        release.work = undefined;
+        this.#schedule(release, pauseMs);
       });
-    return entry.work;
+    return release.work;
   }
 
   /** Resolves to the pause before any further demand is taken up. */
-  async #attend(entry: TracedRelease): Promise<number> {
-    const { target, history, abort, wanted: urgency = 'soon' } = entry;
-    const { ports, observer } = this.#options;
+  async #attend(traced: TracedRelease): Promise<number> {
+    const { target, history, pacing, abort, wanted: urgency = 'soon' } = traced;
+    const { ports, observerOf, published } = this.#options;
     abort.signal.throwIfAborted();
-    entry.wanted = undefined;
+    traced.wanted = undefined;
 
     // The gate asked on the word of a cache, which may be behind the finding as well as ahead of it.
-    const { finding } = history;
+    const finding = this.latest(target);
     const { read, freshness } = await ports.read((reader) => {
       const read = reader.get(target, 'full');
       return {
@@ -110,24 +171,54 @@ export class Worker implements Findings {
         freshness:
           read.state === 'present' && finding
             ? freshnessOf(finding, parseRelease(read.object), reader)
-            : 'stale',
+            : 'outdated',
       };
     });
-    if (read.state === 'unknown') {
-      entry.wanted ??= urgency;
+    // Taken first, so that an API that arrives during the pass voids it.
+    const served = await this.#servedApis();
+    if (read.state === 'unknown' || served === undefined) {
+      traced.wanted ??= urgency;
       return RETRY_MS;
     }
-    if (read.state !== 'present' || whyNotTraceable(parseRelease(read.object))) return 0;
-    if (freshness === 'current' && !finding?.provisional) return 0;
+    if (read.state !== 'present') return 0;
+    const release = parseRelease(read.object);
+    if (whyNotTraceable(release)) return 0;
+    if (freshness === 'current' && !traced.renew && !(finding?.provisional && urgency === 'eventually'))
+      return 0;
 
+    const observer = observerOf(target);
+    const revision = release.newest?.version ?? 0;
     const startedAt = performance.now();
-    const pass = await runPass(read.object, { ...this.#options, signal: abort.signal });
+    const pass = await runPass(read.object, {
+      ...this.#options,
+      observer,
+      since: history.inputsBefore(revision),
+      signal: abort.signal,
+    });
     const endedAt = performance.now();
-    history.record(read.object, pass, freshness === 'stale' ? 'soon' : urgency, startedAt, endedAt);
-    observer.traced?.((endedAt - startedAt) / 1000);
-    // What was asked meanwhile was about the old finding. The gate asks again if the new one is stale too.
-    entry.wanted = undefined;
-    this.#published(target);
+    const result = history.record(read.object, revision, pass, freshness === 'drifting', Date.now());
+    pacing.record(occasionOf(freshness === 'outdated', finding), result === 'same', startedAt, endedAt);
+    observer.traced?.((endedAt - startedAt) / 1000, pass.conclusion.state);
+    // What was asked meanwhile was about the old finding. The gate asks again if the new one is outdated too.
+    Object.assign(traced, {
+      wanted: undefined,
+      renew: false,
+      isVoid: false,
+      tracedAt: endedAt,
+      apis: pass.concerns && { served, concerns: pass.concerns },
+    });
+    this.#recheck(traced, (await this.#servedApis()) ?? served);
+    published(target);
     return 0;
   }
+
+  #servedApis(): Promise<ServedApis | undefined> {
+    this.#served ??= readServedApis(this.#options.ports);
+    return this.#served.catch(() => (this.#served = undefined));
+  }
+}
+
+function occasionOf(isOutdated: boolean, finding: Finding | undefined): Occasion {
+  if (isOutdated) return 'outdated';
+  return finding?.provisional && finding.conclusion.state === 'unknown' ? 'failing' : 'drifting';
 }

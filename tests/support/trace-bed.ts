@@ -2,8 +2,10 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import { parseArguments } from '../../src/app/cli/arguments.js';
 import { clusterOf } from '../../src/app/cluster.js';
 import { tracePorts } from '../../src/app/tracing.js';
+import { HELM_RELEASE } from '../../src/domain/refs.js';
 import { verdictOf } from '../../src/domain/trace/verdict.js';
-import { DEFAULT_POLICY, type Permit } from '../../src/domain/trace/policy.js';
+import { DEFAULT_POLICY, type TracePolicy } from '../../src/domain/trace/policy.js';
+import { Caches } from '../../src/tracer/caches.js';
 import { runPass, type PassOptions } from '../../src/tracer/pass.js';
 import type { Ports } from '../../src/tracer/ports.js';
 import { CONFIG_MAP, object, SECRET, type Api, type Json, type Manifest, type Type } from './api.js';
@@ -14,9 +16,19 @@ import { conditionOf, isIdle } from './releases.js';
 
 const hasEnded = (release: Manifest) => isIdle(release) || conditionOf(release, 'Ready')?.status === 'False';
 
+export function summarize(changes: readonly Json[]): string[] {
+  return changes
+    .map(({ action, kind, name, fields = [] }) =>
+      [action, `${kind}/${name}`, ...fields].filter(Boolean).join(' '),
+    )
+    .sort();
+}
+
 export interface AppOptions {
   /** The data of the ConfigMap `input`, which is there before the install. */
   input?: Record<string, string>;
+  /** Other objects that are there before the install. Each is given the release's namespace. */
+  objects?: readonly Manifest[];
   files?: Record<string, string>;
   values?: Json;
   metadata?: Json;
@@ -24,13 +36,13 @@ export interface AppOptions {
 }
 
 export interface TraceOptions extends Partial<PassOptions> {
-  allow?: readonly Permit[];
   onRender?: () => void;
 }
 
 /** A cluster with Flux, on which each test installs a chart of its own, in a namespace of its own. */
 export class TraceBed {
   readonly ports: Ports;
+  readonly caches = new Caches();
   private apps = 0;
 
   private constructor(
@@ -49,13 +61,20 @@ export class TraceBed {
     return this.cluster.api;
   }
 
-  async install(template: string, { input, files, ...options }: AppOptions = {}): Promise<App> {
+  async install(template: string, options?: AppOptions): Promise<App> {
+    const app = await this.create(template, options);
+    const ready = conditionOf(await this.flux.until(app.release, hasEnded), 'Ready');
+    if (ready.status !== 'True') throw new Error(`The test's chart does not install: ${ready.message}`);
+    return app;
+  }
+
+  /** Does not wait for Flux. */
+  async create(template: string, { input, objects = [], files, ...options }: AppOptions = {}): Promise<App> {
     const app = new App(this, `app-${++this.apps}`, inlineChart(template, files));
     await this.api.ensureNamespace(app.namespace);
     if (input) await app.setInput(input);
+    await this.api.applyAll(objects.map((each) => app.ref(each, each.metadata.name, each)));
     app.release = await this.flux.create({ id: app.id, chart: app.chart, ...options });
-    const ready = conditionOf(await this.flux.until(app.release, hasEnded), 'Ready');
-    if (ready.status !== 'True') throw new Error(`The test's chart does not install: ${ready.message}`);
     return app;
   }
 
@@ -86,31 +105,54 @@ export class App {
     await this.bed.api.apply(this.ref(CONFIG_MAP, 'input', { data }));
   }
 
+  /** Has the source serve another chart under the deployed version. */
+  async republish(template: string, files?: Record<string, string>): Promise<void> {
+    await this.bed.flux.charts.publish(this.id, inlineChart(template, files));
+  }
+
   async force(): Promise<void> {
     await this.bed.flux.force(this.release);
     await this.bed.flux.idle(this.release);
   }
 
   /** One pass, in this process. `summary` lists its changes, and throws if it has failed. */
-  async trace({ allow = DEFAULT_POLICY.allow, onRender, ...options }: TraceOptions = {}) {
+  async trace({ onRender, ...options }: TraceOptions = {}) {
     let renders = 0;
     const pass = await runPass((await this.bed.api.get(this.release)) as Json, {
       ports: this.bed.ports,
       observer: { rendered: () => (renders++, onRender?.()) },
       signal: new AbortController().signal,
       inCluster: false,
+      caches: this.bed.caches,
       ...options,
     });
     const { conclusion } = pass;
+    const ref = { ...HELM_RELEASE, namespace: this.namespace, name: 'app' };
+    const under = (policy: Partial<TracePolicy>): Json =>
+      verdictOf(ref, conclusion, { ...DEFAULT_POLICY, ...policy }, []);
+    const verdict = under({});
+    const planned = (): Json => {
+      if (verdict.state === 'unknown' || verdict.state === 'waiting')
+        throw new Error(`Not traced: ${verdict.message}`);
+      return verdict.state === 'unsatisfied' ? verdict.plan : { changes: [], holds: [] };
+    };
     return {
       ...pass,
       renders,
-      verdict: verdictOf(conclusion, { ...DEFAULT_POLICY, allow }, []),
+      verdict,
+      /** The verdict of a gate with another `trace` than the default. */
+      under,
+      get plan() {
+        return planned();
+      },
       get summary(): string[] {
-        if (conclusion.state !== 'traced') throw new Error(`Not traced: ${conclusion.message}`);
-        return conclusion.changes
-          .map(({ action, kind, name, fields }) => [action, `${kind}/${name}`, ...fields].join(' '))
-          .sort();
+        return summarize(planned().changes);
+      },
+      /** As `Reason: message`, without the namespace. */
+      get holds(): string[] {
+        return planned().holds.map(
+          ({ reason, message }: Json) => `${reason}: ${message.replaceAll(`${ref.namespace}/`, '')}`,
+        );
       },
     };
   }

@@ -1,14 +1,14 @@
-import { verdictOf } from '../../domain/trace/verdict.js';
-import type { Conclusion } from '../../domain/trace/finding.js';
-import type { Change } from '../../domain/trace/plan.js';
-import { DEFAULT_POLICY } from '../../domain/trace/policy.js';
-import { describeQuery, type Query } from '../../domain/trace/query.js';
+import { parseRelease } from '../../domain/helm-release.js';
+import type { KubeObject } from '../../domain/objects.js';
 import type { Cause } from '../../domain/reasons.js';
-import { describeRef, kindId, type Kind, type Ref } from '../../domain/refs.js';
-import { oneLine } from '../../domain/text.js';
-import type { State, Verdict } from '../../domain/verdicts.js';
+import type { Kind, Ref } from '../../domain/refs.js';
+import type { Change, HookRun, Plan } from '../../domain/trace/plan.js';
+import { DEFAULT_POLICY } from '../../domain/trace/policy.js';
+import type { Query } from '../../domain/trace/query.js';
+import { verdictOf } from '../../domain/trace/verdict.js';
+import type { State, Unsatisfied, Verdict } from '../../domain/verdicts.js';
 import { helmRelease } from '../../targets/helm-release.js';
-import type { Lookup } from '../../tracer/render/answers.js';
+import type { Pass } from '../../tracer/pass.js';
 
 /** `trace -o json` prints it as it is, so it is public. */
 export interface TraceReport extends Cause {
@@ -22,77 +22,69 @@ export interface TraceReport extends Cause {
   readonly changes: readonly Change[];
   readonly sideEffects: readonly Change[];
   readonly unserved: readonly Kind[];
+  readonly planId?: string;
+  readonly restarts: readonly Ref[];
+  readonly hooks: readonly HookRun[];
+  readonly holds: readonly Cause[];
+  readonly notes: readonly string[];
+  readonly dryRun?: Plan['dryRun'];
   readonly command?: string;
+  readonly approve?: string;
 }
 
-/** It judges as a gate with the default `allow` does. */
+/** It judges as a gate with the default `trace` does. `object` is unset if the release could not be read. */
 export function reportOf(
   target: Ref,
-  revision: number | undefined,
-  conclusion: Conclusion,
-  lookups: readonly Lookup[],
+  object: KubeObject | undefined,
+  { conclusion, lookups, shrunk = [] }: Pick<Pass, 'conclusion' | 'lookups' | 'shrunk'>,
 ): TraceReport {
-  const verdict = verdictOf(conclusion, DEFAULT_POLICY, []);
-  const { reason, message } = causeOf(verdict);
-  const { changes = [], sideEffects = [], unserved = [] } = conclusion.state === 'traced' ? conclusion : {};
+  const verdict = verdictOf(target, conclusion, DEFAULT_POLICY, []);
+  const plan = verdict.state === 'unsatisfied' ? verdict.plan : undefined;
+  const { changes = [], sideEffects = [], restarts = [], hooks = [], holds = [], notes = [] } = plan ?? {};
+  const { reason, message, command, approve } = explain(target, verdict, shrunk.length > 0);
   return {
     version: 1,
     namespace: target.namespace,
     name: target.name,
-    revision,
+    revision: object && parseRelease(object).newest?.version,
     state: verdict.state,
     reason,
     message,
     lookups: lookups.map(({ query, objects }) => ({ ...query, count: objects.length })),
     changes,
     sideEffects,
-    unserved,
-    command: verdict.state === 'unsatisfied' ? helmRelease.forceCommand(target) : undefined,
+    unserved: verdict.state === 'unknown' ? [] : verdict.unserved,
+    planId: plan?.id,
+    restarts,
+    hooks,
+    holds,
+    notes,
+    dryRun: plan?.dryRun,
+    command,
+    approve,
   };
 }
 
-function causeOf(verdict: Verdict): Cause {
-  switch (verdict.state) {
-    case 'satisfied':
-      return { reason: 'Satisfied', message: 'the release is in sync with what its chart looks up' };
-    case 'unsatisfied':
-      return verdict.hold ?? { reason: 'ForceDue', message: 'a force would bring the release in sync' };
-    default:
-      return verdict;
-  }
+type Explanation = Pick<TraceReport, 'reason' | 'message' | 'command' | 'approve'>;
+
+function explain(target: Ref, verdict: Verdict, hasShrunk: boolean): Explanation {
+  if (verdict.state === 'satisfied')
+    return { reason: 'Satisfied', message: 'the release is in sync with what its chart looks up' };
+  if (verdict.state !== 'unsatisfied') return verdict;
+  return { ...causeOf(verdict, hasShrunk), command: helmRelease.forceCommand(target) };
 }
 
-export function textOf(report: TraceReport): string {
-  const { namespace = '', name, revision, state, reason, message, lookups, command } = report;
-  const section = (title: string, rows: readonly string[]): string[] =>
-    rows.length === 0 ? [] : ['', `${title}:`, ...rows.map((row) => `  ${row}`)];
-  const traced = state === 'satisfied' || state === 'unsatisfied';
-  return [
-    `HelmRelease ${namespace}/${name}${revision === undefined ? '' : `, revision ${revision}`}`,
-    ...section('Lookups', lookups.length === 0 && traced ? ['none'] : lookups.map(lookupRow)),
-    ...section('A force would', report.changes.flatMap(changeRows)),
-    ...section('Like any upgrade, it would also', report.sideEffects.flatMap(changeRows)),
-    ...section('Not served', report.unserved.map(kindId)),
-    '',
-    `${state} (${reason}): ${message}`,
-    ...(command === undefined
-      ? []
-      : [`To force it${reason === 'ForceDue' ? '' : ' all the same'}: ${command}`]),
-    '',
-  ]
-    .map((line) => oneLine(line))
-    .join('\n');
-}
-
-function lookupRow({ count, ...query }: TraceReport['lookups'][number]): string {
-  const answer = query.name === undefined ? `${count} found` : count > 0 ? 'found' : 'not found';
-  return `${answer.padEnd(10)} ${describeQuery(query)}`;
-}
-
-function changeRows(change: Change): string[] {
-  const { action, fields } = change;
-  return [
-    `${action.toLowerCase().padEnd(10)} ${describeRef(change)}`,
-    ...fields.map((path) => `${' '.repeat(13)}${path}`),
-  ];
+function causeOf({ hold, plan }: Unsatisfied, hasShrunk: boolean): Cause {
+  if (hold) return hold;
+  if (hasShrunk)
+    return {
+      reason: 'InputSettling',
+      message: 'a looked-up list may have shrunk, so a force would wait for trace.settle',
+    };
+  return {
+    reason: 'ForceDue',
+    message: plan?.failedRelease
+      ? 'a force has a better chance than the attempt that failed'
+      : 'a force would bring the release in sync',
+  };
 }

@@ -11,7 +11,8 @@ import type { Arguments } from './arguments.js';
 import { EXIT_CODES } from './check.js';
 import { clusterOf, type Environment } from '../cluster.js';
 import { FLAGS } from './flags.js';
-import { reportOf, textOf } from './trace-report.js';
+import { reportOf } from './trace-report.js';
+import { textOf } from './trace-text.js';
 import { beforeInterrupt, passOptionsOf } from '../tracing.js';
 
 /** `rendergate trace`: one pass over one release, with the user's own rights. Resolves to the exit code. */
@@ -20,7 +21,8 @@ export async function trace(args: Arguments, env: Environment): Promise<number> 
   const chart = args.get(FLAGS.chart);
   if (chart !== undefined && !existsSync(chart)) throw new UsageError(`--chart: ${chart} does not exist`);
   const options = {
-    ...passOptionsOf(clusterOf(args, env), args, env, { step: showProgress }),
+    ...passOptionsOf(clusterOf(args, env), args, env),
+    observer: { step: showProgress },
     chart: chart && resolve(chart),
   };
 
@@ -28,12 +30,11 @@ export async function trace(args: Arguments, env: Environment): Promise<number> 
   const read = await options.ports.read((reader) => reader.get(target, 'full'));
   if (read.state === 'unserved') throw new UsageError('the cluster does not serve HelmReleases');
   if (read.state === 'absent') throw new UsageError(`there is no HelmRelease ${args.positionals[0] ?? ''}`);
-  const { conclusion, lookups } =
-    read.state === 'present' ? await passOver(read.object, options) : { conclusion: read, lookups: [] };
+  const report =
+    read.state === 'present'
+      ? reportOf(target, read.object, await passOver(read.object, options))
+      : reportOf(target, undefined, { conclusion: read, lookups: [] });
   showProgress('');
-
-  const revision = read.state === 'present' ? parseRelease(read.object).newest?.version : undefined;
-  const report = reportOf(target, revision, conclusion, lookups);
   process.stdout.write(
     args.get(FLAGS.output) === 'json' ? `${JSON.stringify(report, null, 2)}\n` : textOf(report),
   );
@@ -43,7 +44,7 @@ export async function trace(args: Arguments, env: Environment): Promise<number> 
 function passOver(
   release: KubeObject,
   options: Omit<PassOptions, 'signal'>,
-): Promise<Pick<Pass, 'conclusion' | 'lookups'>> {
+): Promise<Pick<Pass, 'conclusion' | 'lookups' | 'shrunk'>> {
   const obstacle = whyNotTraceable(parseRelease(release));
   if (obstacle) return Promise.resolve({ conclusion: obstacle, lookups: [] });
   const abort = new AbortController();

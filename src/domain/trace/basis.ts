@@ -3,9 +3,28 @@ import { unknown, type Unknown } from '../reads.js';
 import type { Reason } from '../reasons.js';
 import type { Waiting } from '../verdicts.js';
 
-/** Equal while a HelmRelease has the same spec and revision, and Flux has tried no other chart or values. */
-export function basisOf({ uid, generation, newest, attemptedChart, attemptedValues }: Release): string {
-  return [uid, generation, newest?.version, newest?.lastDeployed, attemptedChart, attemptedValues].join('/');
+/** Flux's reasons for a Helm action that has gone wrong. With any other, such as a missing source, it would not upgrade. */
+const FAILURES = /^(Install|Upgrade|Test|Rollback)Failed$|^(Rollback|Uninstall)Succeeded$/;
+
+/** Equal while a HelmRelease has the same spec, revision and health, and Flux has tried no other chart or values. */
+export function basisOf(release: Release): string {
+  const { uid, generation, newest, attemptedChart, attemptedValues } = release;
+  const isFailed = failureOf(release) !== undefined;
+  return [
+    uid,
+    generation,
+    newest?.version,
+    newest?.lastDeployed,
+    attemptedChart,
+    attemptedValues,
+    isFailed,
+  ].join('/');
+}
+
+/** Flux's reason, if its last install or upgrade has left the release not Ready. */
+export function failureOf(release: Release): string | undefined {
+  const reason = reasonOf(release, 'Ready', 'False');
+  return reason !== undefined && FAILURES.test(reason) ? reason : undefined;
 }
 
 /** Why a HelmRelease cannot be traced now: what Helm has stored may not be what Flux would upgrade from. */
@@ -14,19 +33,30 @@ export function whyNotTraceable(release: Release): Waiting | Unknown | undefined
   if (release.remote) {
     return waiting('RemoteCluster', 'a release with spec.kubeConfig looks things up in another cluster');
   }
-  const is = (type: string, status: 'True' | 'False'): boolean =>
-    reasonOf(release, type, status) !== undefined;
-  const { newest, attemptedValues: attempted } = release;
-  const deployed = newest?.status === 'deployed' && !is('Ready', 'False');
-  const idle =
-    is('Ready', 'True') && !is('Reconciling', 'True') && release.observedGeneration === release.generation;
+  const { newest, attemptedValues } = release;
+  const reconciling = reasonOf(release, 'Reconciling', 'True');
+  const notReady = reasonOf(release, 'Ready', 'False');
+  const isFailed = failureOf(release) !== undefined;
+  // Flux stays `Reconciling` between its retries, but may be about to roll a failed revision back.
+  const isIdle = isFailed
+    ? reconciling !== 'Progressing' || newest?.status !== 'failed'
+    : reasonOf(release, 'Ready', 'True') !== undefined &&
+      reconciling === undefined &&
+      release.observedGeneration === release.generation;
 
-  if (release.suspended && !(deployed && idle)) {
-    return waiting('Suspended', 'the release is suspended');
+  if (release.suspended && !isIdle) return waiting('Suspended', 'the release is suspended');
+  if (!isFailed && (notReady !== undefined || newest?.status !== 'deployed')) {
+    return waiting(
+      'TargetBusy',
+      `the release is traced once it is Ready${notReady ? ` (Flux says ${notReady})` : ''}`,
+    );
   }
-  if (!deployed) return waiting('TargetBusy', 'the release is traced once it is Ready');
-  if (!idle) return unknown('Tracing', 'the release is traced once Flux has finished with it');
-  if (attempted !== undefined && attempted !== (newest.configDigest ?? attempted)) {
+  if (!isIdle) return unknown('Tracing', 'the release is traced once Flux has finished with it');
+  if (
+    !isFailed &&
+    attemptedValues !== undefined &&
+    attemptedValues !== (newest?.configDigest ?? attemptedValues)
+  ) {
     return waiting('TargetBusy', 'the release is traced once Flux has deployed its newest values');
   }
   return undefined;

@@ -1,21 +1,27 @@
 import type { KubeObject } from '../objects.js';
+import type { Detail } from '../reads.js';
 import type { Cause } from '../reasons.js';
-import type { Ref } from '../refs.js';
+import type { Kind, Ref } from '../refs.js';
 import type { Forecast } from './plan.js';
 import type { Query } from './query.js';
 
 export type { Query };
 
-export type Conclusion = Forecast | (Cause & { readonly state: 'waiting' | 'unknown' });
+export type Conclusion =
+  | { readonly state: 'fresh'; readonly unserved: readonly Kind[] }
+  | Forecast
+  | (Cause & { readonly state: 'waiting' | 'unknown' });
 
 /** `drifting`: only fields that have been seen not to matter have changed. The finding holds for now. */
-export type Freshness = 'current' | 'drifting' | 'stale';
+export type Freshness = 'current' | 'drifting' | 'outdated';
 
 /** Something that a finding was drawn from. */
 export interface Dependency extends Query {
   readonly version: string;
-  /** Judges a later version by its content. Without it, any later version is stale. */
+  /** Judges a later version by its content. Without it, any later version outdates the finding. */
   readonly recheck?: (objects: readonly KubeObject[]) => Freshness;
+  /** How much `recheck` needs to see. By default, whole objects. */
+  readonly detail?: Detail;
 }
 
 /** What one pass of the tracer found out about a release. It holds only while what it was drawn from does. */
@@ -27,11 +33,13 @@ export interface Finding {
   readonly conclusion: Conclusion;
   /** As in `Unsatisfied`. An id changes when its lookup does, unless that is only drift. */
   readonly inputs: readonly string[];
-  /** The pass failed in a way that may end with nothing to watch for. */
+  /** The pass failed, or met an obstacle, in a way that may end with nothing to watch for. */
   readonly provisional: boolean;
 }
 
-export type Urgency = 'soon' | 'eventually';
+/** `now` is for a lost object or a changed input, `soon` for a release that is new or was upgraded. */
+export const URGENCIES = ['now', 'soon', 'eventually'] as const;
+export type Urgency = (typeof URGENCIES)[number];
 
 /** The tracer as a gate sees it. Like a read, asking only records a need: the work is done elsewhere. */
 export interface Findings {

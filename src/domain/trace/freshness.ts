@@ -8,26 +8,30 @@ import { kindOf } from '../refs.js';
 
 /** Reads everything that a finding was drawn from, which is what has it watched and confirmed. */
 export function freshnessOf(finding: Finding, release: Release, reader: Reader): Freshness | Unknown {
-  if (finding.basis !== basisOf(release)) return 'stale';
+  if (finding.basis !== basisOf(release)) return 'outdated';
   const all = [
     ...finding.dependencies.map((dependency) => dependencyFreshness(dependency, reader)),
     ...finding.objects.map(({ ref, state }) => {
       const read = reader.get(ref, 'metadata');
       if (read.state === 'unknown') return read;
-      return read.state === state ? 'current' : 'stale';
+      return read.state === state ? 'current' : 'outdated';
     }),
   ];
-  if (all.includes('stale')) return 'stale';
+  if (all.includes('outdated')) return 'outdated';
   const unknowns = all.filter((freshness) => typeof freshness === 'object');
   if (unknowns.length > 0) return unknowns.reduce(worse);
   return all.includes('drifting') ? 'drifting' : 'current';
 }
 
 function dependencyFreshness(dependency: Dependency, reader: Reader): Freshness | Unknown {
-  const answer = readQuery(reader, dependency, dependency.recheck ? 'full' : 'metadata');
+  const answer = readQuery(reader, dependency, detailOf(dependency));
   if (answer.state === 'unknown') return answer;
   if (versionOf(answer) === dependency.version) return 'current';
-  return answer.state === 'present' && dependency.recheck ? dependency.recheck(answer.items) : 'stale';
+  return answer.state === 'present' && dependency.recheck ? dependency.recheck(answer.items) : 'outdated';
+}
+
+export function detailOf({ recheck, detail }: Dependency): Detail {
+  return recheck ? (detail ?? 'full') : 'metadata';
 }
 
 /** An absent object reads as an empty list. */

@@ -1,5 +1,5 @@
 import type { Cause } from '../reasons.js';
-import { describeRefs, sameKind } from '../refs.js';
+import { describeRef, describeRefs, sameKind, type Ref } from '../refs.js';
 import type { Forecast, Harm, Plan } from './plan.js';
 import { ACTIONS, type TracePolicy } from './policy.js';
 
@@ -27,15 +27,15 @@ function withRemedy({ reason, message, permit }: Harm): Cause {
   return { reason, message: permit ? `${message}, and trace.allow does not list ${permit}` : message };
 }
 
-export function recreatesData(objects: string): Harm {
-  const message = `a force would create ${objects} anew, without its data`;
+export function recreatedData(ref: Ref): Harm {
+  const message = `a force would create ${describeRef(ref)} anew, without its data`;
   return { reason: 'ChangeNotAllowed', permit: 'RecreateData', message };
 }
 
 function gateData({ changes }: Forecast, { dataKinds }: TracePolicy): Harm[] {
   return changes
     .filter((change) => change.action === 'Restore' && dataKinds.some((kind) => sameKind(kind, change)))
-    .map((change) => recreatesData(describeRefs([change])));
+    .map(recreatedData);
 }
 
 function actions({ changes, sideEffects }: Forecast): Harm[] {

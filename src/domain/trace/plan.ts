@@ -40,7 +40,7 @@ interface Upgrade {
   readonly causes?: readonly InputChange[];
   /** Every lookup but those of the release's own objects. */
   readonly lookups: readonly Input[];
-  /** The reasons to force. A release without any is in sync. */
+  /** The reasons to force. Only a failed release can have none. */
   readonly changes: readonly Change[];
   /** What else the force would do, as any upgrade would: a new random value, a new revision number. */
   readonly sideEffects: readonly Change[];
@@ -64,7 +64,7 @@ export interface Harm extends Cause {
 
 /** What a pass of the tracer foresees, before any gate's `trace` is applied to it. */
 export interface Forecast extends Upgrade {
-  readonly state: 'traced';
+  readonly state: 'stale';
   readonly unserved: readonly Kind[];
   readonly harms: readonly Harm[];
   /** When a looked-up list got shorter, if it has not been as long since. */

@@ -3,22 +3,30 @@ import type { Conclusion } from './finding.js';
 import { planOf } from './holds.js';
 import type { Change } from './plan.js';
 import type { TracePolicy } from './policy.js';
-import { kindOf, refId } from '../refs.js';
+import { kindOf, refId, type Ref } from '../refs.js';
 import type { Missing, Verdict } from '../verdicts.js';
 
 const FIELDS_SHOWN = 3;
 
 /** What a conclusion means to a gate with this `trace`. */
-export function verdictOf(conclusion: Conclusion, policy: TracePolicy, inputs: readonly string[]): Verdict {
-  if (conclusion.state !== 'traced') {
+export function verdictOf(
+  release: Ref,
+  conclusion: Conclusion,
+  policy: TracePolicy,
+  inputs: readonly string[],
+): Verdict {
+  if (conclusion.state === 'fresh') return { state: 'satisfied', unserved: conclusion.unserved };
+  if (conclusion.state !== 'stale') {
     const { state, reason, message } = conclusion;
     return state === 'unknown'
       ? { state, reason, message }
       : { state, reason, message, missing: [], unserved: [] };
   }
   const { changes, unserved } = conclusion;
-  if (changes.length === 0) return { state: 'satisfied', unserved };
-  const missing = distinct(changes, refId).map(asMissing);
+  const missing =
+    changes.length > 0
+      ? distinct(changes, refId).map(asMissing)
+      : [{ ...release, detail: 'its last upgrade failed' }];
   const plan = planOf(conclusion, policy);
   return { state: 'unsatisfied', missing, unserved, inputs, hold: plan.holds[0], plan };
 }

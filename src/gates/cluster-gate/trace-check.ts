@@ -1,6 +1,7 @@
 import { parseRelease } from '../../domain/helm-release.js';
-import { whyNotTraceable } from '../../domain/trace/basis.js';
-import { freshnessOf } from '../../domain/trace/freshness.js';
+import { inventoryOf, runsToCompletion } from '../../domain/inventory.js';
+import { basisOf, whyNotTraceable } from '../../domain/trace/basis.js';
+import { detailOf, freshnessOf } from '../../domain/trace/freshness.js';
 import { verdictOf } from '../../domain/trace/verdict.js';
 import type { Finding, Findings } from '../../domain/trace/finding.js';
 import type { TracePolicy } from '../../domain/trace/policy.js';
@@ -20,33 +21,51 @@ export function checkFinding(
   const release = parseRelease(object);
   const target = release.ref;
   const finding = findings.latest(target);
-  const freshness = finding ? freshnessOf(finding, release, reader) : 'stale';
+  const freshness = finding ? freshnessOf(finding, release, reader) : 'outdated';
   if (typeof freshness === 'object') return freshness;
 
   // Flux is busy for a moment at every interval. That puts off a pass, but does not void a finding.
   const obstacle = whyNotTraceable(release);
-  if (finding === undefined || freshness === 'stale') {
+  if (finding === undefined || freshness === 'outdated') {
     if (obstacle) return obstacle;
-    findings.ask(target, 'soon');
+    findings.ask(target, isUrgent(object, finding, reader) ? 'now' : 'soon');
     return unknown('Tracing', 'the chart is being rendered');
   }
   if (!obstacle && (freshness === 'drifting' || finding.provisional)) findings.ask(target, 'eventually');
 
-  const verdict = verdictOf(finding.conclusion, policy, finding.inputs);
-  return verdict.state === 'unsatisfied'
-    ? { ...verdict, hold: verdict.hold ?? terminating(finding, reader) }
-    : verdict;
+  const verdict = verdictOf(target, finding.conclusion, policy, finding.inputs);
+  if (verdict.state !== 'unsatisfied' || verdict.plan === undefined) return verdict;
+  const { plan } = verdict;
+  const deleted = plan.holds.some(({ reason }) => reason === 'ObjectTerminating')
+    ? undefined
+    : terminating(finding, reader);
+  const holds = deleted ? [...plan.holds, deleted] : plan.holds;
+  return { ...verdict, hold: holds[0], plan: { ...plan, holds } };
+}
+
+/** An input has changed, or an object has gone. For a release that has not been traced yet, its inventory shows that. */
+function isUrgent(object: KubeObject, finding: Finding | undefined, reader: Reader): boolean {
+  // A release that we have just forced holds up its rollout until it has been traced again.
+  if (finding) return finding.basis === basisOf(parseRelease(object)) || finding.conclusion.state === 'stale';
+  const reads = inventoryOf(object)
+    .filter((ref) => !runsToCompletion(ref))
+    .map((ref) => reader.get(ref, 'metadata'));
+  return reads.some(({ state }) => state === 'absent');
 }
 
 /** Helm does not recreate an object that is still terminating, and an input that is will soon be gone. */
 function terminating({ objects, dependencies }: Finding, reader: Reader): Cause | undefined {
   const named = [
-    ...objects.map(({ ref }) => ({ ...ref, recheck: undefined })),
-    ...dependencies.flatMap(({ name, ...rest }) => (name === undefined ? [] : { ...rest, name })),
+    ...objects.map(({ ref }) => ({ ref, detail: 'metadata' as const })),
+    ...dependencies.flatMap((dependency) => {
+      const { apiGroup, kind, namespace, name } = dependency;
+      return name === undefined
+        ? []
+        : { ref: { apiGroup, kind, namespace, name }, detail: detailOf(dependency) };
+    }),
   ];
-  for (const { apiGroup, kind, namespace, name, recheck } of named) {
-    const ref = { apiGroup, kind, namespace, name };
-    const read = reader.get(ref, recheck ? 'full' : 'metadata');
+  for (const { ref, detail } of named) {
+    const read = reader.get(ref, detail);
     if (read.state === 'present' && isTerminating(read.object)) {
       return { reason: 'ObjectTerminating', message: `${describeRef(ref)} is still being deleted` };
     }

@@ -52,9 +52,19 @@ export function valueAt(value: unknown, path: Path): unknown {
   }, value);
 }
 
+/** Whether one of the paths leads through the other. */
+export function overlap(a: Path, b: Path): boolean {
+  return a.every((step, index) => index >= b.length || step === b[index]);
+}
+
 export function asText(value: unknown): string {
   if (value === undefined) return '';
   return typeof value === 'string' ? value : JSON.stringify(value);
+}
+
+export function describePaths(paths: readonly Path[]): string {
+  const shown = paths.slice(0, 3).map(formatPath).join(', ');
+  return paths.length > 3 ? `${shown} and ${paths.length - 3} more` : shown;
 }
 
 /** As in `spec.containers[0].env` or `data["tls.crt"]`. A key is the chart's text, so it is kept short and plain. */

@@ -30,6 +30,18 @@ export function fits(stored: string, renders: readonly string[]): boolean {
   );
 }
 
+/** What the renders share, line by line. It is the same for any other renders of the same text. */
+export function stablePart(renders: readonly string[]): unknown {
+  const lines = renders.map(linesOf);
+  const [first = []] = lines;
+  if (lines.some(({ length }) => length !== first.length))
+    return frameOf(lines.map((each) => each.join('\n')));
+  return first.map((line, index) => {
+    const versions = lines.map((each) => each[index] ?? '');
+    return versions.every((version) => version === line) ? line : frameOf(versions);
+  });
+}
+
 /** Like `fits`, for one line and for many texts to test. */
 export function likenessTo(renders: readonly string[]): (stored: string) => boolean {
   if (renders.every((render) => render === renders[0])) return (stored) => stored === renders[0];

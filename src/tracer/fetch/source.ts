@@ -67,5 +67,5 @@ function artifactOf(source: KubeObject | undefined): Artifact | undefined {
 /** A source's conditions and times are rewritten without a new chart. */
 function whileItHas(artifact: Artifact | undefined): Dependency['recheck'] {
   return ([source]) =>
-    JSON.stringify(artifactOf(source)) === JSON.stringify(artifact) ? 'current' : 'stale';
+    JSON.stringify(artifactOf(source)) === JSON.stringify(artifact) ? 'current' : 'outdated';
 }

@@ -1,6 +1,6 @@
 import { readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import { type Json } from '../../support/api.js';
 import { bareRelease } from '../../support/cluster-gates.js';
 import { READ_ONLY } from '../../support/cluster.js';
@@ -42,6 +42,8 @@ describe('`rendergate trace`', () => {
     );
   });
 
+  beforeEach(() => app.setInput({ value: 'one' }));
+
   test('exits 0 for a release in sync, needing only the right to read, and leaves nothing on disk', async () => {
     const reader = await bed.cluster.account('default/reader', READ_ONLY);
     const TMPDIR = tempDir();
@@ -54,6 +56,7 @@ describe('`rendergate trace`', () => {
   test('prints this JSON, whose fields are permanent', async () => {
     await app.setInput({ value: 'hunter2' });
     const { namespace } = app;
+    const message = `a force would draw data.password of Secret/${namespace}/random anew, and trace.allow does not list Regenerate`;
     expect(await report(app)).toEqual({
       code: 1,
       version: 1,
@@ -61,8 +64,8 @@ describe('`rendergate trace`', () => {
       name: 'app',
       revision: 1,
       state: 'unsatisfied',
-      reason: 'ForceDue',
-      message: 'a force would bring the release in sync',
+      reason: 'ChangeNotAllowed',
+      message,
       lookups: [
         { apiGroup: '', kind: 'ConfigMap', namespace, name: 'input', count: 1 },
         { apiGroup: '', kind: 'Node', count: 0 },
@@ -89,6 +92,12 @@ describe('`rendergate trace`', () => {
         },
       ],
       unserved: [],
+      planId: expect.stringMatching(/^[0-9a-f]{12}$/),
+      restarts: [],
+      hooks: [],
+      holds: [{ reason: 'ChangeNotAllowed', message }],
+      notes: [],
+      dryRun: 'passed',
       command: expect.stringMatching(/^flux reconcile helmrelease app .*--force/),
     });
   });
@@ -140,8 +149,11 @@ describe('`rendergate trace`', () => {
     for (const tool of ['helm', 'kustomize', 'prlimit'].filter((name) => name !== missing)) {
       symlinkSync((await output('sh', ['-c', `command -v ${tool} || echo none`])).trim(), join(PATH, tool));
     }
+    const patched = await bed.install(INPUT + OUTPUT, {
+      spec: { postRenderers: [{ kustomize: { images: [{ name: 'a', newTag: 'b' }] } }] },
+    });
     const needed = missing !== 'prlimit' || process.platform === 'linux';
-    expect(await report(app, [], { env: { PATH } })).toMatchObject(
+    expect(await report(patched, [], { env: { PATH } })).toMatchObject(
       needed
         ? { code: 2, ...unknown('RenderFailed', new RegExp(`^${missing} is not on PATH`)) }
         : { code: 0 },

@@ -17,44 +17,50 @@ beforeAll(async () => {
 afterAll(() => bed?.stop());
 
 describe('a pass', () => {
-  test('finds a fresh release in sync with one render, and records every lookup, found or not', async () => {
-    const app = await bed.install(
-      `${INPUT}${OUTPUT}
+  test.concurrent(
+    'finds a fresh release in sync with one render, and records every lookup, found or not',
+    async () => {
+      const app = await bed.install(
+        `${INPUT}${OUTPUT}
       {{- $_ := lookup "v1" "Secret" .Release.Namespace "nothing" }}
-      {{- $_ := lookup "example.com/v1" "Widget" "" "" }}
+      {{- $_ := lookup "storage.k8s.io/v1" "StorageClass" "" "" }}
       {{- $_ := lookup "v1" "Namespace" "ignored" "default" }}`,
-      { input: { value: 'one' } },
-    );
-    const pass = await app.trace();
-    expect(pass.summary).toEqual([]);
-    expect(pass.renders).toBe(1);
-    expect(pass.lookups.map(({ query, objects }) => [query, objects.length])).toEqual([
-      [{ apiGroup: '', kind: 'ConfigMap', namespace: app.namespace, name: 'input' }, 1],
-      [{ apiGroup: '', kind: 'Namespace', name: 'default' }, 1],
-      [{ apiGroup: '', kind: 'Secret', namespace: app.namespace, name: 'nothing' }, 0],
-      [{ apiGroup: 'example.com', kind: 'Widget' }, 0],
-    ]);
-  });
+        { input: { value: 'one' } },
+      );
+      const pass = await app.trace();
+      expect(pass.summary).toEqual([]);
+      expect(pass.renders).toBe(1);
+      expect(pass.lookups.map(({ query, objects }) => [query, objects.length])).toEqual([
+        [{ apiGroup: '', kind: 'ConfigMap', namespace: app.namespace, name: 'input' }, 1],
+        [{ apiGroup: '', kind: 'Namespace', name: 'default' }, 1],
+        [{ apiGroup: '', kind: 'Secret', namespace: app.namespace, name: 'nothing' }, 0],
+        [{ apiGroup: 'storage.k8s.io', kind: 'StorageClass' }, 0],
+      ]);
+    },
+  );
 
-  test('tells what a force would add, change, restore and remove, and the force brings it in sync', async () => {
-    const app = await bed.install(
-      `${INPUT}${OUTPUT}${configMap('plain')}
+  test.concurrent(
+    'tells what a force would add, change, restore and remove, and the force brings it in sync',
+    async () => {
+      const app = await bed.install(
+        `${INPUT}${OUTPUT}${configMap('plain')}
       {{- if eq $input.value "one" }}${configMap('old')}{{ else }}${configMap('new')}{{ end }}`,
-      { input: { value: 'one' } },
-    );
-    await app.setInput({ value: 'two' });
-    await bed.api.delete(app.ref(CONFIG_MAP, 'plain'));
-    expect((await app.trace()).summary).toEqual([
-      'Add ConfigMap/new',
-      'Change ConfigMap/output data.value',
-      'Remove ConfigMap/old',
-      'Restore ConfigMap/plain',
-    ]);
-    await app.force();
-    expect((await app.trace()).summary).toEqual([]);
-  });
+        { input: { value: 'one' } },
+      );
+      await app.setInput({ value: 'two' });
+      await bed.api.delete(app.ref(CONFIG_MAP, 'plain'));
+      expect((await app.trace()).summary).toEqual([
+        'Add ConfigMap/new',
+        'Change ConfigMap/output data.value',
+        'Remove ConfigMap/old',
+        'Restore ConfigMap/plain',
+      ]);
+      await app.force();
+      expect((await app.trace()).summary).toEqual([]);
+    },
+  );
 
-  test('follows a list', async () => {
+  test.concurrent('follows a list', async () => {
     const app = await bed.install(
       `{{- range (lookup "example.com/v1" "Widget" .Release.Namespace "").items }}${configMap('for-{{ .metadata.name }}')}{{ end }}`,
     );
@@ -62,7 +68,7 @@ describe('a pass', () => {
     expect((await app.trace()).summary).toEqual(['Add ConfigMap/for-first']);
   });
 
-  test('shows every render the same cluster, however it changes meanwhile', async () => {
+  test.concurrent('shows every render the same cluster, however it changes meanwhile', async () => {
     const app = await bed.install(INPUT + OUTPUT, { input: { value: '0' } });
     await app.setInput({ value: '1' });
     let writes = 1;
@@ -71,22 +77,25 @@ describe('a pass', () => {
     expect(pass.lookups[0]?.objects).toMatchObject([{ data: { value: '1' } }]);
   });
 
-  test('renders subcharts, with the stored values and under the name and namespaces of the status', async () => {
-    await bed.api.ensureNamespace('elsewhere');
-    const app = await bed.install('', {
-      files: {
-        'charts/sub/Chart.yaml': 'apiVersion: v2\nname: sub\nversion: 1.0.0',
-        'charts/sub/values.yaml': 'dropped: default',
-        'charts/sub/templates/sub.yaml':
-          INPUT + configMap('{{ .Release.Name }}', { values: 'toJson .Values', value: '$input.value' }),
-      },
-      values: { sub: { large: 1_000_000, word: 'yes', list: [1.5, '0644'] } },
-      spec: { targetNamespace: 'elsewhere', storageNamespace: 'elsewhere' },
-    });
-    expect((await app.trace()).summary).toEqual([]);
-    await bed.api.apply(object(CONFIG_MAP, 'elsewhere/input', { data: { value: 'one' } }));
-    expect((await app.trace()).summary).toEqual(['Change ConfigMap/elsewhere-app data.value']);
-  });
+  test.concurrent(
+    'renders subcharts, with the stored values and under the name and namespaces of the status',
+    async () => {
+      await bed.api.ensureNamespace('elsewhere');
+      const app = await bed.install('', {
+        files: {
+          'charts/sub/Chart.yaml': 'apiVersion: v2\nname: sub\nversion: 1.0.0',
+          'charts/sub/values.yaml': 'dropped: default',
+          'charts/sub/templates/sub.yaml':
+            INPUT + configMap('{{ .Release.Name }}', { values: 'toJson .Values', value: '$input.value' }),
+        },
+        values: { sub: { large: 1_000_000, word: 'yes', list: [1.5, '0644'] } },
+        spec: { targetNamespace: 'elsewhere', storageNamespace: 'elsewhere' },
+      });
+      expect((await app.trace()).summary).toEqual([]);
+      await bed.api.apply(object(CONFIG_MAP, 'elsewhere/input', { data: { value: 'one' } }));
+      expect((await app.trace()).summary).toEqual(['Change ConfigMap/elsewhere-app data.value']);
+    },
+  );
 });
 
 describe('a chart whose renders differ for no reason', () => {
@@ -169,29 +178,39 @@ describe('a chart whose renders differ for no reason', () => {
     ],
   ];
 
-  test.each(traps)('is in sync with %s', async (...[, template, options]) => {
+  test.concurrent.each(traps)('is in sync with %s', async (...[, template, options]) => {
     const app = await bed.install(`${INPUT}\n---\n${template}`, { ...options, input: { value: 'one' } });
     await app.setInput({ value: 'two' });
     expect((await app.trace()).summary).toEqual([]);
   });
 
-  test('still shows a real change among all of those, and lets it be forced', async () => {
-    const templates = traps.map(([, template]) => `\n---\n${template}`).join('');
-    const options = Object.assign({ input: { value: 'one' } }, ...traps.map(([, , more]) => more));
-    const app = await bed.install(INPUT + OUTPUT + templates, options);
-    await app.setInput({ value: 'two' });
-    const pass = await app.trace();
-    expect(pass.summary).toEqual(['Change ConfigMap/output data.value']);
-    expect(pass.verdict).toMatchObject({ state: 'unsatisfied', hold: undefined });
-  });
+  test.concurrent(
+    'still shows a real change among all of those, and holds it only for its random Secrets',
+    async () => {
+      const templates = traps.map(([, template]) => `\n---\n${template}`).join('');
+      const options = Object.assign({ input: { value: 'one' } }, ...traps.map(([, , more]) => more));
+      const app = await bed.install(INPUT + OUTPUT + templates, options);
+      await app.setInput({ value: 'two' });
+      const pass = await app.trace();
+      expect(pass.summary).toEqual(['Change ConfigMap/output data.value']);
+      expect(pass.holds).toEqual([
+        expect.stringMatching(/Secret\/(random|tls).*Regenerate$/),
+        expect.stringMatching(/Regenerate$/),
+      ]);
+      expect(pass.under({ allow: ['Add', 'Change', 'Restore', 'Regenerate'] })).toMatchObject({
+        state: 'unsatisfied',
+        hold: undefined,
+      });
+    },
+  );
 
-  test('is in sync although it holds the date of an earlier day', async () => {
+  test.concurrent('is in sync although it holds the date of an earlier day', async () => {
     const app = await bed.install(configMap('date', { day: 'now | date "2006-01-02"' }));
     await app.editStoredManifest((manifest) => manifest.replace(/\d{4}-\d\d-\d\d/, '2020-02-29'));
     expect((await app.trace()).summary).toEqual([]);
   });
 
-  test('is in sync although Flux gave it integers, through a targetPath', async () => {
+  test.concurrent('is in sync although Flux gave it integers, through a targetPath', async () => {
     const app = await bed.install(configMap('sizes', { set: '.Values.a', file: '.Values.b' }), {
       values: { a: { 'x.y': 1_000_000, list: [2_000_000, 'word'] }, b: 3_000_000 },
     });
@@ -209,20 +228,23 @@ describe('a chart whose renders differ for no reason', () => {
     expect((await app.trace()).summary).toEqual([]);
   });
 
-  test('shows a change on the same line as a random value, and in a digest that is not random', async () => {
-    const url = 'printf "user=me\\nurl=db://me:%s@%s/main" (randAlphaNum 12) $input.value';
-    const app = await bed.install(
-      INPUT + secret('config', { url }) + configMap('pod', { checksum: '$input.value | sha256sum' }),
-      { input: { value: 'one' } },
-    );
-    await app.setInput({ value: 'two' });
-    expect((await app.trace()).summary).toEqual([
-      'Change ConfigMap/pod data.checksum',
-      'Change Secret/config data.url',
-    ]);
-  });
+  test.concurrent(
+    'shows a change on the same line as a random value, and in a digest that is not random',
+    async () => {
+      const url = 'printf "user=me\\nurl=db://me:%s@%s/main" (randAlphaNum 12) $input.value';
+      const app = await bed.install(
+        INPUT + secret('config', { url }) + configMap('pod', { checksum: '$input.value | sha256sum' }),
+        { input: { value: 'one' } },
+      );
+      await app.setInput({ value: 'two' });
+      expect((await app.trace()).summary).toEqual([
+        'Change ConfigMap/pod data.checksum',
+        'Change Secret/config data.url',
+      ]);
+    },
+  );
 
-  test('is not missing a Job or a Pod that has gone', async () => {
+  test.concurrent('is not missing a Job or a Pod that has gone', async () => {
     const pod = document('v1/Pod', 'once', 'spec: {containers: [{name: main, image: none}]}');
     const app = await bed.install(job('migrate') + pod);
     for (const path of ['/apis/batch/v1/namespaces/NS/jobs/migrate', '/api/v1/namespaces/NS/pods/once']) {
@@ -238,7 +260,7 @@ describe('a force is held when it would', () => {
     hold: { reason, message: expect.stringMatching(message) },
   });
 
-  test('remove an object, even one that only an upgrade removes', async () => {
+  test.concurrent('remove an object, even one that only an upgrade removes', async () => {
     const app = await bed.install(
       `${INPUT}${OUTPUT}{{ if .Release.IsInstall }}${configMap('first')}{{ end }}`,
     );
@@ -248,7 +270,7 @@ describe('a force is held when it would', () => {
     );
   });
 
-  test('remove a Job that is still there', async () => {
+  test.concurrent('remove a Job that is still there', async () => {
     const app = await bed.install(INPUT + job('run-{{ $input.value }}'), { input: { value: 'one' } });
     await app.setInput({ value: 'two' });
     expect((await app.trace()).verdict).toMatchObject(hold('ChangeNotAllowed', /remove Job\/.*\/run-one/));
@@ -257,7 +279,7 @@ describe('a force is held when it would', () => {
     expect((await app.trace()).summary).toEqual(['Add Job/run-two']);
   });
 
-  test('fail to render', async () => {
+  test.concurrent('fail to render', async () => {
     const app = await bed.install(
       `${INPUT}${OUTPUT}{{ if .Release.IsUpgrade }}{{ fail $input.value }}{{ end }}`,
     );
@@ -272,7 +294,7 @@ describe('a force is held when it would', () => {
     expect(JSON.stringify(verdict)).not.toContain('hunter2');
   });
 
-  test('add a kind that is not served, which by itself is only shown', async () => {
+  test.concurrent('add a kind that is not served, which by itself is only shown', async () => {
     const app = await bed.install(
       `${INPUT}${OUTPUT}{{ if $input.more }}${document('example.com/v2/Widget', 'w')}{{ end }}`,
     );
@@ -287,7 +309,7 @@ describe('a force is held when it would', () => {
     );
   });
 
-  test('regenerate a kept Secret, whether a key of it has gone or all of it', async () => {
+  test.concurrent('regenerate a kept Secret, whether a key of it has gone or all of it', async () => {
     const app = await bed.install(INPUT + OUTPUT + KEPT_PASSWORD);
     await app.setInput({ value: 'one' });
     expect((await app.trace()).verdict).toMatchObject({ state: 'unsatisfied', hold: undefined });
@@ -297,7 +319,7 @@ describe('a force is held when it would', () => {
     expect((await app.trace()).verdict).toMatchObject(hold('WouldRegenerateSecret', /Secret\/.*\/password/));
   });
 
-  test('regenerate a Secret that only an upgrade looks up', async () => {
+  test.concurrent('regenerate a Secret that only an upgrade looks up', async () => {
     const app = await bed.install(
       `{{ if .Release.IsUpgrade }}${KEPT_PASSWORD}{{ else }}${secret('password', { password: 'randAlphaNum 16' })}{{ end }}`,
     );
@@ -305,26 +327,32 @@ describe('a force is held when it would', () => {
     expect((await app.trace()).verdict).toMatchObject(hold('WouldRegenerateSecret', /password/));
   });
 
-  test('regenerate a Secret that was rendered once, and that the manifest no longer lists', async () => {
-    const app = await bed.install(
-      `${OUTPUT.replace('$input.value', '1')}{{- if not (lookup "v1" "Secret" .Release.Namespace "once") }}${secret('once', { password: 'randAlphaNum 16' }, KEEP)}{{ end }}`,
-    );
-    await app.force();
-    await bed.api.delete(app.ref(SECRET, 'once'));
-    expect((await app.trace()).verdict).toMatchObject(hold('WouldRegenerateSecret', /once/));
-  });
+  test.concurrent(
+    'regenerate a Secret that was rendered once, and that the manifest no longer lists',
+    async () => {
+      const app = await bed.install(
+        `${OUTPUT.replace('$input.value', '1')}{{- if not (lookup "v1" "Secret" .Release.Namespace "once") }}${secret('once', { password: 'randAlphaNum 16' }, KEEP)}{{ end }}`,
+      );
+      await app.force();
+      await bed.api.delete(app.ref(SECRET, 'once'));
+      expect((await app.trace()).verdict).toMatchObject(hold('WouldRegenerateSecret', /once/));
+    },
+  );
 
-  test('but not to make a kept Secret for the first time, nor to restore one as it was', async () => {
-    const fixed = `{{ $_ := lookup "v1" "Secret" .Release.Namespace "fixed" }}${secret('fixed', { user: '"me"' })}`;
-    const app = await bed.install(`${INPUT}${fixed}{{ if $input }}${KEPT_PASSWORD}{{ end }}`);
-    await app.setInput({ value: 'one' });
-    await bed.api.delete(app.ref(SECRET, 'fixed'));
-    const pass = await app.trace();
-    expect(pass.summary).toEqual(['Add Secret/password', 'Restore Secret/fixed']);
-    expect(pass.verdict).toMatchObject({ hold: undefined });
-  });
+  test.concurrent(
+    'but not to make a kept Secret for the first time, nor to restore one as it was',
+    async () => {
+      const fixed = `{{ $_ := lookup "v1" "Secret" .Release.Namespace "fixed" }}${secret('fixed', { user: '"me"' })}`;
+      const app = await bed.install(`${INPUT}${fixed}{{ if $input }}${KEPT_PASSWORD}{{ end }}`);
+      await app.setInput({ value: 'one' });
+      await bed.api.delete(app.ref(SECRET, 'fixed'));
+      const pass = await app.trace();
+      expect(pass.summary).toEqual(['Add Secret/password', 'Restore Secret/fixed']);
+      expect(pass.verdict).toMatchObject({ hold: undefined });
+    },
+  );
 
-  test('recreate a PersistentVolumeClaim', async () => {
+  test.concurrent('recreate a PersistentVolumeClaim', async () => {
     const app = await bed.install(document('v1/PersistentVolumeClaim', 'data', CLAIM));
     const claim = app.ref({ apiVersion: 'v1', kind: 'PersistentVolumeClaim' }, 'data');
     await bed.api.delete(claim);
@@ -334,15 +362,15 @@ describe('a force is held when it would', () => {
     );
   });
 
-  test('delete an object of its own that it looks up, even if Remove is allowed', async () => {
+  test.concurrent('delete an object of its own that it looks up, even if Remove is allowed', async () => {
     const app = await bed.install(
       `{{- if not (lookup "v1" "ConfigMap" .Release.Namespace "once") }}${configMap('once')}{{ end }}`,
     );
-    const { verdict } = await app.trace({ allow: ['Add', 'Change', 'Restore', 'Remove'] });
+    const verdict = (await app.trace()).under({ allow: ['Add', 'Change', 'Restore', 'Remove'] });
     expect(verdict).toMatchObject(hold('WouldDeleteInput', /ConfigMap\/.*\/once/));
   });
 
-  test('act on a difference that another major version of Helm may have made', async () => {
+  test.concurrent('act on a difference that another major version of Helm may have made', async () => {
     const app = await bed.install(INPUT + OUTPUT);
     await app.editStored((stored) => ({ ...stored, apply_method: stored.apply_method ? undefined : 'ssa' }));
     expect((await app.trace()).summary).toEqual([]);

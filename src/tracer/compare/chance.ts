@@ -1,0 +1,38 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Vocabulary } from '../fetch/vocabulary.js';
+import type { Lookup } from '../render/answers.js';
+
+/** What can make two renders on the same answers differ. A clock needs time to pass before it shows. */
+export type Chance = 'none' | 'random' | 'clock';
+
+/** Every function of Helm's whose result is not settled by its arguments. */
+const CLOCK = [
+  'now',
+  'ago',
+  'date',
+  'dateInZone',
+  'date_in_zone',
+  'htmlDate',
+  'htmlDateInZone',
+  'durationRound',
+];
+const RANDOM = [
+  ...['randAlpha', 'randAlphaNum', 'randAscii', 'randBytes', 'randInt', 'randNumeric', 'shuffle', 'uuidv4'],
+  ...['genCA', 'genCAWithKey', 'genPrivateKey', 'genSelfSignedCert', 'genSelfSignedCertWithKey'],
+  ...['genSignedCert', 'genSignedCertWithKey', 'bcrypt', 'htpasswd', 'encryptAES'],
+  // These two go through a map in Go's order, which is random.
+  ...['keys', 'values'],
+];
+
+export function chanceIn(vocabulary: Vocabulary, lookups: readonly Lookup[]): Chance {
+  const names = (word: string): boolean => vocabulary.names(word);
+  // With `tpl`, what a lookup finds may be a template too.
+  if (CLOCK.some(names) || (names('tpl') && lookups.some(({ objects }) => objects.length > 0)))
+    return 'clock';
+  return RANDOM.some(names) ? 'random' : 'none';
+}
+
+/** Waits until the clock shows a later second than it did at `time`. */
+export async function secondAfter(time: number): Promise<void> {
+  await sleep(Math.max(0, Math.floor(time / 1000) * 1000 + 1001 - Date.now()));
+}

@@ -1,0 +1,97 @@
+/** Upgrades that would fail, or would not be the upgrade that was foreseen. */
+import { field, stringAt } from '../../domain/json.js';
+import { CRD, describeRef, kindId, sameKind } from '../../domain/refs.js';
+import type { Harm } from '../../domain/trace/plan.js';
+import { bodyOf } from '../compare/differences.js';
+import { formatPath, overlap } from '../compare/fields.js';
+import type { Lineage } from '../compare/pairing.js';
+import { differs } from '../plan/effects.js';
+import { applyMethodOf } from '../plan/settings.js';
+import type { Upgrade } from '../plan/upgrade.js';
+
+const SELECTOR = 'spec.selector';
+/** What the API server would refuse to change, for when it cannot be asked, or names only `spec`. */
+const IMMUTABLE = new Map(
+  Object.entries({
+    'Deployment.apps': SELECTOR,
+    'DaemonSet.apps': SELECTOR,
+    'ReplicaSet.apps': SELECTOR,
+    'StatefulSet.apps': `${SELECTOR} spec.serviceName spec.podManagementPolicy spec.volumeClaimTemplates`,
+    'Job.batch': `${SELECTOR} spec.template spec.completionMode`,
+    Service: 'spec.clusterIP',
+    Secret: 'type',
+    PersistentVolumeClaim: `${SELECTOR} spec.accessModes spec.storageClassName spec.volumeMode spec.dataSource`,
+    'RoleBinding.rbac.authorization.k8s.io': 'roleRef',
+    'ClusterRoleBinding.rbac.authorization.k8s.io': 'roleRef',
+    'StorageClass.storage.k8s.io': 'provisioner parameters reclaimPolicy volumeBindingMode',
+    'PriorityClass.scheduling.k8s.io': 'value preemptionPolicy',
+    'IngressClass.networking.k8s.io': 'spec.controller',
+  }),
+);
+
+export function namespaceTerminating({ terminating }: Upgrade): Harm[] {
+  return terminating.map((ref) => ({
+    reason: 'ObjectTerminating',
+    message: `${describeRef(ref)} is still being deleted`,
+  }));
+}
+
+export function chartChanged({ subject }: Upgrade): Harm[] {
+  const message = `a force would deploy a chart that has changed under the same version (${subject.chartChanged ?? ''}); give it a new version, or approve the plan`;
+  return subject.chartChanged === undefined ? [] : [{ reason: 'ChartChanged', message }];
+}
+
+export function notServed({ unserved }: Upgrade): Harm[] {
+  const kinds = unserved.slice(0, 5).map(kindId).join(', ');
+  const message = `the upgrade would fail: ${kinds} is not served at the chart's version; install its CRD`;
+  return unserved.length === 0 ? [] : [{ reason: 'RenderFailed', message }];
+}
+
+export function otherHelm({ subject: { release, renderer, absent }, reproduction }: Upgrade): Harm[] {
+  if (
+    release.helmMajor === renderer.helmMajor ||
+    !reproduction.compared.some((lineage) => differs(lineage, absent))
+  )
+    return [];
+  const message = `Helm ${release.helmMajor} rendered this revision and Helm ${renderer.helmMajor ?? '?'} traced it, which may be all the difference; force it once by hand`;
+  return [{ reason: 'RenderFailed', message }];
+}
+
+/** The API server refuses an object, or would if it could be asked. */
+export function refused(upgrade: Upgrade): Harm[] {
+  const { lineages, effects, live, subject } = upgrade;
+  return lineages.flatMap((lineage): Harm[] => {
+    const found = live.objects.get(lineage.next?.id ?? '');
+    if (found === undefined || found.after !== undefined) return [];
+    // Unless it applies on the server, Helm sends nothing for an object that stays as it is.
+    const isSent =
+      applyMethodOf(subject) !== 'client-side' || effects.some((effect) => effect.lineage === lineage);
+    const immutable = found.now === undefined ? [] : immutableChanges(upgrade, lineage, found.now);
+    const { reason, fields } = found.refusal ?? { reason: 'immutable', fields: [] };
+    if (!isSent || (!found.refusal && immutable.length === 0) || hasNewSchema(upgrade, lineage)) return [];
+    const where = (immutable.length > 0 ? immutable : fields).slice(0, 3).join(', ');
+    const message = `the upgrade would fail: the API server refuses ${describeRef(lineage.ref)} (${reason}${where && `: ${where}`}); change the input back, or remove what is in the way`;
+    return [{ reason: 'WouldFail', message }];
+  });
+}
+
+function immutableChanges({ effects }: Upgrade, lineage: Lineage, live: unknown): string[] {
+  const fixed = `${IMMUTABLE.get(kindId(lineage.ref)) ?? ''} ${field(live, 'immutable') === true ? 'data binaryData immutable' : ''}`;
+  const prefixes = fixed
+    .split(' ')
+    .filter(Boolean)
+    .map((path) => path.split('.'));
+  return effects
+    .flatMap((effect) => (effect.lineage === lineage ? effect.paths : []))
+    .filter((path) => prefixes.some((prefix) => overlap(prefix, path)))
+    .map(formatPath);
+}
+
+/** The dry run has judged the object by a CRD that the same upgrade changes first. */
+function hasNewSchema({ effects }: Upgrade, { ref }: Lineage): boolean {
+  return effects.some(({ action, lineage: { next } }) => {
+    const spec =
+      next && action === 'Change' && sameKind(next.ref, CRD) ? field(bodyOf(next), 'spec') : undefined;
+    return stringAt(spec, 'group') === ref.apiGroup && stringAt(spec, 'names', 'kind') === ref.kind;
+  });
+}

@@ -1,0 +1,20 @@
+import { lookupOf } from '../inputs.js';
+import { asServed } from '../live/compare-live.js';
+import type { Upgrade } from '../plan/upgrade.js';
+import type { Manifest, ManifestObject } from '../render/manifest.js';
+
+/**
+ * A chart may render an object only while it does not find it. No later manifest lists such an object, so one that was
+ * lost looks like one that is new. The chart gives itself away by dropping the object when it is shown it.
+ */
+export async function renderedOnlyWhileAbsent(
+  { effects, lookups, whatIf }: Upgrade,
+  matters: (object: ManifestObject) => boolean,
+): Promise<Manifest> {
+  const sought = effects.flatMap(({ action, lineage: { ref, next } }) =>
+    action === 'Add' && next && lookupOf(ref, lookups)?.objects.length === 0 && matters(next) ? next : [],
+  );
+  if (sought.length === 0) return [];
+  const shown = await whatIf(new Map(sought.map((object) => [object.id, asServed(object)])));
+  return shown ? sought.filter((object) => !shown.objects.some(({ id }) => id === object.id)) : [];
+}

@@ -1,0 +1,92 @@
+/** A release whose last revision failed is forced when, and only when, that has a better chance than before. */
+import { describeRef } from '../../domain/refs.js';
+import { compare } from '../compare/differences.js';
+import { isUnready } from '../live/readiness.js';
+import { unappliedPaths } from '../live/compare-live.js';
+import type { Manifest, Render } from '../render/manifest.js';
+import { leftFailed, inputsFor, stale, withUpgrade, type Assessment } from './assess.js';
+import { differs, isMissing, withSideEffects } from './effects.js';
+import { reproduce } from './reproduce.js';
+import type { Subject } from './subject.js';
+import type { Upgrade } from './upgrade.js';
+
+export interface Failure {
+  readonly failed: Render;
+  /** The last revision that succeeded, or the rollback to it. */
+  readonly deployed?: Manifest;
+  /** Helm's account of the failure. */
+  readonly description: string;
+  readonly isRolledBack: boolean;
+  /** It was our force, and Flux does not retry by itself. */
+  readonly mayRetry: boolean;
+}
+
+const NEVER_READY = /timed? ?out|deadline exceeded|not ready|failed early/i;
+
+export async function assessFailed(given: Subject, failure: Failure): Promise<Assessment> {
+  const { failed, deployed = [], isRolledBack, mayRetry, description } = failure;
+  const { renders, compared } = await reproduce({ ...given, stored: failed });
+  const rendersOtherwise = compared.some((lineage) => differs(lineage, new Set()));
+  const subject = {
+    ...given,
+    stored: { objects: baseOf(given, failure), hooks: failed.hooks },
+    tried: [failed.objects, deployed],
+  };
+  const hasLoss = !isRolledBack && subject.stored.objects.some((object) => isMissing(object, subject.absent));
+  const isBetter = rendersOtherwise || hasLoss;
+  const isHopeless = isRolledBack && NEVER_READY.test(description) && !description.includes('hooks failed');
+  if (!isBetter && (!mayRetry || isHopeless)) return leftFailed(subject);
+
+  const reproduction = {
+    renders,
+    compared: await compare(
+      subject.stored.objects,
+      renders.map(({ objects }) => objects),
+    ),
+  };
+  return withUpgrade(subject, reproduction, (foreseen) => {
+    const upgrade = withUnapplied(foreseen);
+    // A rollback may have left the release Ready, and as its inputs now want it.
+    if (subject.failure === undefined && !upgrade.effects.some(({ due }) => due))
+      return { conclusion: { state: 'fresh', unserved: upgrade.unserved }, inputs: inputsFor(subject) };
+    return isBetter || isRolledBack ? stale(upgrade) : retry(upgrade);
+  });
+}
+
+/** What the cluster has of the release. A failed revision may not have got to create an object, or to delete one. */
+function baseOf({ stored, absent }: Subject, { deployed = [], isRolledBack }: Failure): Manifest {
+  if (isRolledBack) return stored.objects;
+  const [had, has] = [deployed, stored.objects].map((objects) => new Set(objects.map(({ id }) => id)));
+  return [
+    ...stored.objects.filter(({ id }) => !absent.has(id) || had?.has(id)),
+    ...deployed.filter(({ id }) => !has?.has(id)),
+  ];
+}
+
+/** A failed revision's manifest does not tell how much of it was applied. The dry run does. */
+function withUnapplied(upgrade: Upgrade): Upgrade {
+  const unapplied = upgrade.lineages.flatMap((lineage) =>
+    unappliedPaths(upgrade.live.objects.get(lineage.next?.id ?? '') ?? {}).map((path) => ({ lineage, path })),
+  );
+  return { ...upgrade, effects: withSideEffects(upgrade.effects, unapplied) };
+}
+
+/** The same upgrade again can get past an obstacle that has gone. It cannot help an object that it has applied, and that does not start. */
+function retry(upgrade: Upgrade): Assessment | Promise<Assessment> {
+  const { subject, lineages, effects, live } = upgrade;
+  const unready = lineages.filter((lineage) => {
+    const isApplied = !effects.some((effect) => effect.lineage === lineage && effect.due);
+    const found = live.objects.get(lineage.next?.id ?? '') ?? {};
+    return isApplied && unappliedPaths(found).length === 0 && isUnready(lineage.ref, found.now);
+  });
+  const [first] = unready;
+  if (first === undefined || effects.some(({ action, due }) => due && action === 'Add'))
+    return stale(upgrade);
+  const { ref } = first;
+  subject.evidence.dependOn({
+    ...ref,
+    version: '',
+    recheck: ([now]) => (isUnready(ref, now) ? 'current' : 'outdated'),
+  });
+  return leftFailed(subject, `${describeRef(ref)} is still not ready with what it was given`);
+}

@@ -1,0 +1,77 @@
+import { distinct } from '../../domain/distinct.js';
+import type { Forecast, Harm, InputChange } from '../../domain/trace/plan.js';
+import { queryId } from '../../domain/trace/query.js';
+import { bodyOf } from '../compare/differences.js';
+import { asText, valueAt } from '../compare/fields.js';
+import { changesSince, type Inputs } from '../inputs.js';
+import { changeOf, type Effect } from './effects.js';
+import { planIdOf } from './plan-id.js';
+import { restartsOf } from './restarts.js';
+import { notesOn } from './settings.js';
+import type { Subject } from './subject.js';
+import type { Upgrade } from './upgrade.js';
+
+export function forecastOf(upgrade: Upgrade, harms: readonly Harm[]): Forecast {
+  const { subject, effects, live, inputs, unserved } = upgrade;
+  const hooks = upgrade.hooks.map(({ ref, hook }) => ({ ...ref, events: hook.events }));
+  const skipped =
+    live.skipped && `the dry run was skipped, as ${live.skipped}; only what reading shows was checked`;
+  const isRefused = [...live.objects.values()].some(({ refusal }) => refusal);
+  return {
+    ...renderedForecast(subject, effects, inputs),
+    id: planIdOf(upgrade),
+    hooks,
+    notes: [...notesOn(subject, hooks), ...(skipped ? [skipped] : [])],
+    dryRun: isRefused ? 'refused' : skipped ? 'skipped' : 'passed',
+    unserved,
+    harms,
+  };
+}
+
+/** As much of a forecast as a render gives, with no word from the API server. */
+export function renderedForecast(subject: Subject, effects: readonly Effect[], inputs: Inputs): Forecast {
+  const due = effects.filter((effect) => effect.due);
+  return {
+    state: 'stale',
+    id: planIdOf({ subject, effects: due, hooks: [], twins: new Map() }),
+    revision: subject.release.revision,
+    causes: causesOf(subject, due, inputs),
+    lookups: [...inputs.values()].filter(({ own }) => !own).map(({ input }) => input),
+    changes: due.map(changeOf),
+    sideEffects: effects.filter((effect) => !effect.due).map(changeOf),
+    restarts: restartsOf(effects),
+    hooks: [],
+    notes: [],
+    dryRun: 'skipped',
+    leftover: false,
+    failedRelease: subject.failure !== undefined || subject.tried !== undefined,
+    unserved: [],
+    harms: [],
+  };
+}
+
+function causesOf({ since }: Subject, due: readonly Effect[], inputs: Inputs): InputChange[] | undefined {
+  const deleted = due
+    .filter(({ action }) => action === 'Restore')
+    .map(({ lineage }): InputChange => ({ ...lineage.ref, version: '', change: 'deleted' }));
+  if (deleted.length > 0 && deleted.length === due.length) return deleted;
+  const changed = since ? changesSince(since, inputs).causes : [];
+  return changed.length > 0 ? distinct([...changed, ...deleted], queryId) : undefined;
+}
+
+/** With no memory of a list, anything that the release would lose may be a member that is being replaced. */
+export function shrunkLists({ inputChanges, inputs, effects }: Upgrade): readonly number[] {
+  if (inputChanges) return inputChanges.shrunk;
+  const loses = ({ action, paths, lineage: { stored, next } }: Effect): boolean =>
+    action === 'Remove' ||
+    paths.some((path) => {
+      const [before = '', after = ''] = [stored, next].map(
+        (object) => object && asText(valueAt(bodyOf(object), path)),
+      );
+      return after.length < before.length || Number(after) < Number(before);
+    });
+  if (!effects.some((effect) => effect.due && loses(effect))) return [];
+  return [...inputs.values()]
+    .filter(({ input, count }) => input.name === undefined && count > 0)
+    .map(({ count }) => count);
+}

@@ -1,0 +1,45 @@
+/** A release of whose last attempt Helm has stored nothing. Most often, the chart called `required` on a lookup. */
+import { describeQuery } from '../../domain/trace/query.js';
+import { compare } from '../compare/differences.js';
+import { isLasting } from '../failure.js';
+import { changesSince } from '../inputs.js';
+import type { Render } from '../render/manifest.js';
+import { inputsFor, leftFailed, waiting, type Assessment } from './assess.js';
+import { effectsOn } from './effects.js';
+import { renderedForecast } from './forecast.js';
+import { unlessItFails } from './reproduce.js';
+import type { Subject } from './subject.js';
+
+/** `isUninstalled`: the chart did render, and Flux removed the install when it failed. */
+export async function assessUnstored(subject: Subject, isUninstalled: boolean): Promise<Assessment> {
+  const { release, stored, absent, vocabulary, answers, since, render, observer } = subject;
+  if (!vocabulary.readsCluster) return leftFailed(subject, 'its chart looks nothing up');
+  observer.step?.('rendering what Flux tried');
+  let next: Render;
+  try {
+    next = await render({ mode: release.mode });
+  } catch (error) {
+    const missing = answers.lookups
+      .filter(({ objects }) => objects.length === 0)
+      .map(({ query }) => describeQuery(query));
+    if (!isLasting(error) || missing.length === 0) throw error;
+    const message = `${error.message}, and does not find ${missing.slice(-3).join(', ')}`;
+    return { ...waiting('InputMissing', message), inputs: inputsFor(subject) };
+  }
+
+  const inputs = inputsFor(subject);
+  if (isUninstalled) {
+    if (!since || changesSince(since, inputs).causes.length === 0)
+      return leftFailed(subject, 'no input has been seen to change since');
+  } else if (await unlessItFails(render({ mode: release.mode, overrides: 'empty' }))) {
+    return leftFailed(subject, 'not for want of a lookup');
+  }
+  const effects = (await compare(stored.objects, [next.objects])).flatMap((lineage) =>
+    effectsOn({ ...lineage, next: lineage.renders[0] }, lineage.paths, absent),
+  );
+  // There is no live object to harm, or else Flux is about to run this very upgrade by itself.
+  const notes = [
+    `the chart renders now, so a force asks Flux to ${release.revision === 0 ? 'install' : 'upgrade'} it at once; harms are not looked for`,
+  ];
+  return { conclusion: { ...renderedForecast(subject, effects, inputs), notes }, inputs };
+}

@@ -1,0 +1,305 @@
+import { Readable } from 'node:stream';
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { CONFIG_MAP, NAMESPACE, object, type Json } from '../../support/api.js';
+import { ALL_RIGHTS, READ_ONLY, type Account } from '../../support/cluster.js';
+import { customKind, installCrds } from '../../support/crds.js';
+import { eventually } from '../../support/eventually.js';
+import { configMap, document, INPUT, job, secret } from '../../support/inline-chart.js';
+import { rendergate } from '../../support/rendergate.js';
+import { summarize, TraceBed, type App, type AppOptions } from '../../support/trace-bed.js';
+import { DEPLOYMENT, deployment, hook, OUTPUT, STATEFUL_SET, statefulSet } from '../../support/workloads.js';
+
+const WIDGET = customKind('example.com/v1', 'Widget');
+const IMPERSONATE = { apiGroups: [''], resources: ['serviceaccounts'], verbs: ['impersonate'] };
+const onceTwo = (template: string) => `{{ if eq (toString $input.value) "hunter2" }}${template}{{ end }}`;
+
+let bed: TraceBed;
+let reader: Account;
+beforeAll(async () => {
+  bed = await TraceBed.start({ audit: true });
+  await installCrds(bed.api, [WIDGET]);
+  reader = await bed.cluster.account('default/reader', READ_ONLY);
+  await bed.cluster.account('flux-system/helm-controller', ALL_RIGHTS);
+});
+afterAll(() => bed?.stop());
+
+async function changed(template: string, options?: AppOptions): Promise<App> {
+  const app = await bed.install(INPUT + OUTPUT + template, { input: { value: 'one' }, ...options });
+  await app.setInput({ value: 'hunter2' });
+  return app;
+}
+
+async function traceAs({ kubeconfig }: { kubeconfig: string }, app: App, ...args: string[]): Promise<Json> {
+  const { stdout } = await rendergate(['trace', app.id, '-o', 'json', `--kubeconfig=${kubeconfig}`, ...args]);
+  expect(stdout).not.toContain('hunter2');
+  return JSON.parse(stdout);
+}
+
+async function expectRefusal(app: App, message: RegExp): Promise<void> {
+  const pass = await app.trace();
+  expect(pass.holds).toEqual([expect.stringMatching(message)]);
+  expect(pass.plan).toMatchObject({ dryRun: 'refused', holds: [{ reason: 'WouldFail' }] });
+  expect(JSON.stringify(pass.verdict)).not.toContain('hunter2');
+}
+
+describe('WouldFail holds an upgrade that the API server would refuse', () => {
+  test.concurrent("for a StatefulSet's storage class, until the StatefulSet has made way", async () => {
+    const app = await changed(statefulSet('{{ $input.value }}'));
+    await expectRefusal(
+      app,
+      /refuses StatefulSet\/db \(Invalid: spec.volumeClaimTemplates\[0].spec.storageClassName\)/,
+    );
+    await bed.api.delete(app.ref(STATEFUL_SET, 'db'));
+    expect((await app.trace()).holds).toEqual([]);
+  });
+
+  test.concurrent('for a value that is not valid, as the force then fails', async () => {
+    const app = await changed(
+      configMap('labelled', {}, `labels: {a: "x${onceTwo(' {{ $input.value }}!')}"}`),
+    );
+    await expectRefusal(app, /refuses ConfigMap\/labelled \(Invalid: metadata.labels\)/);
+    await app.force();
+    expect((await bed.api.get(app.release)).status.history[0].status).toBe('failed');
+  });
+
+  test.concurrent('for a value of the wrong type', async () => {
+    await expectRefusal(
+      await changed(deployment({ replicas: '{{ $input.value | replace "one" "1" }}' })),
+      /does not fit its schema: spec.replicas/,
+    );
+  });
+
+  test.concurrent('for the template of a Job', async () => {
+    await expectRefusal(
+      await changed(job('once').replace('image: none', 'image: {{ $input.value }} ')),
+      /Job\/once \(Invalid: spec.template/,
+    );
+  });
+
+  test.concurrent('for a namespace that is not there', async () => {
+    await expectRefusal(
+      await changed(onceTwo(configMap('far', {}, 'namespace: nowhere'))),
+      /its namespace does not exist/,
+    );
+  });
+
+  test.concurrent('by an admission policy, whose words it does not repeat', async () => {
+    const app = await changed('');
+    const apiVersion = 'admissionregistration.k8s.io/v1';
+    const rule = {
+      apiGroups: [''],
+      apiVersions: ['v1'],
+      operations: ['UPDATE'],
+      resources: ['configmaps'],
+      resourceNames: ['output'],
+    };
+    const namespaceSelector = { matchLabels: { 'kubernetes.io/metadata.name': app.namespace } };
+    await bed.api.applyAll([
+      object({ apiVersion, kind: 'ValidatingAdmissionPolicy' }, 'no', {
+        spec: {
+          matchConstraints: { resourceRules: [rule], namespaceSelector },
+          validations: [{ expression: 'false', messageExpression: '"not " + string(object.data.value)' }],
+        },
+      }),
+      object({ apiVersion, kind: 'ValidatingAdmissionPolicyBinding' }, 'no', {
+        spec: { policyName: 'no', validationActions: ['Deny'] },
+      }),
+    ]);
+    await eventually(() => expectRefusal(app, /an admission policy denies it/), { interval: 500 });
+  });
+
+  test.concurrent("or that Helm would, for an object that is not the release's", async () => {
+    const app = await changed(onceTwo(configMap('theirs')), {
+      objects: [object(CONFIG_MAP, 'theirs')],
+      spec: { upgrade: { disableTakeOwnership: true } },
+    });
+    expect((await app.trace()).holds).toEqual([expect.stringMatching(/^WouldFail: .*disableTakeOwnership/)]);
+  });
+
+  test.concurrent(
+    'but a namespace that the same upgrade creates is no refusal, and is not created',
+    async () => {
+      const app = await changed(
+        onceTwo(document('v1/Namespace', 'coming') + configMap('far', {}, 'namespace: coming')),
+      );
+      expect((await app.trace()).plan).toMatchObject({ dryRun: 'passed', holds: [] });
+      expect(await bed.api.exists(object(NAMESPACE, 'coming'))).toBe(false);
+    },
+  );
+
+  test.concurrent.each([429, 504])('nor is a %d, after which the pass is made again', async (status) => {
+    const app = await changed('');
+    const dryRunApply = async () => ({
+      status,
+      headers: {},
+      body: Readable.from([Buffer.from('{"kind":"Status"}')]),
+    });
+    expect(await app.trace({ ports: { ...bed.ports, dryRunApply } })).toMatchObject({
+      verdict: { state: 'unknown', reason: 'ApiError' },
+      provisional: true,
+    });
+  });
+});
+
+describe('a change that the live object has already is no reason to force', () => {
+  test.concurrent('if someone has made it by hand, until that is undone', async () => {
+    const app = await changed('');
+    await bed.api.patch(app.ref(CONFIG_MAP, 'output'), { data: { value: 'hunter2' } });
+    expect((await app.trace()).summary).toEqual([]);
+    expect(await traceAs(reader, app)).toMatchObject({ state: 'satisfied' });
+    await bed.api.patch(app.ref(CONFIG_MAP, 'output'), { data: { value: 'one' } });
+    expect((await app.trace()).summary).toEqual(['Change ConfigMap/output data.value']);
+  });
+
+  test.concurrent('if it is in a list, beside what the server has filled in', async () => {
+    const app = await bed.install(INPUT + deployment({ image: '{{ $input.value }}' }), {
+      input: { value: 'one' },
+    });
+    await app.setInput({ value: 'two' });
+    const patch = [{ op: 'replace', path: '/spec/template/spec/containers/0/image', value: 'two' }];
+    await bed.api.request(
+      'PATCH',
+      await bed.api.path(app.ref(DEPLOYMENT, 'web')),
+      patch,
+      'application/json-patch+json',
+    );
+    expect((await app.trace()).summary).toEqual([]);
+  });
+});
+
+describe('the dry run', () => {
+  const AS_FLUX = '--flux-service-account=flux-system/helm-controller';
+
+  test.concurrent("persists nothing, and acts as Flux's account with Flux's field manager", async () => {
+    const account = await bed.cluster.account('default/rendergate', [...READ_ONLY, IMPERSONATE]);
+    const app = await changed(secret('copy', { value: '$input.value' }) + onceTwo(configMap('new')));
+    const everything = async () =>
+      (await bed.api.list(CONFIG_MAP, { namespace: app.namespace })).map(
+        ({ metadata }) => metadata.resourceVersion,
+      );
+    const before = await everything();
+    expect(await traceAs(account, app, AS_FLUX)).toMatchObject({
+      reason: 'ForceDue',
+      dryRun: 'passed',
+      notes: [],
+    });
+
+    const writes = () => account.requests().filter(({ verb }) => !['get', 'list'].includes(verb));
+    await eventually(() => expect(writes()).toHaveLength(3));
+    for (const { verb, requestURI, impersonatedUser } of writes()) {
+      expect([verb, impersonatedUser.username]).toEqual([
+        'patch',
+        'system:serviceaccount:flux-system:helm-controller',
+      ]);
+      expect(requestURI).toContain('?dryRun=All&fieldManager=helm-controller&');
+    }
+    expect(await everything()).toEqual(before);
+  });
+
+  test.concurrent("acts as the release's own account, and what that may not do would fail", async () => {
+    const app = await changed('');
+    await bed.cluster.account(`${app.namespace}/tenant`, READ_ONLY);
+    expect((await app.trace({ defaultServiceAccount: 'tenant' })).holds).toEqual([
+      expect.stringMatching(/^WouldFail: .*Forbidden to system:serviceaccount:.*:tenant/),
+    ]);
+  });
+
+  test.concurrent.each([
+    ['a reader', [], 'this user may not apply'],
+    [
+      'a reader who may not act as Flux',
+      [AS_FLUX],
+      'may not impersonate system:serviceaccount:flux-system:helm-controller',
+    ],
+  ])('is skipped for %s, who gets the same plan and is told', async (_, args, why) => {
+    const app = await changed('');
+    const report = await traceAs(reader, app, ...args);
+    expect(report).toMatchObject({
+      reason: 'ForceDue',
+      dryRun: 'skipped',
+      notes: [expect.stringContaining(why)],
+    });
+    expect(report.planId).toBe((await app.trace()).plan.id);
+  });
+
+  test.concurrent(
+    'is skipped, and the repair goes on, if Flux has another account than the one named',
+    async () => {
+      const { plan } = await (
+        await changed('')
+      ).trace({ fluxServiceAccount: { namespace: 'default', name: 'nobody' } });
+      expect(plan).toMatchObject({ dryRun: 'skipped', holds: [] });
+    },
+  );
+
+  test.concurrent('is not needed to see an immutable field, another writer or another owner', async () => {
+    const app = await changed(
+      statefulSet('{{ $input.value }}') + deployment() + onceTwo(configMap('theirs')),
+      { objects: [object(CONFIG_MAP, 'theirs')] },
+    );
+    await bed.api.patch(app.ref(DEPLOYMENT, 'web'), { spec: { replicas: 5 } });
+    expect((await traceAs(reader, app)).holds).toMatchObject([
+      { reason: 'WouldFail', message: expect.stringContaining('immutable: spec.volumeClaimTemplates') },
+      { message: expect.stringContaining('adopt ConfigMap') },
+      { message: expect.stringContaining('overwrite spec.replicas') },
+    ]);
+  });
+});
+
+describe('a plan', () => {
+  test.concurrent(
+    "shows what the release's settings add, and that replacing takes away another writer's field",
+    async () => {
+      const app = await changed(hook('check', 'test') + hook('slow', 'test'));
+      await bed.flux.detach(app.release);
+      await bed.api.patch(app.ref(CONFIG_MAP, 'output'), { data: { extra: 'theirs' } });
+      const upgrade = { force: true, crds: 'CreateReplace', serverSideApply: 'disabled' };
+      await bed.api.patch(app.release, {
+        spec: { upgrade, test: { enable: true, filters: [{ name: 'slow', exclude: true }] } },
+      });
+      const { plan, holds } = await app.trace();
+      expect(plan.notes.map((note: string) => note.split(':')[0])).toEqual([
+        'upgrade.force',
+        'upgrade.crds',
+        'test.enable',
+      ]);
+      expect(plan.hooks).toMatchObject([{ name: 'check', events: ['test'] }]);
+      expect(holds).toEqual([expect.stringContaining('overwrite data.extra of ConfigMap/output')]);
+    },
+  );
+
+  test.concurrent('says that a Job which has gone would run again', async () => {
+    const app = await changed(job('migrate'));
+    await bed.api.request(
+      'DELETE',
+      `/apis/batch/v1/namespaces/${app.namespace}/jobs/migrate?propagationPolicy=Background`,
+    );
+    expect(summarize((await app.trace()).plan.sideEffects)).toEqual(['Restore Job/migrate']);
+  });
+
+  test.concurrent('has an id that chance does not change, and that any value does', async () => {
+    const noise = {
+      id: 'uuidv4',
+      at: 'now',
+      url: 'printf "%s:%s" (randAlpha 9) $input.value',
+      'k{{ randAlpha 8 }}': '1',
+    };
+    const app = await changed(
+      `{{- $ca := genCA "ca" 1 }}${secret('noise', { ...noise, crt: '$ca.Cert' })}${hook('h-{{ randAlpha 8 | lower }}')}`,
+    );
+    const id = async () => (await app.trace()).plan.id;
+    const first = await id();
+    expect([first, await id()]).toEqual([expect.stringMatching(/^[0-9a-f]{12}$/), first]);
+    await app.setInput({ value: 'three' });
+    expect(await id()).not.toBe(first);
+    await app.setInput({ value: 'hunter2', unused: 'other' });
+    expect(await id()).toBe(first);
+  });
+
+  test.concurrent('has an id that cannot be worked out without the stored release', async () => {
+    const app = await changed('');
+    const before = (await app.trace()).plan.id;
+    await app.editStored((stored) => ({ ...stored, info: { ...stored.info, notes: 'other bytes' } }));
+    expect((await app.trace()).plan.id).not.toBe(before);
+  });
+});

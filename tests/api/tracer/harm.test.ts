@@ -1,0 +1,526 @@
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { CONFIG_MAP, NAMESPACE, object, SECRET, type Json } from '../../support/api.js';
+import { customKind, installCrds } from '../../support/crds.js';
+import { configMap, document, INPUT, job, secret } from '../../support/inline-chart.js';
+import { summarize, TraceBed, type App, type AppOptions } from '../../support/trace-bed.js';
+import { DB, DEPLOYMENT, deployment, hook, OUTPUT, password, SERVICE } from '../../support/workloads.js';
+
+const WIDGET = customKind('example.com/v1', 'Widget');
+const DATABASE = customKind('postgresql.cnpg.io/v1', 'Cluster');
+const KEEP = 'annotations: {helm.sh/resource-policy: keep}';
+const dbSecret = (stringData: Json = { password: 'hunter2' }) => object(SECRET, 'db', { stringData });
+
+let bed: TraceBed;
+beforeAll(async () => {
+  bed = await TraceBed.start();
+  await installCrds(bed.api, [WIDGET, DATABASE]);
+});
+afterAll(() => bed?.stop());
+
+/** A release whose `input` has changed from one to two since its install. */
+async function changed(template: string, options?: AppOptions): Promise<App> {
+  const app = await bed.install(INPUT + OUTPUT + template, { input: { value: 'one' }, ...options });
+  await app.setInput({ value: 'two' });
+  return app;
+}
+
+/** The release has this one hold, which repeats no value, and which the word lifts. */
+async function expectHold(app: App, word: Json, message: RegExp) {
+  const pass = await app.trace();
+  expect(pass.holds).toEqual([expect.stringMatching(message)]);
+  expect(pass.holds[0]).toMatch(
+    new RegExp(`^ChangeNotAllowed: a force would .*, and trace.allow does not list ${word}$`),
+  );
+  expect(JSON.stringify(pass.verdict)).not.toMatch(/hunter2|aHVudGVyMg/);
+  expect(pass.under({ allow: ['Add', 'Change', 'Restore', word] })).toMatchObject({
+    state: 'unsatisfied',
+    hold: undefined,
+  });
+  return pass;
+}
+
+async function expectForce(app: App) {
+  const pass = await app.trace();
+  expect(pass.holds).toEqual([]);
+  expect(pass.verdict.state).toBe('unsatisfied');
+  return pass;
+}
+
+const scale = async (app: App, replicas: number) =>
+  bed.api.request(
+    'PATCH',
+    `${await bed.api.path(app.ref(DEPLOYMENT, 'web'))}/scale?fieldManager=autoscaler`,
+    { spec: { replicas } },
+    'application/merge-patch+json',
+  );
+
+describe('Regenerate holds a force that would draw anew', () => {
+  test.concurrent('a password that the chart does not keep, as the force then does', async () => {
+    const app = await changed(secret('db', { user: '"me"', password: 'randAlphaNum 20' }));
+    await expectHold(app, 'Regenerate', /draw data.password of Secret\/db anew/);
+    const before = await bed.api.get(app.ref(SECRET, 'db'));
+    await app.force();
+    expect((await bed.api.get(before)).data.password).not.toBe(before.data.password);
+  });
+
+  test.concurrent('a certificate and the caBundle that goes with it', async () => {
+    const bundle = document(
+      'example.com/v1/Widget',
+      'hook',
+      'spec: {clientConfig: {caBundle: {{ $ca.Cert | b64enc }} } }',
+    );
+    const app = await changed(`{{- $ca := genCA "ca" 1 }}${secret('tls', { crt: '$ca.Cert' })}${bundle}`);
+    expect((await app.trace()).holds.sort()).toEqual([
+      expect.stringMatching(/draw data.crt of Secret\/tls anew/),
+      expect.stringMatching(/draw spec.clientConfig.caBundle of Widget\/hook anew/),
+    ]);
+  });
+
+  test.concurrent('a random Secret that was deleted', async () => {
+    const app = await bed.install(secret('db', { url: 'printf "db://me:%s@db" (randAlphaNum 20)' }));
+    await bed.api.delete(app.ref(SECRET, 'db'));
+    await expectHold(app, 'Regenerate', /data.url of Secret\/db/);
+  });
+
+  test.concurrent('a Secret that is a hook of every upgrade', async () => {
+    const app = await changed(
+      secret('db', { key: 'uuidv4' }, 'annotations: {helm.sh/hook: "pre-install,pre-upgrade"}'),
+    );
+    await expectHold(app, 'Regenerate', /data.key of Secret\/db/);
+  });
+
+  test.concurrent('but not a Secret that is new, nor what is random or dated elsewhere', async () => {
+    const app = await changed(
+      `${configMap('noise', { id: 'uuidv4', at: 'now' })}{{ if eq $input.value "two" }}${secret('new', { key: 'uuidv4' })}{{ end }}`,
+    );
+    expect((await expectForce(app)).summary).toEqual([
+      'Add Secret/new',
+      'Change ConfigMap/output data.value',
+    ]);
+  });
+});
+
+describe('FallBack holds a force that would follow the loss of', () => {
+  const without = async (template: string, loss: Json = null) => {
+    const app = await bed.install(INPUT + DB + template, {
+      input: { value: 'one' },
+      objects: [dbSecret({ user: 'me', password: 'hunter2' })],
+    });
+    await (loss ? bed.api.patch(app.ref(SECRET, 'db'), loss) : bed.api.delete(app.ref(SECRET, 'db')));
+    return app;
+  };
+
+  test.concurrent.each(['', 'changeme'])(
+    'a Secret, to the default %j, until it is back',
+    async (fallback) => {
+      const checksum = `{checksum: {{ ${password(fallback)} | sha256sum }} }`;
+      const app = await without(
+        secret('copy', { password: password(fallback) }) + deployment({ annotations: checksum }),
+      );
+      const pass = await app.trace();
+      expect(pass.holds).toContainEqual(
+        expect.stringMatching(/data.password of Secret\/copy .*not found: Secret\/db.* FallBack$/),
+      );
+      expect(pass.plan.restarts).toMatchObject([{ kind: 'Deployment', name: 'web' }]);
+      await bed.api.apply(app.ref(SECRET, 'db', dbSecret()));
+      expect((await app.trace()).summary).toEqual([]);
+    },
+  );
+
+  test.concurrent('one key of a Secret that is still there', async () => {
+    const app = await without(secret('copy', { password: password('changeme') }), {
+      data: { password: null },
+    });
+    await expectHold(app, 'FallBack', /data.password of Secret\/copy .* a value of an input is gone/);
+  });
+
+  test.concurrent('one of two inputs that share a line', async () => {
+    const app = await without(
+      configMap('config', {
+        url: `printf "db://me:%s@%s/main" (${password('changeme')}) ($input.value | default "")`,
+      }),
+    );
+    await expectHold(app, 'FallBack', /data.url of ConfigMap\/config/);
+  });
+
+  test.concurrent('an input, in a chart that requires another', async () => {
+    const app = await without(
+      configMap('config', { host: 'required "!" $input.value', password: password('changeme') }),
+    );
+    await expectHold(app, 'FallBack', /data.password of ConfigMap\/config/);
+  });
+
+  test.concurrent('an input that a container takes as a variable', async () => {
+    const env = `[{name: MODE, value: {{ $input.value | default "x" }} }{{ if $db }}, {name: TLS, value: "on"}{{ end }}]`;
+    await expectHold(await without(deployment({ env })), 'FallBack', /env of Deployment\/web/);
+  });
+
+  test.concurrent('an input, in place of which the chart brings its own', async () => {
+    await expectHold(
+      await without(`${OUTPUT}{{ if not $db }}${configMap('embedded')}{{ end }}`),
+      'FallBack',
+      /add ConfigMap\/embedded/,
+    );
+  });
+
+  test.concurrent('a key of a ConfigMap that the chart ranges over', async () => {
+    const app = await bed.install(INPUT + document('v1/ConfigMap', 'all', 'data: {{ toJson $input }}'), {
+      input: { a: '1', b: '2' },
+    });
+    await app.setInput({ a: '1' });
+    await expectHold(app, 'FallBack', /data.b of ConfigMap\/all/);
+  });
+
+  test.concurrent(
+    "but an input that is set to the chart's default is followed, checksum and all",
+    async () => {
+      const app = await changed(configMap('pod', { checksum: '$input.value | default "none" | sha256sum' }));
+      await app.setInput({ value: 'none' });
+      expect((await expectForce(app)).summary).toHaveLength(2);
+    },
+  );
+
+  test.concurrent('and so is a switch that is turned off, or a choice that was seen to change', async () => {
+    const choice = configMap('choice', {
+      on: 'eq (toString $input.on) "true" | ternary 3 1',
+      size: 'eq (toString $input.size) "large" | ternary 8 2',
+    });
+    const app = await bed.install(INPUT + choice, { input: { on: 'true', size: 'large' } });
+    const { inputs: since } = await app.trace();
+    await app.setInput({ on: 'false', size: 'large' });
+    await expectForce(app);
+    await app.setInput({ on: 'true', size: 'small' });
+    expect((await app.trace({ since })).holds).toEqual([]);
+  });
+
+  test.concurrent('and a password that is replaced, with its copy and the checksum', async () => {
+    const checksum = `{checksum: {{ ${password()} | sha256sum }} }`;
+    const app = await without(
+      secret('copy', { password: password() }) + deployment({ annotations: checksum }),
+      { stringData: { password: 'other' } },
+    );
+    expect((await expectForce(app)).summary).toEqual([
+      'Change Deployment/web spec.template.metadata.annotations.checksum',
+      'Change Secret/copy data.password',
+    ]);
+  });
+});
+
+describe('a looked-up list', () => {
+  const members = '(lookup "example.com/v1" "Widget" .Release.Namespace "").items';
+  const quorum = configMap('quorum', { size: `len ${members}` });
+  const perMember = document(
+    'v1/ConfigMap',
+    'peers',
+    `data: { {{ range ${members} }}{{ .metadata.name }}: up, {{ end }} }`,
+  );
+  const objects = ['a', 'b', 'c'].map((name) => object(WIDGET, name));
+
+  test.concurrent.each([
+    ['a count', quorum],
+    ['a key for each member', perMember],
+  ])('that shrinks is waited for, whether or not that was seen: %s', async (_, template) => {
+    const app = await bed.install(template, { objects });
+    const { inputs: since } = await app.trace();
+    await bed.api.delete(app.ref(WIDGET, 'c'));
+    for (const pass of [await app.trace({ since }), await app.trace()])
+      expect([pass.holds, pass.shrunk]).toEqual([[], [2]]);
+    await bed.api.applyAll([app.ref(WIDGET, 'd'), app.ref(WIDGET, 'e')]);
+    expect((await app.trace({ since })).shrunk).toEqual([]);
+  });
+
+  test.concurrent('that is emptied is a fall back', async () => {
+    const app = await bed.install(quorum, { objects: objects.slice(0, 1) });
+    await bed.api.delete(app.ref(WIDGET, 'a'));
+    await expectHold(app, 'FallBack', /data.size of ConfigMap\/quorum .*every Widget/);
+  });
+});
+
+describe('Overwrite holds a force that would', () => {
+  const replicas = async (app: App) => (await bed.api.get(app.ref(DEPLOYMENT, 'web'))).spec.replicas;
+
+  test.concurrent('undo an autoscaler, as the force then does', async () => {
+    const app = await changed(deployment());
+    await scale(app, 5);
+    const { plan } = await expectHold(
+      app,
+      'Overwrite',
+      /overwrite spec.replicas of Deployment\/web, which autoscaler set/,
+    );
+    expect([summarize(plan.sideEffects), plan.restarts]).toEqual([
+      ['Change Deployment/web spec.replicas'],
+      [],
+    ]);
+    await app.force();
+    expect(await replicas(app)).toBe(1);
+  });
+
+  test.concurrent("undo a person's hotfix of an image, and restart the pods", async () => {
+    const app = await changed(deployment());
+    const patch = [{ op: 'replace', path: '/spec/template/spec/containers/0/image', value: 'hotfix' }];
+    await bed.api.request(
+      'PATCH',
+      await bed.api.path(app.ref(DEPLOYMENT, 'web')),
+      patch,
+      'application/json-patch+json',
+    );
+    const { plan } = await expectHold(app, 'Overwrite', /containers\[0].image of Deployment\/web/);
+    expect(plan.restarts).toMatchObject([{ name: 'web' }]);
+  });
+
+  test.concurrent('undo a password that was rotated in place', async () => {
+    const app = await changed(secret('db', { password: '"initial"' }));
+    await bed.api.patch(app.ref(SECRET, 'db'), { data: { password: btoa('hunter2') } });
+    await expectHold(app, 'Overwrite', /data.password of Secret\/db/);
+  });
+
+  test.concurrent("adopt an object that is not the release's", async () => {
+    const theirs = object(CONFIG_MAP, 'theirs', { data: { value: 'hunter2' } });
+    const app = await changed(
+      `{{ if eq $input.value "two" }}${configMap('theirs', { value: '1' })}{{ end }}`,
+      { objects: [theirs] },
+    );
+    await expectHold(app, 'Overwrite', /adopt ConfigMap\/theirs/);
+  });
+
+  test.concurrent(
+    'but not for a writer that agrees with the chart, or sets what the chart leaves open',
+    async () => {
+      const app = await changed(deployment());
+      await scale(app, 5);
+      await scale(app, 1);
+      await bed.api.patch(app.ref(DEPLOYMENT, 'web'), { spec: { minReadySeconds: 5 } });
+      await bed.api.patch(app.ref(CONFIG_MAP, 'output'), { data: { extra: 'theirs' } });
+      expect((await expectForce(app)).plan.sideEffects).toEqual([]);
+    },
+  );
+
+  test.concurrent.each([
+    ['corrects it', {}, false],
+    ['ignores another field', { ignore: [{ paths: ['/spec/paused'] }] }, false],
+    [
+      'ignores the field of another object',
+      { ignore: [{ paths: ['/spec/replicas'], target: { name: 'api' } }] },
+      false,
+    ],
+    ['ignores the field', { ignore: [{ paths: ['/spec/replicas'], target: { kind: 'Deployment' } }] }, true],
+    ['only warns', { mode: 'warn' }, true],
+  ])('and only if it would last, where drift detection %s', async (_, drift, isHeld) => {
+    const app = await changed(deployment(), { spec: { driftDetection: { mode: 'enabled', ...drift } } });
+    await bed.flux.detach(app.release);
+    await scale(app, 5);
+    expect((await app.trace()).holds).toHaveLength(Number(isHeld));
+  });
+});
+
+describe('RecreateData holds a force that would make anew', () => {
+  const deleted = async (template: string, type: Json) => {
+    const app = await bed.install(template);
+    await bed.api.delete(app.ref(type, 'data'));
+    return app;
+  };
+
+  test.concurrent('a database, until it has been restored by hand', async () => {
+    const app = await deleted(
+      document('postgresql.cnpg.io/v1/Cluster', 'data', 'spec: {instances: 3}'),
+      DATABASE,
+    );
+    await expectHold(app, 'RecreateData', /create Cluster\/data anew, without its data/);
+    await bed.api.apply(app.ref(DATABASE, 'data', { spec: { instances: 3, bootstrap: 'recovery' } }));
+    expect((await app.trace()).summary).toEqual([]);
+  });
+
+  test.concurrent('what the chart marks as precious', async () => {
+    await expectHold(
+      await deleted(document('example.com/v1/Widget', 'data', '', KEEP), WIDGET),
+      'RecreateData',
+      /Widget\/data/,
+    );
+  });
+
+  test.concurrent('a database that the chart renders only while it does not find it', async () => {
+    const once = `{{ if not (lookup "postgresql.cnpg.io/v1" "Cluster" .Release.Namespace "data") }}${document('postgresql.cnpg.io/v1/Cluster', 'data', '', KEEP)}{{ end }}`;
+    const app = await bed.install(configMap('plain') + once);
+    await app.force();
+    await bed.api.delete(app.ref(DATABASE, 'data'));
+    await expectHold(app, 'RecreateData', /Cluster\/data/);
+  });
+
+  test.concurrent("a kind that the gate's dataKinds lists, while any other is restored", async () => {
+    const pass = await expectForce(await deleted(document('example.com/v1/Widget', 'data'), WIDGET));
+    expect(pass.under({ dataKinds: [{ apiGroup: 'example.com', kind: 'Widget' }] })).toMatchObject({
+      hold: {
+        reason: 'ChangeNotAllowed',
+        message: expect.stringMatching(/anew, without its data.* RecreateData$/),
+      },
+    });
+  });
+});
+
+describe('RunNewHook holds a force that would run a hook', () => {
+  const armed = (template: string) => `{{ if eq (toString $input.value) "two" }}${template}{{ end }}`;
+
+  test.concurrent('that an input has armed', async () => {
+    const app = await changed(armed(job('delete-service', 'annotations: {helm.sh/hook: pre-upgrade}')));
+    const { plan } = await expectHold(app, 'RunNewHook', /run the pre-upgrade hook Job\/delete-service/);
+    expect(plan.hooks).toMatchObject([{ kind: 'Job', name: 'delete-service', events: ['pre-upgrade'] }]);
+  });
+
+  test.concurrent('that only an upgrade renders, and only for that input', async () => {
+    const app = await changed(
+      `{{ if .Release.IsUpgrade }}${hook('always')}${armed(hook('migrate-data', 'post-upgrade'))}{{ end }}`,
+    );
+    await expectHold(app, 'RunNewHook', /post-upgrade hook ConfigMap\/migrate-data/);
+  });
+
+  test.concurrent('that ran only at the install before', async () => {
+    const app = await changed(hook('seed', `pre-install${armed(',pre-upgrade')}`.replaceAll('"', '`')));
+    await expectHold(app, 'RunNewHook', /ConfigMap\/seed/);
+  });
+
+  test.concurrent(
+    'but not one that every upgrade runs, whatever its name, unless trace.deny says so',
+    async () => {
+      const names = [
+        'plain',
+        'by-{{ .Release.Revision }}',
+        'x-{{ randAlpha 8 | lower }}',
+        'for-{{ $input.value | sha256sum | trunc 8 }}',
+      ];
+      const app = await changed(
+        names.map((name) => hook(name)).join('') +
+          armed(hook('later', 'pre-delete')) +
+          deployment({ image: '{{ $input.value }}' }),
+      );
+      const pass = await expectForce(app);
+      expect(pass.plan.hooks).toHaveLength(4);
+      expect(pass.under({ deny: ['Restart', 'RunHook'] }).plan.holds).toMatchObject([
+        { message: expect.stringMatching(/restart Deployment\/.*\/web, and trace.deny lists Restart$/) },
+        { message: expect.stringMatching(/run the hook ConfigMap.* trace.deny lists RunHook$/) },
+      ]);
+    },
+  );
+
+  test.concurrent('nor where hooks are switched off', async () => {
+    const app = await changed(armed(hook('armed')), { spec: { upgrade: { disableHooks: true } } });
+    expect((await expectForce(app)).plan.hooks).toEqual([]);
+  });
+});
+
+describe('ChartChanged holds a force while the source has, under the deployed version, another', () => {
+  const sub = (text: string) => ({
+    'charts/sub/Chart.yaml': 'apiVersion: v2\nname: sub\nversion: 1.0.0',
+    'charts/sub/templates/a.yaml': configMap('sub', { text }),
+  });
+  const template = INPUT + OUTPUT + configMap('rest', { a: '.Values.a', b: '.Files.Get "b.txt"' });
+  const files = { 'values.yaml': 'a: 1', 'b.txt': 'one', ...sub('1') };
+
+  test.concurrent.each([
+    ['template', { 'templates/new.yaml': configMap('unreleased') }, 'templates/new.yaml'],
+    ['default value', { 'values.yaml': 'a: 2' }, 'values.yaml'],
+    ['file', { 'b.txt': 'two' }, 'b.txt'],
+  ])('%s', async (_, edit, file) => {
+    const app = await bed.install(template, { files });
+    await app.republish(template, { ...files, ...edit });
+    expect((await app.trace()).holds[0]).toMatch(new RegExp(`^ChartChanged: .*${file}`));
+    await app.republish(template, files);
+    expect((await app.trace()).summary).toEqual([]);
+  });
+});
+
+describe('ObjectTerminating holds a force into a namespace that is being deleted', () => {
+  const inOther = async (name: string, spec: Json, template = configMap('plain')) => {
+    await bed.api.ensureNamespace(name);
+    const app = await bed.install(template, { spec });
+    await bed.flux.detach(app.release);
+    await bed.api.delete(object(NAMESPACE, name));
+    await bed.api.delete(object(CONFIG_MAP, `${name}/plain`));
+    return app;
+  };
+  const terminating = (name: string) => ({
+    reason: 'ObjectTerminating',
+    message: `Namespace/${name} is still being deleted`,
+  });
+
+  test.concurrent('the target namespace', async () => {
+    const app = await inOther('doomed', { targetNamespace: 'doomed', storageNamespace: 'doomed' });
+    expect((await app.trace()).verdict).toMatchObject({ hold: terminating('doomed') });
+  });
+
+  test.concurrent(
+    "the same once Helm's storage has gone with it, although createNamespace could install it all again",
+    async () => {
+      const app = await inOther('gone', {
+        targetNamespace: 'gone',
+        storageNamespace: 'gone',
+        install: { createNamespace: true },
+      });
+      await bed.api.delete(object(SECRET, 'gone/sh.helm.release.v1.gone-app.v1'));
+      expect((await app.trace()).verdict).toMatchObject({ state: 'waiting', ...terminating('gone') });
+    },
+  );
+
+  test.concurrent('one that the chart puts a single object into', async () => {
+    const app = await inOther('aside', {}, configMap('plain', {}, 'namespace: aside'));
+    expect((await app.trace()).verdict).toMatchObject({ hold: terminating('aside') });
+  });
+});
+
+describe('a chart that reads its own objects', () => {
+  const own = (type: string, name: string) =>
+    `(lookup "${type.replace(/\/(\w+)$/, '" "$1')}" .Release.Namespace "${name}")`;
+  const leaving = (source: string) => `dig "metadata" "annotations" "version" "none" ${source}`;
+  const VERSION = 'annotations: {version: "{{ .Chart.Version }}"}';
+  const byDeployment = deployment({
+    metadata: VERSION,
+    env: `[{name: FROM, value: "{{ ${leaving(own('apps/v1/Deployment', 'web'))} }}"}]`,
+  });
+  const byConfigMap =
+    configMap('state', {}, VERSION) + configMap('plan', { from: leaving(own('v1/ConfigMap', 'state')) });
+
+  test.concurrent.each([
+    ['Deployment', byDeployment],
+    ['ConfigMap', byConfigMap],
+  ])(
+    'gets no second rollout after its upgrade for reading from its %s which version it leaves',
+    async (_, template) => {
+      const app = await bed.install(INPUT + OUTPUT + template);
+      await bed.flux.install({ id: app.id, chart: app.chart, version: '2.0.0' });
+      expect((await app.trace()).summary).toEqual([]);
+      await app.setInput({ value: 'one' });
+      const { summary, plan } = await expectForce(app);
+      expect([summary, plan.sideEffects.length]).toEqual([['Change ConfigMap/output data.value'], 1]);
+    },
+  );
+
+  test.concurrent('nor after its install', async () => {
+    expect((await (await bed.install(byDeployment)).trace()).summary).toEqual([]);
+  });
+
+  test.concurrent("is forced when its Service gets a load balancer's address", async () => {
+    const address = `dig "status" "loadBalancer" "ingress" list ${own('v1/Service', 'lb')} | toJson`;
+    const app = await bed.install(
+      document('v1/Service', 'lb', 'spec: {type: LoadBalancer, ports: [{port: 80}]}') +
+        configMap('dns', { address }),
+    );
+    await bed.api.patchStatus(app.ref(SERVICE, 'lb'), {
+      loadBalancer: { ingress: [{ ip: '127.77.255.1' }] },
+    });
+    expect((await expectForce(app)).summary).toEqual(['Change ConfigMap/dns data.address']);
+  });
+
+  test.concurrent(
+    'is not forced for copying its own replicas, but is for telling another object of them',
+    async () => {
+      const live = `dig "spec" "replicas" 1 ${own('apps/v1/Deployment', 'web')}`;
+      const [copying, telling] = await Promise.all(
+        ['', configMap('peers', { count: live })].map((more) =>
+          bed.install(deployment({ replicas: `{{ ${live} }}` }) + more),
+        ),
+      );
+      await Promise.all([scale(copying!, 5), scale(telling!, 5)]);
+      expect((await copying!.trace()).summary).toEqual([]);
+      expect((await expectForce(telling!)).summary).toEqual(['Change ConfigMap/peers data.count']);
+    },
+  );
+});
