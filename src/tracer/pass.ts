@@ -1,16 +1,19 @@
 import { parseRelease } from '../domain/helm-release.js';
 import { runsToCompletion } from '../domain/inventory.js';
+import { parseHelmSettings } from '../domain/helm-settings.js';
 import { stringAt } from '../domain/json.js';
 import type { KubeObject } from '../domain/objects.js';
 import { basisOf } from '../domain/trace/basis.js';
 import type { Finding } from '../domain/trace/finding.js';
+import { conclude } from './conclude.js';
 import { Evidence } from './evidence.js';
 import { isLasting, TraceFailure } from './failure.js';
 import type { Vocabulary } from './fetch/vocabulary.js';
+import { type TracerOptions } from './gather.js';
 import { LIMITS, type Limits } from './limits.js';
 import type { Assessment } from './plan/assess.js';
 import type { Lookup } from './render/answers.js';
-import { Tracer, type TracerOptions } from './tracer.js';
+import { Storage } from './revisions.js';
 import { Workspace } from './workspace.js';
 
 export interface PassOptions extends TracerOptions {
@@ -19,7 +22,7 @@ export interface PassOptions extends TracerOptions {
 }
 
 /** One pass by itself. A finding adds what earlier passes have taught. */
-export interface Pass extends Omit<Finding, 'inputs'>, Pick<Assessment, 'inputs' | 'shrunk'> {
+export interface Pass extends Omit<Finding, 'inputs'>, Pick<Assessment, 'inputs' | 'shrunk' | 'upgrade'> {
   /** `dependencies` has all but these. */
   readonly lookups: readonly Lookup[];
   readonly vocabulary: Vocabulary;
@@ -30,11 +33,14 @@ export interface Pass extends Omit<Finding, 'inputs'>, Pick<Assessment, 'inputs'
 /** Traces a HelmRelease that Flux has finished with. It rejects only when the signal aborts. */
 export async function runPass(object: KubeObject, options: PassOptions): Promise<Pass> {
   const { ports, observer, signal, limits = LIMITS } = options;
+  const release = parseRelease(object);
+  const settings = parseHelmSettings(object);
+  const storage = new Storage(release, settings, ports, limits);
   const evidence = new Evidence(ports);
   let assessment: Assessment;
   try {
     assessment = await Workspace.use(limits, signal, (space) =>
-      new Tracer(object, options, evidence, space).run(),
+      conclude(object, { release, settings, storage, options, evidence, space }),
     );
   } catch (error) {
     signal.throwIfAborted();
@@ -42,10 +48,10 @@ export async function runPass(object: KubeObject, options: PassOptions): Promise
     const { reason, message } = error instanceof TraceFailure ? error : unexpected(error);
     assessment = { conclusion: { state: 'unknown', reason, message }, provisional: !isLasting(error) };
   }
-  const { conclusion, inputs, shrunk, provisional = false } = assessment;
+  const { conclusion, inputs, shrunk, upgrade, provisional = false } = assessment;
   const { dependencies, answers, vocabulary } = evidence;
   return {
-    basis: basisOf(parseRelease(object)),
+    basis: basisOf(release),
     dependencies,
     // That a Job has gone matters only to a force.
     objects: evidence.objects.filter(({ ref }) => conclusion.state === 'stale' || !runsToCompletion(ref)),
@@ -53,17 +59,18 @@ export async function runPass(object: KubeObject, options: PassOptions): Promise
     provisional,
     inputs,
     shrunk,
+    upgrade,
     lookups: answers?.lookups ?? [],
     vocabulary,
-    concerns: concernsOf(vocabulary.apiGroups, answers?.missedApi ? undefined : new Set()),
+    concerns: concernsOf(vocabulary.apiGroups, answers?.missedGroups),
   };
 }
 
 function concernsOf(
   named: ReadonlySet<string> | undefined,
-  missed: ReadonlySet<string> | undefined,
+  missed: ReadonlySet<string> = new Set(),
 ): Pass['concerns'] {
-  if (named === undefined || missed === undefined) return () => true;
+  if (named === undefined) return () => true;
   return named.size + missed.size === 0 ? undefined : (group) => named.has(group) || missed.has(group);
 }
 

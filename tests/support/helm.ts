@@ -51,6 +51,9 @@ export async function upgrade(kubeconfig: string, release: Manifest, archive: Bu
       chart,
       '--install',
       upgrade?.preserveValues ? '--reuse-values' : '--reset-values',
+      ...(upgrade?.disableWait === false
+        ? ['--wait=watcher', `--timeout=${release.spec.timeout ?? '5m'}`]
+        : []),
       '--take-ownership',
       '--disable-openapi-validation',
       `--values=${write('values.json', JSON.stringify(values ?? {}).replace(/[\x7f-\x9f\u2028\u2029]/g, escaped))}`,

@@ -1,5 +1,5 @@
 /** Templates of the kinds that harm is done to. Arguments are YAML, which may hold template actions. */
-import type { Type } from './api.js';
+import type { Api, Manifest, Type } from './api.js';
 import { configMap, document } from './inline-chart.js';
 
 export const DEPLOYMENT: Type = { apiVersion: 'apps/v1', kind: 'Deployment' };
@@ -46,4 +46,31 @@ export const DB = '{{- $db := lookup "v1" "Secret" .Release.Namespace "db" }}';
 
 export function password(fallback = ''): string {
   return `dig "data" "password" ("${fallback}" | b64enc) $db | b64dec`;
+}
+
+/** Reports every Deployment as rolled out, unless its image is `broken`, until the returned function is called. */
+export function rollOutDeployments(api: Api): Promise<() => void> {
+  return api.watch(DEPLOYMENT, {}, (event, { spec, status, ...deployment }) => {
+    const { generation } = deployment.metadata;
+    if (event === 'DELETED' || status.observedGeneration === generation) return;
+    void reportReady(api, deployment as Manifest, spec.template.spec.containers[0].image !== 'broken').catch(
+      () => {},
+    );
+  });
+}
+
+export function reportReady(api: Api, deployment: Manifest, isReady = true): Promise<Manifest> {
+  const ready = Number(isReady);
+  return api.patchStatus(deployment, {
+    observedGeneration: deployment.metadata.generation,
+    ...{ replicas: 1, updatedReplicas: 1, readyReplicas: ready, availableReplicas: ready },
+    conditions: [
+      { type: 'Available', status: isReady ? 'True' : 'False' },
+      {
+        type: 'Progressing',
+        status: 'True',
+        reason: isReady ? 'NewReplicaSetAvailable' : 'ReplicaSetUpdated',
+      },
+    ],
+  });
 }

@@ -5,8 +5,6 @@ import type { Kind, Ref } from '../refs.js';
 import type { Forecast } from './plan.js';
 import type { Query } from './query.js';
 
-export type { Query };
-
 export type Conclusion =
   | { readonly state: 'fresh'; readonly unserved: readonly Kind[] }
   | Forecast

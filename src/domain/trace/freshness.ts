@@ -1,5 +1,6 @@
 import { basisOf } from './basis.js';
-import type { Dependency, Finding, Query, Freshness } from './finding.js';
+import type { Dependency, Finding, Freshness } from './finding.js';
+import type { Query } from './query.js';
 import type { Release } from '../helm-release.js';
 import { hash } from '../hash.js';
 import type { KubeObject } from '../objects.js';

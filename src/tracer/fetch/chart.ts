@@ -20,6 +20,8 @@ export interface PreparedChart {
   readonly version: string;
   readonly vocabulary: Vocabulary;
   readonly content: ChartContent;
+  /** The API groups of the CRDs in its `crds` folders. */
+  readonly crdGroups: readonly string[];
   /** The names of its own subcharts, and a digest of all their files. */
   readonly subcharts: { readonly names: readonly string[]; readonly digest: string };
 }
@@ -31,6 +33,8 @@ const PACKED_SUBCHART = /(^|\/)charts\/[^/_.][^/]*\.tgz$/;
 const OWN_SUBCHART = /^charts\/[^/_.][^/]*\/Chart\.yaml$/;
 /** Where the maps in such a list share a key, Helm may read the file otherwise than we do. */
 const MERGES_A_LIST = /<<:\s+[[-]/;
+/** A file of CRDs may have megabytes, and is not parsed for this. */
+const CRD_GROUP = /\bgroup"?: ?["']?([a-z0-9-]+(?:\.[a-z0-9-]+)+)/g;
 /** Packaging the same chart again changes the times in it. */
 const LOCK = /(^|\/)(Chart|requirements)\.lock$/;
 
@@ -88,11 +92,12 @@ async function* filesIn(
 
 async function learn(
   chart: AsyncIterable<[string, Buffer]>,
-): Promise<Pick<PreparedChart, 'vocabulary' | 'content' | 'subcharts'>> {
+): Promise<Pick<PreparedChart, 'vocabulary' | 'content' | 'subcharts' | 'crdGroups'>> {
   const vocabulary = new Vocabulary();
   const files = new Map<string, string>();
   const parsed = new Map<string, unknown>([['values.yaml', {}]]);
   const names: string[] = [];
+  const crdGroups = new Set<string>();
   const subcharts = createHash('sha256');
   for await (const [name, data] of chart) {
     const text = data.toString();
@@ -100,6 +105,8 @@ async function learn(
     if (/(^|\/)values\.yaml$/.test(name)) vocabulary.addValues(text);
     else vocabulary.addTemplate(text);
 
+    if (/(^|\/)crds\//.test(name) && !name.includes('templates/'))
+      for (const [, group = ''] of text.matchAll(CRD_GROUP)) crdGroups.add(structuredClone(group));
     if (isStoredAsWritten(name)) files.set(name, digestOf(data));
     else if (dirname(name) === '.')
       parsed.set(name, MERGES_A_LIST.test(text) ? undefined : structuredClone(readValues(text)));
@@ -112,7 +119,12 @@ async function learn(
     values: parsed.get('values.yaml'),
     lock: stringAt(parsed.get('Chart.lock') ?? parsed.get('requirements.lock'), 'digest'),
   };
-  return { vocabulary, content, subcharts: { names, digest: subcharts.digest('base64') } };
+  return {
+    vocabulary,
+    content,
+    crdGroups: [...crdGroups],
+    subcharts: { names, digest: subcharts.digest('base64') },
+  };
 }
 
 /** Tells whether it has dropped any. */

@@ -23,7 +23,7 @@ export interface ChartOptions {
 }
 
 /** A chart for one pass. Its vocabulary is the pass's own, and has the words of the stored values too. */
-export interface Chart extends Pick<PreparedChart, 'path' | 'name' | 'version' | 'vocabulary'> {
+export interface Chart extends Pick<PreparedChart, 'path' | 'name' | 'version' | 'vocabulary' | 'crdGroups'> {
   /** The first few files that differ, if the artifact has the stored version but is not the chart that was stored. */
   readonly changed?: string;
 }
@@ -70,12 +70,12 @@ export async function fetchChart(
 }
 
 function forPass(
-  { path, name, version, vocabulary: shared }: PreparedChart,
+  { path, name, version, crdGroups, vocabulary: shared }: PreparedChart,
   { settings, stored }: Subject,
 ): Chart {
   const vocabulary = new Vocabulary(shared);
   if (stored) vocabulary.add(toJson([stored.values, settings.upgrade.preserveValues && stored.defaults]));
-  return { path, name, version, vocabulary };
+  return { path, name, version, crdGroups, vocabulary };
 }
 
 function changesOf(

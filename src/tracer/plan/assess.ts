@@ -17,6 +17,8 @@ export interface Assessment {
   /** The lengths of the looked-up lists that have shrunk, or may have. */
   readonly shrunk?: readonly number[];
   readonly provisional?: boolean;
+  /** What a forecast was made from. It has Secret values, and is not to be kept. */
+  readonly upgrade?: Upgrade;
 }
 
 /** Finds out what a force would do to a deployed release, and whether it is called for. */
@@ -63,6 +65,7 @@ export async function stale(upgrade: Upgrade): Promise<Assessment> {
     conclusion: forecastOf(upgrade, harms),
     inputs: upgrade.inputs,
     shrunk: shrunkLists(upgrade),
+    upgrade,
     // A quota, a webhook or another writer's hold on a field can end without a sign.
     provisional: harms.some(({ reason, permit }) => reason === 'WouldFail' || permit === 'Overwrite'),
   };

@@ -29,11 +29,13 @@ export interface Subject {
   readonly vocabulary: Vocabulary;
   /** The files in which the source's chart differs from the deployed one of the same version. */
   readonly chartChanged?: string;
+  /** The API groups of the CRDs that Flux creates from `crds/` before it upgrades. */
+  readonly comingGroups: readonly string[];
   /** What the lookups found when the release was last in sync or upgraded, if this process saw that. */
   readonly since?: Inputs;
   /** Revisions of a failed release. A value that one of them has is nothing to fall back to. */
   readonly tried?: readonly Manifest[];
-  readonly renderer: Pick<Renderer, 'storedAll' | 'helmMajor'>;
+  readonly renderer: Pick<Renderer, 'stored' | 'helmMajor'>;
   readonly answers: Pick<Answers, 'lookups'>;
   readonly evidence: Pick<Evidence, 'terminating' | 'unchanged' | 'dependOn'>;
   readonly dryRun: Pick<DryRun, 'run'>;

@@ -49,11 +49,13 @@ export async function foresee(subject: Subject, reproduction: Reproduction): Pro
     return chance === 'none' ? next : render({ mode, zone: 14 });
   };
 
+  const willBeServed = (object: ManifestObject | undefined): boolean =>
+    object !== undefined && (object.served || subject.comingGroups.includes(object.ref.apiGroup));
   const lineages = follow(reproduction.compared, next.objects);
   const planned = lineages
     .flatMap((lineage, index) => effectsOn(lineage, reproduction.compared[index]?.paths ?? [], absent))
     // An object of a kind that is not served is shown by its kind, and is no reason to force.
-    .filter(({ lineage }) => (lineage.next ?? lineage.stored)?.served);
+    .filter(({ lineage }) => willBeServed(lineage.next ?? lineage.stored));
   const hooks = running(next.hooks, subject);
   const removed = planned.flatMap(({ lineage }) => (lineage.next ? [] : (lineage.stored ?? [])));
   const namespaces = next.objects.flatMap(({ ref }) => ref.namespace ?? []);
@@ -94,7 +96,7 @@ export async function foresee(subject: Subject, reproduction: Reproduction): Pro
     live,
     overwrites,
     terminating,
-    unserved: unservedIn([...stored.objects, ...next.objects]),
+    unserved: unservedIn([...stored.objects, ...next.objects].filter((object) => !willBeServed(object))),
     lookups,
     inputs,
     inputChanges: changes?.causes.length === 0 ? undefined : changes,

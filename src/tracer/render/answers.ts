@@ -1,7 +1,7 @@
 import { buffer } from 'node:stream/consumers';
-import type { Query } from '../../domain/trace/finding.js';
+import { describeQuery, queryId, type Query } from '../../domain/trace/query.js';
 import { arrayAt, field, isRecord, parseJson, stringAt } from '../../domain/json.js';
-import { isValidName, isValidNamespace, kindId, refId } from '../../domain/refs.js';
+import { isValidName, isValidNamespace, kindId } from '../../domain/refs.js';
 import { groupOf, parseApiRequest, type ApiRequest } from './api-request.js';
 import { TraceFailure } from '../failure.js';
 import { byteBudget } from '../limits.js';
@@ -50,6 +50,7 @@ export class Answers {
   readonly #user: string | undefined;
   readonly #space: Workspace;
   readonly #budget: ReturnType<typeof byteBudget>;
+  readonly #groups = new Set<string>();
   #missedApi = false;
 
   /** `user` is the service account to impersonate. */
@@ -64,14 +65,16 @@ export class Answers {
     return [...this.#lookups].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, lookup]) => lookup);
   }
 
-  /** Whether a group, version or kind was asked for that is not served. */
-  get missedApi(): boolean {
-    return this.#missedApi;
+  /** If an API was asked for that is not served, the groups that it may be in. */
+  get missedGroups(): ReadonlySet<string> {
+    return this.#missedApi ? this.#groups : new Set();
   }
 
   async answer(request: ApiRequest, accept = JSON_TYPE, overrides?: Overrides): Promise<Answer> {
     if (request.type === 'discovery') {
       const answer = await this.#fetch(request.path, accept, 'discover the APIs');
+      const [, group] = /^\/apis\/([^/]+)\/[^/]+$/.exec(request.path) ?? [];
+      if (group !== undefined) this.#groups.add(group);
       // For a kind that is not served, helm asks for `/api/NAME`, or for `/api` if it wants a list.
       if (answer.status !== 200 || (request.path === '/api' && !accept.includes('apidiscovery'))) {
         this.#missedApi = true;
@@ -150,16 +153,6 @@ export class Answers {
     const hint = refusal.includes('cannot impersonate') ? '; grant impersonate on that service account' : '';
     throw new TraceFailure('Forbidden', `${cannot}: forbidden${hint}`);
   }
-}
-
-export function queryId(query: Query): string {
-  return refId({ ...query, name: query.name ?? '' });
-}
-
-export function describeQuery(query: Query): string {
-  const { kind, namespace, name } = query;
-  if (name !== undefined) return [kind, namespace, name].filter(Boolean).join('/');
-  return `every ${kindId(query)}${namespace === undefined ? '' : ` in ${namespace}`}`;
 }
 
 function objectsOf(query: Query, { status, body }: Answer): readonly unknown[] {

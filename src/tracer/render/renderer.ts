@@ -9,7 +9,7 @@ import { tooLarge } from '../limits.js';
 import type { Observer } from '../ports.js';
 import { parseDocument } from './documents.js';
 import { runHelm, type Setting, type Variation } from './helm.js';
-import { readObject, type Hook, type Manifest, type ManifestObject, type Render } from './manifest.js';
+import { readObject, type Hook, type ManifestObject, type Render } from './manifest.js';
 import { postRender } from './post-render.js';
 
 /** Who reads a text next: Flux's post-renderer, which adds its metadata, or Helm, which sends it as it is. */
@@ -35,22 +35,14 @@ export class Renderer {
     this.#observer = observer;
   }
 
-  async stored(manifest: string): Promise<Manifest> {
-    return (await this.storedAll({ manifest, hooks: [] })).objects;
-  }
-
-  async render(variation: Variation): Promise<Manifest> {
-    return (await this.renderAll(variation)).objects;
-  }
-
   /** What a revision of the release holds. By default, that is the one which the pass is about. */
-  async storedAll(
+  async stored(
     { manifest, hooks }: Pick<StoredRelease, 'manifest' | 'hooks'> = this.#setting.release,
   ): Promise<Render> {
     return this.#read([[manifest], 'helm'], [hooks, 'helm']);
   }
 
-  async renderAll(variation: Variation): Promise<Render> {
+  async render(variation: Variation): Promise<Render> {
     const rendered = await runHelm(this.#setting, this.#helm, variation).catch((error: unknown) => {
       this.#observer.rendered?.('failed');
       throw error;

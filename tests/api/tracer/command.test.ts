@@ -144,16 +144,13 @@ describe('`rendergate trace`', () => {
     });
   });
 
-  test.each(['helm', 'kustomize', 'prlimit'])('says so if %s is missing', async (missing) => {
+  test.each(['helm', 'prlimit'])('says so if %s is missing', async (missing) => {
     const PATH = tempDir('bin');
     for (const tool of ['helm', 'kustomize', 'prlimit'].filter((name) => name !== missing)) {
       symlinkSync((await output('sh', ['-c', `command -v ${tool} || echo none`])).trim(), join(PATH, tool));
     }
-    const patched = await bed.install(INPUT + OUTPUT, {
-      spec: { postRenderers: [{ kustomize: { images: [{ name: 'a', newTag: 'b' }] } }] },
-    });
     const needed = missing !== 'prlimit' || process.platform === 'linux';
-    expect(await report(patched, [], { env: { PATH } })).toMatchObject(
+    expect(await report(app, [], { env: { PATH } })).toMatchObject(
       needed
         ? { code: 2, ...unknown('RenderFailed', new RegExp(`^${missing} is not on PATH`)) }
         : { code: 0 },

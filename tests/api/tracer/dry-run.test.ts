@@ -127,6 +127,33 @@ describe('WouldFail holds an upgrade that the API server would refuse', () => {
     },
   );
 
+  test.concurrent('nor is a CRD that Flux creates from crds/ first', async () => {
+    const versions = [
+      { name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } },
+    ];
+    const spec = {
+      group: 'new.example.com',
+      scope: 'Namespaced',
+      names: { kind: 'Gizmo', plural: 'gizmos' },
+      versions,
+    };
+    const crd = object(
+      { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition' },
+      'gizmos.new.example.com',
+      { spec },
+    );
+    const app = await changed(onceTwo(document('new.example.com/v1/Gizmo', 'g')), {
+      files: { 'crds/gizmo.yaml': JSON.stringify(crd) },
+      spec: { upgrade: { crds: 'Create' } },
+    });
+    await bed.api.delete(crd);
+    await eventually(async () => !(await bed.api.exists(crd)));
+    expect(await app.trace()).toMatchObject({
+      summary: ['Add Gizmo/g', 'Change ConfigMap/output data.value'],
+      holds: [],
+    });
+  });
+
   test.concurrent.each([429, 504])('nor is a %d, after which the pass is made again', async (status) => {
     const app = await changed('');
     const dryRunApply = async () => ({

@@ -76,7 +76,7 @@ const compared = ({ objects }: Json) =>
 /** The first render must be what Flux stored, with nothing masked. */
 const expectFaithful = (app: App) =>
   fetched(app.release, async ({ renderer, subject, chart }) => {
-    const [stored, render] = [await renderer.storedAll(), await renderer.renderAll({ mode: subject.mode })];
+    const [stored, render] = [await renderer.stored(), await renderer.render({ mode: subject.mode })];
     expect(compared(render)).toEqual(compared(stored));
     expect(stored.objects).not.toEqual([]);
     expect(chart.changed).toBeUndefined();
@@ -165,11 +165,9 @@ describe('a render is what Flux stored', () => {
       const chart = inlineChart(template, { 'values.yaml': 'size: new\nadded: 1' });
       await bed.flux.install({ id: app.id, chart, version: '2.0.0', values, spec });
       await expectFaithful(app);
-      const next = await fetched(app.release, ({ renderer }) =>
-        renderer.renderAll({ mode: { upgradeTo: 3 } }),
-      );
+      const next = await fetched(app.release, ({ renderer }) => renderer.render({ mode: { upgradeTo: 3 } }));
       await app.force();
-      expect(sent(next)).toEqual(sent(await fetched(app.release, ({ renderer }) => renderer.storedAll())));
+      expect(sent(next)).toEqual(sent(await fetched(app.release, ({ renderer }) => renderer.stored())));
       expect((await bed.api.get(app.ref(CONFIG_MAP, 'values'))).data.all).toBe('{"own":1,"size":"old"}');
     },
   );
@@ -215,8 +213,8 @@ describe('a render', () => {
       await fetched(app.release, async ({ renderer }) => {
         const hooks = (render: Json) =>
           render.hooks.map(({ ref, events }: Json) => `${ref.name} ${events}`).sort();
-        const render = await renderer.renderAll({ mode: { upgradeTo: 2 } });
-        expect(hooks(await renderer.storedAll())).toEqual(['check test']);
+        const render = await renderer.render({ mode: { upgradeTo: 2 } });
+        expect(hooks(await renderer.stored())).toEqual(['check test']);
         expect(hooks(render)).toEqual([
           '* post-upgrade',
           'check test',
@@ -238,7 +236,7 @@ describe('a render', () => {
     const id = `ConfigMap/${app.namespace}/input`;
     await fetched(app.release, async ({ renderer, answers }) => {
       const seen = async (overrides?: Json) =>
-        JSON.parse((await renderer.renderAll({ mode: 'install', overrides })).objects[0].json).data.seen;
+        JSON.parse((await renderer.render({ mode: 'install', overrides })).objects[0].json).data.seen;
       expect([await seen('empty'), answers.lookups]).toEqual(['[<nil> []]', []]);
       const shown = new Map([[id, app.ref(CONFIG_MAP, 'input', { data: { value: 'shown' } })]]);
       expect(await Promise.all([undefined, shown, new Map([[id, undefined]])].map(seen))).toEqual([
@@ -253,7 +251,7 @@ describe('a render', () => {
     const app = await bed.install(`${OUTPUT}{{ if $input }}${configMap('output')}{{ end }}`);
     await app.setInput({ value: 'one' });
     await expect(
-      fetched(app.release, ({ renderer }) => renderer.renderAll({ mode: 'install' })),
+      fetched(app.release, ({ renderer }) => renderer.render({ mode: 'install' })),
     ).rejects.toThrow(/renders ConfigMap.*output twice/);
   });
 });
@@ -343,8 +341,7 @@ test('a release that was never installed is rendered with the values that Flux t
   await flux.detach(release);
   expect((await api.get(release)).status.lastAttemptedConfigDigest).toBe(lastAttemptedConfigDigest);
 
-  const render = () =>
-    fetched(release, ({ renderer, subject }) => renderer.renderAll({ mode: subject.mode }));
+  const render = () => fetched(release, ({ renderer, subject }) => renderer.render({ mode: subject.mode }));
   await expect(render()).rejects.toThrow('the chart calls fail or required');
   await api.apply(object(CONFIG_MAP, 'never/input', { data: { value: 'one' } }));
   expect(sent(await render())['ConfigMap/never/output'].data).toEqual({

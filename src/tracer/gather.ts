@@ -1,0 +1,121 @@
+import type { Release } from '../domain/helm-release.js';
+import type { HelmSettings } from '../domain/helm-settings.js';
+import { failureOf } from '../domain/trace/basis.js';
+import type { Evidence } from './evidence.js';
+import { TraceFailure } from './failure.js';
+import { fetchChart, type ChartOptions } from './fetch/deployed-chart.js';
+import type { Renderable, StoredRelease } from './fetch/stored-release.js';
+import { toJson } from './go-yaml/read.js';
+import type { Inputs } from './inputs.js';
+import { DryRun, type Actor } from './live/dry-run.js';
+import type { Subject } from './plan/subject.js';
+import type { Observer } from './ports.js';
+import { Answers } from './render/answers.js';
+import { makeCertificate } from './render/proxy.js';
+import { Renderer } from './render/renderer.js';
+import type { Storage } from './revisions.js';
+import type { Workspace } from './workspace.js';
+
+export interface TracerOptions extends ChartOptions {
+  readonly observer: Observer;
+  /** As helm-controller's flag of that name. */
+  readonly defaultServiceAccount?: string;
+  /** helm-controller's own. */
+  readonly fluxServiceAccount?: { readonly namespace: string; readonly name: string };
+  /** As in `Subject`. */
+  readonly since?: Inputs;
+  /** Bounds the runs of helm across passes. */
+  readonly limitRenders?: <T>(render: () => Promise<T>) => Promise<T>;
+}
+
+/** What every step of one pass shares. */
+export interface Context {
+  readonly release: Release;
+  readonly settings: HelmSettings;
+  readonly storage: Storage;
+  readonly options: TracerOptions;
+  readonly evidence: Evidence;
+  readonly space: Workspace;
+}
+
+export interface Versions {
+  /** The chart's version and the values to render. */
+  readonly rendered: Renderable;
+  /** The same, if Helm has stored it. */
+  readonly stored?: StoredRelease;
+  /** The revision that the upgrade starts from. */
+  readonly newest?: StoredRelease;
+}
+
+/** Fetches the chart, and reads what the cluster has. Resolves to undefined if the source has moved on to another chart. */
+export async function gather(
+  context: Context,
+  { rendered, stored, newest }: Versions,
+): Promise<Subject | undefined> {
+  const { release, settings, storage, options, evidence, space } = context;
+  const { ports, observer, caches, since, limitRenders = (render) => render() } = options;
+  observer.step?.('fetching the chart');
+  const chart = await fetchChart({ release, settings, stored }, options, space, evidence.dependOn);
+  if (chart === undefined) return undefined;
+  if (stored === undefined) chart.vocabulary.add(toJson(rendered.values));
+  evidence.vocabulary = chart.vocabulary;
+
+  const actor = actorOf(settings, options);
+  const answers = (evidence.answers = new Answers(
+    ports,
+    actor.isTheReleases ? actor.user : undefined,
+    space,
+  ));
+  const certificate = await (caches?.certificate() ?? makeCertificate());
+  const renderer = new Renderer(
+    settings,
+    { release: rendered, chartPath: chart.path, answers, certificate, space },
+    observer,
+  );
+  const current = await renderer.stored(newest ?? rendered);
+  return {
+    release: {
+      ...rendered,
+      revision: newest?.revision ?? 0,
+      helmMajor: newest?.helmMajor,
+      applyMethod: newest?.applyMethod,
+    },
+    secret: newest?.secret,
+    settings,
+    failure: failureOf(release),
+    correctsDrift: release.driftMode === 'enabled',
+    stored: current,
+    absent: await evidence.absentOf(current.objects),
+    vocabulary: chart.vocabulary,
+    chartChanged: chart.changed,
+    comingGroups: ['Create', 'CreateReplace'].includes(settings.upgrade.crds ?? '') ? chart.crdGroups : [],
+    since,
+    renderer,
+    render: (variation) => limitRenders(() => renderer.render(variation)),
+    answers,
+    evidence,
+    dryRun: new DryRun(ports, actor, space),
+    observer,
+    previous: async () => {
+      const previous = await storage.revision(rendered.revision - 1);
+      const otherChart = previous?.chart.version !== rendered.chart.version;
+      return previous && { objects: (await renderer.stored(previous)).objects, otherChart };
+    },
+  };
+}
+
+/** Flux impersonates an account of the HelmRelease's own namespace, wherever the chart is installed. */
+function actorOf(
+  settings: HelmSettings,
+  { defaultServiceAccount, fluxServiceAccount }: TracerOptions,
+): Actor {
+  const name = settings.serviceAccountName ?? defaultServiceAccount;
+  if (name !== undefined && !/^[a-z0-9][-a-z0-9.]{0,252}$/.test(name)) {
+    throw new TraceFailure('InvalidInput', 'spec.serviceAccountName is not a valid name', 'lasting');
+  }
+  const account = name === undefined ? fluxServiceAccount : { namespace: settings.origin.namespace, name };
+  return {
+    user: account && `system:serviceaccount:${account.namespace}:${account.name}`,
+    isTheReleases: name !== undefined,
+  };
+}
