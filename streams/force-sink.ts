@@ -31,6 +31,8 @@ export interface SinkOptions<Update, State, Job, Output> {
     now: number,
     slotFree: boolean,
   ) => Output;
+  /** Called with every step. It names other keys whose decision has changed with it, and they are stepped in turn. */
+  readonly affected?: (output: Output) => Iterable<string>;
   /** What a job emits is fed back as its key's update. `latest` gives the state as it is by then. */
   readonly run: (job: Job, latest: () => State | undefined) => Observable<Update>;
   readonly onError: (error: unknown) => void;
@@ -82,9 +84,10 @@ export class ForceSink<Update, State, Job, Output extends Step<State, Job>> {
 
   #step(out: Subscriber<Output>, key: string, update?: Update): void {
     if (out.closed) return;
-    const { step, slots, scheduler, onError } = this.#options;
+    const { step, affected, slots, scheduler, onError } = this.#options;
     const entry = this.#entries.get(key) ?? {};
     let output: Output;
+    let others: Iterable<string>;
     try {
       output = step(
         entry.state,
@@ -92,6 +95,7 @@ export class ForceSink<Update, State, Job, Output extends Step<State, Job>> {
         scheduler.now(),
         this.#holders.has(key) || this.#holders.size < slots,
       );
+      others = affected?.(output) ?? [];
     } catch (error) {
       this.#queue.delete(key);
       onError(error);
@@ -119,6 +123,7 @@ export class ForceSink<Update, State, Job, Output extends Step<State, Job>> {
     out.next(output);
     if (job !== undefined) this.#start(out, key, entry, job);
     this.#admit(out);
+    for (const other of others) this.#step(out, other);
   }
 
   #start(out: Subscriber<Output>, key: string, entry: KeyState<State>, job: Job): void {

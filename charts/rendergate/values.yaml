@@ -59,6 +59,12 @@ trace:
   gate:
     enabled: true
     labels: {}
+    # These four are the gate's spec.mode, spec.trace.allow, spec.trace.deny and spec.windows.
+    mode: Force
+    allow: [Add, Change, Restore]
+    deny: []
+    # Such as {schedule: '0 22 * * mon-fri', duration: 2h, timeZone: Europe/Berlin}.
+    windows: []
   # Opens the artifact port to rendergate, if Flux's NetworkPolicies close it.
   artifactPolicy:
     enabled: true

@@ -4,13 +4,14 @@ import type { GateStatus } from '../domain/status/status.js';
 import { logBug } from '../telemetry/log.js';
 import type { WatchState } from '../telemetry/metrics.js';
 import { createEngine, type EngineOptions } from './engine/engine.js';
+import { Freeze } from './engine/freeze.js';
 import { GateStatusWriter } from './reporting/gate-status-writer.js';
 import { Reporter, type ReporterOptions } from './reporting/reporter.js';
 import type { Tracing } from './tracing.js';
 
 export interface ControllerOptions
   extends
-    Omit<EngineOptions, 'observer' | 'onWatchRestart' | 'onBug' | 'wake$'>,
+    Omit<EngineOptions, 'observer' | 'freeze' | 'onWatchRestart' | 'onBug' | 'wake$'>,
     Omit<ReporterOptions, 'policy'> {
   readonly tracing: Tracing | undefined;
 }
@@ -33,6 +34,7 @@ export function createController(options: ControllerOptions): Controller {
   const engine = createEngine({
     ...options,
     observer: reporter,
+    freeze: new Freeze(cluster.namespace, (message) => log('warn', message, { reason: 'Forbidden' })),
     onBug,
     wake$: tracing?.published$ ?? NEVER,
     onWatchRestart: (reason) => metrics.watchRestarted(reason),

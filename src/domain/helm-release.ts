@@ -48,6 +48,10 @@ export interface Release {
   readonly pendingRequest?: string;
   readonly handledRequest?: string;
   readonly handledForce?: string;
+  readonly handledReset?: string;
+  /** Flux is in the middle of a rollback or an uninstall. */
+  readonly remediating: boolean;
+  readonly attemptedGeneration?: number;
   /** The chart version and the digest of the values that Flux tried last. */
   readonly attemptedChart?: string;
   readonly attemptedValues?: string;
@@ -76,6 +80,11 @@ export function parseRelease(object: KubeObject): Release {
     pendingRequest: pendingRequestOf(object),
     handledRequest: stringAt(status, 'lastHandledReconcileAt'),
     handledForce: stringAt(status, 'lastHandledForceAt'),
+    handledReset: stringAt(status, 'lastHandledResetAt'),
+    remediating: /^Running '(rollback|uninstall|unlock)'/.test(
+      stringAt(conditionOf(object, 'Reconciling'), 'message') ?? '',
+    ),
+    attemptedGeneration: numberAt(status, 'lastAttemptedGeneration'),
     attemptedChart: stringAt(status, 'lastAttemptedRevision'),
     attemptedValues: stringAt(status, 'lastAttemptedConfigDigest'),
   };
@@ -95,6 +104,16 @@ export function reasonOf(
 export function pendingRequestOf({ metadata, status }: KubeObject): string | undefined {
   const requested = stringAt(metadata.annotations, REQUESTED_AT);
   return requested === stringAt(status, 'lastHandledReconcileAt') ? undefined : requested;
+}
+
+/** The reason of Ready=False. It too does without the whole parse. */
+export function notReadyReasonOf(object: KubeObject): string | undefined {
+  const ready = conditionOf(object, 'Ready');
+  return stringAt(ready, 'status') === 'False' ? parseCondition(ready).reason : undefined;
+}
+
+function conditionOf({ status }: KubeObject, type: string): unknown {
+  return arrayAt(status, 'conditions').find((condition) => stringAt(condition, 'type') === type);
 }
 
 export function targetNamespaceOf({ metadata, spec }: KubeObject): string | undefined {

@@ -28,10 +28,13 @@ export const REASONS = [
   'RequestPending',
   'TargetBusy',
   'InputSettling',
+  'OutsideWindow',
   'ForceRejected',
   // A force is held until someone changes something.
   'Observing',
   'Paused',
+  'AwaitingApproval',
+  'RolloutHalted',
   'TargetMissing',
   'TargetDeleting',
   'Suspended',

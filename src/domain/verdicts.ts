@@ -26,6 +26,8 @@ export interface Unsatisfied {
   readonly hold?: Cause;
   /** Set if tracing found the release stale. `missing` then has its changes, and `hold` its first hold. */
   readonly plan?: Plan;
+  /** Beside a plan: those of `missing` that `expect` asks for, if there are any. */
+  readonly expected?: readonly Missing[];
 }
 
 /** An input is not there, so a force would be useless or destructive. */
@@ -41,14 +43,19 @@ export type Verdict = Satisfied | Unsatisfied | Waiting | Unknown;
 export const STATES = ['satisfied', 'unsatisfied', 'waiting', 'unknown'] as const;
 export type State = (typeof STATES)[number];
 
-export type Mode = 'Force' | 'Observe';
+export const MODES = ['Force', 'Approve', 'Observe'] as const;
+export type Mode = (typeof MODES)[number];
 
-/** Both methods are pure and synchronous: the same code runs on the watch cache and on live reads. */
+/** Its methods are pure and synchronous: the same code runs on the watch cache and on live reads. */
 export interface Gate {
   readonly name: string;
   readonly mode: Mode;
   /** One watch per object in place of one per kind, so that RBAC can name the objects. */
   readonly watchByName: boolean;
+  /** Its verdicts come from tracing, at least in part. */
+  readonly traces?: boolean;
+  /** When the next of its windows opens. Undefined while one is open, and for a gate that has none. */
+  readonly nextWindow?: (now: number) => number | undefined;
   /** The objects that may be targets. */
   candidates(reader: Reader): Listing<Ref>;
   /** Returns undefined if the candidate is no target of this gate. */

@@ -11,6 +11,8 @@ const TIMEOUT_MS = 5000;
 export function notifyFlux(address: URL, notice: Notice, instance: string): Promise<void> {
   const body = JSON.stringify({
     ...eventFields(notice, instance),
+    // Its PagerDuty provider closes the object's incident on any event that is no error and has another reason.
+    reason: notice.warning || notice.resolves ? notice.reason : 'Progressing',
     severity: notice.warning ? 'error' : 'info',
     timestamp: formatTime(notice.at),
     reportingController: 'rendergate',

@@ -1,7 +1,8 @@
 /** Gardener's extension resources. Their controllers remove the operation annotation, and only then reconcile. */
 import { numberAt, stringAt } from '../domain/json.js';
 import { isTerminating, type KubeObject } from '../domain/objects.js';
-import type { Obstacle, Protocol } from '../domain/force/protocol.js';
+import type { Circumstances, Protocol } from '../domain/force/protocol.js';
+import type { Refusal } from '../domain/force/refusal.js';
 import { kubectl } from '../domain/text.js';
 
 const OPERATION = 'gardener.cloud/operation';
@@ -23,8 +24,8 @@ function failure(target: KubeObject): string | undefined {
   return state === 'Error' || state === 'Failed' ? state : undefined;
 }
 
-function obstacle(target: KubeObject, requestOverdue: boolean): Obstacle | undefined {
-  const busy = (message: string): Obstacle => ({ action: 'wait', reason: 'TargetBusy', message });
+function obstacle(target: KubeObject, { requestOverdue }: Circumstances): Refusal | undefined {
+  const busy = (message: string): Refusal => ({ action: 'wait', reason: 'TargetBusy', message });
   if (isTerminating(target))
     return { action: 'hold', reason: 'TargetDeleting', message: 'it is being deleted' };
   const requested = operation(target);
@@ -74,6 +75,9 @@ export const gardener: Protocol = {
   },
 
   failure,
+  notReady: failure,
+  // Its status keeps no history, so a failure is taken for the same one.
+  hasFailedSince: (target) => failure(target) !== undefined,
   timeout: () => TIMEOUT,
   forceCommand: (target) => kubectl('annotate', target, `${OPERATION}=${RECONCILE}`),
 };

@@ -1,11 +1,15 @@
-import type { Baseline, Obstacle, Progress, Protocol } from '../domain/force/protocol.js';
+import { digest } from '../domain/force/ledger.js';
+import type { Baseline, Circumstances, Progress, Protocol } from '../domain/force/protocol.js';
+import type { Refusal } from '../domain/force/refusal.js';
 import {
   FORCE_AT,
+  notReadyReasonOf,
   parseRelease,
   pendingRequestOf,
   reasonOf,
   REQUESTED_AT,
   type Release,
+  type Revision,
 } from '../domain/helm-release.js';
 import { numberAt } from '../domain/json.js';
 import type { Reason } from '../domain/reasons.js';
@@ -15,22 +19,45 @@ import { kubectl, shellWord } from '../domain/text.js';
 const DEFAULT_TIMEOUT_MS = 300_000;
 /** Flux answers a force in these two stalled states, and in no other. */
 const STALLS_THAT_A_FORCE_CLEARS = ['RetriesExceeded', 'MissingRollbackTarget'];
+/** The reasons of Ready=False once an attempt is over. While one runs, Ready is Unknown. */
+const FAILED_ATTEMPTS = [
+  'InstallFailed',
+  'UpgradeFailed',
+  'TestFailed',
+  'RollbackSucceeded',
+  'UninstallSucceeded',
+];
 
 /** Flux's helm-controller upgrades once when both annotations hold one new token. */
 export const helmRelease: Protocol = {
   handles: (kind) => sameKind(kind, HELM_RELEASE),
   pendingRequest: pendingRequestOf,
-  obstacle: (target, requestOverdue) => obstacle(parseRelease(target), requestOverdue),
+  obstacle: (target, circumstances) => obstacle(parseRelease(target), circumstances),
   annotations: (token) => ({ [FORCE_AT]: token, [REQUESTED_AT]: token }),
   baseline: (target) => baseline(parseRelease(target)),
   progress: (target, token, before) => progress(parseRelease(target), token, before),
   failure: (target) => failure(parseRelease(target)),
+  notReady: notReadyReasonOf,
+  hasFailedSince: (target, before) => hasFailedSince(parseRelease(target), before),
   timeout: (target) => parseRelease(target).timeoutMs ?? DEFAULT_TIMEOUT_MS,
   forceCommand: (ref) => `${flux('reconcile', ref)} --force`,
 };
 
-function baseline({ newest, failures, generation, handledRequest = '' }: Release): Baseline {
-  return { revision: newest?.version ?? 0, failures, generation, handled: handledRequest };
+function baseline(release: Release): Baseline {
+  const { newest, failures, generation, handledRequest = '' } = release;
+  return {
+    revision: newest?.version ?? 0,
+    failures,
+    generation,
+    handled: handledRequest,
+    deployed: newest?.lastDeployed ?? '',
+    attempted: attemptOf(release),
+  };
+}
+
+/** Flux resets `status.failures` when any of these changes, and when the generation does. */
+function attemptOf({ attemptedChart, attemptedValues, handledReset }: Release): string {
+  return digest([attemptedChart, attemptedValues, handledReset].join('/'));
 }
 
 function failure(release: Release): string | undefined {
@@ -38,14 +65,14 @@ function failure(release: Release): string | undefined {
 }
 
 /** The first match wins. */
-function obstacle(release: Release, requestOverdue: boolean): Obstacle | undefined {
+function obstacle(release: Release, { requestOverdue, mendsFailure }: Circumstances): Refusal | undefined {
   const { ref } = release;
   const refuse = (
-    action: Obstacle['action'],
+    action: Refusal['action'],
     reason: Reason,
     message: string,
     command = kubectl('describe', ref),
-  ): Obstacle => ({
+  ): Refusal => ({
     action,
     reason,
     message,
@@ -67,6 +94,7 @@ function obstacle(release: Release, requestOverdue: boolean): Obstacle | undefin
   }
   // No Flux has seen it, so there is nothing to disturb.
   if (release.conditions.length === 0) return undefined;
+  if (mendsFailure && isBetweenRetries(release)) return undefined;
   // A patch now could cancel a running health check.
   if (reasonOf(release, 'Reconciling', 'True') !== undefined) {
     return refuse(
@@ -85,6 +113,17 @@ function obstacle(release: Release, requestOverdue: boolean): Obstacle | undefin
   return undefined;
 }
 
+/**
+ * Flux leaves Reconciling=True while it waits to try again: as ProgressingWithRetry, or after a failed render as
+ * Progressing. It does not advance `observedGeneration` meanwhile.
+ */
+function isBetweenRetries(release: Release): boolean {
+  const reconciling = reasonOf(release, 'Reconciling', 'True');
+  if (reconciling === undefined || release.attemptedGeneration !== release.generation) return false;
+  if (reconciling === 'ProgressingWithRetry') return true;
+  return !release.remediating && FAILED_ATTEMPTS.includes(reasonOf(release, 'Ready', 'False') ?? '');
+}
+
 /** Ready proves nothing here: Flux turns it back to True after a render error or a rollback. */
 function progress(release: Release, token: string, before: Baseline): Progress {
   const { handledRequest: handled, newest } = release;
@@ -94,12 +133,16 @@ function progress(release: Release, token: string, before: Baseline): Progress {
     return { phase: release.handledForce === token ? 'taken' : 'sent' };
   }
 
-  const revised = (newest?.version ?? 0) !== (before.revision ?? 0);
-  // A new generation resets the counter.
-  const failuresBefore = before.generation === release.generation ? (numberAt(before, 'failures') ?? 0) : 0;
-  const failedRevision = newest?.status === 'failed' || newest?.action === 'rollback';
-  if (release.failures > failuresBefore || (revised && failedRevision)) {
-    return { phase: 'ended', result: 'failed', message: 'the upgrade failed' };
+  // After an uninstall, revisions start at 1 again.
+  const revised =
+    (newest?.version ?? 0) !== (before.revision ?? 0) ||
+    (before.deployed !== undefined && (newest?.lastDeployed ?? '') !== before.deployed);
+  if (revised ? !hasSucceeded(release, before) : release.failures > failuresBefore(release, before)) {
+    return {
+      phase: 'ended',
+      result: 'failed',
+      message: `the ${before.revision ? 'upgrade' : 'install'} failed`,
+    };
   }
   if (revised)
     return {
@@ -112,6 +155,40 @@ function progress(release: Release, token: string, before: Baseline): Progress {
     result: 'swallowed',
     message: `Flux took the request and did not upgrade${whySwallowed(release)}`,
   };
+}
+
+/** The counter of failures cannot tell, as a test whose failure is ignored raises it too. */
+function hasSucceeded(release: Release, before: Baseline): boolean {
+  const { newest, history } = release;
+  // Older versions of Flux do not say which revision is a rollback.
+  const rolledBack =
+    newest?.action === undefined &&
+    history.some(
+      ({ version, status }) => status === 'failed' && version > (numberAt(before, 'revision') ?? 0),
+    );
+  return (
+    newest !== undefined &&
+    isSuccess(newest) &&
+    !rolledBack &&
+    reasonOf(release, 'Ready', 'False') !== 'TestFailed'
+  );
+}
+
+function isSuccess({ status = 'deployed', action }: Revision): boolean {
+  return (status === 'deployed' || status === 'superseded') && action !== 'rollback';
+}
+
+function failuresBefore(release: Release, before: Baseline): number {
+  const wasReset =
+    before.generation !== (release.attemptedGeneration ?? release.generation) ||
+    (before.attempted !== undefined && before.attempted !== attemptOf(release));
+  return wasReset ? 0 : (numberAt(before, 'failures') ?? 0);
+}
+
+function hasFailedSince(release: Release, before: Baseline): boolean {
+  const later = release.history.filter(({ version }) => version > (numberAt(before, 'revision') ?? 0));
+  const notReady = reasonOf(release, 'Ready', 'False');
+  return notReady !== undefined && !later.slice(notReady === 'TestFailed' ? 1 : 0).some(isSuccess);
 }
 
 function whySwallowed(release: Release): string {

@@ -1,14 +1,16 @@
-import type { News } from '../domain/status/news.js';
-import { demandsOf, type TargetState } from '../domain/force/state.js';
-import { distinct } from '../domain/distinct.js';
+import type { Demand } from '../domain/force/claim.js';
 import type { Ledger } from '../domain/force/ledger.js';
-import type { Notice, Topic } from '../domain/status/notice.js';
+import type { TargetState } from '../domain/force/state.js';
 import type { Cause, Reason } from '../domain/reasons.js';
 import { describeRef, describeRefs, refId } from '../domain/refs.js';
+import type { News } from '../domain/status/news.js';
+import type { Notice, Topic } from '../domain/status/notice.js';
+import { describeFlaws } from '../domain/status/plan-summary.js';
 import type { Outcome } from '../domain/status/status.js';
 import { oneLine } from '../domain/text.js';
 import type { Log } from './log.js';
 import type { RecentForce } from './status-page.js';
+import { endedMessage, flawsBehind, forcedMessage, heldMessage, planBehind, planFields } from './wording.js';
 
 const OUTCOME_REASONS: Readonly<Record<Outcome, Reason>> = {
   repaired: 'Repaired',
@@ -38,64 +40,68 @@ export class Announcer {
     switch (news.type) {
       case 'whole':
         return;
-      case 'status': {
-        const { gate, status, known, isNewHold } = news;
-        const { state, reason, message, nextAttempt } = status;
-        const missing = describeRefs(status.missing) || undefined;
-        const troubled =
-          state === 'unknown' || isNewHold || reason === 'Forbidden' || reason === 'ForceRejected';
-        this.log(troubled ? 'warn' : 'info', message, {
-          gate,
-          target: describeRef(status),
-          state,
-          reason,
-          missing,
-          nextAttempt,
-        });
-        if (isNewHold)
-          this.#notice(
-            known,
-            { reason, message: `Not forced, although gate ${gate} misses ${missing ?? ''}: ${message}` },
-            'hold',
-          );
+      case 'status':
+        this.#status(news);
         return;
-      }
       case 'forced': {
-        const missing = demandsOf(news.known).flatMap(({ verdict }) => verdict.missing);
-        const objects = describeRefs(distinct(missing, refId)) || undefined;
-        const message = `Forced a reconcile${objects === undefined ? '' : ` for ${objects}`}`;
-        this.#force(news.known, news.ledger, { reason: 'Forced', message }, objects);
+        const { known, ledger, demands } = news;
+        this.#force(known, ledger, { reason: 'Forced', message: forcedMessage(ledger, demands) }, demands);
         return;
       }
       case 'ended': {
-        const { outcome, message } = news.ledger.end;
-        const cause = {
-          reason: OUTCOME_REASONS[outcome],
-          message: `The force ended as ${outcome}: ${message}`,
-        };
-        this.#force(news.known, news.ledger, cause);
+        const { known, ledger } = news;
+        this.#force(known, ledger, {
+          reason: OUTCOME_REASONS[ledger.end.outcome],
+          message: endedMessage(ledger),
+        });
       }
     }
   }
 
-  #force(known: TargetState, { token, at, missing, end }: Ledger, cause: Cause, objects?: string): void {
+  #status({ gate, status, known, isNewHold }: Extract<News, { type: 'status' }>): void {
+    const { state, reason, message, nextAttempt, planId, plan, notReady, approval } = status;
+    const troubled = state === 'unknown' || isNewHold || reason === 'Forbidden' || reason === 'ForceRejected';
+    this.log(troubled ? 'warn' : 'info', message, {
+      gate,
+      target: describeRef(status),
+      state,
+      reason,
+      ...describeFlaws(status.missing),
+      nextAttempt,
+      notReady,
+      approval,
+      planId,
+      because: plan?.causes.join(', '),
+      holds: plan?.holds.map((hold) => `${hold.reason}: ${hold.message}`).join('; ') || undefined,
+      ...planFields(plan),
+    });
+    if (isNewHold) this.#notice(known, { reason, message: heldMessage(gate, status) }, 'hold');
+  }
+
+  #force(known: TargetState, ledger: Ledger, cause: Cause, demands?: readonly Demand[]): void {
+    const { token, at, missing, end, plan } = ledger;
     const { ref } = known;
-    const warning = end !== undefined && end.outcome !== 'repaired';
+    const fruitless = end !== undefined && end.outcome !== 'repaired';
     const gates = [...missing.keys()].map((gate) => oneLine(gate, 253));
-    this.log(warning ? 'warn' : 'info', oneLine(cause.message), {
+    this.log(fruitless ? 'warn' : 'info', oneLine(cause.message), {
       gate: gates.join(','),
       target: describeRef(ref),
       reason: cause.reason,
+      planId: plan?.id,
     });
-    this.#notice(known, cause, warning ? 'failure' : 'force');
+    this.#notice(known, cause, fruitless ? 'failure' : 'force');
     const id = `${refId(ref)} ${token}`;
-    this.#recent.set(id, { ref, at, gates, end, objects: objects ?? this.#recent.get(id)?.objects });
+    const sent = demands && { objects: describeRefs(flawsBehind(demands)), summary: planBehind(demands) };
+    this.#recent.set(id, { ...this.#recent.get(id), ...sent, ref, at, gates, end, plan });
     const [oldest] = this.#recent.keys();
     if (oldest !== undefined && this.#recent.size > RECENT_FORCES) this.#recent.delete(oldest);
   }
 
-  #notice({ ref, target }: TargetState, { reason, message }: Cause, topic: Topic): void {
-    const warning = topic !== 'force';
-    if (target) this.post({ ref, target, reason, message: oneLine(message), topic, warning, at: Date.now() });
+  #notice({ ref, protocol, target }: TargetState, { reason, message }: Cause, topic: Topic): void {
+    if (target === undefined) return;
+    // A gate in Approve mode is meant to wait, and must not open an incident for that.
+    const warning = topic !== 'force' && reason !== 'AwaitingApproval';
+    const resolves = reason === 'Repaired' && protocol?.failure(target) === undefined;
+    this.post({ ref, target, reason, message: oneLine(message), topic, warning, resolves, at: Date.now() });
   }
 }

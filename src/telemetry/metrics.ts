@@ -1,8 +1,8 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { News } from '../domain/status/news.js';
 import type { Job } from '../domain/force/state.js';
-import { isWarmUp } from '../domain/reasons.js';
-import { OUTCOMES, type GateStatus } from '../domain/status/status.js';
+import { isWarmUp, type Reason } from '../domain/reasons.js';
+import { OUTCOMES, type GateStatus, type TargetStatus } from '../domain/status/status.js';
 import { STATES, type State } from '../domain/verdicts.js';
 
 export const WATCH_STATES = ['syncing', 'synced', 'unserved', 'failed'] as const;
@@ -20,6 +20,19 @@ export interface Readings {
 /** Per gate. `rendergate_targets` still counts them all. */
 const MAX_MISSING_SERIES = 100;
 
+/** No alert on a single target fires for these. */
+const EXPECTED_WAITS: readonly Reason[] = [
+  'OutsideWindow',
+  'InputSettling',
+  'AwaitingApproval',
+  'RolloutHalted',
+];
+
+/** The cap must never hide a target that lacks something behind those that wait. */
+function urgency({ reason, missing }: TargetStatus): number {
+  return EXPECTED_WAITS.includes(reason) ? -1 : Math.sign(missing.length);
+}
+
 /** The series of docs/metrics.md. Gauges are set from the status store at each scrape, so none outlives its gate. */
 export class Metrics {
   readonly registry = new Registry();
@@ -29,6 +42,15 @@ export class Metrics {
     'missing_objects',
     'Objects that a target lacks, and why; only while it is not satisfied.',
     ['gate', 'namespace', 'name', 'reason'],
+  );
+  readonly #unsatisfied = this.#gauge('unsatisfied_targets', 'Unsatisfied targets of a gate, by reason.', [
+    'gate',
+    'reason',
+  ]);
+  readonly #failing = this.#gauge(
+    'left_failing',
+    '1 for a target whose last force failed, and which has not recovered since.',
+    ['gate', 'namespace', 'name'],
   );
   readonly #problems = this.#gauge(
     'gate_problems',
@@ -133,15 +155,20 @@ export class Metrics {
     this.#leader.set(leading ? 1 : 0);
     for (const state of WATCH_STATES)
       this.#watches.set({ state }, watches.filter((each) => each === state).length);
-    for (const gauge of [this.#targets, this.#missing, this.#problems]) gauge.reset();
+    for (const gauge of [this.#targets, this.#missing, this.#unsatisfied, this.#failing, this.#problems])
+      gauge.reset();
     for (const { name: gate, problem, targets } of gates) {
       if (problem && !isWarmUp(problem.reason)) this.#problems.set({ gate, reason: problem.reason }, 1);
       for (const state of STATES)
         this.#targets.set({ gate, state }, targets.filter((each) => each.state === state).length);
-      // Those that lack something go first, so that the cap never hides them behind those that wait.
+      for (const { state, reason } of targets)
+        if (state === 'unsatisfied') this.#unsatisfied.inc({ gate, reason });
+      const failing = targets.filter(({ lastForce }) => lastForce?.leftFailing);
+      for (const { namespace = '', name } of failing.slice(0, MAX_MISSING_SERIES))
+        this.#failing.set({ gate, namespace, name }, 1);
       const troubled = targets
         .filter(({ state }) => state !== 'satisfied')
-        .sort((a, b) => Math.sign(b.missing.length) - Math.sign(a.missing.length));
+        .sort((a, b) => urgency(b) - urgency(a));
       for (const { namespace = '', name, reason, missing } of troubled.slice(0, MAX_MISSING_SERIES)) {
         this.#missing.set({ gate, namespace, name, reason }, missing.length);
       }

@@ -1,13 +1,19 @@
 import { describeRef, kindId, refId } from '../domain/refs.js';
-import type { GateStatus, TargetStatus } from '../domain/status/status.js';
+import type { Flaw } from '../domain/status/plan-summary.js';
+import type { GateStatus, LastForce, TargetStatus } from '../domain/status/status.js';
 import { oneLine } from '../domain/text.js';
-import { STATES, type State } from '../domain/verdicts.js';
+import { STATES, type Mode, type State } from '../domain/verdicts.js';
 
 /** The worst comes first. */
 const SEVERITY: readonly State[] = ['unknown', 'unsatisfied', 'waiting', 'satisfied'];
 /** Beyond this many, satisfied targets are only counted. */
 const MAX_SATISFIED_SHOWN = 20;
 const MAX_MISSING_SHOWN = 20;
+const MODE_NOTES: Readonly<Record<Mode, string>> = {
+  Force: '',
+  Approve: ' (forces on approval)',
+  Observe: ' (observes only)',
+};
 
 export function overallState(gates: readonly GateStatus[]): State {
   if (gates.length === 0 || gates.some(({ problem }) => problem)) return 'unknown';
@@ -25,7 +31,9 @@ function worstFirst(targets: readonly TargetStatus[]): TargetStatus[] {
 
 /** The targets worth a place in a terminal or on the page. */
 export function targetsToShow({ targets }: GateStatus): TargetStatus[] {
-  const troubled = targets.filter(({ state }) => state !== 'satisfied');
+  const troubled = targets.filter(
+    ({ state, approval, notReady }) => state !== 'satisfied' || approval || notReady,
+  );
   return worstFirst(targets.length - troubled.length > MAX_SATISFIED_SHOWN ? troubled : targets);
 }
 
@@ -37,27 +45,51 @@ export function summaryOf({ mode, problem, targets }: GateStatus): string {
   const summary = problem
     ? `${problem.reason}: ${problem.message}`
     : counts.join(', ') || 'NoTargets: nothing matches its target, or that kind is not served';
-  return oneLine(mode === 'Observe' ? `${summary} (observes only)` : summary);
+  return oneLine(summary + MODE_NOTES[mode]);
 }
 
 /** What there is to say of a target, as a label and its lines. The terminal and the page show the same. */
 export function factsOf(status: TargetStatus, now: number): [label: string, lines: string[]][] {
   const { state, reason, message, missing, unserved, lastForce, nextAttempt, command } = status;
-  const objects = missing
-    .slice(0, MAX_MISSING_SHOWN)
-    .map((each) => describeRef(each) + (each.detail ? ` (${each.detail})` : ''));
-  if (missing.length > objects.length) objects.push(`and ${missing.length - objects.length} more`);
-  const facts: [string, string[]][] = [
-    ['missing', objects],
+  const { planId, plan, notReady, approval } = status;
+  const otherHolds = plan?.holds.filter((hold) => !message.includes(hold.message)) ?? [];
+  const facts: [string, readonly string[]][] = [
+    ['missing', flawLines(missing.filter(({ stale }) => !stale))],
+    ['stale', flawLines(missing.filter(({ stale }) => stale))],
+    ['because', plan?.causes ?? []],
     ['why', state === 'satisfied' ? [] : [`${reason}: ${message}`]],
+    ['also held', otherHolds.map((hold) => `${hold.reason}: ${hold.message}`)],
+    ['not ready', notReady ? [notReady] : []],
+    ['restarts', plan?.restarts ?? []],
+    ['hooks', plan?.hooks ?? []],
+    ['notes', plan?.notes ?? []],
+    ['plan', planId && plan ? [`${planId} (dry run ${plan.dryRun})`] : []],
+    ['approval', approval ? [approval] : []],
     ['not served', unserved.map(kindId)],
-    ['last force', lastForce ? [`${when(lastForce.time, now)}, ${lastForce.outcome ?? 'not ended'}`] : []],
+    ['last force', lastForce ? [describeForce(lastForce, now)] : []],
     ['next attempt', nextAttempt ? [when(nextAttempt, now)] : []],
     ['command', command ? [command] : []],
   ];
   return facts
     .filter(([, lines]) => lines.length > 0)
     .map(([label, lines]) => [label, lines.map((line) => oneLine(line))]);
+}
+
+function flawLines(flaws: readonly Flaw[]): string[] {
+  const lines = flaws
+    .slice(0, MAX_MISSING_SHOWN)
+    .map((each) => describeRef(each) + (each.detail ? ` (${each.detail})` : ''));
+  return flaws.length > lines.length ? [...lines, `and ${flaws.length - lines.length} more`] : lines;
+}
+
+function describeForce({ time, outcome, approved, because }: LastForce, now: number): string {
+  const parts = [
+    when(time, now),
+    outcome ?? 'not ended',
+    approved && 'approved',
+    because && `because ${because}`,
+  ];
+  return parts.filter(Boolean).join(', ');
 }
 
 export function when(time: string, now: number): string {

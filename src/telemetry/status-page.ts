@@ -1,3 +1,5 @@
+import type { Ledger } from '../domain/force/ledger.js';
+import type { PlanSummary } from '../domain/status/plan-summary.js';
 import { describeRef, type Ref } from '../domain/refs.js';
 import type { GateStatus, Outcome, TargetStatus } from '../domain/status/status.js';
 import { formatTime } from '../domain/time.js';
@@ -7,8 +9,10 @@ export interface RecentForce {
   readonly ref: Ref;
   readonly at: number;
   readonly gates: readonly string[];
-  /** What was missing. The ledger does not say, so it is unset for an earlier leader's force. */
+  readonly plan?: Ledger['plan'];
+  /** The ledger has neither, so they are unset for an earlier leader's force. */
   readonly objects?: string;
+  readonly summary?: PlanSummary;
   readonly end?: { readonly outcome: Outcome; readonly message: string };
 }
 
@@ -88,9 +92,13 @@ function targetRow(status: TargetStatus, now: number): Markup {
   return row(status.state, status, factsOf(status, now));
 }
 
-function forceRow({ ref, at, gates, objects, end }: RecentForce, now: number): Markup {
+function forceRow({ ref, at, gates, plan, objects, summary, end }: RecentForce, now: number): Markup {
   const facts: [string, string[]][] = [['sent', [`${when(formatTime(at), now)}, by ${gates.join(', ')}`]]];
+  if (plan)
+    facts.push(['because', [plan.because]], ['plan', [plan.approved ? `${plan.id}, approved` : plan.id]]);
   if (objects !== undefined) facts.push(['for', [objects]]);
+  if (summary?.restarts.length) facts.push(['restarts', [...summary.restarts]]);
+  if (summary?.hooks.length) facts.push(['hooks', [...summary.hooks]]);
   if (end && end.outcome !== 'repaired') facts.push(['why', [end.message]]);
   return row(end?.outcome ?? 'running', ref, facts);
 }

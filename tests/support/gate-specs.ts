@@ -5,6 +5,7 @@ const target = { namespace: 'apps', name: 'shop' };
 const map = { kind: 'ConfigMap', name: 'settings' };
 const labelled = { matchLabels: { 'example.com/team': 'a' } };
 const exists = { matchExpressions: [{ key: 'team', operator: 'Exists' }] };
+const nightly = { schedule: '0 22 * * *', duration: '2h' };
 
 const spec = (fields: Json): Json => ({ target, expect: [map], ...fields });
 const targeting = (target: Json): Json => spec({ target, mode: 'Observe' });
@@ -44,6 +45,9 @@ export const VALID_SPECS: Record<string, Json> = {
       settle: '1m30s',
     },
   }),
+  'approval for every plan': spec({ trace: {}, mode: 'Approve' }),
+  'no windows': spec({ windows: [] }),
+  'two windows': spec({ windows: [nightly, { ...nightly, timeZone: 'Europe/Berlin' }] }),
   'trace with expect': spec({ trace: { allow: ['Remove'] } }),
   'everything at its limit': spec({
     given: keyed(32, { kind: 'ConfigMap', selector: { ...terms(16), matchLabels: keyed(16, 'v') } }),
@@ -58,10 +62,15 @@ export const INVALID_SPECS: [string, Json][] = [
   ['spec: is required', undefined],
   ['spec: needs expect, trace or both', { target }],
   [
-    'spec.expects: is no known field (known: target, given, when, expect, trace, mode)',
+    'spec.expects: is no known field (known: target, given, when, expect, trace, mode, windows)',
     { target, expects: [map] },
   ],
-  ['spec.mode: must be one of Force, Observe', spec({ mode: 'force' })],
+  ['spec.mode: must be one of Force, Approve, Observe', spec({ mode: 'force' })],
+  ['spec.mode: can be Approve only with trace', spec({ mode: 'Approve' })],
+  ['spec.windows: must be a list', spec({ windows: nightly })],
+  ['spec.windows: has more than 32 items', spec({ windows: times(33, () => nightly) })],
+  ['spec.windows[0].duration: is required', spec({ windows: [{ schedule: '0 22 * * *' }] })],
+  ['spec.windows[0].kind: is no known field', spec({ windows: [{ ...nightly, kind: 'deny' }] })],
   ['spec.when: must be a string', spec({ when: true })],
   ['spec.when: must not be empty', spec({ when: '' })],
   ['spec.when: has more than 4096 characters', spec({ when: 'true'.padEnd(4097) })],

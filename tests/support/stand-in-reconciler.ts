@@ -21,6 +21,7 @@ export interface Surroundings {
   reached(step: Step): Promise<void>;
 }
 
+const RESET_AT = 'reconcile.fluxcd.io/resetAt';
 const RETRY_MS = 750;
 const digestOf = (value: Json) => sha256(JSON.stringify(value ?? {}));
 
@@ -74,7 +75,8 @@ export class Reconciliation {
       lastAttemptedRevision: artifact.revision,
       lastAttemptedConfigDigest: digestOf(spec.values),
     };
-    if (Object.entries(attempt).some(([field, value]) => this.status[field] !== value)) {
+    const reset = this.takeRequest(RESET_AT, 'lastHandledResetAt');
+    if (reset || Object.entries(attempt).some(([field, value]) => this.status[field] !== value)) {
       this.status.failures = this.status.installFailures = this.status.upgradeFailures = undefined;
     }
     Object.assign(this.status, attempt);
@@ -83,7 +85,7 @@ export class Reconciliation {
 
   private async act(artifact: Json): Promise<number | undefined> {
     const { spec } = this.release;
-    const forced = this.takeForce();
+    const forced = this.takeRequest(FORCE_AT, 'lastHandledForceAt');
     const [latest] = this.status.history ?? [];
     const inSync =
       latest?.status === 'deployed' &&
@@ -142,11 +144,11 @@ export class Reconciliation {
     return RETRY_MS;
   }
 
-  /** A force counts once, and only while it is the request that has not been handled yet. */
-  private takeForce(): boolean {
-    const { [FORCE_AT]: token, [REQUESTED_AT]: request } = this.release.metadata.annotations ?? {};
-    const handled = [this.status.lastHandledForceAt, this.status.lastHandledReconcileAt];
-    this.status.lastHandledForceAt = token ?? this.status.lastHandledForceAt;
+  /** A force or a reset counts once, and only while it is the request that has not been handled yet. */
+  private takeRequest(annotation: string, field: string): boolean {
+    const { [annotation]: token, [REQUESTED_AT]: request } = this.release.metadata.annotations ?? {};
+    const handled = [this.status[field], this.status.lastHandledReconcileAt];
+    this.status[field] = token ?? this.status[field];
     return token !== undefined && token === request && !handled.includes(token);
   }
 

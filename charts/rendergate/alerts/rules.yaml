@@ -4,19 +4,20 @@ groups:
   - name: rendergate
     rules:
       - alert: RendergateObjectsMissing
+        # The reasons left out are waits that someone asked for, or have an alert of their own.
         # The second half bridges a failover, when the gate has no series or is still syncing.
         expr: |-
-          max by (cluster, job, gate, namespace, name) (rendergate_missing_objects{job="rendergate"}) > 0
+          max by (cluster, job, gate, namespace, name) (rendergate_missing_objects{job="rendergate", reason!~"OutsideWindow|InputSettling|AwaitingApproval|RolloutHalted"}) > 0
           or (
-            max by (cluster, job, gate, namespace, name) (max_over_time(rendergate_missing_objects{job="rendergate"}[2m])) > 0
+            max by (cluster, job, gate, namespace, name) (max_over_time(rendergate_missing_objects{job="rendergate", reason!~"OutsideWindow|InputSettling|AwaitingApproval|RolloutHalted"}[2m])) > 0
             unless on (cluster, job, gate) rendergate_targets{job="rendergate", state="unknown"} == 0
           )
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: Objects of {{ $labels.namespace }}/{{ $labels.name }} have been missing for 15 minutes.
+          summary: Objects of {{ $labels.namespace }}/{{ $labels.name }} have been missing or stale for 15 minutes.
           description: >-
-            Gate {{ $labels.gate }} finds {{ $value }} missing or out of date.
+            Gate {{ $labels.gate }} finds {{ $value }} missing or stale.
             `rendergate check` names them, and says why they are not repaired.
 
       - alert: RendergateCannotEvaluate
@@ -49,7 +50,7 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: Forcing {{ $labels.namespace }}/{{ $labels.name }} does not bring its objects back.
+          summary: Forcing {{ $labels.namespace }}/{{ $labels.name }} does not repair it.
           description: >-
             Gate {{ $labels.gate }} is backing off.
             `kubectl -n {{ $labels.namespace }} events` shows what became of each force.
@@ -60,10 +61,42 @@ groups:
           max by (cluster, job, gate, namespace, name) (max_over_time(rendergate_missing_objects{job="rendergate", reason="Throttled"}[15m])) > 0
         labels: { severity: warning }
         annotations:
-          summary: Objects of {{ $labels.namespace }}/{{ $labels.name }} keep going missing.
+          summary: Objects of {{ $labels.namespace }}/{{ $labels.name }} keep going missing or stale.
           description: >-
             Gate {{ $labels.gate }} has used up its burst of forces, so repairs now wait.
             Find what deletes or changes the objects.
+
+      - alert: RendergateLeftFailing
+        # The range bridges each retry, and a failover. A release that is rolled back at once never gets to fire.
+        expr: |-
+          max by (cluster, job, gate, namespace, name) (max_over_time(rendergate_left_failing{job="rendergate"}[6m])) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.namespace }}/{{ $labels.name }} has been failing since rendergate forced it.'
+          description: >-
+            The force of gate {{ $labels.gate }} failed, and the target has not been Ready since.
+            `rendergate check` gives Flux's reason, and what caused the force.
+
+      - alert: RendergateRolloutHalted
+        # The range bridges a failover, and the renders after an edit of the input.
+        expr: |-
+          max by (cluster, job, gate) (max_over_time(rendergate_unsatisfied_targets{job="rendergate", reason="RolloutHalted"}[5m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: A rollout of gate {{ $labels.gate }} has halted, and holds {{ $value }} releases.
+          description: >-
+            A changed input broke the first releases that were forced for it.
+            `kubectl describe clustergate {{ $labels.gate }}` names the input and those releases.
+
+      - alert: RendergateAwaitingApproval
+        expr: |-
+          max by (cluster, job, gate) (max_over_time(rendergate_unsatisfied_targets{job="rendergate", reason="AwaitingApproval"}[5m])) > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: Gate {{ $labels.gate }} has {{ $value }} plans that await approval.
+          description: '`kubectl describe clustergate {{ $labels.gate }}` shows each plan, and the command that approves it.'
 
       - alert: RendergateNoLeader
         expr: max by (cluster, job) (rendergate_leader{job="rendergate"}) == 0

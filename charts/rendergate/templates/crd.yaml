@@ -52,6 +52,9 @@ spec:
                     self.target.?apiGroup.orValue('helm.toolkit.fluxcd.io') == 'helm.toolkit.fluxcd.io')
                   fieldPath: .trace
                   message: is for HelmReleases only
+                - rule: has(self.trace) || self.?mode.orValue('Force') != 'Approve'
+                  fieldPath: .mode
+                  message: can be Approve only with trace
               properties:
                 target:
                   description: >-
@@ -290,10 +293,21 @@ spec:
                       maxLength: 32
                       pattern: '^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$'
                 mode:
-                  description: Force repairs. Observe only reports.
+                  description: Force repairs. Approve, for a gate with trace, forces only the plans that a person approves. Observe only reports.
                   type: string
-                  enum: [Force, Observe]
+                  enum: [Force, Approve, Observe]
                   default: Force
+                windows:
+                  description: When the gate may force. Outside all of them its force waits. Without any, it may at all times.
+                  type: array
+                  maxItems: 32
+                  items:
+                    type: object
+                    required: [schedule, duration]
+                    properties:
+                      schedule: {type: string, maxLength: 256, description: 'When the window opens, as five cron fields.'}
+                      duration: {type: string, maxLength: 256, description: 'How long it stays open, such as 2h.'}
+                      timeZone: {type: string, maxLength: 256, description: The schedule's IANA time zone. The default is UTC.}
             status:
               description: What rendergate last found.
               type: object
@@ -326,7 +340,7 @@ spec:
                   properties:
                     targets: {type: integer, description: All targets.}
                     satisfied: {type: integer, description: Targets that lack nothing.}
-                    unsatisfied: {type: integer, description: Targets that lack an object.}
+                    unsatisfied: {type: integer, description: Targets with an object that is missing or stale.}
                     waiting: {type: integer, description: Targets that wait for an input.}
                     unknown: {type: integer, description: Targets that cannot be evaluated.}
                 targets:
@@ -341,7 +355,7 @@ spec:
                       reason: *reason
                       message: *message
                       missing:
-                        description: Up to 10 of the objects that are missing.
+                        description: Up to 10 of the objects that are missing or stale.
                         type: array
                         items:
                           type: object
@@ -351,16 +365,41 @@ spec:
                             namespace: {type: string, description: The object's namespace.}
                             name: {type: string, description: The object's name.}
                             detail: {type: string, description: 'Why an object that exists does not count, or what a force would do to it.'}
-                      missingCount: {type: integer, description: How many objects are missing.}
+                            stale: {type: boolean, description: 'The object is there, and a force would change or remove it.'}
+                      missingCount: {type: integer, description: How many objects are missing or stale.}
                       lastForce:
                         description: The latest force of this target.
                         type: object
                         properties:
                           time: {type: string, format: date-time, description: When it was sent.}
                           outcome: {type: string, description: 'Once it has ended: repaired, futile, failed, swallowed or unanswered.'}
+                          planId: {type: string, description: The plan of a traced force.}
+                          because: {type: string, description: What caused a traced force.}
+                          approved: {type: boolean, description: Whether a person had approved its plan.}
+                          leftFailing: {type: boolean, description: 'It failed, and the target has not recovered since.'}
                       fruitlessForces: {type: integer, description: Forces in a row that repaired nothing.}
                       nextAttempt: {type: string, format: date-time, description: When the next force is due.}
                       command: {type: string, description: What a person can type to move things on.}
+                      notReady: {type: string, description: 'The reason that the target''s own controller gives, if it is not ready.'}
+                      approval: {type: string, description: Why the target's rendergate.dev/approve does nothing.}
+                      planId: {type: string, description: The value of rendergate.dev/approve that approves the plan.}
+                      plan:
+                        description: What a force of a traced release would do, beside the changes in missing. A long list is cut.
+                        type: object
+                        properties:
+                          causes: {type: array, items: {type: string}, description: What made the release stale.}
+                          holds:
+                            description: Every reason to leave the force to a person, the gravest first.
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                reason: *reason
+                                message: *message
+                          restarts: {type: array, items: {type: string}, description: The workloads whose pods would be replaced.}
+                          hooks: {type: array, items: {type: string}, description: The hooks that would run.}
+                          notes: {type: array, items: {type: string}, description: 'What the release''s settings add, and checks that could not be made.'}
+                          dryRun: {type: string, description: 'passed, refused or skipped.'}
                 unserved:
                   description: Up to 10 kinds that the gate names and the cluster does not serve.
                   type: array

@@ -11,6 +11,10 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [list, watch]
+  # For rendergate.dev/pause on a Namespace.
+  - apiGroups: ['']
+    resources: [namespaces]
+    verbs: {{ $read }}
   {{- if .Values.gates.enabled }}
   - apiGroups: [rendergate.dev]
     resources: [clustergates]

@@ -5,6 +5,7 @@ kind. And a waiting upgrade would fail whenever the gate is not Ready, that is, 
 Helm never removes what a hook made, so a second hook of the same name replaces the gate and is then deleted.
 */}}
 {{- $name := print (include "rendergate.fullname" .) "-traced" }}
+{{- $gate := .Values.trace.gate }}
 {{- $hooks := list }}
 {{- if and .Values.trace.enabled .Values.trace.gate.enabled }}
 {{- $hooks = list (dict "on" "post-install,post-upgrade,post-rollback" "keep" true) (dict "on" "pre-delete" "keep" false) }}
@@ -29,11 +30,17 @@ metadata:
     helm.sh/hook: {{ .on }}
     helm.sh/hook-delete-policy: before-hook-creation{{ if not .keep }},hook-succeeded{{ end }}
 spec:
-  mode: {{ ternary "Force" "Observe" .keep }}
+  mode: {{ ternary ($gate.mode | default "Force") "Observe" .keep }}
   target:
     selector:
       matchLabels:
         rendergate.dev/trace: enabled
   trace:
-    allow: [Add, Change, Restore]
+    allow: {{ $gate.allow | default (list "Add" "Change" "Restore") | toJson }}
+    {{- with $gate.deny }}
+    deny: {{ toJson . }}
+    {{- end }}
+  {{- with $gate.windows }}
+  windows: {{- toYaml . | nindent 4 }}
+  {{- end }}
 {{- end }}

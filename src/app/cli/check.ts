@@ -1,10 +1,8 @@
 import { createReadStream } from 'node:fs';
 import { StatusStore } from '../../domain/status/store.js';
-import type { TargetState } from '../../domain/force/state.js';
-import { refId } from '../../domain/refs.js';
 import type { GateStatus } from '../../domain/status/status.js';
 import type { Report } from '../../domain/force/updates.js';
-import { step } from '../../domain/force/step.js';
+import { stepsOf } from '../../domain/force/survey.js';
 import type { Policy } from '../../domain/force/throttle.js';
 import { UsageError } from '../../domain/usage-error.js';
 import type { Gate, State } from '../../domain/verdicts.js';
@@ -14,12 +12,13 @@ import { LIMITS } from '../../gates/cluster-gate/limits.js';
 import { backupGate } from '../../gates/cozystack/backup-gate.js';
 import { readBackupSettings } from '../../gates/cozystack/settings.js';
 import { codeOf } from '../../kube/errors.js';
-import { createLog, logBug } from '../../telemetry/log.js';
+import { createLog, logBug, type Log } from '../../telemetry/log.js';
 import { jsonReport, overallState, textReport } from '../../telemetry/report.js';
 import type { Arguments } from './arguments.js';
 import { Catalog } from '../engine/catalog.js';
 import { clusterOf, type Environment } from '../cluster.js';
 import { evaluate } from '../engine/evaluate.js';
+import { Freeze } from '../engine/freeze.js';
 import { FLAGS, policyOf } from './flags.js';
 import { LiveReads } from '../reads/live-reader.js';
 import { canForce } from '../engine/protocols.js';
@@ -54,9 +53,12 @@ export async function check(args: Arguments, env: Environment): Promise<number> 
   );
 
   const cluster = clusterOf(args, env);
-  let gates = await survey(catalog, new LiveReads(cluster), policy);
+  const log = createLog('warn', 'console');
+  const freeze = new Freeze(get(FLAGS.controllerNamespace) ?? cluster.namespace, (text) => log('warn', text));
+  const look = (): Promise<GateStatus[]> => survey(catalog, new LiveReads(cluster), freeze, policy, log);
+  let gates = await look();
   for (let round = 0; round < TRACE_ROUNDS && (await tracing?.worker.catchUp()); round++)
-    gates = await survey(catalog, new LiveReads(cluster), policy);
+    gates = await look();
   await tracing?.worker.stop();
   if (gates.length === 0)
     throw new UsageError('no gate to check: create a ClusterGate, or pass --cozystack or -f FILE');
@@ -72,9 +74,15 @@ async function startTracing(args: Arguments, env: Environment): Promise<Tracing>
 }
 
 /** The verdicts go through the controller's own state machine, so that both give the same reasons. */
-async function survey(catalog: Catalog, live: LiveReads, policy: Policy): Promise<GateStatus[]> {
+async function survey(
+  catalog: Catalog,
+  live: LiveReads,
+  freeze: Freeze,
+  policy: Policy,
+  log: Log,
+): Promise<GateStatus[]> {
   const store = new StatusStore();
-  const onBug = (error: unknown): void => logBug(createLog('error', 'console'), error);
+  const onBug = (error: unknown): void => logBug(log, error);
   const entries = await live.evaluate((reader) => catalog.read(reader));
   const reports = await Promise.all(
     entries.map(async ({ name, mode, gate, problem }): Promise<Report[]> => {
@@ -82,18 +90,15 @@ async function survey(catalog: Catalog, live: LiveReads, policy: Policy): Promis
       store.putGate(name, mode, listing?.state === 'unknown' ? listing : problem);
       if (!gate || listing?.state !== 'present') return [];
       return Promise.all(
-        listing.items.map((ref) => live.evaluate((reader) => evaluate(gate, ref, reader, onBug))),
+        listing.items.map((ref) =>
+          live.evaluate((reader) => evaluate(gate, ref, reader, freeze.live, onBug)),
+        ),
       );
     }),
   );
 
-  const cases = new Map<string, TargetState | undefined>();
   const now = Date.now();
-  for (const report of reports.flat()) {
-    const next = step(policy, cases.get(refId(report.ref)), report, now, true);
-    cases.set(refId(report.ref), next.state);
-    store.take(next, now);
-  }
+  for (const each of stepsOf(reports.flat(), policy, now)) store.take(each, now);
   return store.gates();
 }
 

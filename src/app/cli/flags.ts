@@ -132,6 +132,16 @@ export const FLAGS = {
     '',
     "helm-controller's own: whom a dry run acts as if no other account applies",
   ),
+  controllerNamespace: flag<string | undefined>(
+    'controller-namespace',
+    {
+      placeholder: 'NAME',
+      expects: "a namespace's name",
+      parse: (value) => (value === '' ? UNSET : isValidNamespace(value) ? { value } : undefined),
+    },
+    '',
+    "where a pause stops every force; else the pod's or the context's namespace",
+  ),
   chart: flag('chart', text('PATH'), '', "a chart's folder or archive, in place of the source's artifact"),
   burst: flag('force-burst', count, '3', 'forces that one target may get in quick succession'),
   minInterval: flag('min-force-interval', duration(1), '5m', 'time in which a target regains one force'),
@@ -200,6 +210,7 @@ export const CHECK_FLAGS: readonly Flag<unknown>[] = [
   ...CONNECTION_FLAGS,
   ...GATE_FLAGS,
   ...THROTTLE_FLAGS,
+  FLAGS.controllerNamespace,
 ];
 
 export const TRACE_FLAGS: readonly Flag<unknown>[] = [

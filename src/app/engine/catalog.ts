@@ -4,7 +4,7 @@ import { unknown, type Reader, type Unknown } from '../../domain/reads.js';
 import type { Cause } from '../../domain/reasons.js';
 import { CLUSTER_GATE } from '../../domain/refs.js';
 import { matchesLabels, type LabelSelector } from '../../domain/selectors.js';
-import type { Gate, Mode } from '../../domain/verdicts.js';
+import { MODES, type Gate, type Mode } from '../../domain/verdicts.js';
 import { compileGate, type CompileOptions } from '../../gates/cluster-gate/compile.js';
 
 /** A gate, or the reason why there is none under this name. */
@@ -82,7 +82,7 @@ export class Catalog {
     const known = this.#compiled(resource);
     if (known) return known;
     const { name } = resource.metadata;
-    const mode = stringAt(resource, 'spec', 'mode') === 'Observe' ? 'Observe' : 'Force';
+    const mode = MODES.find((each) => each === stringAt(resource, 'spec', 'mode')) ?? 'Force';
     const result = compileGate(name, resource.spec, this.#options);
     return 'gate' in result ? { name, mode, gate: result.gate } : { name, mode, problem: result.problem };
   }

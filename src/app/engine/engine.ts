@@ -1,11 +1,8 @@
 import { asyncScheduler, interval, merge, mergeMap, share, type Observable } from 'rxjs';
-import { ForceSink } from '../../../streams/force-sink.js';
 import { pipeline } from '../../../streams/pipeline.js';
 import { TaskTree } from '../../../streams/task-tree.js';
-import type { TargetState, Job } from '../../domain/force/state.js';
 import { refId, type Ref } from '../../domain/refs.js';
-import type { Update } from '../../domain/force/updates.js';
-import { step, type Step } from '../../domain/force/step.js';
+import type { Step } from '../../domain/force/step.js';
 import type { Policy } from '../../domain/force/throttle.js';
 import type { Log } from '../../telemetry/log.js';
 import type { RestartReason, WatchState } from '../../telemetry/metrics.js';
@@ -14,13 +11,15 @@ import type { Catalog } from './catalog.js';
 import type { Cluster } from '../cluster.js';
 import type { OnBug } from './evaluate.js';
 import { jobPorts } from './job-ports.js';
-import { runJob } from './jobs.js';
+import type { Freeze } from './freeze.js';
+import { createSink } from './sink.js';
 import { ROOT_KEY, rootTask, targetKey, type GateObserver } from './tasks.js';
 import { Watches } from '../reads/watches.js';
 
 export interface EngineOptions {
   readonly cluster: Cluster;
   readonly catalog: Catalog;
+  readonly freeze: Freeze;
   readonly policy: Policy;
   readonly slots: number;
   readonly tickMs: number;
@@ -46,7 +45,7 @@ export interface Engine {
 
 /** Plugs the cluster, the gates and the force policy into the generic pipeline. */
 export function createEngine(options: EngineOptions): Engine {
-  const { cluster, catalog, policy, slots, debounceMs, observer, onBug, log } = options;
+  const { cluster, catalog, freeze, policy, slots, debounceMs, observer, onBug, log } = options;
   const scheduler = asyncScheduler;
   const tick$ = interval(options.tickMs).pipe(share());
   // Kept alive between two tries, while no watch waits on it.
@@ -54,18 +53,13 @@ export function createEngine(options: EngineOptions): Engine {
     share({ resetOnRefCountZero: () => interval(60_000) }),
   );
   const watches = new Watches({ cluster, retryUnserved$, onRestart: options.onWatchRestart, log });
-  const context = { watches, catalog, observer, onBug };
+  const context = { watches, catalog, freeze, observer, onBug };
   const tasks = new TaskTree(rootTask(context), (key, interests, keep) =>
     watches.shared.follow(key, interests, keep),
   );
   const ports = jobPorts(cluster, context, options.isLeading);
-  const sink = new ForceSink<Update, TargetState, Job, Step>({
-    slots,
-    step: (state, update, now, slotFree) => step(policy, state, update, now, slotFree),
-    run: (job, latest) => runJob(ports, policy, job, latest),
-    onError: onBug,
-    scheduler,
-  });
+  const isSettled = (): boolean => tasks.isSettled(ROOT_KEY);
+  const sink = createSink({ policy, slots, ports, isSettled, onBug, scheduler });
   const wake$ = options.wake$.pipe(
     mergeMap((ref) => sink.stateOf(refId(ref))?.claims.map(({ gate }) => targetKey(gate.name, ref)) ?? []),
   );

@@ -3,17 +3,30 @@ import { unknown, type Reader } from '../../domain/reads.js';
 import type { Ref } from '../../domain/refs.js';
 import type { Report } from '../../domain/force/updates.js';
 import type { Gate, Verdict } from '../../domain/verdicts.js';
+import type { PausedNamespaces } from './freeze.js';
 import { protocolOf } from './protocols.js';
 
 export type OnBug = (error: unknown) => void;
 
 /** One gate's evaluation of one candidate, from the cache or live. */
-export function evaluate(gate: Gate, ref: Ref, reader: Reader, onBug: OnBug): Report {
+export function evaluate(
+  gate: Gate,
+  ref: Ref,
+  reader: Reader,
+  pausedNamespacesOf: PausedNamespaces,
+  onBug: OnBug,
+): Report {
   const verdict = check(gate, ref, reader, onBug);
   const target = verdict && reader.get(ref, targetDetail(ref));
+  const report = { type: 'report', ref, protocol: protocolOf(ref), gate, verdict, target } as const;
   // A gate that cannot see its target could not force it, and that should show before the day that it has to.
-  const blind = target?.state === 'unknown' && verdict?.state !== 'unknown';
-  return { type: 'report', ref, protocol: protocolOf(ref), gate, verdict: blind ? target : verdict, target };
+  if (target?.state === 'unknown' && verdict?.state !== 'unknown') return { ...report, verdict: target };
+  // Namespaces are read only when they matter, so that a healthy fleet costs no watch on them.
+  if (verdict?.state !== 'unsatisfied' || gate.mode === 'Observe') return report;
+  const pausedNamespaces = pausedNamespacesOf(ref, reader);
+  return 'state' in pausedNamespaces
+    ? { ...report, verdict: pausedNamespaces }
+    : { ...report, pausedNamespaces };
 }
 
 function check(gate: Gate, ref: Ref, reader: Reader, onBug: OnBug): Verdict | undefined {

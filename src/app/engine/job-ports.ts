@@ -2,9 +2,9 @@ import { randomInt } from 'node:crypto';
 import { defer } from 'rxjs';
 import type { Reader } from '../../domain/reads.js';
 import type { Ref } from '../../domain/refs.js';
-import type { Live } from '../../domain/force/updates.js';
+import type { Live, Report } from '../../domain/force/updates.js';
 import { formatTime } from '../../domain/time.js';
-import type { Gate, Verdict } from '../../domain/verdicts.js';
+import type { Gate } from '../../domain/verdicts.js';
 import { ApiError, hasStatus, retryAfterOf } from '../../kube/errors.js';
 import { explain } from '../../kube/explain.js';
 import { annotate } from '../../kube/resources.js';
@@ -18,7 +18,7 @@ import type { TaskContext } from './tasks.js';
 /** The sink's I/O on a real cluster. */
 export function jobPorts(
   cluster: Cluster,
-  { watches, catalog, onBug }: TaskContext,
+  { watches, catalog, freeze, onBug }: TaskContext,
   isLeading: () => boolean,
 ): JobPorts {
   const { api, discovery } = cluster;
@@ -28,13 +28,13 @@ export function jobPorts(
     // The target comes first. If an upgrade ends while we read the rest, the patch will meet a 409.
     const target = await live.evaluate((reader) => reader.get(ref, 'full'));
     const verdictOf = async (gate: Gate): Promise<Live['verdicts'][number]> => {
-      const evaluation = (reader: Reader): Verdict | undefined => evaluate(gate, ref, reader, onBug).verdict;
+      const evaluation = (reader: Reader): Report => evaluate(gate, ref, reader, freeze.live, onBug);
       live.prefetch(evaluation, new CachedReader(watches, gate));
-      const [outdated, verdict] = await Promise.all([
+      const [outdated, report] = await Promise.all([
         live.evaluate((reader) => catalog.whyOutdated(gate, reader)),
         live.evaluate(evaluation),
       ]);
-      return { gate, verdict: outdated ?? verdict };
+      return outdated ? { gate, verdict: outdated } : report;
     };
     const verdicts = target.state === 'present' ? await Promise.all(gates.map(verdictOf)) : [];
     return { target, verdicts, retryAfterMs: live.retryAfterMs };

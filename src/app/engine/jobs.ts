@@ -1,11 +1,12 @@
 import { catchError, concat, defer, EMPTY, map, mergeMap, of, type Observable } from 'rxjs';
-import { demandsOf, type TargetState, type Job } from '../../domain/force/state.js';
+import type { Fleet } from '../../domain/force/decide.js';
+import { demandsOf } from '../../domain/force/demands.js';
+import type { TargetState, Job } from '../../domain/force/state.js';
 import { confirm, type Patch } from '../../domain/force/confirm.js';
 import type { Failure, Update, Live } from '../../domain/force/updates.js';
 import { formatLedger, LEDGER_ANNOTATION } from '../../domain/force/ledger.js';
 import { ledgerOf } from '../../domain/force/phase.js';
 import type { Ref } from '../../domain/refs.js';
-import type { Policy } from '../../domain/force/throttle.js';
 import type { Gate } from '../../domain/verdicts.js';
 
 /** The I/O of the sink's jobs. */
@@ -21,7 +22,7 @@ export interface JobPorts {
 /** What the sink runs. Each job tells the target's state machine how it went. */
 export function runJob(
   ports: JobPorts,
-  policy: Policy,
+  fleet: Fleet,
   job: Job,
   latest: () => TargetState | undefined,
 ): Observable<Update> {
@@ -49,7 +50,7 @@ export function runJob(
             const current = latest();
             if (current === undefined) return EMPTY;
             const now = ports.now();
-            const result = confirm(current, live, ports.newToken(now), policy, now);
+            const result = confirm(current, live, ports.newToken(now), fleet, now);
             if ('refusal' in result)
               return of<Update>({ type: 'failed', job, ...result.refusal, retryAfterMs: live.retryAfterMs });
             return concat(

@@ -9,6 +9,7 @@ import type { Update } from '../../domain/force/updates.js';
 import type { Gate, Verdict } from '../../domain/verdicts.js';
 import { CachedReader } from '../reads/cached-reader.js';
 import type { Catalog, ListedGate } from './catalog.js';
+import type { Freeze } from './freeze.js';
 import { evaluate, type OnBug } from './evaluate.js';
 import type { WatchScope } from '../reads/list-watches.js';
 import type { Watches } from '../reads/watches.js';
@@ -26,6 +27,7 @@ export interface GateObserver {
 export interface TaskContext {
   readonly watches: Watches;
   readonly catalog: Catalog;
+  readonly freeze: Freeze;
   readonly observer: GateObserver;
   readonly onBug: OnBug;
 }
@@ -99,7 +101,8 @@ class TargetTask implements EngineTask {
 
   run(triggeredAt: number): EngineRun {
     const reader = new CachedReader(this.context.watches, this.revision);
-    const report = evaluate(this.revision, this.ref, reader, this.context.onBug);
+    const { freeze, onBug } = this.context;
+    const report = evaluate(this.revision, this.ref, reader, freeze.cached, onBug);
     const results = [{ key: this.subject, update: { ...report, triggeredAt } }];
     const progress = progressOf(this.context, this.key, reader, report.verdict);
     return { interests: reader.interests, progress, results };

@@ -1,13 +1,18 @@
-import { demandsOf, withTarget, withVerdict, type TargetState } from './state.js';
-import { decide } from './decide.js';
-import { missingDigests } from './flight.js';
-import { ledgerOf, type Flight } from './phase.js';
-import type { Protocol } from './protocol.js';
-import type { Failure, Live } from './updates.js';
-import { digest, formatLedger, LEDGER_ANNOTATION } from './ledger.js';
 import type { KubeObject } from '../objects.js';
 import type { Cause } from '../reasons.js';
+import { oneLine } from '../text.js';
+import { whyStale } from '../trace/causes.js';
+import { isApproved } from './approval.js';
+import { decide, type Fleet } from './decide.js';
+import type { Demand } from './claim.js';
+import { demandsOf } from './demands.js';
+import { missingDigests } from './flight.js';
+import { digest, formatLedger, LEDGER_ANNOTATION, MAX_TEXT, type Ledger } from './ledger.js';
+import { ledgerOf, type Attempt } from './phase.js';
+import { nextEntry } from './rollout.js';
+import { withClaim, withTarget, type TargetState } from './state.js';
 import { spentAt, type Policy } from './throttle.js';
+import type { Failure, Live } from './updates.js';
 
 export const CACHE_BEHIND: Cause = {
   reason: 'ForceDue',
@@ -18,8 +23,7 @@ export function withLive(known: TargetState, live: Live, policy: Policy, now: nu
   const fresh = withTarget({ ...known, claims: [] }, live.target, policy, now);
   return live.verdicts.reduce(
     // A gate that was edited or deleted during the reads has no say.
-    (next, { gate, verdict }) =>
-      known.claims.some((claim) => claim.gate === gate) ? withVerdict(next, gate, verdict) : next,
+    (next, said) => (known.claims.some(({ gate }) => gate === said.gate) ? withClaim(next, said, now) : next),
     fresh,
   );
 }
@@ -35,53 +39,71 @@ export function confirm(
   known: TargetState,
   live: Live,
   token: string,
-  policy: Policy,
+  fleet: Fleet,
   now: number,
-): { readonly patch: Patch; readonly flight: Flight } | { readonly refusal: Failure } {
-  const fresh = withLive(known, live, policy, now);
+): { readonly patch: Patch; readonly flight: Attempt } | { readonly refusal: Failure } {
+  const fresh = withLive(known, live, fleet.policy, now);
   const { protocol, target } = fresh;
-  const fault = [live.target, ...live.verdicts.map(({ verdict }) => verdict)].find(
-    (read) => read?.state === 'unknown',
-  );
-  const due =
-    live.target.state === 'present' &&
-    demandsOf(fresh).length > 0 &&
-    decide(fresh, policy, now).action === 'force';
-  if (!due || !protocol || !target) {
-    return {
-      refusal: { cause: fault ?? CACHE_BEHIND, routine: fault === undefined },
-    };
+  const asked = live.target.state === 'present' && demandsOf(fresh).length > 0;
+  const decision = asked ? decide(fresh, fleet, now) : undefined;
+  if (decision?.action !== 'force' || !protocol || !target) {
+    const fault = [live.target, ...live.verdicts.map(({ verdict }) => verdict)].find(
+      (read) => read?.state === 'unknown',
+    );
+    // The watches never learn of a pause on a Namespace that may be read but not watched.
+    const paused = decision?.action === 'hold' && decision.reason === 'Paused' ? decision : undefined;
+    return { refusal: { cause: fault ?? paused ?? CACHE_BEHIND, routine: fault === undefined } };
   }
-  const flight = newFlight(fresh, protocol, target, token, policy, now);
-  const annotations = { ...protocol.annotations(token), [LEDGER_ANNOTATION]: formatLedger(flight.ledger) };
-  return { patch: { target, annotations }, flight };
-}
-
-/** The force that the target's demands call for. */
-function newFlight(
-  known: TargetState,
-  protocol: Protocol,
-  target: KubeObject,
-  token: string,
-  policy: Policy,
-  now: number,
-): Flight {
-  const demands = demandsOf(known);
-  const missing = new Map(demands.map(({ gate, verdict }) => [gate.name, missingDigests(verdict)]));
-  const last = ledgerOf(known.phase);
-  const { fruitless = 0, swallowed = 0, backoffs = 0 } = last ?? {};
+  const { demands } = decision;
   const ledger = {
     token,
     at: now,
-    spent: spentAt(last, policy, now) + 1,
     generation: target.metadata.generation,
     baseline: protocol.baseline(target),
-    missing,
+    ...throttling(fresh, demands, fleet.policy, now),
+    ...tracing(fresh, demands, now),
+  };
+  const annotations = { ...protocol.annotations(token), [LEDGER_ANNOTATION]: formatLedger(ledger) };
+  return {
+    patch: { target, annotations },
+    flight: { ledger, unseen: ledger.missing, witnessed: true, demands },
+  };
+}
+
+function throttling(
+  { phase }: TargetState,
+  demands: readonly Demand[],
+  policy: Policy,
+  now: number,
+): Pick<Ledger, 'spent' | 'missing' | 'inputs' | 'partial' | 'fruitless' | 'swallowed' | 'backoffs'> {
+  const last = ledgerOf(phase);
+  const { fruitless = 0, swallowed = 0, backoffs = 0 } = last ?? {};
+  return {
+    spent: spentAt(last, policy, now) + 1,
+    missing: new Map(demands.map(({ gate, verdict }) => [gate.name, missingDigests(verdict)])),
     inputs: [...new Set(demands.flatMap(({ verdict }) => verdict.inputs.map(digest)))],
     partial: false,
     fruitless,
     swallowed,
     backoffs,
   };
-  return { ledger, unseen: missing, witnessed: true };
+}
+
+function tracing(
+  known: TargetState,
+  demands: readonly Demand[],
+  now: number,
+): Pick<Ledger, 'plan' | 'usedApproval' | 'rollout'> {
+  const verdicts = demands.map(({ verdict }) => verdict);
+  const approved = verdicts.find((verdict) => isApproved(known, verdict))?.plan;
+  const plan = approved ?? verdicts.find((verdict) => verdict.plan)?.plan;
+  return {
+    plan: plan && {
+      id: plan.id,
+      because: oneLine(whyStale(plan), MAX_TEXT),
+      approved: approved !== undefined,
+    },
+    usedApproval: approved?.id ?? ledgerOf(known.phase)?.usedApproval,
+    rollout: nextEntry(known, plan, now),
+  };
 }

@@ -1,103 +1,166 @@
-import { demandsOf, type TargetState } from './state.js';
+import { refTo, type KubeObject } from '../objects.js';
+import { describeRef, describeRefs } from '../refs.js';
+import { formatTime } from '../time.js';
+import { approveCommand, isApproved } from './approval.js';
+import type { Demand } from './claim.js';
+import { demandsOf } from './demands.js';
 import { missingDigests } from './flight.js';
-import { certain, isEnded, isInFlight, type Ended } from './phase.js';
-import { stringAt } from '../json.js';
 import { digest } from './ledger.js';
-import type { KubeObject } from '../objects.js';
-import type { Reason } from '../reasons.js';
-import { describeRef, type Ref } from '../refs.js';
-import type { Obstacle } from './protocol.js';
-import { kubectl } from '../text.js';
+import { NAMESPACE, pauseOn } from './pause.js';
+import { certain, isEnded, isInFlight, type Ended } from './phase.js';
+import type { Protocol } from './protocol.js';
+import { hold, wait, type Refusal } from './refusal.js';
+import { candidateOf, type RolloutView } from './rollout.js';
+import type { TargetState } from './state.js';
 import { backoffEnd, tokenDue, type Policy } from './throttle.js';
-import { formatTime, parseTime } from '../time.js';
 
-export const PAUSE_ANNOTATION = 'rendergate.dev/pause';
+export type Decision = { readonly action: 'force'; readonly demands: readonly Demand[] } | Refusal;
 
-/** `until` is when the answer changes by itself, if that is known. */
-export type Refusal = Obstacle & { readonly until?: number };
-export type Decision = { readonly action: 'force' } | Refusal;
+/** What a decision depends on, beside the target itself and the time. */
+export interface Fleet {
+  readonly policy: Policy;
+  readonly rollouts: RolloutView;
+}
+
+const RECHECK_MS = 250;
 
 /** Whether to force a target for which some gate asks. The first rule that matches wins. */
-export function decide(known: TargetState, policy: Policy, now: number): Decision {
-  const { ref, protocol, target, request } = known;
+export function decide(known: TargetState, { policy, rollouts }: Fleet, now: number): Decision {
+  const { ref, protocol, target } = known;
   const phase = certain(known.phase);
   if (protocol === undefined) return hold('Observing', `${ref.kind} cannot be forced`);
   if (target === undefined) return hold('TargetMissing', `${describeRef(ref)} does not exist`);
 
-  const paused = pauseOf(ref, target, now);
+  const asking = demandsOf(known);
+  const paused = pauseOf(known, target, asking, now);
   if (paused) return paused;
 
-  const overdueAt = request && request.since + policy.minIntervalMs;
-  const obstacle = protocol.obstacle(target, overdueAt !== undefined && now >= overdueAt);
-  const blocked = obstacle && {
-    ...obstacle,
-    until: obstacle.reason === 'RequestPending' ? overdueAt : undefined,
-  };
-  if (blocked?.action === 'hold') return blocked;
+  const obstacle = obstacleOf(known, protocol, target, asking, policy, now);
+  if (obstacle?.action === 'hold') return obstacle;
 
   // Our own waits come before the target's, which pass too quickly to alert on.
   if (isInFlight(phase)) return wait('Forcing', `the force of ${formatTime(phase.ledger.at)} has not ended`);
-  if (isEnded(phase)) {
-    const { ledger } = phase;
+
+  const deferrals = asking.map((demand) => deferralOf(known, demand, rollouts, now));
+  const demands = asking.filter((_, index) => deferrals[index] === undefined);
+  if (demands.length === 0 && deferrals[0]) return deferrals[0];
+
+  const throttled = isEnded(phase) && throttleOf(known, phase, demands, policy, now);
+  if (throttled) return { ...throttled, command: protocol.forceCommand(ref) };
+  if (obstacle) return obstacle;
+  if (policy.observe) {
     const command = protocol.forceCommand(ref);
-    const backoff = backoffEnd(ledger, policy);
-    const token = tokenDue(ledger, policy);
-    if (backoff !== undefined && now < backoff && !hasChangedSince(phase, known)) {
-      const message = `the last force was ${ledger.end.outcome}: ${ledger.end.message}`;
-      return { ...wait('BackingOff', message), until: Math.max(backoff, token), command };
-    }
-    if (now < token) {
-      return {
-        ...wait('Throttled', 'it was forced too often of late; does something delete its objects?'),
-        until: token,
-        command,
-      };
-    }
+    return { ...hold('Observing', 'it would be forced now, but for --observe'), command };
   }
-  if (blocked) return blocked;
-  if (policy.observe)
-    return {
-      ...hold('Observing', 'it would be forced now, but for --observe'),
-      command: protocol.forceCommand(ref),
-    };
-  return { action: 'force' };
+  const turns = demands.map((demand) => turnOf(known, demand, rollouts, now));
+  return (turns.includes(undefined) ? undefined : turns[0]) ?? { action: 'force', demands };
 }
 
-/** Whether another force has a better chance than the last: a new spec, a new input or another missing object. */
-function hasChangedSince({ ledger, awaited }: Ended, known: TargetState): boolean {
+/** Why one gate's demand is put off. That stops no other gate's, and an approval overrides it. */
+export function deferralOf(
+  known: TargetState,
+  { gate, verdict }: Demand,
+  rollouts: RolloutView,
+  now: number,
+): Refusal | undefined {
+  if (isApproved(known, verdict)) return undefined;
+  const { plan } = verdict;
+  const command = plan && approveCommand(known.ref, plan.id);
+
+  const candidate = candidateOf(known, verdict);
+  const halt = candidate && rollouts.halt(candidate);
+  if (halt) {
+    const message = `the rollout of ${halt.input} has halted, as it failed in ${describeRefs(halt.failed)}`;
+    return { ...hold('RolloutHalted', message), command };
+  }
+  if (plan?.settlesAt !== undefined && now < plan.settlesAt) {
+    const message = 'a looked-up list has shrunk, and may yet grow back';
+    return { ...wait('InputSettling', message), until: plan.settlesAt, command };
+  }
+  const until = gate.nextWindow?.(now);
+  return until === undefined
+    ? undefined
+    : { ...wait('OutsideWindow', 'none of the windows of the gate is open'), until, command };
+}
+
+function pauseOf(
+  { ref }: TargetState,
+  target: KubeObject,
+  demands: readonly Demand[],
+  now: number,
+): Refusal | undefined {
+  const namespaces = demands.flatMap(({ pausedNamespaces = [] }) => pausedNamespaces);
+  return (
+    pauseOn(ref, target, now) ??
+    namespaces.map((each) => pauseOn(refTo(NAMESPACE, each), each, now)).find((pause) => pause)
+  );
+}
+
+function obstacleOf(
+  { request }: TargetState,
+  protocol: Protocol,
+  target: KubeObject,
+  demands: readonly Demand[],
+  policy: Policy,
+  now: number,
+): Refusal | undefined {
+  const overdueAt = request && request.since + policy.minIntervalMs;
+  const obstacle = protocol.obstacle(target, {
+    requestOverdue: overdueAt !== undefined && now >= overdueAt,
+    mendsFailure: demands.some(({ verdict }) => verdict.plan?.failedRelease),
+  });
+  return obstacle?.reason === 'RequestPending' ? { ...obstacle, until: overdueAt } : obstacle;
+}
+
+function throttleOf(
+  known: TargetState,
+  last: Ended,
+  demands: readonly Demand[],
+  policy: Policy,
+  now: number,
+): Refusal | undefined {
+  const { ledger } = last;
+  const backoff = backoffEnd(ledger, policy);
+  const token = tokenDue(ledger, policy);
+  if (backoff !== undefined && now < backoff && !hasBetterChance(known, last, demands)) {
+    const message = `the last force was ${ledger.end.outcome}: ${ledger.end.message}`;
+    return { ...wait('BackingOff', message), until: Math.max(backoff, token) };
+  }
+  const message = 'it was forced too often of late; does something delete or change its objects?';
+  return now < token ? { ...wait('Throttled', message), until: token } : undefined;
+}
+
+/** Since the last force there is a new spec, a new input, another missing object, or a person's word. */
+function hasBetterChance(
+  known: TargetState,
+  { ledger, awaited }: Ended,
+  demands: readonly Demand[],
+): boolean {
   // An input counts only for the gate that waited for it.
-  if (demandsOf(known).some(({ gate }) => awaited.includes(gate.name))) return true;
+  if (demands.some(({ gate, verdict }) => awaited.includes(gate.name) || isApproved(known, verdict)))
+    return true;
   if (ledger.generation !== undefined && ledger.generation !== known.target?.metadata.generation) return true;
   if (ledger.partial) return false;
   const missing = new Set([...ledger.missing.values()].flat());
   const inputs = new Set(ledger.inputs);
-  return demandsOf(known).some(
+  return demands.some(
     ({ verdict }) =>
       missingDigests(verdict).some((id) => !missing.has(id)) ||
       verdict.inputs.some((id) => !inputs.has(digest(id))),
   );
 }
 
-function pauseOf(ref: Ref, target: KubeObject, now: number): Refusal | undefined {
-  const value = stringAt(target.metadata.annotations, PAUSE_ANNOTATION)?.trim();
-  if (!value || value.toLowerCase() === 'false') return undefined;
-  const until = parseTime(value);
-  if (until !== undefined && until <= now) return undefined;
-  // Whoever mistyped the value meant to pause.
-  const how =
-    until !== undefined
-      ? ` until ${formatTime(until)}`
-      : value.toLowerCase() === 'true'
-        ? ''
-        : ', whose value is neither "true" nor an RFC 3339 time';
-  const command = kubectl('annotate', ref, `${PAUSE_ANNOTATION}-`);
-  return { ...hold('Paused', `paused by ${PAUSE_ANNOTATION}${how}`), until, command };
-}
-
-export function hold(reason: Reason, message: string): Obstacle {
-  return { action: 'hold', reason, message };
-}
-
-export function wait(reason: Reason, message: string): Obstacle {
-  return { action: 'wait', reason, message };
+function turnOf(
+  known: TargetState,
+  { verdict }: Demand,
+  rollouts: RolloutView,
+  now: number,
+): Refusal | undefined {
+  const candidate = candidateOf(known, verdict);
+  if (candidate === undefined) return undefined;
+  // A halt may be in a ledger that has not been read yet.
+  if (!rollouts.isComplete())
+    return { ...wait('Queued', 'the other targets have yet to be read'), until: now + RECHECK_MS };
+  const input = rollouts.crowdedInput(candidate);
+  return input === undefined ? undefined : wait('Queued', `it waits its turn in the rollout of ${input}`);
 }

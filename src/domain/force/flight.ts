@@ -1,16 +1,23 @@
 import type { KubeObject } from '../objects.js';
-import { refId } from '../refs.js';
+import { refId, type Ref } from '../refs.js';
 import type { Outcome } from '../status/status.js';
 import { missingOf, type Verdict } from '../verdicts.js';
+import type { Claim } from './claim.js';
 import { digest } from './ledger.js';
 import type { Ended, Flight, InFlight } from './phase.js';
-import type { Protocol } from './protocol.js';
+import type { Progress, Protocol } from './protocol.js';
 import { withOutcome, type Policy } from './throttle.js';
 
-/** Where a force stands: over, with the outcome it has unless it repaired; or to be given up at a deadline. */
-export type FlightStatus =
-  | { readonly over: true; readonly outcome: Outcome; readonly message: string }
-  | { readonly over: false; readonly deadline: number };
+/** A force that is over, with the outcome it has unless it repaired. */
+export interface Over {
+  readonly over: true;
+  readonly outcome: Outcome;
+  readonly message: string;
+  readonly mayRepair: boolean;
+}
+
+/** One that is not over is given up at a deadline. */
+export type FlightStatus = Over | { readonly over: false; readonly deadline: number };
 
 /** The timeout holds for each stage alone: hooks, the upgrade and a rollback. */
 const TIMEOUTS_PER_FORCE = 3;
@@ -23,34 +30,65 @@ export function flightStatusOf(
   now: number,
 ): FlightStatus {
   const progress = protocol.progress(target, ledger.token, ledger.baseline);
+  const over = (outcome: Outcome, message: string): Over => ({
+    over: true,
+    outcome,
+    message,
+    // Helm stores a revision that has failed too, so that nothing differs from it proves nothing.
+    mayRepair:
+      !ledger.plan ||
+      outcome === 'futile' ||
+      (outcome !== 'failed' && protocol.failure(target) === undefined),
+  });
   if (progress.phase === 'ended') {
-    const cause = progress.result === 'failed' && failure !== undefined ? ` (${failure})` : '';
-    return { over: true, outcome: progress.result, message: progress.message + cause };
+    const { result, message } = progress;
+    if (result === 'futile' && ledger.plan)
+      return over(result, 'the upgrade succeeded, but left the release stale');
+    return over(result, result === 'failed' && failure !== undefined ? `${message} (${failure})` : message);
   }
   const taken = progress.phase === 'taken';
   const deadline =
     ledger.at + policy.minIntervalMs + (taken ? TIMEOUTS_PER_FORCE * protocol.timeout(target) : 0);
   if (now < deadline) return { over: false, deadline };
   return taken
-    ? { over: true, outcome: 'failed', message: 'it was taken, but had not ended long after its timeout' }
-    : { over: true, outcome: 'unanswered', message: 'no controller took the request' };
+    ? over('failed', 'it was taken, but had not ended long after its timeout')
+    : over('unanswered', 'no controller took the request');
 }
 
 export function missingDigests(verdict: Verdict): string[] {
-  return missingOf(verdict).map((ref) => digest(refId(ref)));
+  return digestsOf(missingOf(verdict));
 }
 
-/** What is still to be seen, once a gate has given this verdict. */
-export function unseenAfter({ unseen }: Flight, gate: string, verdict: Verdict): Flight['unseen'] {
-  const before = unseen.get(gate);
+function digestsOf(refs: readonly Ref[]): string[] {
+  return refs.map((ref) => digest(refId(ref)));
+}
+
+/** What is still to be seen, once a gate has given a verdict on this view of the target. */
+export function unseenAfter(
+  { unseen, ledger }: Flight,
+  { gate, verdict }: Claim,
+  protocol: Protocol | undefined,
+  target: KubeObject | undefined,
+): Flight['unseen'] {
+  const before = unseen.get(gate.name);
   // Only these two verdicts list all that is missing.
   if (before === undefined || (verdict.state !== 'satisfied' && verdict.state !== 'unsatisfied'))
     return unseen;
-  const missing = new Set(missingDigests(verdict));
+  // The force's revision rendered what was asked for. What is stale now has become so since.
+  const rendered =
+    verdict.state === 'unsatisfied' &&
+    verdict.plan?.leftover === false &&
+    target !== undefined &&
+    hasUpgraded(protocol?.progress(target, ledger.token, ledger.baseline));
+  const missing = new Set(rendered ? digestsOf(verdict.expected ?? []) : missingDigests(verdict));
   return new Map(unseen).set(
-    gate,
+    gate.name,
     before.filter((id) => missing.has(id)),
   );
+}
+
+function hasUpgraded(progress: Progress | undefined): boolean {
+  return progress?.phase === 'ended' && progress.result === 'futile';
 }
 
 /** The gates that have yet to see something that was missing. */

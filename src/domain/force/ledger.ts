@@ -25,6 +25,21 @@ export interface Ledger {
   readonly fruitless: number;
   readonly swallowed: number;
   readonly backoffs: number;
+  /** Set for a traced force. */
+  readonly plan?: { readonly id: string; readonly because: string; readonly approved: boolean };
+  /** The approval that this force or an earlier one has used, while it is still on the target. */
+  readonly usedApproval?: string;
+  readonly rollout?: RolloutEntry;
+}
+
+/** The last force of a target that an input may have caused. */
+export interface RolloutEntry {
+  /** Digests of each such input, and of its version. */
+  readonly inputs: ReadonlyMap<string, string>;
+  /** When the plan was first seen, and when it was forced. */
+  readonly since: number;
+  readonly at: number;
+  readonly result?: 'succeeded' | 'failed';
 }
 
 export interface End {
@@ -36,16 +51,18 @@ export interface End {
 export type EndedLedger = Ledger & { readonly end: End };
 
 const MAX_GATES = 8;
-const MAX_DIGESTS = 32;
+export const MAX_DIGESTS = 32;
+export const MAX_TEXT = 300;
 const MAX_COUNT = 1_000_000;
 
-/** A collision costs at worst one wait that could have ended early. */
+/** A collision costs at worst one wait that was not needed. */
 export function digest(text: string): string {
   return hash(text).toString(36);
 }
 
 export function formatLedger(ledger: Ledger): string {
   const { token, at, spent, generation, baseline, inputs, end, fruitless, swallowed, backoffs } = ledger;
+  const { plan, usedApproval, rollout } = ledger;
   const missing = [...ledger.missing];
   const cut =
     missing.length > MAX_GATES ||
@@ -68,6 +85,16 @@ export function formatLedger(ledger: Ledger): string {
     fruitless,
     swallowed,
     backoffs,
+    planId: plan?.id,
+    because: plan?.because,
+    approved: plan?.approved || undefined,
+    usedApproval,
+    rollout: rollout && {
+      inputs: Object.fromEntries(rollout.inputs),
+      since: formatTime(rollout.since),
+      at: formatTime(rollout.at),
+      result: rollout.result,
+    },
   });
 }
 
@@ -93,11 +120,36 @@ export function parseLedger(text: string): Ledger | undefined {
     end: outcome && {
       outcome,
       at: parseTime(stringAt(json, 'endedAt')) ?? at,
-      message: oneLine(stringAt(json, 'message') ?? outcome, 300),
+      message: oneLine(stringAt(json, 'message') ?? outcome, MAX_TEXT),
     },
     fruitless: count('fruitless'),
     swallowed: count('swallowed'),
     backoffs: count('backoffs'),
+    plan: parsePlan(json),
+    usedApproval: stringAt(json, 'usedApproval'),
+    rollout: parseRolloutEntry(field(json, 'rollout')),
+  };
+}
+
+function parsePlan(json: unknown): Ledger['plan'] {
+  const id = stringAt(json, 'planId');
+  if (id === undefined) return undefined;
+  const because = oneLine(stringAt(json, 'because') ?? 'of a cause that was not recorded', MAX_TEXT);
+  return { id: oneLine(id, MAX_TEXT), because, approved: field(json, 'approved') === true };
+}
+
+function parseRolloutEntry(json: unknown): RolloutEntry | undefined {
+  const at = parseTime(stringAt(json, 'at'));
+  if (at === undefined) return undefined;
+  const inputs = entriesAt(json, 'inputs').filter(
+    (entry): entry is [string, string] => typeof entry[1] === 'string',
+  );
+  const result = stringAt(json, 'result');
+  return {
+    inputs: new Map(inputs.slice(0, MAX_DIGESTS)),
+    since: Math.min(parseTime(stringAt(json, 'since')) ?? at, at),
+    at,
+    result: result === 'succeeded' || result === 'failed' ? result : undefined,
   };
 }
 

@@ -6,6 +6,7 @@
  *               └─────────────── the next force ─────────┘
  * ```
  */
+import type { Demand } from './claim.js';
 import type { EndedLedger, Ledger } from './ledger.js';
 
 /** A force, and what has been seen since it was sent. */
@@ -19,12 +20,17 @@ export interface Flight {
   readonly witnessed: boolean;
 }
 
+/** A force as it leaves, with the demands that live reads have confirmed. */
+export interface Attempt extends Flight {
+  readonly demands: readonly Demand[];
+}
+
 interface Unforced {
   readonly name: 'unforced';
 }
 
 /** The patch is out, and may or may not have been applied. Until that is known, `before` still counts. */
-interface Sending extends Flight {
+interface Sending extends Attempt {
   readonly name: 'sending';
   readonly before: Unforced | Ended;
 }

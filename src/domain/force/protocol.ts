@@ -1,11 +1,12 @@
 import type { KubeObject } from '../objects.js';
-import type { Cause } from '../reasons.js';
 import type { Kind, Ref } from '../refs.js';
+import type { Refusal } from './refusal.js';
 
-/** What stands in the way of a force. A wait passes by itself; a hold needs a person. */
-export interface Obstacle extends Cause {
-  readonly action: 'wait' | 'hold';
-  readonly command?: string;
+export interface Circumstances {
+  /** The pending request has gone unhandled for too long to wait for. */
+  readonly requestOverdue: boolean;
+  /** The force has a better chance than the target's last, failed attempt had. */
+  readonly mendsFailure: boolean;
 }
 
 /** What a target looked like before a force, to tell later what the force did. The ledger stores it. */
@@ -20,13 +21,16 @@ export interface Protocol {
   handles(kind: Kind): boolean;
   /** The request to reconcile that the target's controller has not handled yet, whoever made it. */
   pendingRequest(target: KubeObject): string | undefined;
-  /** `requestOverdue` says that the pending request has gone unhandled for too long to wait for. */
-  obstacle(target: KubeObject, requestOverdue: boolean): Obstacle | undefined;
+  obstacle(target: KubeObject, circumstances: Circumstances): Refusal | undefined;
   annotations(token: string): Readonly<Record<string, string>>;
   baseline(target: KubeObject): Baseline;
   progress(target: KubeObject, token: string, baseline: Baseline): Progress;
   /** The reason of a failure that the target shows now, and may no longer show when the force ends. */
   failure(target: KubeObject): string | undefined;
+  /** Its controller's reason, if the target is not ready. Asked at every step, so it must be cheap. */
+  notReady(target: KubeObject): string | undefined;
+  /** Whether the target is failing, and no attempt has succeeded since the baseline. */
+  hasFailedSince(target: KubeObject, baseline: Baseline): boolean;
   /** How long the target's controller may take, in milliseconds. */
   timeout(target: KubeObject): number;
   /** The command with which a person forces the target. */

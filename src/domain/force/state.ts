@@ -3,7 +3,7 @@ import type { KubeObject } from '../objects.js';
 import type { Read } from '../reads.js';
 import type { Cause } from '../reasons.js';
 import type { Ref } from '../refs.js';
-import type { Gate, Unsatisfied, Verdict } from '../verdicts.js';
+import type { Claim, Evaluated } from './claim.js';
 import { unseenAfter } from './flight.js';
 import { LEDGER_ANNOTATION, parseLedger } from './ledger.js';
 import {
@@ -20,16 +20,6 @@ import {
 import type { Protocol } from './protocol.js';
 import { mergeLedgers, type Policy } from './throttle.js';
 
-export interface Claim {
-  readonly gate: Gate;
-  readonly verdict: Verdict;
-}
-
-/** A claim that asks for a force. */
-export interface Demand extends Claim {
-  readonly verdict: Unsatisfied;
-}
-
 /** All that is known about one target, from all its gates. */
 export interface TargetState {
   readonly ref: Ref;
@@ -42,6 +32,8 @@ export interface TargetState {
   readonly ledgerText?: string;
   /** The target's pending request, and since when we have seen it. */
   readonly request?: { readonly token: string; readonly since: number };
+  /** The last plan, and since when we have seen it. A pass that finds the same plan does not restart the time. */
+  readonly planned?: { readonly id: string; readonly since: number };
   /** When the trigger came that made a force due. */
   readonly dueSince?: number;
   readonly retry?: Retry;
@@ -58,27 +50,24 @@ export interface Retry {
   readonly routine: boolean;
 }
 
-export function demandsOf({ claims }: TargetState): Demand[] {
-  return claims.filter(
-    (claim): claim is Demand =>
-      claim.gate.mode === 'Force' &&
-      claim.verdict.state === 'unsatisfied' &&
-      claim.verdict.hold === undefined,
-  );
-}
-
-/** Takes in a gate's verdict. Without one, the gate no longer has this target. */
-export function withVerdict(known: TargetState, gate: Gate, verdict: Verdict | undefined): TargetState {
+export function withClaim(known: TargetState, evaluated: Evaluated, now: number): TargetState {
+  const { gate, verdict, pausedNamespaces } = evaluated;
   const others = known.claims.filter((claim) => claim.gate.name !== gate.name);
   if (verdict === undefined) return { ...known, claims: others };
   const awaitsInput = verdict.state === 'waiting' && verdict.reason === 'InputMissing';
-  const sighted = mapFlight(known.phase, (flight) => ({ unseen: unseenAfter(flight, gate.name, verdict) }));
+  const sighted = mapFlight(known.phase, (flight) => ({
+    unseen: unseenAfter(flight, { gate, verdict }, known.protocol, known.target),
+  }));
   const phase = mapEnded(sighted, (ended) =>
     awaitsInput && !ended.awaited.includes(gate.name)
       ? { ...ended, awaited: [...ended.awaited, gate.name] }
       : ended,
   );
-  return { ...known, claims: [...others, { gate, verdict }], phase };
+  const claim = pausedNamespaces?.length ? { gate, verdict, pausedNamespaces } : { gate, verdict };
+  const next = { ...known, claims: [...others, claim], phase };
+  if (verdict.state === 'satisfied' && gate.traces) return { ...next, planned: undefined };
+  const plan = verdict.state === 'unsatisfied' ? verdict.plan : undefined;
+  return plan && plan.id !== known.planned?.id ? { ...next, planned: { id: plan.id, since: now } } : next;
 }
 
 /** Takes in a read of the target, with the ledger on it. An unknown read changes nothing. */

@@ -62,5 +62,13 @@ export function mergeLedgers(
   }
   const at = Math.min(stored.at, now);
   const spent = Math.min(Math.max(stored.spent, spentAt(ours, policy, at)), policy.burst);
-  return { ...stored, at, spent, end: stored.end && { ...stored.end, at: Math.min(stored.end.at, now) } };
+  const { end, rollout } = stored;
+  return {
+    ...stored,
+    at,
+    spent,
+    end: end && { ...end, at: Math.min(end.at, now) },
+    // A success from the future would vouch for every plan to come.
+    rollout: rollout && { ...rollout, at: Math.min(rollout.at, now), since: Math.min(rollout.since, now) },
+  };
 }

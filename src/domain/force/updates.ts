@@ -1,18 +1,16 @@
-import type { Flight } from './phase.js';
+import type { Attempt } from './phase.js';
 import type { Job } from './state.js';
 import type { Read } from '../reads.js';
 import type { Cause } from '../reasons.js';
 import type { Ref } from '../refs.js';
 import type { Protocol } from './protocol.js';
-import type { Gate, Verdict } from '../verdicts.js';
+import type { Evaluated } from './claim.js';
 
-/** A gate's verdict from the cache. Without a verdict, the gate no longer has this target. */
-export interface Report {
+/** A gate's verdict from the cache. */
+export interface Report extends Evaluated {
   readonly type: 'report';
   readonly ref: Ref;
   readonly protocol?: Protocol;
-  readonly gate: Gate;
-  readonly verdict?: Verdict;
   readonly target?: Read;
   readonly triggeredAt?: number;
 }
@@ -20,12 +18,12 @@ export interface Report {
 /** The target, and then its gates' verdicts, read from the API server in that order. */
 export interface Live {
   readonly target: Read;
-  readonly verdicts: readonly { readonly gate: Gate; readonly verdict: Verdict | undefined }[];
+  readonly verdicts: readonly Evaluated[];
 }
 
 export type Update =
   | Report
-  | { readonly type: 'sending'; readonly flight: Flight }
+  | { readonly type: 'sending'; readonly flight: Attempt }
   | { readonly type: 'sent' }
   | { readonly type: 'judged'; readonly live: Live }
   | { readonly type: 'recorded' }

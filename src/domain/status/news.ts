@@ -1,9 +1,11 @@
 import type { Decision } from '../force/decide.js';
 import type { EndedLedger, Ledger } from '../force/ledger.js';
 import { isInFlight, ledgerOf } from '../force/phase.js';
-import type { Claim, TargetState } from '../force/state.js';
+import { isUnsatisfied, type Claim, type Demand } from '../force/claim.js';
+import { gateHold } from '../force/demands.js';
+import type { TargetState } from '../force/state.js';
 import type { Step } from '../force/step.js';
-import { isWarmUp, type Reason } from '../reasons.js';
+import { isWarmUp } from '../reasons.js';
 import { refId } from '../refs.js';
 import type { TargetStatus } from './status.js';
 
@@ -20,6 +22,7 @@ export type News =
       readonly type: 'forced';
       readonly known: TargetState;
       readonly ledger: Ledger;
+      readonly demands: readonly Demand[];
       readonly reactionMs: number;
     }
   | { readonly type: 'ended'; readonly known: TargetState; readonly ledger: EndedLedger }
@@ -28,7 +31,8 @@ export type News =
 /** What people have heard of one gate's target, so that nothing is news twice. */
 export interface Told {
   readonly status?: TargetStatus;
-  readonly hold?: Reason;
+  /** The last hold's reason, and the plan that it held. */
+  readonly hold?: string;
   readonly missingSince?: number;
 }
 
@@ -38,7 +42,13 @@ export function forceNews({ before, state: known }: Step, now: number): News[] {
   const { phase } = known;
   const news: News[] = [];
   if (before?.phase.name === 'sending' && before.phase.ledger.token === ledger.token)
-    news.push({ type: 'forced', known, ledger, reactionMs: now - (before.dueSince ?? ledger.at) });
+    news.push({
+      type: 'forced',
+      known,
+      ledger,
+      demands: before.phase.demands,
+      reactionMs: now - (before.dueSince ?? ledger.at),
+    });
   // An outcome that another replica reached comes already recorded.
   if (phase.name === 'recording' && phase.ledger.end !== (before && ledgerOf(before.phase)?.end))
     news.push({ type: 'ended', known, ledger: phase.ledger });
@@ -50,22 +60,22 @@ export function claimNews(
   status: TargetStatus,
   known: TargetState,
   claim: Claim,
-  { update, decision }: Step,
+  { update, decision }: Pick<Step, 'update' | 'decision'>,
   now: number,
 ): { readonly told: Told; readonly news: News[] } {
   const whole = status.state === 'satisfied';
-  const held = isHeld(claim, status, decision);
+  const hold = isHeld(known, claim, status, decision) ? `${status.reason} ${status.planId ?? ''}` : undefined;
   const warmingUp = isWarmUp(status.reason);
   const seenAt = (update?.type === 'report' ? update.triggeredAt : undefined) ?? now;
   const told = {
     status: warmingUp ? old?.status : status,
-    hold: held ? status.reason : whole || isInFlight(known.phase) ? undefined : old?.hold,
+    hold: hold ?? (whole || isInFlight(known.phase) ? undefined : old?.hold),
     missingSince: whole ? undefined : (old?.missingSince ?? (status.missing.length > 0 ? seenAt : undefined)),
   };
 
   const news: News[] = [];
   if (!warmingUp && (old?.status === undefined || gist(old.status) !== gist(status))) {
-    const isNewHold = held && old?.hold !== status.reason;
+    const isNewHold = hold !== undefined && old?.hold !== hold;
     news.push({ type: 'status', gate: claim.gate.name, status, known, isNewHold });
   }
   if (whole && old?.missingSince !== undefined)
@@ -73,17 +83,23 @@ export function claimNews(
   return { told, news };
 }
 
-function isHeld({ gate, verdict }: Claim, { reason }: TargetStatus, decision: Decision | undefined): boolean {
-  return (
-    verdict.state === 'unsatisfied' &&
-    (verdict.hold !== undefined ||
-      gate.mode === 'Observe' ||
-      decision?.action === 'hold' ||
-      reason === 'Throttled')
-  );
+function isHeld(
+  known: TargetState,
+  claim: Claim,
+  { reason }: TargetStatus,
+  decision: Decision | undefined,
+): boolean {
+  if (!isUnsatisfied(claim) || reason === 'Forcing') return false;
+  return gateHold(known, claim) !== undefined || decision?.action === 'hold' || reason === 'Throttled';
 }
 
-function gist({ state, reason, message, missing }: TargetStatus): string {
+function gist({ state, reason, message, missing, planId, approval }: TargetStatus): string {
   // While a force runs, its objects come back one by one, and that is no news.
-  return [state, reason, message, ...(reason === 'Forcing' ? [] : missing.map(refId))].join('\n');
+  return [
+    state,
+    reason,
+    message,
+    approval,
+    ...(reason === 'Forcing' ? [] : [planId, ...missing.map(refId)]),
+  ].join('\n');
 }

@@ -11,5 +11,7 @@ export interface Notice extends Cause {
   readonly target: KubeObject;
   readonly topic: Topic;
   readonly warning: boolean;
+  /** All is well with the target again. Only this may close an incident. */
+  readonly resolves: boolean;
   readonly at: number;
 }

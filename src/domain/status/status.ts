@@ -1,6 +1,7 @@
 import type { Cause } from '../reasons.js';
 import type { Kind, Ref } from '../refs.js';
-import type { Missing, Mode, State } from '../verdicts.js';
+import type { Mode, State } from '../verdicts.js';
+import type { Flaw, PlanSummary } from './plan-summary.js';
 
 export const OUTCOMES = ['repaired', 'futile', 'failed', 'swallowed', 'unanswered'] as const;
 export type Outcome = (typeof OUTCOMES)[number];
@@ -8,15 +9,33 @@ export type Outcome = (typeof OUTCOMES)[number];
 /** What people are told about one target of one gate. `check -o json` prints it as it is, so it is public. */
 export interface TargetStatus extends Ref, Cause {
   readonly state: State;
-  readonly missing: readonly Missing[];
+  readonly missing: readonly Flaw[];
   readonly unserved: readonly Kind[];
-  /** Times are RFC 3339. A force that has not ended has no outcome. */
-  readonly lastForce?: { readonly time: string; readonly outcome?: Outcome };
+  readonly lastForce?: LastForce;
   /** Fruitless forces in a row. */
   readonly fruitlessForces: number;
   readonly nextAttempt?: string;
   /** What a person can type to move things on. */
   readonly command?: string;
+  readonly planId?: string;
+  readonly plan?: PlanSummary;
+  /** The reason that the target's own controller gives, if it is not ready. */
+  readonly notReady?: string;
+  /** Why the approval on the target does nothing. */
+  readonly approval?: string;
+}
+
+export interface LastForce {
+  /** Times are RFC 3339. */
+  readonly time: string;
+  /** A force that has not ended has none. */
+  readonly outcome?: Outcome;
+  /** These three are for a traced force. */
+  readonly planId?: string;
+  readonly because?: string;
+  readonly approved?: boolean;
+  /** It failed, and the target has not recovered since. */
+  readonly leftFailing?: true;
 }
 
 export interface GateStatus {

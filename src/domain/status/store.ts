@@ -49,7 +49,7 @@ export class StatusStore {
   }
 
   take(step: Step, now: number): News[] {
-    const { update, state, decision } = step;
+    const { update, state, deferrals } = step;
     if (update?.type === 'report' && update.verdict === undefined)
       this.#gates.get(update.gate.name)?.rows.delete(refId(update.ref));
     if (state === undefined) return [];
@@ -57,8 +57,9 @@ export class StatusStore {
     const ofClaims = state.claims.flatMap((claim) => {
       const rows = this.#gates.get(claim.gate.name)?.rows;
       if (rows === undefined) return [];
+      const decision = deferrals?.get(claim.gate.name) ?? step.decision;
       const status = describeClaim(state, claim, decision);
-      const { told, news } = claimNews(rows.get(id)?.told, status, state, claim, step, now);
+      const { told, news } = claimNews(rows.get(id)?.told, status, state, claim, { update, decision }, now);
       rows.set(id, { status, told });
       return news;
     });

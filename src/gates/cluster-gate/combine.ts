@@ -14,12 +14,11 @@ export function combine(expected: Verdict, traced: Verdict): Verdict {
   const unsatisfied = [traced, expected].filter((verdict) => verdict.state === 'unsatisfied');
   if (unsatisfied.length === 0) return { state: 'satisfied', unserved };
   const inputs = unsatisfied.flatMap((verdict) => verdict.inputs);
-  return {
-    state: 'unsatisfied',
-    missing,
-    unserved,
-    inputs,
-    hold: unsatisfied.find(({ hold }) => hold)?.hold,
-    plan: unsatisfied[0]?.plan,
-  };
+  const holds = unsatisfied.flatMap(({ hold }) => hold ?? []);
+  const verdict = { state: 'unsatisfied', missing, unserved, inputs, hold: holds[0] } as const;
+  const plan = traced.state === 'unsatisfied' ? traced.plan : undefined;
+  if (plan === undefined || expected.state !== 'unsatisfied') return { ...verdict, plan };
+  // Among the plan's holds, so that an approval of the others does not pass over it.
+  const all = expected.hold ? [...plan.holds, expected.hold] : plan.holds;
+  return { ...verdict, plan: { ...plan, holds: all }, expected: expected.missing };
 }

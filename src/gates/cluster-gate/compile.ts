@@ -10,6 +10,7 @@ import { Overtime } from './overtime.js';
 import { Evaluation, visible } from './evaluation.js';
 import { detailOf, compileSpec } from './compiled-spec.js';
 import { describePath, parseSpec, SpecError, tracePolicyOf, type SpecPath, type Spec } from './spec.js';
+import { compileWindows } from './windows.js';
 
 export type TraceCheck = (target: KubeObject, policy: TracePolicy, reader: Reader) => Verdict;
 
@@ -62,6 +63,8 @@ function gateOf(name: string, spec: Spec, options: CompileOptions): Gate {
     name,
     mode: spec.mode,
     watchByName: false,
+    traces: spec.trace !== undefined,
+    nextWindow: spec.windows?.length ? compileWindows(spec.windows) : undefined,
     candidates: (reader) => (named ? { state: 'present', items: [named] } : reader.members(selection)),
     check(candidate, reader) {
       const read = reader.get(candidate, detail);

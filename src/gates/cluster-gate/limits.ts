@@ -5,6 +5,8 @@ export const LIMITS = {
   expectEntries: 128,
   keysPerEntry: 32,
   dataKinds: 64,
+  windows: 32,
+  windowFieldLength: 256,
   selectorTerms: 16,
   valuesPerTerm: 64,
   refsPerTarget: 1000,

@@ -5,6 +5,7 @@ import { DEFAULT_POLICY, DISRUPTIONS, PERMITS, type TracePolicy } from '../../do
 import { HELM_RELEASE, isValidKind, isValidName, isValidNamespace } from '../../domain/refs.js';
 import { SECRET, sameKind, type Kind } from '../../domain/refs.js';
 import { isValidRequirement, requirementsOf } from '../../domain/selectors.js';
+import { MODES } from '../../domain/verdicts.js';
 import { LIMITS } from './limits.js';
 
 export type SpecPath = readonly (string | number)[];
@@ -173,6 +174,13 @@ export function tracePolicyOf({
   };
 }
 
+const windowField = z.string().check(z.maxLength(LIMITS.windowFieldLength));
+const window = z.strictObject({
+  schedule: windowField,
+  duration: windowField,
+  timeZone: z.optional(windowField),
+});
+
 const spec = z
   .strictObject({
     target,
@@ -180,7 +188,8 @@ const spec = z
     when: expression,
     expect: z.optional(z.array(expected).check(z.minLength(1), z.maxLength(LIMITS.expectEntries))),
     trace: z.optional(trace),
-    mode: z._default(z.enum(['Force', 'Observe']), 'Force'),
+    mode: z._default(z.enum(MODES), 'Force'),
+    windows: z.optional(z.array(window).check(z.maxLength(LIMITS.windows))),
   })
   .check(
     rule((it) => count(it.expect, it.trace) > 0, 'needs expect, trace or both'),
@@ -189,9 +198,11 @@ const spec = z
       'is for HelmReleases only',
       'trace',
     ),
+    rule((it) => it.mode !== 'Approve' || it.trace !== undefined, 'can be Approve only with trace', 'mode'),
   );
 
 export type Spec = z.infer<typeof spec>;
+export type WindowSpec = z.infer<typeof window>;
 export type EntrySpec = z.infer<typeof entry>;
 
 /** Throws a SpecError. */

@@ -41,7 +41,7 @@ export function clusterGateStatus(resource: KubeObject, status: GateStatus, now:
         condition('Ready', isKnown ? 'False' : 'Unknown', trouble),
         condition(isStalled ? 'Stalled' : 'Reconciling', 'True', trouble),
       ]
-    : [condition('Ready', 'True', healthOf(targets.length, unserved))];
+    : [condition('Ready', 'True', healthOf(targets, unserved))];
 
   const counts = STATES.map((state): [State, number] => [
     state,
@@ -82,27 +82,22 @@ function troubleOf(worst: TargetStatus, troubled: number, all: number): Cause {
 }
 
 /** A gate without targets is Ready, or whatever waits for it would hang until the first tenant arrives. */
-function healthOf(targets: number, unserved: readonly string[]): Cause {
-  if (targets === 0)
+function healthOf(targets: readonly TargetStatus[], unserved: readonly string[]): Cause {
+  const count = targets.length;
+  if (count === 0)
     return { reason: 'NoTargets', message: 'no object matches spec.target, or its kind is not served' };
-  const note =
-    unserved.length === 0 ? '' : `; not served: ${unserved.slice(0, LIMITS.statusMissing).join(', ')}`;
-  return { reason: 'Satisfied', message: `${targets} of ${targets} targets satisfied${note}` };
+  const [stray] = targets.filter(({ approval }) => approval).sort(byUrgency);
+  const parts = [
+    `${count} of ${count} targets satisfied`,
+    unserved.length > 0 && `not served: ${unserved.slice(0, LIMITS.statusMissing).join(', ')}`,
+    stray?.approval && `on ${describeRef(stray)}, ${stray.approval}`,
+  ];
+  return { reason: 'Satisfied', message: parts.filter(Boolean).join('; ') };
 }
 
 function rowOf(target: TargetStatus): object {
-  const {
-    namespace,
-    name,
-    state,
-    reason,
-    message,
-    missing,
-    lastForce,
-    fruitlessForces,
-    nextAttempt,
-    command,
-  } = target;
+  const { namespace, name, state, reason, message, missing, lastForce, fruitlessForces } = target;
+  const { nextAttempt, command, planId, plan, notReady, approval } = target;
   return {
     namespace,
     name,
@@ -115,6 +110,10 @@ function rowOf(target: TargetStatus): object {
     fruitlessForces,
     nextAttempt,
     command,
+    planId,
+    plan,
+    notReady,
+    approval,
   };
 }
 

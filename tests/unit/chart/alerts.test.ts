@@ -9,6 +9,9 @@ const missing = (reason: string, pod = 'a') =>
   `rendergate_missing_objects{job="rendergate", pod="${pod}", ${TARGET}, reason="${reason}"}`;
 const unknownTargets = (pod = 'a') =>
   `rendergate_targets{job="rendergate", pod="${pod}", gate="g", state="unknown"}`;
+const unsatisfied = (reason: string, pod = 'a') =>
+  `rendergate_unsatisfied_targets{job="rendergate", pod="${pod}", gate="g", reason="${reason}"}`;
+const LEFT_FAILING = `rendergate_left_failing{job="rendergate", ${TARGET}}`;
 const leader = (pod: string) => `rendergate_leader{job="rendergate", pod="${pod}"}`;
 
 /** A series that has the value in these spans of minutes, each with its start and without its end. */
@@ -117,6 +120,56 @@ const scenarios: Scenario[] = [
     series: { [missing('Throttled')]: during(1, [2, 5], [8, 10]) },
     quiet: [1, 25],
     firing: [2, 6, 23],
+  },
+  {
+    name: 'ignores the waits that someone asked for, and those with an alert of their own',
+    alert: 'RendergateObjectsMissing',
+    series: Object.fromEntries(
+      ['OutsideWindow', 'InputSettling', 'AwaitingApproval', 'RolloutHalted'].map((reason) => [
+        missing(reason),
+        during(1, [0, 60]),
+      ]),
+    ),
+    quiet: [20, 59],
+    firing: [],
+  },
+  {
+    name: 'fires after ten minutes, and holds through a retry that takes five',
+    alert: 'RendergateLeftFailing',
+    labels: TARGET,
+    series: { [LEFT_FAILING]: during(1, [0, 5], [10, 30]) },
+    quiet: [9, 37],
+    firing: [10, 29],
+  },
+  {
+    name: 'ignores a release that Flux has rolled back',
+    alert: 'RendergateLeftFailing',
+    series: { [LEFT_FAILING]: during(1, [0, 2]) },
+    quiet: [5, 10, 15],
+    firing: [],
+  },
+  {
+    name: 'fires at once, holds through a failover, and ends with the halt',
+    alert: 'RendergateRolloutHalted',
+    labels: 'gate="g"',
+    series: {
+      [unsatisfied('RolloutHalted', 'a')]: during(98, [2, 10]),
+      [unsatisfied('RolloutHalted', 'b')]: during(98, [13, 20]),
+      [unsatisfied('Queued', 'b')]: during(98, [20, 60]),
+    },
+    quiet: [1, 26],
+    firing: [2, 12, 19],
+  },
+  {
+    name: 'fires after half an hour, and not for a window',
+    alert: 'RendergateAwaitingApproval',
+    labels: 'gate="g"',
+    series: {
+      [unsatisfied('AwaitingApproval')]: during(1, [0, 40]),
+      [unsatisfied('OutsideWindow')]: during(1, [0, 60]),
+    },
+    quiet: [29, 46],
+    firing: [30, 39],
   },
   {
     name: 'fires after five minutes of standbys alone',

@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { EXIT_CODES } from '../../../src/app/cli/check.js';
 import { CHECK_FLAGS, RUN_FLAGS, TRACE_FLAGS } from '../../../src/app/cli/flags.js';
 import { metricsRoutes, probeRoutes } from '../../../src/app/reporting/routes.js';
-import { PAUSE_ANNOTATION } from '../../../src/domain/force/decide.js';
+import { APPROVE_ANNOTATION } from '../../../src/domain/force/approval.js';
+import { PAUSE_ANNOTATION } from '../../../src/domain/force/pause.js';
 import { describeClaim } from '../../../src/domain/status/describe.js';
 import { LEDGER_ANNOTATION } from '../../../src/domain/force/ledger.js';
 import { REASONS } from '../../../src/domain/reasons.js';
@@ -31,8 +32,24 @@ function checkFields(): string[] {
     state: 'unsatisfied',
     missing: [{ ...ref, detail: 'd' }],
     unserved: [{ apiGroup: 'g', kind: 'K' }],
+    plan: {
+      id: 'p',
+      changes: [{ ...ref, action: 'Change' }],
+      holds: [{ reason: 'ChartChanged', message: 'm' }],
+      restarts: [ref],
+      hooks: [{ ...ref, events: [] }],
+      notes: ['n'],
+      dryRun: 'passed',
+    },
   };
-  const known = { ref, phase: { ledger: { at: 0, fruitless: 1, end: { outcome: 'futile' } } } };
+  const plan = { id: 'p', because: 'b', approved: true };
+  const known = {
+    ref,
+    claims: [],
+    protocol: { notReady: () => 'UpgradeFailed', hasFailedSince: () => true },
+    target: { metadata: { annotations: { [APPROVE_ANNOTATION]: 'other' } } },
+    phase: { ledger: { at: 0, fruitless: 1, plan, end: { outcome: 'failed' } } },
+  };
   const refusal = { action: 'wait', reason: 'BackingOff', message: 'm', until: 0, command: 'c' };
   const targets = [describeClaim(known, { gate: { mode: 'Force' }, verdict }, refusal)];
   const leaves = (value, path) =>
@@ -56,7 +73,7 @@ test('flags, variables, exit codes, routes, metrics, words and JSON are exactly 
     ...Object.entries(EXIT_CODES).map(([state, code]) => `exit ${state} ${code}`),
     ...[...metricsRoutes().keys(), ...probeRoutes().keys()].map((path) => `route ${path}`),
     ...ourMetrics().map(({ name, type, labelNames }) => `metric ${type} ${name}{${labelNames}}`),
-    ...[LEDGER_ANNOTATION, PAUSE_ANNOTATION].map((name) => `annotation ${name}`),
+    ...[APPROVE_ANNOTATION, LEDGER_ANNOTATION, PAUSE_ANNOTATION].map((name) => `annotation ${name}`),
     ...Object.entries({
       reason: REASONS,
       outcome: OUTCOMES,

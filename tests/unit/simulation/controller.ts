@@ -1,15 +1,12 @@
 import { forkJoin, interval, map, mergeMap, NEVER, of, throwError } from 'rxjs';
 import { Catalog } from '../../../src/app/engine/catalog.js';
 import { evaluate } from '../../../src/app/engine/evaluate.js';
-import { runJob } from '../../../src/app/engine/jobs.js';
-import { rootTask } from '../../../src/app/engine/tasks.js';
+import { createSink } from '../../../src/app/engine/sink.js';
+import { ROOT_KEY, rootTask } from '../../../src/app/engine/tasks.js';
 import { distinct } from '../../../src/domain/distinct.js';
 import { nameId } from '../../../src/domain/read-rules.js';
 import { unknown } from '../../../src/domain/reads.js';
 import { refId } from '../../../src/domain/refs.js';
-import { step } from '../../../src/domain/force/step.js';
-import { VerdictBuilder } from '../../../src/domain/verdict-builder.js';
-import { ForceSink } from '../../../streams/force-sink.js';
 import { informer } from '../../../streams/informer.js';
 import { pipeline } from '../../../streams/pipeline.js';
 import { SharedWatches } from '../../../streams/shared-watches.js';
@@ -23,55 +20,27 @@ export const SLOTS = 2;
 
 export interface Witness {
   /** A live confirmation has read this app's input, and found it there or not. */
-  sawInput(app: App, present: boolean): void;
+  sawInput?(app: App, present: boolean): void;
   /** A patch is about to be applied. */
   patching(app: App, annotations: Json): void;
   bug(error: unknown): void;
 }
 
 /** The product's streams, tasks, policy and jobs, with the world in place of src/kube. */
-export function controller(world: World, apps: App[], witness: Witness) {
+export function controller(
+  world: World,
+  apps: App[],
+  gates: Json[],
+  witness: Witness,
+  { slots = SLOTS, wake$ = NEVER } = {},
+) {
   const { scheduler, random } = world;
   const appOf = (ref) => apps.find((app) => app.ref.namespace === ref.namespace)!;
-  const gateOf = (name, inputOf, objectsOf) => ({
-    name,
-    mode: 'Force',
-    reads: (app) => [inputOf(app), ...objectsOf(app)],
-    candidates: () => ({ state: 'present', items: apps.map(({ ref }) => ref) }),
-    check: (ref, reader) => {
-      const builder = new VerdictBuilder();
-      const input = reader.get(inputOf(appOf(ref)), 'full');
-      if (input.state === 'unknown') return input;
-      if (input.state !== 'present')
-        return { state: 'waiting', reason: 'InputMissing', message: '', missing: [], unserved: [] };
-      builder.input(inputOf(appOf(ref)), input.object);
-      for (const object of objectsOf(appOf(ref))) builder.expect(object, reader.get(object, 'metadata'));
-      return builder.verdict();
-    },
-  });
-  // Each release has two gates that share an object, and a third that waits for ever.
-  const gates = [
-    gateOf(
-      'both',
-      (app) => app.input,
-      (app) => app.objects,
-    ),
-    gateOf(
-      'second',
-      (app) => app.input,
-      (app) => app.objects.slice(1),
-    ),
-    gateOf(
-      'waiting',
-      (app) => ({ ...app.input, kind: 'Never' }),
-      (app) => app.objects,
-    ),
-  ];
-
+  const freeze = { cached: () => [], live: () => [] };
   const get = (ref) =>
     world.request(() => {
       if (world.chance(0.02)) return unknown('ApiError', 'answered 500');
-      if (ref.kind === 'Input') witness.sawInput(appOf(ref), world.get(ref) !== undefined);
+      if (ref.kind === 'Input') witness.sawInput?.(appOf(ref), world.get(ref) !== undefined);
       return world.get(ref) ? { state: 'present', object: world.get(ref) } : { state: 'absent', ref };
     });
   const ports = {
@@ -89,7 +58,7 @@ export function controller(world: World, apps: App[], witness: Witness) {
         }),
         map((reads) => {
           const reader = { get: (wanted) => reads[refId(wanted)] };
-          const verdicts = asked.map((gate) => evaluate(gate, ref, reader, witness.bug));
+          const verdicts = asked.map((gate) => evaluate(gate, ref, reader, freeze.live, witness.bug));
           return { target: reads[refId(ref)], verdicts };
         }),
       ),
@@ -122,22 +91,19 @@ export function controller(world: World, apps: App[], witness: Witness) {
   const root = rootTask({
     watches,
     catalog: new Catalog(gates, undefined, {}),
+    freeze,
     observer,
     onBug: witness.bug,
   });
+  const tasks = new TaskTree(root, (...args) => shared.follow(...args));
+  const isSettled = () => tasks.isSettled(ROOT_KEY);
   return pipeline({
     watches: shared,
     tick$: interval(60_000, scheduler),
-    wake$: NEVER,
+    wake$,
     debounceMs: 50,
-    tasks: new TaskTree(root, (...args) => shared.follow(...args)),
-    sink: new ForceSink({
-      slots: SLOTS,
-      step: (...args) => step(POLICY, ...args),
-      run: (job, latest) => runJob(ports, POLICY, job, latest),
-      onError: witness.bug,
-      scheduler,
-    }),
+    tasks,
+    sink: createSink({ policy: POLICY, slots, ports, isSettled, onBug: witness.bug, scheduler }),
     onError: witness.bug,
     scheduler,
   });

@@ -11,11 +11,12 @@ export class App {
   readonly objects;
   /** From Flux's first write of a reconcile to its last. */
   busy = false;
+  ready = READY;
   /** How Flux dealt with each force token, and when it had done so. */
   readonly handled = new Map<string, { how: string; at: number }>();
 
   constructor(
-    private readonly world: World,
+    protected readonly world: World,
     namespace: string,
   ) {
     this.ref = { ...HELM_RELEASE, namespace, name: 'app' };
@@ -54,20 +55,14 @@ export class App {
       token !== undefined &&
       token === metadata.annotations[FORCE_AT] &&
       token !== status.lastHandledReconcileAt;
-    const how =
-      spec.suspend || this.world.chance(0.15) ? 'swallowed' : this.world.chance(0.2) ? 'failed' : 'upgraded';
+    const how = spec.suspend || this.world.chance(0.15) ? 'swallowed' : this.luck();
     const setStatus = (fields) => () => this.update({ status: fields });
     const reconciling = condition('Reconciling', 'True', 'Progressing');
-    const force = [
-      setStatus({ lastHandledForceAt: token }),
-      ...(how === 'failed'
-        ? [setStatus({ failures: (status.failures ?? 0) + 1 })]
-        : [() => this.render(), setStatus({ history: [{ version: status.history[0].version + 1 }] })]),
-    ];
+    const force = [setStatus({ lastHandledForceAt: token }), ...this.upgrade(how)];
     const writes = [
-      setStatus({ conditions: [READY, reconciling] }),
+      () => this.update({ status: { conditions: [this.ready, reconciling] } }),
       ...(isForce && how !== 'swallowed' ? force : []),
-      setStatus({ conditions: [READY] }),
+      () => this.update({ status: { conditions: [this.ready] } }),
       setStatus({
         lastHandledReconcileAt: token ?? status.lastHandledReconcileAt,
         observedGeneration: metadata.generation,
@@ -81,6 +76,21 @@ export class App {
     let at = 0;
     for (const [index, write] of writes.entries())
       this.world.after((at += index === 0 || index === writes.length - 1 ? 0 : this.world.upTo(800)), write);
+  }
+
+  protected luck(): string {
+    return this.world.chance(0.2) ? 'failed' : 'upgraded';
+  }
+
+  /** The writes of an upgrade. */
+  protected upgrade(how: string): (() => void)[] {
+    const { failures = 0, history } = this.release.status;
+    return how === 'failed'
+      ? [() => this.update({ status: { failures: failures + 1 } })]
+      : [
+          () => this.render(),
+          () => this.update({ status: { history: [{ version: history[0].version + 1 }] } }),
+        ];
   }
 
   private wake(): void {
@@ -97,7 +107,7 @@ export class App {
     for (const ref of this.objects) this.world.write(ref, this.world.get(this.input) && {});
   }
 
-  private update(changes: Json): void {
+  protected update(changes: Json): void {
     const merged = Object.entries(changes).map(([part, fields]) => [
       part,
       { ...this.release[part], ...fields },

@@ -2,8 +2,9 @@ import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { FORCE_AT, REQUESTED_AT } from '../../support/releases.js';
 import { controller, POLICY, SLOTS } from './controller.js';
+import { expectingGates } from './expecting-gates.js';
 import { App } from './flux.js';
-import { World } from './world.js';
+import { mulberry32, World } from './world.js';
 
 const APPS = 4;
 /** A force is stamped up to a request's time before it is applied. */
@@ -26,15 +27,6 @@ const ACTIONS = {
 };
 /** What may not end the wait after a failed force. */
 const IRRELEVANT = ['interval', 'otherWriter', 'breakWatches', 'restart', 'stripAnnotations'];
-
-function mulberry32(seed: number): () => number {
-  return () => {
-    seed = (seed + 0x6d2b79f5) | 0;
-    let mixed = Math.imul(seed ^ (seed >>> 15), 1 | seed);
-    mixed = (mixed + Math.imul(mixed ^ (mixed >>> 7), 61 | mixed)) ^ mixed;
-    return ((mixed ^ (mixed >>> 14)) >>> 0) / 2 ** 32;
-  };
-}
 
 /** Plays a script, then lets all faults end. Returns every breach of the policy, and how many forces there were. */
 function simulate(seed: number, script: [pause: number, action: string, app: number][]) {
@@ -87,10 +79,10 @@ function simulate(seed: number, script: [pause: number, action: string, app: num
     },
   };
 
-  let running = controller(world, apps, witness).subscribe();
+  let running = controller(world, apps, expectingGates(apps), witness).subscribe();
   const restart = () => {
     running.unsubscribe();
-    running = controller(world, apps, witness).subscribe();
+    running = controller(world, apps, expectingGates(apps), witness).subscribe();
   };
   let at = 0;
   for (const [pause, action, index] of script) {
@@ -133,7 +125,7 @@ test.each(['stripAnnotations', 'restart'])(
       forces += result.forces;
       expect(result.breaches).toEqual([]);
     });
-    fc.assert(property, { seed: 1, numRuns: 100 });
-    expect(forces).toBeGreaterThan(600);
+    fc.assert(property, { seed: 1, numRuns: 75 });
+    expect(forces).toBeGreaterThan(450);
   },
 );

@@ -55,15 +55,87 @@ describe('when to force', () => {
     ['without a rollback target', { status: stalled('MissingRollbackTarget') }, undefined],
     ['behind its spec', { metadata: { generation: 2 } }, 'wait TargetBusy'],
   ])('%s', (_, fields, expected) => {
-    const obstacle = helmRelease.obstacle(release(fields), false);
+    const obstacle = helmRelease.obstacle(release(fields), {});
     expect(obstacle && `${obstacle.action} ${obstacle.reason}`).toBe(expected);
   });
 
   test("an overdue request goes on to the next rule, and a busy release shows Ready's reason", () => {
-    expect(helmRelease.obstacle(release({ metadata: requested('a') }), true)).toBeUndefined();
+    expect(
+      helmRelease.obstacle(release({ metadata: requested('a') }), { requestOverdue: true }),
+    ).toBeUndefined();
     const busy = release({ metadata: requested('a'), status: RECONCILING });
-    expect(helmRelease.obstacle(busy, true)?.message).toContain('DependencyNotReady');
+    expect(helmRelease.obstacle(busy, { requestOverdue: true })?.message).toContain('DependencyNotReady');
   });
+});
+
+describe('a force that mends a failure', () => {
+  const failing = (ready, reconciling, message = '', status = {}) =>
+    release({
+      status: {
+        observedGeneration: -1,
+        lastAttemptedGeneration: 1,
+        conditions: [ready, { ...condition('Reconciling', 'True', reconciling), message }],
+        ...status,
+      },
+    });
+  const failed = (reason) => condition('Ready', 'False', reason);
+  test.each([
+    ['between two retries', failing(failed('UpgradeFailed'), 'ProgressingWithRetry'), undefined],
+    [
+      'after a failed render',
+      failing(failed('InstallFailed'), 'Progressing', "Running 'install' action"),
+      undefined,
+    ],
+    ['during a retry', failing(condition('Ready', 'Unknown', 'Progressing'), 'Progressing'), 'TargetBusy'],
+    [
+      'during a rollback',
+      failing(failed('UpgradeFailed'), 'Progressing', "Running 'rollback' action"),
+      'TargetBusy',
+    ],
+    ['while a dependency is awaited', failing(failed('DependencyNotReady'), 'Progressing'), 'TargetBusy'],
+    [
+      'before Flux has tried the spec',
+      failing(failed('UpgradeFailed'), 'ProgressingWithRetry', '', { lastAttemptedGeneration: 0 }),
+      'TargetBusy',
+    ],
+  ])('%s', (_, target, expected) => {
+    expect(helmRelease.obstacle(target, { mendsFailure: true })?.reason).toBe(expected);
+    expect(helmRelease.obstacle(target, {})?.reason).toBe('TargetBusy');
+  });
+
+  test.each([
+    ['was never installed', [], [{ version: 1, status: 'deployed' }], 0, 'futile'],
+    ['still does not render', [], [], 2, 'failed'],
+    [
+      'was uninstalled',
+      [{ version: 1, status: 'uninstalled', lastDeployed: 'a' }],
+      [{ version: 1, status: 'deployed', lastDeployed: 'b' }],
+      1,
+      'futile',
+    ],
+    ['is uninstalled again', [], [{ version: 1, status: 'uninstalled' }], 2, 'failed'],
+  ])('is followed on a release that %s', (_, before, history, failures, result) => {
+    const baseline = helmRelease.baseline(release({ status: { history: before, failures: 1 } }));
+    const target = release({ status: { lastHandledReconcileAt: 'T', history, failures } });
+    expect(helmRelease.progress(target, 'T', baseline)).toMatchObject({ result });
+  });
+});
+
+test.each([
+  ['failed', 'False', [{ version: 2, status: 'failed' }], true],
+  ['was rolled back, and is Ready', 'True', [{ version: 3, action: 'rollback' }], false],
+  [
+    'was mended, and failed again',
+    'False',
+    [
+      { version: 4, status: 'failed' },
+      { version: 3, status: 'deployed' },
+    ],
+    false,
+  ],
+])('whether a release that %s is left failing', (_, ready, history, expected) => {
+  const target = release({ status: { history, conditions: [condition('Ready', ready, 'UpgradeFailed')] } });
+  expect(helmRelease.hasFailedSince(target, helmRelease.baseline(release()))).toBe(expected);
 });
 
 describe('what became of a force', () => {
@@ -89,6 +161,25 @@ describe('what became of a force', () => {
     ['overwritten', after({ lastHandledReconcileAt: 'other' }, requested('other')), 'swallowed'],
     ['a render error behind Ready=True', after({ failures: 2, conditions: [READY] }), 'failed'],
     ['a failure after a new generation reset the counter', after({}, { generation: 2 }), 'failed'],
+    ['a failure after new values reset it', after({ lastAttemptedConfigDigest: 'new' }), 'failed'],
+    ['a failure after a new chart reset it', after({ lastAttemptedRevision: '2.0.0' }), 'failed'],
+    ['a failure after resetAt reset it', after({ lastHandledResetAt: 'now' }), 'failed'],
+    [
+      'a new generation that Flux has not tried',
+      after({ lastAttemptedGeneration: 1 }, { generation: 2 }),
+      'swallowed',
+    ],
+    ['a test failure that is ignored', after({ history: history({}), failures: 2 }), 'futile'],
+    [
+      'a test failure that is not',
+      after({ history: history({}), failures: 2, conditions: [condition('Ready', 'False', 'TestFailed')] }),
+      'failed',
+    ],
+    [
+      'a rollback by an older Flux',
+      after({ history: [{ version: 3 }, { version: 2, status: 'failed' }] }),
+      'failed',
+    ],
     ['a failed revision', after({ history: history({ status: 'failed' }) }), 'failed'],
     ['a rollback', after({ history: history({ action: 'rollback' }) }), 'failed'],
   ])('%s', (_, target, expected) => {
@@ -119,7 +210,7 @@ test('no malformed release makes the protocol throw', () => {
   const status = fields('conditions', 'history', 'failures', 'lastHandledReconcileAt', 'observedGeneration');
   const property = fc.property(fc.oneof(spec, junk), fc.oneof(status, junk), (spec, status) => {
     const target = { ...release(), spec, status };
-    helmRelease.obstacle(target, false);
+    helmRelease.obstacle(target, {});
     helmRelease.failure(target);
     expect(helmRelease.timeout(target)).toBeGreaterThanOrEqual(0);
     expect(helmRelease.progress(target, 'T', helmRelease.baseline(target)).phase).toBe('sent');

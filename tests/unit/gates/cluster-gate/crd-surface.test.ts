@@ -22,7 +22,7 @@ const REF = 'apiGroup kind namespace name';
 
 /** Released fields by parent; a string unless a type follows. Add to it freely: a change or a removal breaks users. */
 const RELEASED = {
-  spec: 'target:object given:object when expect:array trace:object mode',
+  spec: 'target:object given:object when expect:array trace:object mode windows:array',
   'spec.target': `${REF} selector:object where`,
   'spec.target.selector': SELECTOR,
   'spec.target.selector.matchExpressions[]': REQUIREMENT,
@@ -32,14 +32,17 @@ const RELEASED = {
   'spec.expect[]': `${REF} from keys:array where`,
   'spec.trace': 'allow:array deny:array dataKinds:array settle',
   'spec.trace.dataKinds[]': 'apiGroup kind',
+  'spec.windows[]': 'schedule duration timeZone',
   status: 'observedGeneration:integer conditions:array counts:object targets:array unserved:array',
   'status.conditions[]': 'type status reason message observedGeneration:integer lastTransitionTime',
   'status.counts': 'targets:integer satisfied:integer unsatisfied:integer waiting:integer unknown:integer',
   'status.targets[]':
     'namespace name state reason message missing:array missingCount:integer lastForce:object ' +
-    'fruitlessForces:integer nextAttempt command',
-  'status.targets[].missing[]': `${REF} detail`,
-  'status.targets[].lastForce': 'time outcome',
+    'fruitlessForces:integer nextAttempt command notReady approval planId plan:object',
+  'status.targets[].missing[]': `${REF} detail stale:boolean`,
+  'status.targets[].lastForce': 'time outcome planId because approved:boolean leftFailing:boolean',
+  'status.targets[].plan': 'causes:array holds:array restarts:array hooks:array notes:array dryRun',
+  'status.targets[].plan.holds[]': 'reason message',
 };
 
 test('the CRD has exactly the released names and fields', () => {

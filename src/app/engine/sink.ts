@@ -1,0 +1,35 @@
+import type { SchedulerLike } from 'rxjs';
+import { ForceSink } from '../../../streams/force-sink.js';
+import { Rollouts } from '../../domain/force/rollouts.js';
+import type { Job, TargetState } from '../../domain/force/state.js';
+import { step, type Step } from '../../domain/force/step.js';
+import type { Policy } from '../../domain/force/throttle.js';
+import type { Update } from '../../domain/force/updates.js';
+import type { OnBug } from './evaluate.js';
+import { runJob, type JobPorts } from './jobs.js';
+
+export interface SinkSettings {
+  readonly policy: Policy;
+  readonly slots: number;
+  readonly ports: JobPorts;
+  /** Whether every target has been evaluated. */
+  readonly isSettled: () => boolean;
+  readonly onBug: OnBug;
+  readonly scheduler: SchedulerLike;
+}
+
+/** Plugs the force policy and the rollouts into the generic sink. */
+export function createSink(settings: SinkSettings): ForceSink<Update, TargetState, Job, Step> {
+  const { policy, slots, ports, isSettled, onBug, scheduler } = settings;
+  let complete = false;
+  const rollouts = new Rollouts(() => (complete ||= isSettled()));
+  const fleet = { policy, rollouts };
+  return new ForceSink<Update, TargetState, Job, Step>({
+    slots,
+    step: (state, update, now, slotFree) => step(fleet, state, update, now, slotFree),
+    affected: (output) => rollouts.take(output),
+    run: (job, latest) => runJob(ports, fleet, job, latest),
+    onError: onBug,
+    scheduler,
+  });
+}

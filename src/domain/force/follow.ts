@@ -1,0 +1,107 @@
+/** Brings a force to its outcome, and keeps its ledger true afterwards. */
+import type { Cause } from '../reasons.js';
+import { approvalOn } from './approval.js';
+import { CACHE_BEHIND, withLive } from './confirm.js';
+import { demandsOf } from './demands.js';
+import { flightStatusOf, landed, unrepairedGates, type Over } from './flight.js';
+import type { Ledger } from './ledger.js';
+import { isEnded, isInFlight, running, type Ended, type InFlight } from './phase.js';
+import { whenDue, withRetry, type Next } from './retry.js';
+import { withResult } from './rollout.js';
+import type { TargetState } from './state.js';
+import { backoffEnd, withCleanSlate, type Policy } from './throttle.js';
+import type { Live } from './updates.js';
+
+/** Watches are not ordered, so the end of a force can be seen before the objects that it made. */
+const SETTLE_MS = 1000;
+
+/** Follows the force in flight, if there is one. The cache may call it repaired; only live reads call it futile. */
+export function follow(known: TargetState, policy: Policy, now: number): [TargetState, Next?] {
+  const { phase, protocol, target } = known;
+  if (isEnded(phase)) return [withTidyLedger(known, phase, policy, now)];
+  if (!isInFlight(phase) || !protocol || !target) return [known];
+  const status = flightStatusOf(phase, protocol, target, policy, now);
+  if (!status.over)
+    return [
+      { ...known, phase: running(phase) },
+      { slot: 'held', wakeAt: status.deadline, urgent: true },
+    ];
+
+  const flight = { ...phase, ledger: withResult(phase.ledger, status.outcome) };
+  if (!status.mayRepair) return [land(known, flight, status, now)];
+  const unrepaired = unrepairedGates(flight);
+  if (unrepaired.length === 0) return [land(known, flight, repair(flight.ledger), now)];
+
+  const overAt = flight.name === 'judging' ? flight.overAt : now;
+  const unsure = known.claims.some(
+    ({ gate, verdict }) => verdict.state === 'unknown' && unrepaired.includes(gate.name),
+  );
+  // A gate that cannot tell gets time, but not for ever: the open force would block the target's other gates.
+  const patience = unsure ? Math.max(policy.minIntervalMs, SETTLE_MS) : SETTLE_MS;
+  return [
+    { ...known, phase: { ...flight, name: 'judging', overAt } },
+    { ...whenDue(known, 'judge', now, overAt + patience), urgent: true },
+  ];
+}
+
+export function judge(known: TargetState, live: Live, policy: Policy, now: number): TargetState {
+  const { phase: flight, protocol, target, claims } = withLive(known, live, policy, now);
+  const again = (cause: Cause): TargetState => withRetry(known, { job: 'judge', cause, routine: false }, now);
+  if (live.target.state === 'unknown') return again(live.target);
+  if (flight.name !== 'judging') return again(CACHE_BEHIND);
+  const status = protocol && target && flightStatusOf(flight, protocol, target, policy, now);
+  if (!status?.over) return again(CACHE_BEHIND);
+
+  // A gate that has gone can no longer say that anything is missing.
+  const open = claims.filter(({ gate }) => unrepairedGates(flight).includes(gate.name));
+  if (open.length === 0 && status.mayRepair) return land(known, flight, repair(flight.ledger), now);
+  const patient = now < flight.overAt + policy.minIntervalMs;
+  for (const { verdict } of open) if (verdict.state === 'unknown' && patient) return again(verdict);
+  return land(known, flight, status, now);
+}
+
+type Ending = Pick<Over, 'outcome' | 'message'>;
+
+function repair({ plan }: Ledger): Ending {
+  const message = plan ? 'the release has been brought in sync' : 'all that was missing has been seen since';
+  return { outcome: 'repaired', message };
+}
+
+function land(known: TargetState, flight: InFlight, { outcome, message }: Ending, now: number): TargetState {
+  return { ...known, phase: landed(flight, outcome, message, now), retry: undefined };
+}
+
+/** Drops from the ledger what no longer holds. */
+function withTidyLedger(known: TargetState, phase: Ended, policy: Policy, now: number): TargetState {
+  let { name, ledger } = phase;
+  if (isForgiven(known, ledger, policy, now)) ledger = withCleanSlate(ledger);
+  // The other two would mislead the next leader, so they are written to the target.
+  if (ledger.rollout?.result === 'failed' && isMended(known))
+    [name, ledger] = ['recording', { ...ledger, rollout: undefined }];
+  if (isApprovalWithdrawn(known, ledger))
+    [name, ledger] = ['recording', { ...ledger, usedApproval: undefined }];
+  return ledger === phase.ledger ? known : { ...known, phase: { ...phase, name, ledger } };
+}
+
+/** Fruitless forces stop counting once their wait is over, the gates that asked are satisfied, and no other asks. */
+function isForgiven(known: TargetState, ledger: Ledger, policy: Policy, now: number): boolean {
+  if (!ledger.fruitless || now < (backoffEnd(ledger, policy) ?? now)) return false;
+  const askers = known.claims.filter(({ gate }) => ledger.partial || ledger.missing.has(gate.name));
+  return askers.every(({ verdict }) => verdict.state === 'satisfied') && demandsOf(known).length === 0;
+}
+
+/** Ready is not enough: a release that was rolled back is Ready, and would fail again. */
+function isMended({ claims, protocol, target }: TargetState): boolean {
+  const traced = claims.filter(({ gate }) => gate.traces);
+  return (
+    traced.length > 0 &&
+    traced.every(({ verdict }) => verdict.state === 'satisfied') &&
+    target !== undefined &&
+    protocol?.failure(target) === undefined
+  );
+}
+
+function isApprovalWithdrawn({ target, ledgerText }: TargetState, { usedApproval, token }: Ledger): boolean {
+  // A view from before the force may be from before the approval too.
+  return usedApproval !== undefined && usedApproval !== approvalOn(target) && !!ledgerText?.includes(token);
+}

@@ -1,0 +1,99 @@
+/**
+ * Traced forces that share an input form a rollout. It is stored nowhere: each target's ledger has one entry, and the
+ * entries that name an input add up to its rollout.
+ */
+import { kindId, refId, type Ref } from '../refs.js';
+import type { Outcome } from '../status/status.js';
+import { suspectsOf } from '../trace/causes.js';
+import type { Plan } from '../trace/plan.js';
+import { describeQuery } from '../trace/query.js';
+import type { Unsatisfied } from '../verdicts.js';
+import { digest, MAX_DIGESTS, type Ledger, type RolloutEntry } from './ledger.js';
+import { ledgerOf } from './phase.js';
+import type { TargetState } from './state.js';
+
+/** An input that may be behind a plan. `key` and `version` are the digests that a ledger stores. */
+interface Suspect {
+  readonly key: string;
+  readonly version: string;
+  readonly name: string;
+}
+
+/** A target whose plan would be part of rollouts. */
+export interface Candidate {
+  readonly id: string;
+  readonly inputs: readonly Suspect[];
+  /** When its plan was first seen. */
+  readonly since: number;
+  /** Its part in an earlier rollout, if that failed and it has not been mended since. */
+  readonly failure?: RolloutEntry;
+}
+
+export interface Halt {
+  readonly input: string;
+  readonly failed: readonly Ref[];
+}
+
+/** The rollouts as `decide` sees them. */
+export interface RolloutView {
+  /** Whether the ledger of every target has been read. */
+  isComplete(): boolean;
+  halt(candidate: Candidate): Halt | undefined;
+  /** The input in whose rollout the candidate has to wait for others. */
+  crowdedInput(candidate: Candidate): string | undefined;
+}
+
+/** What `expect` asks for waits for no rollout. */
+export function candidateOf(known: TargetState, { plan, expected }: Unsatisfied): Candidate | undefined {
+  return plan === undefined || expected !== undefined ? undefined : candidateFor(known, plan);
+}
+
+function candidateFor({ ref, phase, planned }: TargetState, plan: Plan): Candidate | undefined {
+  // Should the ledger have no room for all, those in other namespaces are the likeliest to be shared.
+  const inputs = suspectsOf(plan)
+    .toSorted((a, b) => Number(a.namespace === ref.namespace) - Number(b.namespace === ref.namespace))
+    .map((input) => ({
+      key: digest(`${kindId(input)}/${input.namespace ?? ''}/${input.name ?? ''}`),
+      version: digest(input.version),
+      name: describeQuery(input),
+    }));
+  if (inputs.length === 0 || planned === undefined) return undefined;
+  const entry = ledgerOf(phase)?.rollout;
+  return {
+    id: refId(ref),
+    inputs,
+    since: planned.since,
+    failure: entry?.result === 'failed' ? entry : undefined,
+  };
+}
+
+/** The entry of a new force. One that is part of no rollout keeps the last one's. */
+export function nextEntry(known: TargetState, plan: Plan | undefined, now: number): RolloutEntry | undefined {
+  const candidate = plan && candidateFor(known, plan);
+  if (candidate === undefined) return ledgerOf(known.phase)?.rollout;
+  const { inputs, since, failure } = candidate;
+  const versions = new Map(inputs.map(({ key, version }) => [key, version]));
+  // A failure stands until an upgrade succeeds, so that its retry, whatever it is for, does not lift a halt.
+  const failedOn = [...(failure?.inputs ?? [])];
+  const isRetry = failedOn.some(([key]) => versions.has(key));
+  return {
+    inputs: new Map([...new Map([...failedOn, ...versions])].slice(0, MAX_DIGESTS)),
+    since: failure && isRetry ? failure.since : since,
+    at: now,
+    result: failure?.result,
+  };
+}
+
+/** The entry of this very force, as opposed to one that it has kept. */
+export function ownEntry({ rollout, at }: Ledger): RolloutEntry | undefined {
+  return rollout !== undefined && rollout.at >= at ? rollout : undefined;
+}
+
+/** A rollout asks only whether the upgrade went through, so it need not wait for the gates to judge the force. */
+export function withResult(ledger: Ledger, outcome: Outcome): Ledger {
+  const entry = ownEntry(ledger);
+  const result = outcome === 'failed' ? 'failed' : outcome === 'futile' ? 'succeeded' : entry?.result;
+  return entry === undefined || entry.result === result
+    ? ledger
+    : { ...ledger, rollout: { ...entry, result } };
+}

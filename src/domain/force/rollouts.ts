@@ -1,0 +1,167 @@
+import { refId, type Ref } from '../refs.js';
+import { demandsOf } from './demands.js';
+import type { RolloutEntry } from './ledger.js';
+import { ledgerOf } from './phase.js';
+import { halts, ResultCount, widthOf, type Result } from './rollout-rules.js';
+import { candidateOf, ownEntry, type Candidate, type Halt, type RolloutView } from './rollout.js';
+import type { TargetState } from './state.js';
+import type { Step } from './step.js';
+
+/** What a target means to the others that share an input with it. */
+interface Influence {
+  readonly entry?: RolloutEntry;
+  /** The inputs for which it has a force in flight, or is confirming one. */
+  readonly forcing: readonly string[];
+  /** It has failed, and could be forced again now. */
+  readonly goesFirst: boolean;
+}
+
+interface Member extends Influence {
+  readonly ref: Ref;
+  readonly candidate?: Candidate;
+  /** What the rollouts told it, if it is waiting on them. */
+  readonly answer?: string;
+}
+
+interface Rollout {
+  readonly successes: ResultCount;
+  readonly forcing: readonly string[];
+  readonly hasFirst: boolean;
+  /** The failed targets, if they halt it. */
+  readonly haltedBy?: readonly Ref[];
+}
+
+/** Adds up the steps of all targets into the rollout of each input. It keeps nothing that their ledgers do not. */
+export class Rollouts implements RolloutView {
+  readonly #members = new Map<string, Member>();
+  readonly #idsByInput = new Map<string, Set<string>>();
+  readonly #rollouts = new Map<string, Rollout>();
+
+  constructor(readonly isComplete: () => boolean) {}
+
+  /** A target that has failed is not held by its own halt: only its next force can show that the input is good again. */
+  halt({ inputs, failure }: Candidate): Halt | undefined {
+    for (const { key, name } of inputs) {
+      const failed = failure?.inputs.has(key) ? undefined : this.#rollout(key)?.haltedBy;
+      if (failed) return { input: name, failed };
+    }
+    return undefined;
+  }
+
+  crowdedInput({ id, inputs, since, failure }: Candidate): string | undefined {
+    return inputs.find(({ key, version }) => {
+      const rollout = this.#rollout(key);
+      if (rollout === undefined) return false;
+      const others = rollout.forcing.filter((other) => other !== id).length;
+      return (rollout.hasFirst && !failure) || others >= widthOf({ version, since }, rollout.successes);
+    })?.name;
+  }
+
+  /** Takes in a step. Returns the targets that must be decided again, each found when the last has been. */
+  take(step: Step): Iterable<string> {
+    const ref = (step.state ?? step.before)?.ref;
+    if (ref === undefined) return [];
+    const id = refId(ref);
+    const old = this.#members.get(id);
+    const member = step.state && this.#memberOf(step.state, step);
+    if (old === undefined && member === undefined) return [];
+    if (member) this.#members.set(id, member);
+    else this.#members.delete(id);
+
+    const [before, after] = [inputsOf(old), inputsOf(member)];
+    for (const key of before) if (!after.has(key)) this.#leave(key, id);
+    for (const key of after) this.#idsByInput.set(key, (this.#idsByInput.get(key) ?? new Set()).add(id));
+    if (sameInfluence(old, member)) return [];
+    const changed = new Set([...before, ...after]);
+    for (const key of changed) this.#rollouts.delete(key);
+    return this.#outdated(changed);
+  }
+
+  *#outdated(inputs: Iterable<string>): Iterable<string> {
+    for (const key of inputs) {
+      for (const id of [...(this.#idsByInput.get(key) ?? [])]) {
+        const { candidate, answer } = this.#members.get(id) ?? {};
+        if (candidate && answer !== undefined && answer !== this.#answer(candidate)) yield id;
+      }
+    }
+  }
+
+  #answer(candidate: Candidate): string {
+    const halt = this.halt(candidate);
+    return [halt?.input, ...(halt?.failed.map(refId) ?? []), this.crowdedInput(candidate)].join(' ').trim();
+  }
+
+  #memberOf(known: TargetState, { decision, next }: Step): Member | undefined {
+    const { ref, phase } = known;
+    const entry = ledgerOf(phase)?.rollout;
+    const candidate = demandsOf(known)
+      .map(({ verdict }) => candidateOf(known, verdict))
+      .find((each) => each);
+    const sent = phase.name === 'sending' || phase.name === 'running' ? ownEntry(phase.ledger) : undefined;
+    if (!entry && !candidate && !sent) return undefined;
+
+    const confirming = next.job === 'force' ? (candidate?.inputs ?? []) : [];
+    const forcing =
+      next.slot === 'held' ? [...(sent?.inputs.keys() ?? []), ...confirming.map(({ key }) => key)] : [];
+    const reason = decision?.action === 'force' ? undefined : decision?.reason;
+    const goesFirst = candidate?.failure !== undefined && reason === 'Queued';
+    const waits = candidate !== undefined && (reason === 'Queued' || reason === 'RolloutHalted');
+    return { ref, entry, forcing, goesFirst, candidate, answer: waits ? this.#answer(candidate) : undefined };
+  }
+
+  #leave(key: string, id: string): void {
+    const ids = this.#idsByInput.get(key);
+    ids?.delete(id);
+    if (ids?.size !== 0) return;
+    this.#idsByInput.delete(key);
+    this.#rollouts.delete(key);
+  }
+
+  #rollout(key: string): Rollout | undefined {
+    const ids = this.#idsByInput.get(key);
+    if (ids === undefined) return undefined;
+    const rollout =
+      this.#rollouts.get(key) ??
+      rolloutOf(
+        key,
+        [...ids].flatMap((id) => this.#members.get(id) ?? []),
+      );
+    this.#rollouts.set(key, rollout);
+    return rollout;
+  }
+}
+
+function rolloutOf(key: string, members: readonly Member[]): Rollout {
+  const results = (wanted: RolloutEntry['result']): Result[] =>
+    members.flatMap(({ ref, entry }) => {
+      const version = entry?.inputs.get(key);
+      return entry && entry.result === wanted && version !== undefined
+        ? { ref, version, since: entry.since, at: entry.at }
+        : [];
+    });
+  const successes = new ResultCount(results('succeeded'));
+  const failures = results('failed');
+  return {
+    successes,
+    forcing: members.filter(({ forcing }) => forcing.includes(key)).map(({ ref }) => refId(ref)),
+    hasFirst: members.some(({ goesFirst, entry }) => goesFirst && entry?.inputs.has(key)),
+    haltedBy: halts(failures, successes)
+      ? failures.map(({ ref }) => ref).sort((a, b) => (refId(a) < refId(b) ? -1 : 1))
+      : undefined,
+  };
+}
+
+function inputsOf(member: Member | undefined): Set<string> {
+  const { entry, forcing = [], candidate } = member ?? {};
+  return new Set([
+    ...(entry?.inputs.keys() ?? []),
+    ...forcing,
+    ...(candidate?.inputs.map(({ key }) => key) ?? []),
+  ]);
+}
+
+const NO_INFLUENCE: Influence = { forcing: [], goesFirst: false };
+
+function sameInfluence(a = NO_INFLUENCE, b = NO_INFLUENCE): boolean {
+  return a.entry === b.entry && a.goesFirst === b.goesFirst && a.forcing.join() === b.forcing.join();
+}

@@ -1,0 +1,267 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { text } from 'node:stream/consumers';
+import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
+import { helmRelease } from '../../../src/targets/helm-release.js';
+import { CONFIG_MAP, object, type Json } from '../../support/api.js';
+import { clusterGate, clusterGateCrd, gateReaches } from '../../support/cluster-gates.js';
+import { installCrds } from '../../support/crds.js';
+import { consistently, eventually } from '../../support/eventually.js';
+import { configMap, document, INPUT } from '../../support/inline-chart.js';
+import { FORCE_AT, PAUSE, REQUESTED_AT } from '../../support/releases.js';
+import { rendergate } from '../../support/rendergate.js';
+import { TraceBed } from '../../support/trace-bed.js';
+import { refuseBadCopies, TracedGroup, type GroupOptions } from '../../support/traced-group.js';
+
+const APPROVE = 'rendergate.dev/approve';
+const namespace = (name: string) => object({ apiVersion: 'v1', kind: 'Namespace' }, name);
+const DEPLOYMENT = document(
+  'apps/v1/Deployment',
+  'api',
+  `spec:
+  selector: {matchLabels: {app: api} }
+  template:
+    metadata: {labels: {app: api}, annotations: {checksum: "{{ $shared.value | sha256sum }}"} }
+    spec: {containers: [{name: main, image: none}]}`,
+);
+
+let bed: TraceBed;
+const cleanUps: (() => unknown)[] = [];
+
+beforeAll(async () => {
+  bed = await TraceBed.start();
+  await Promise.all([installCrds(bed.api, [clusterGateCrd()]), refuseBadCopies(bed.api)]);
+});
+afterEach(() => Promise.all(cleanUps.splice(0).map((cleanUp) => cleanUp())));
+afterAll(() => bed?.stop());
+
+async function running(name: string, options?: GroupOptions, args?: string[]): Promise<TracedGroup> {
+  const group = await new TracedGroup(bed, name).install(options);
+  cleanUps.push(() => group.stop());
+  await group.run(args);
+  await group.inSync();
+  return group;
+}
+
+/** Plays notification-controller. */
+async function receiver() {
+  const posts: Json[] = [];
+  const server = createServer(async (request, response) => {
+    posts.push(JSON.parse(await text(request)));
+    response.end();
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  cleanUps.push(() => server.close().closeAllConnections());
+  return { posts, flag: `--events-addr=http://127.0.0.1:${(server.address() as AddressInfo).port}/` };
+}
+
+describe('saying why', () => {
+  test('a force names its cause everywhere, calls a changed object stale, and closes no incident', async () => {
+    const { posts, flag } = await receiver();
+    const group = await running('why', { template: DEPLOYMENT }, [flag]);
+    const [release] = group.releases;
+    await group.setInput({ value: 'hunter2' });
+
+    const because = 'ConfigMap/why/shared changed';
+    const forced = await group.event(release, 'Forced');
+    expect(forced).toContain(`because ${because}`);
+    expect(forced).toMatch(/stale: .*Deployment\/why-0\/api.*restarts: Deployment\/why-0\/api/);
+    await group.event(release, 'Repaired');
+    expect(group.controller.logs({ reason: 'Forced' })).toMatchObject([{ msg: forced }]);
+    expect(await group.ledger(release)).toMatchObject({ because });
+    expect(await group.page()).toContain(`<dt>because</dt><dd>${because}</dd>`);
+    expect(group.controller.logs({ missing: /./ })).toEqual([]);
+    await eventually(() => expect(posts.map(({ reason }) => reason)).toEqual(['Progressing', 'Repaired']));
+    expect(group.controller.stderr + JSON.stringify(posts)).not.toContain('hunter2');
+
+    await group.stop();
+    await group.setInput({ value: 'third' });
+    await group.run();
+    await group.controller.logged({ reason: 'Forced', msg: /before rendergate looked/ });
+  });
+
+  test('no force is offered for a suspended release that a gate only observes', async () => {
+    const group = await new TracedGroup(bed, 'suspended').install({ gate: { mode: 'Observe' } });
+    await bed.api.patch(group.releases[0], { spec: { suspend: true } });
+    await bed.flux.idle(group.releases[0]);
+    await group.setInput({ value: 'second' });
+    const report = await group.check();
+    expect(report).toMatch(/stale: +ConfigMap\/suspended-0\/copy/);
+    expect(report).toMatch(/Suspended[^]*command: +flux resume/);
+    expect(report).not.toMatch(/--force|missing/);
+  });
+
+  test('a force that fails is told as such, although resetAt has put the counter back', async () => {
+    const app = await bed.install(
+      INPUT + configMap('output', { value: 'required "no value" $input.value' }),
+      {
+        input: { value: 'one' },
+      },
+    );
+    await app.setInput({ other: 'key' });
+    await app.force();
+    const before = await bed.api.get(app.release);
+    const annotations = { [FORCE_AT]: 'T', [REQUESTED_AT]: 'T', 'reconcile.fluxcd.io/resetAt': 'T' };
+    await bed.api.annotate(app.release, annotations);
+    const after = await bed.flux.idle(app.release);
+    expect([before.status.failures, after.status.failures]).toEqual([1, 1]);
+    expect(helmRelease.progress(after, 'T', helmRelease.baseline(before))).toMatchObject({
+      result: 'failed',
+    });
+  });
+});
+
+test('one typo breaks two releases, through a restart and a harmless edit, and its correction mends all', async () => {
+  const group = await running('typo', { size: 4 });
+  const broken = () => group.releases.filter((_, index) => group.forces()[index] > 0);
+  const halted = () =>
+    eventually(async () => {
+      expect(
+        await group.controller.metric('rendergate_unsatisfied_targets', { reason: 'RolloutHalted' }),
+      ).toBe(2);
+    });
+  await group.setInput({ value: 'bad' });
+  await halted();
+  const failed = broken();
+  const { message } = await group.row({ reason: 'RolloutHalted' });
+  expect(failed).toHaveLength(2);
+  for (const name of ['ConfigMap/typo/shared', ...failed.map(({ metadata }) => `${metadata.namespace}/app`)])
+    expect(message).toContain(name);
+  await group.row({ notReady: 'UpgradeFailed', lastForce: expect.objectContaining({ leftFailing: true }) });
+
+  await group.stop();
+  await group.setInput({ value: 'bad', comment: 'harmless' });
+  await group.run();
+  await halted();
+  expect(await group.controller.metric('rendergate_left_failing')).toBe(2);
+  expect((await group.checked()).filter((target) => target.message === message)).toHaveLength(2);
+  expect(broken()).toEqual(failed);
+
+  await group.setInput({ value: 'fixed' });
+  await group.copies('fixed');
+  await group.inSync();
+  const lastForce = (release: Json) => bed.flux.forces(release).at(-1).at;
+  expect(failed).toContain(group.releases.toSorted((a, b) => lastForce(a) - lastForce(b))[0]);
+  expect(group.forces().filter((_, index) => !failed.includes(group.releases[index]))).toEqual([1, 1]);
+});
+
+describe("a person's say", () => {
+  test('mode Approve forces the plan that was approved, and no other', async () => {
+    const group = await running('approve', { gate: { mode: 'Approve' } });
+    const [release] = group.releases;
+    await group.setInput({ value: 'second' });
+    const { planId: old, command } = await group.row({ reason: 'AwaitingApproval' });
+    expect(command).toContain(`${APPROVE}=${old}`);
+    expect(await group.checked()).toMatchObject([{ reason: 'AwaitingApproval', planId: old }]);
+    expect(await group.page()).toContain(old);
+    const traced = await rendergate(['trace', 'approve-0/app', `--kubeconfig=${bed.cluster.kubeconfig}`]);
+    expect(traced.stdout).toContain(old);
+
+    await group.setInput({ value: 'third' });
+    const { planId } = await group.row({
+      reason: 'AwaitingApproval',
+      planId: expect.not.stringMatching(old),
+    });
+    await bed.api.annotate(release, { [APPROVE]: old });
+    await group.row({ approval: expect.stringContaining('matches no plan') });
+    expect(group.forces()).toEqual([0]);
+
+    await bed.api.annotate(release, { [APPROVE]: planId });
+    await group.copies('third');
+    expect(await group.event(release, 'Forced')).toContain(`approved plan ${planId}`);
+    expect(await group.ledger(release)).toMatchObject({ planId, approved: true });
+  });
+
+  test('an approval lifts a hold, but not a pause, and is good for one force', async () => {
+    // It is rolled back, so the plan that failed is there to be forced again.
+    const spec = { upgrade: { remediation: { retries: 3 } } };
+    const group = await running('once', { gate: { trace: { allow: ['Add'] } }, spec });
+    const [release] = group.releases;
+    await group.setInput({ value: 'bad' });
+    const { planId, message } = await group.row({ reason: 'ChangeNotAllowed' });
+    expect(message).toContain('ConfigMap/once/shared changed');
+    await bed.api.annotate(release, { [APPROVE]: planId, [PAUSE]: 'true' });
+    await group.row({ reason: 'Paused' });
+
+    await bed.api.annotate(release, { [PAUSE]: 'false' });
+    await group.event(release, 'ForceFailed');
+    await group.run(['--min-force-interval=1ms']);
+    await group.controller.logged({ reason: 'ChangeNotAllowed' });
+    await consistently(() => expect(group.forces()).toEqual([1]));
+  });
+
+  test('a force waits for a window, without an Event, and a bad window stalls its gate', async () => {
+    const year = new Date().getUTCFullYear();
+    const month = ((new Date().getUTCMonth() + 2) % 12) + 1;
+    const opening = new Date(Date.UTC(year, new Date().getUTCMonth() + 2, 1, 3)).toISOString();
+    const closed = { schedule: `0 12 1 ${month} *`, duration: '1h', timeZone: 'Asia/Tokyo' };
+    const { posts, flag } = await receiver();
+    const group = await running('window', { gate: { windows: [closed] } }, [flag]);
+    await group.setInput({ value: 'second' });
+    await group.row({ reason: 'OutsideWindow', nextAttempt: opening });
+    expect(await group.checked()).toMatchObject([{ reason: 'OutsideWindow', nextAttempt: opening }]);
+
+    await bed.api.patch(group.gate, { spec: { windows: [{ ...closed, timeZone: 'Asia/Tokio' }] } });
+    const { conditions } = await gateReaches(bed.api, group.gate, 'InvalidGate');
+    expect(conditions).toContainEqual(
+      expect.objectContaining({
+        type: 'Stalled',
+        message: expect.stringContaining('spec.windows[0].timeZone'),
+      }),
+    );
+    expect([group.forces(), posts]).toEqual([[0], []]);
+
+    await bed.api.patch(group.gate, {
+      spec: { windows: [closed, { schedule: '* * * * *', duration: '1h' }] },
+    });
+    await group.copies('second');
+  });
+
+  test("a pause on a Namespace stops its targets, and one on the controller's own stops all", async () => {
+    const group = await running('freeze', { size: 2 });
+    await bed.api.annotate(namespace('freeze-0'), { [PAUSE]: 'true' });
+    await group.setInput({ value: 'second' });
+    await group.row({ namespace: 'freeze-0', reason: 'Paused', missingCount: 1 });
+    await group.event(group.releases[1], 'Repaired');
+
+    await bed.api.annotate(namespace('default'), { [PAUSE]: 'true' });
+    cleanUps.push(() => bed.api.annotate(namespace('default'), { [PAUSE]: 'false' }));
+    await bed.api.annotate(namespace('freeze-0'), { [PAUSE]: 'false' });
+    await group.setInput({ value: 'third' });
+    await group.row({ namespace: 'freeze-1', message: expect.stringContaining('Namespace/default') });
+    expect((await group.checked()).map(({ reason }) => reason)).toEqual(['Paused', 'Paused']);
+    expect(group.forces()).toEqual([0, 1]);
+
+    await bed.api.annotate(namespace('default'), { [PAUSE]: 'false' });
+    await group.copies('third');
+  });
+
+  test.each([
+    ['may not be read, it says so once and goes on', 'blind', []],
+    ['may be read but not watched, the live confirmation still finds a pause', 'near', ['get']],
+  ])('if Namespaces %s', async (_, name, verbs) => {
+    const group = await new TracedGroup(bed, name).install();
+    cleanUps.push(() => group.stop());
+    const spec = {
+      target: { namespace: `${name}-0`, name: 'app' },
+      expect: [{ kind: 'ConfigMap', name: 'copy' }],
+    };
+    await bed.api.apply(clusterGate(name, spec, { group: name }));
+    const { kubeconfig } = await bed.cluster.account(`default/${name}`, [
+      { apiGroups: ['rendergate.dev', 'helm.toolkit.fluxcd.io'], resources: ['*'], verbs: ['*'] },
+      { apiGroups: [''], resources: ['configmaps', 'events'], verbs: ['*'] },
+      ...verbs.map((verb) => ({ apiGroups: [''], resources: ['namespaces'], verbs: [verb] })),
+    ]);
+    await bed.api.annotate(namespace(`${name}-0`), { [PAUSE]: 'true' });
+    await group.run([], kubeconfig);
+    await bed.api.delete(object(CONFIG_MAP, `${name}-0/copy`));
+    if (verbs.length > 0) {
+      await group.row({ reason: 'Paused' });
+      await bed.api.annotate(namespace(`${name}-0`), { [PAUSE]: 'false' });
+    }
+    await group.event(group.releases[0], 'Repaired');
+    expect(group.controller.logs({ msg: /Namespaces/ })).toHaveLength(1);
+    expect(await group.controller.metric('rendergate_watches', { state: 'failed' })).toBe(0);
+  });
+});

@@ -1,0 +1,154 @@
+import { expect, test } from '@jest/globals';
+import { APPROVE_ANNOTATION } from '../../../../src/domain/force/approval.js';
+import { Rollouts } from '../../../../src/domain/force/rollouts.js';
+import { stepsOf } from '../../../../src/domain/force/survey.js';
+import { helmRelease } from '../../../../src/targets/helm-release.js';
+import type { Json } from '../../../support/api.js';
+import {
+  B,
+  input,
+  lacks,
+  Machine,
+  MINUTE,
+  POLICY,
+  REF,
+  SATISFIED,
+  stale,
+  TRACED,
+  UNKNOWN,
+} from './machine.js';
+
+/** Releases that look up one input, on one clock. */
+function fleet(size: number) {
+  const rollouts = new Rollouts(() => true);
+  const clock = { now: Date.parse('2026-01-01T00:00:00Z') };
+  const all = Array.from({ length: size }, (_, index) => {
+    const machine = new Machine(POLICY, rollouts, { ...REF, name: `r${index}` });
+    machine.gate = TRACED;
+    return Object.defineProperty(machine, 'now', { get: () => clock.now, set: (now) => (clock.now = now) });
+  });
+  const reasons = () => all.map((machine) => machine.feed().reason ?? '-').join(' ');
+  const report = (verdict: Json) => {
+    clock.now += 1000;
+    for (const machine of all) machine.report(UNKNOWN);
+    for (const machine of all) machine.report(verdict);
+  };
+  return { all, reasons, report };
+}
+
+const fail = (machine: Machine) => machine.feed().force().end('fail');
+const succeed = (machine: Machine) => machine.feed().repair();
+
+function halted(size = 4) {
+  const releases = fleet(size);
+  releases.report(stale());
+  releases.all.slice(0, 2).forEach(fail);
+  return releases;
+}
+
+test('one force goes first, and each success doubles the number in flight', () => {
+  const { all, reasons, report } = fleet(8);
+  report(stale());
+  expect(reasons()).toBe('force Queued Queued Queued Queued Queued Queued Queued');
+  succeed(all[0]);
+  expect(reasons()).toBe('- force force Queued Queued Queued Queued Queued');
+  succeed(all[1]);
+  expect(reasons()).toBe('- - force force force force Queued Queued');
+});
+
+test.each([
+  ['F', 'force'],
+  ['FF', 'RolloutHalted'],
+  ['FSF', 'RolloutHalted'],
+  ['SSFF', 'force'],
+  ['SSFFF', 'RolloutHalted'],
+])('after %s the next is %s', (results, expected) => {
+  const { all, report } = fleet(results.length + 1);
+  report(stale());
+  for (const [index, result] of [...results].entries()) (result === 'F' ? fail : succeed)(all[index]);
+  expect(all.at(-1).feed().reason).toBe(expected);
+});
+
+test('a halt names the input and the failed releases', () => {
+  expect(halted().all[2].feed().status.message).toBe(
+    'the rollout of ConfigMap/shared/input has halted, as it failed in HelmRelease/apps/r0, HelmRelease/apps/r1',
+  );
+});
+
+test('successes on an earlier version vouch for nothing', () => {
+  const { all, reasons, report } = fleet(5);
+  report(stale());
+  all.forEach(succeed);
+  report(stale({}, '2'));
+  all.slice(0, 2).forEach(fail);
+  expect(reasons()).toBe('BackingOff BackingOff RolloutHalted RolloutHalted RolloutHalted');
+});
+
+test('successes count although each release has seen another version of the input', () => {
+  const { all, report } = fleet(5);
+  report(stale());
+  for (const [index, result] of [succeed, succeed, fail, fail].entries())
+    result(all[index].report(stale({ id: 'plan-1' }, `write ${index}`)));
+  expect(all[4].feed().reason).toBe('force');
+});
+
+test('a further change is tried on the failed releases, and only their success lifts the halt', () => {
+  const { all, reasons, report } = halted();
+  report(stale({}, '2'));
+  expect(reasons()).toBe('force Queued RolloutHalted RolloutHalted');
+  fail(all[0]);
+  all[1].feed().force().end('swallow');
+  expect(reasons()).toBe('BackingOff force RolloutHalted RolloutHalted');
+  succeed(all[1]);
+  expect(reasons()).toBe('BackingOff - force force');
+});
+
+test('a failed release that is in sync again is forgotten, by the next leader too', () => {
+  const { all, reasons, report } = halted();
+  report(SATISFIED);
+  for (const machine of all) machine.settle().pass(60 * MINUTE);
+  expect(JSON.stringify(all[0].target)).not.toContain('rollout');
+  report(stale({}, '2'));
+  expect(reasons()).toBe('force Queued Queued Queued');
+});
+
+test.each([
+  [
+    'another input',
+    (machine) => machine.report(stale({ causes: [{ ...input('other', '2'), change: 'changed' }] })),
+  ],
+  [
+    'a deleted object',
+    (machine) =>
+      machine.report(stale({ causes: undefined, changes: [{ ...lacks().missing[0], action: 'Restore' }] })),
+  ],
+  ["another gate's expect", (machine) => machine.report(lacks('y'), B)],
+  ["the same gate's expect", (machine) => machine.report({ ...stale(), expected: lacks('y').missing })],
+  ['an approval', (machine) => machine.change({ annotations: { [APPROVE_ANNOTATION]: 'plan-1' } })],
+])('%s does not wait for a halt', (_, cause) => {
+  expect(cause(halted().all[2]).reason).toBe('force');
+});
+
+test('check finds the halt in the ledgers, in any order and without knowing the cause', () => {
+  const reports = halted()
+    .all.toReversed()
+    .map((machine) => ({
+      type: 'report',
+      ref: machine.ref,
+      protocol: helmRelease,
+      gate: TRACED,
+      verdict: stale({ causes: undefined }),
+      target: machine.live().target,
+    }));
+  const steps = stepsOf(reports, POLICY, Date.parse('2026-01-01T00:01:00Z'));
+  expect(steps.map(({ decision }) => decision.reason)).toEqual([
+    'RolloutHalted',
+    'RolloutHalted',
+    'BackingOff',
+    'BackingOff',
+  ]);
+});
+
+test('nothing is forced until every ledger has been read', () => {
+  expect(new Machine(POLICY, new Rollouts(() => false)).report(stale()).reason).toBe('Queued');
+});

@@ -1,0 +1,247 @@
+import { describe, expect, test } from '@jest/globals';
+import { APPROVE_ANNOTATION } from '../../../../src/domain/force/approval.js';
+import { Announcer } from '../../../../src/telemetry/announcer.js';
+import { factsOf } from '../../../../src/telemetry/report.js';
+import type { Json } from '../../../support/api.js';
+import { condition, READY } from '../../releases.js';
+import { B, lacks, Machine, MINUTE, POLICY, SATISFIED, stale, TRACED, UNKNOWN } from './machine.js';
+
+const traced = (gate: Json = {}, policy = POLICY) =>
+  Object.assign(new Machine(policy), { gate: { ...TRACED, ...gate } });
+const held = (...reasons: string[]) =>
+  stale({ holds: reasons.map((reason) => ({ reason, message: `no ${reason}` })) });
+const approve = (id?: string) => ({ annotations: { [APPROVE_ANNOTATION]: id } });
+const FAILING = { status: { conditions: [condition('Ready', 'False', 'UpgradeFailed')] } };
+const CLOSED = { nextWindow: (now: number) => now + 60 * MINUTE };
+
+function told(machine: Machine): Json[] {
+  const notices: Json[] = [];
+  const announcer = new Announcer(
+    () => undefined,
+    (notice) => notices.push(notice),
+  );
+  for (const news of machine.news) announcer.tell(news);
+  return notices;
+}
+
+describe('the outcome of a traced force', () => {
+  const upgraded = () => {
+    const machine = traced().report(stale()).force().report(UNKNOWN);
+    return machine.change({
+      status: { lastHandledReconcileAt: machine.ledger.token, history: [{ version: 2 }] },
+    });
+  };
+  test.each([
+    ['in sync', SATISFIED, 'repaired'],
+    ['stale again for a new cause', stale({}, '2'), 'repaired'],
+    ['left stale by the upgrade itself', stale({ leftover: true }), 'futile'],
+    ['still without what `expect` asks for', { ...stale({}, '2'), expected: lacks().missing }, 'futile'],
+  ])('whose revision is %s', (_, verdict, outcome) => {
+    expect(upgraded().report(verdict).settle().ledger.end.outcome).toBe(outcome);
+  });
+
+  test('is not repaired by a new plan without a new revision', () => {
+    expect(traced().report(stale()).force().report(stale({}, '2')).end('swallow').ledger.end.outcome).toBe(
+      'swallowed',
+    );
+  });
+
+  test.each([
+    ['fail', 'failed'],
+    ['swallow', 'swallowed'],
+  ])('is not repaired on a failing release merely because nothing differs (%s)', (how, outcome) => {
+    expect(
+      traced().report(stale()).force().report(SATISFIED).change(FAILING).end(how).ledger.end.outcome,
+    ).toBe(outcome);
+  });
+
+  test("leaves the release failing, with Flux's reason, until it is Ready", () => {
+    const machine = traced().report(stale()).force().change(FAILING).end('fail').restart();
+    expect(machine.status).toMatchObject({ notReady: 'UpgradeFailed', lastForce: { leftFailing: true } });
+    expect(machine.change({ status: { conditions: [READY] } }).status.lastForce.leftFailing).toBeUndefined();
+  });
+});
+
+describe('saying why', () => {
+  test('a force names its cause and what restarts, and the next leader still knows the cause', () => {
+    const verdict = stale({ restarts: [{ kind: 'Deployment', name: 'api' }] });
+    const machine = traced().report(verdict).force().restart().report(SATISFIED).end('upgrade');
+    expect(told(machine).map(({ message, resolves }) => [message, resolves])).toEqual([
+      [
+        'Forced a reconcile because ConfigMap/shared/input changed (plan plan-1); stale: ConfigMap/x; restarts: Deployment/api',
+        false,
+      ],
+      [expect.stringMatching(/repaired.*because ConfigMap\/shared\/input changed$/), true],
+    ]);
+  });
+
+  test.each([
+    [{}, 'an input changed before rendergate looked'],
+    [
+      { changes: [{ apiGroup: '', kind: 'Service', name: 'web', action: 'Restore' }] },
+      'Service/web was deleted',
+    ],
+  ])('a cause that a restart has lost (%#)', (fields, because) => {
+    expect(
+      traced()
+        .report(stale({ causes: undefined, ...fields }))
+        .force().ledger.plan.because,
+    ).toBe(because);
+  });
+
+  test('a held plan shows its input, every hold, and the command that approves it', () => {
+    const machine = traced().report(held('ChangeNotAllowed', 'ChartChanged'));
+    expect(Object.fromEntries(factsOf(machine.status, 0))).toEqual({
+      stale: ['ConfigMap/x'],
+      because: ['ConfigMap/shared/input changed'],
+      why: ['ChangeNotAllowed: no ChangeNotAllowed (ConfigMap/shared/input changed)'],
+      'also held': ['ChartChanged: no ChartChanged'],
+      plan: ['plan-1 (dry run passed)'],
+      command: [
+        'kubectl -n apps annotate helmrelease.helm.toolkit.fluxcd.io web --overwrite rendergate.dev/approve=plan-1',
+      ],
+    });
+    expect(told(machine)[0].message).toMatch(
+      /input changed.*also held: no ChartChanged; stale: ConfigMap\/x$/,
+    );
+  });
+
+  test('a plan of any size makes a small status', () => {
+    const many = (item: Json) => Array(5000).fill(item);
+    const ref = { kind: 'Job', name: 'n'.repeat(253), events: ['test'], change: 'changed' };
+    const holds = many({ reason: 'ChangeNotAllowed', message: 'm'.repeat(9000) });
+    const verdict = stale({
+      causes: [ref, ref],
+      restarts: many(ref),
+      hooks: many(ref),
+      notes: many('n'.repeat(9000)),
+      holds,
+    });
+    expect(JSON.stringify(traced().report(verdict).status).length).toBeLessThan(30_000);
+  });
+
+  test.each([
+    ['an Observe gate', { mode: 'Observe' }, lacks()],
+    ['a held plan', {}, held('ChangeNotAllowed')],
+  ])('%s offers no force for a suspended release', (_, gate, verdict) => {
+    const machine = traced(gate);
+    machine.target.spec.suspend = true;
+    expect(machine.report(verdict).status).toMatchObject({
+      message: expect.stringContaining('Suspended'),
+      command: 'flux resume helmrelease web -n apps',
+    });
+  });
+});
+
+describe('an approval', () => {
+  test.each([
+    ['the holds of its plan', {}, held('ChangeNotAllowed', 'ChartChanged'), 'ChangeNotAllowed'],
+    ['mode Approve', { mode: 'Approve' }, stale(), 'AwaitingApproval'],
+    ['a window', CLOSED, stale(), 'OutsideWindow'],
+    ['the wait for a list', {}, stale({ settlesAt: Date.parse('2027-01-01') }), 'InputSettling'],
+  ])('lifts %s', (_, gate, verdict, reason) => {
+    const machine = traced(gate).report(verdict);
+    expect(machine.status.reason).toBe(reason);
+    expect(machine.change(approve('plan-1')).force().status).toMatchObject({
+      reason: 'Forcing',
+      lastForce: { approved: true, planId: 'plan-1' },
+    });
+  });
+
+  test.each(['WouldFail', 'RenderFailed', 'ObjectTerminating'])(
+    'never lifts %s, wherever it is among the holds',
+    (reason) => {
+      const machine = traced().report(held('ChangeNotAllowed', reason)).change(approve('plan-1'));
+      expect([machine.last.next, machine.status.reason, machine.status.command]).toEqual([
+        {},
+        reason,
+        undefined,
+      ]);
+      expect(machine.status.approval).toContain(`does not lift ${reason}`);
+    },
+  );
+
+  test.each([
+    ['a pause', () => traced().change({ annotations: { 'rendergate.dev/pause': 'true' } }), 'Paused'],
+    ['--observe', () => traced({}, { ...POLICY, observe: true }), 'Observing'],
+    ['mode Observe', () => traced({ mode: 'Observe' }), 'Observing'],
+    ['an obstacle', () => traced().change({ metadata: { deletionTimestamp: 'now' } }), 'TargetDeleting'],
+  ])('never lifts %s', (_, start, reason) => {
+    const machine = start().change(approve('plan-1')).report(stale());
+    expect([machine.last.next.job, machine.status.reason]).toEqual([undefined, reason]);
+  });
+
+  test.each([[stale({}, '2')], [SATISFIED]])(
+    'that matches no plan does nothing, and the status says so (%#)',
+    (verdict) => {
+      const machine = traced({ mode: 'Approve' }).change(approve('plan-1')).report(verdict);
+      expect([machine.last.next, machine.status.approval]).toEqual([
+        {},
+        expect.stringContaining('matches no plan'),
+      ]);
+    },
+  );
+
+  test('is not honoured if live reads find another plan', () => {
+    const machine = traced({ mode: 'Approve' }).change(approve('plan-1')).report(stale());
+    expect(machine.confirm({ verdicts: [{ gate: machine.gate, verdict: stale({}, '2') }] })).toHaveProperty(
+      'refusal',
+    );
+  });
+
+  test("is good for one force, even after another gate's, until it is removed and set again", () => {
+    const machine = traced({ mode: 'Approve' }).change(approve('plan-1')).report(stale()).force().end('fail');
+    machine
+      .report(lacks('y'), B)
+      .force()
+      .report(SATISFIED, B)
+      .end('upgrade')
+      .pass(600 * MINUTE)
+      .restart();
+    expect(machine.status).toMatchObject({
+      reason: 'AwaitingApproval',
+      approval: expect.stringContaining('has had'),
+    });
+    expect(machine.change(approve()).settle().restart().change(approve('plan-1')).reason).toBe('force');
+  });
+
+  test('that is awaited opens no incident', () => {
+    expect(told(traced({ mode: 'Approve' }).report(stale()))).toMatchObject([
+      { warning: false, resolves: false },
+    ]);
+  });
+});
+
+describe('a wait of one gate', () => {
+  test('for a list to settle ends by itself, and is no Event', () => {
+    const machine = traced();
+    machine.report(stale({ settlesAt: machine.now + 5 * MINUTE }));
+    expect([machine.reason, machine.last.next, told(machine)]).toEqual([
+      'InputSettling',
+      { wakeAt: machine.now + 5 * MINUTE },
+      [],
+    ]);
+    expect(machine.pass(5 * MINUTE).reason).toBe('force');
+  });
+
+  test("for a window stops no other gate's force, and is not counted in it", () => {
+    const machine = traced(CLOSED).report(stale()).report(lacks('y'), B);
+    expect(machine.status).toMatchObject({
+      reason: 'OutsideWindow',
+      nextAttempt: '2026-01-01T01:00:00.000Z',
+    });
+    expect([...machine.force().ledger.missing.keys()]).toEqual(['b']);
+  });
+});
+
+test('the live confirmation refuses a force in a Namespace that has just been paused', () => {
+  const machine = traced().report(stale());
+  const pausedNamespaces = [{ metadata: { name: 'apps', annotations: { 'rendergate.dev/pause': 'true' } } }];
+  const { refusal } = machine.confirm({
+    verdicts: [{ gate: machine.gate, verdict: stale(), pausedNamespaces }],
+  });
+  expect(refusal.cause).toMatchObject({
+    reason: 'Paused',
+    command: 'kubectl annotate namespace apps rendergate.dev/pause-',
+  });
+});
