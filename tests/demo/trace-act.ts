@@ -36,7 +36,15 @@ export async function traceAct(flux: Flux, controller: Controller, kubeconfig: s
   const change = performance.now();
   await api.apply(input('open'));
   const { at } = await found(() => flux.forces(release)[0]);
-  say(`${elapsed(change, at).padStart(8)}  forced, once several renders agree that the change is real`);
+  say(`${elapsed(change, at).padStart(8)}  forced, once a render and a dry run have shown what that will do`);
   await eventually(async () => (await output()) === 'open');
   say(`${elapsed(change).padStart(8)}  the chart's ConfigMap says "${await output()}"`);
+
+  act('A force that would do harm is held');
+  await flux.idle(release);
+  say('The input is deleted. An upgrade would now put the chart\'s default in place of "open".');
+  await api.delete(input('open'));
+  const { reason, msg } = await controller.logged({ target: /shop\/banner$/, reason: 'ChangeNotAllowed' });
+  say(`  ${reason}: ${msg}`);
+  say(`Nothing was forced, and the chart's ConfigMap still says "${await output()}".`);
 }

@@ -1,13 +1,11 @@
 {{- $input := lookup "v1" "ConfigMap" .Release.Namespace (printf "%s-input" .Release.Name) }}
-{{- if $input }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: {{ .Release.Name }}-output
 data:
-  value: {{ $input.data.value | quote }}
+  value: {{ dig "data" "value" "unset" $input | quote }}
   {{- with .Values.claim }}
   {{- $claim := lookup "objectstorage.k8s.io/v1alpha1" "BucketClaim" $.Release.Namespace . }}
   bucket: {{ dig "status" "bucketName" "" $claim | quote }}
   {{- end }}
-{{- end }}
