@@ -11,7 +11,7 @@ import type { Tracing } from './tracing.js';
 
 export interface ControllerOptions
   extends
-    Omit<EngineOptions, 'observer' | 'freeze' | 'onWatchRestart' | 'onBug' | 'wake$'>,
+    Omit<EngineOptions, 'observer' | 'freeze' | 'onWatchRestart' | 'onBug' | 'wake$' | 'renewPlan'>,
     Omit<ReporterOptions, 'policy'> {
   readonly tracing: Tracing | undefined;
 }
@@ -37,6 +37,7 @@ export function createController(options: ControllerOptions): Controller {
     freeze: new Freeze(cluster.namespace, (message) => log('warn', message, { reason: 'Forbidden' })),
     onBug,
     wake$: tracing?.published$ ?? NEVER,
+    renewPlan: async (ref) => tracing?.worker.renew(ref),
     onWatchRestart: (reason) => metrics.watchRestarted(reason),
   });
 

@@ -2,15 +2,17 @@ import { defer, ignoreElements, merge, retry, Subject, switchMap, type Observabl
 import { describeRef, type Ref } from '../domain/refs.js';
 import type { TraceCheck } from '../gates/cluster-gate/compile.js';
 import { checkFinding } from '../gates/cluster-gate/trace-check.js';
-import { createLog, logBug, type Log } from '../telemetry/log.js';
+import { logBug, type Log } from '../telemetry/log.js';
 import { Caches } from '../tracer/caches.js';
 import type { PassOptions } from '../tracer/pass.js';
 import { FIELD_MANAGER, type Observer, type Ports } from '../tracer/ports.js';
+import type { QueueObserver } from '../tracer/queue.js';
 import { Worker } from '../tracer/worker.js';
 import { removeAbandonedWorkspaces } from '../tracer/workspace.js';
 import type { Arguments } from './cli/arguments.js';
 import { FLAGS } from './cli/flags.js';
 import type { Cluster, Environment } from './cluster.js';
+import { containerResources, passesAtOnce } from './concurrency.js';
 import { apiChanges } from './reads/api-changes.js';
 import { LiveReads } from './reads/live-reader.js';
 
@@ -26,16 +28,16 @@ export async function createTracing(
   cluster: Cluster,
   args: Arguments,
   env: Environment,
-  observer: Observer,
+  log: Log,
+  observer: Observer & QueueObserver = {},
 ): Promise<Tracing> {
   await removeAbandonedWorkspaces();
-  const log = createLog(args.get(FLAGS.logLevel), args.get(FLAGS.logEncoding));
   const published$ = new Subject<Ref>();
   const worker = new Worker({
     ...passOptionsOf(cluster, args, env),
-    concurrency: 2,
+    concurrency: args.get(FLAGS.traces) ?? passesAtOnce(containerResources()),
     observerOf: (target) => logging(observer, target, log),
-    admitted: () => undefined,
+    queueObserver: observer,
     published: (target) => published$.next(target),
   });
   const apis$ = apiChanges(cluster.api, log).pipe(

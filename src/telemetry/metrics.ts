@@ -3,6 +3,7 @@ import type { News } from '../domain/status/news.js';
 import type { Job } from '../domain/force/state.js';
 import { isWarmUp, type Reason } from '../domain/reasons.js';
 import { OUTCOMES, type GateStatus, type TargetStatus } from '../domain/status/status.js';
+import { URGENCIES, type Urgency } from '../domain/trace/finding.js';
 import { STATES, type State } from '../domain/verdicts.js';
 
 export const WATCH_STATES = ['syncing', 'synced', 'unserved', 'failed'] as const;
@@ -93,6 +94,15 @@ export class Metrics {
     'Passes of the tracer over one release, from start to finding.',
     [0.25, 0.5, 1, 2, 3, 5, 10, 20, 30, 60, 120],
   );
+  readonly #queued = this.#gauge('trace_queue_depth', 'Passes of the tracer that wait for their turn.', [
+    'urgency',
+  ]);
+  readonly #waits = this.#histogram(
+    'trace_wait_seconds',
+    'From when a pass could have started to when it did.',
+    [0.01, 0.1, 0.25, 0.5, 1, 2.5, 10, 30, 120, 600],
+    ['urgency'],
+  );
   readonly #gates = new Set<string>();
 
   constructor(version: string) {
@@ -102,6 +112,7 @@ export class Metrics {
     for (const result of STATES) this.#evaluations.inc({ result }, 0);
     for (const step of ['force', 'record']) this.#errors.inc({ step }, 0);
     for (const result of RENDER_RESULTS) this.#renders.inc({ result }, 0);
+    for (const urgency of URGENCIES) this.queued(urgency, 0);
     for (const reason of RESTART_REASONS) this.#restarts.inc({ reason }, 0);
   }
 
@@ -131,6 +142,14 @@ export class Metrics {
 
   rendered(result: (typeof RENDER_RESULTS)[number]): void {
     this.#renders.inc({ result });
+  }
+
+  queued(urgency: Urgency, depth: number): void {
+    this.#queued.set({ urgency }, depth);
+  }
+
+  waited(urgency: Urgency, seconds: number): void {
+    this.#waits.observe({ urgency }, seconds);
   }
 
   traced(seconds: number): void {
@@ -184,7 +203,13 @@ export class Metrics {
     return new Counter({ name: `rendergate_${name}`, help, labelNames, registers: [this.registry] });
   }
 
-  #histogram(name: string, help: string, buckets: number[]): Histogram {
-    return new Histogram({ name: `rendergate_${name}`, help, buckets, registers: [this.registry] });
+  #histogram(name: string, help: string, buckets: number[], labelNames: readonly string[] = []): Histogram {
+    return new Histogram({
+      name: `rendergate_${name}`,
+      help,
+      buckets,
+      labelNames,
+      registers: [this.registry],
+    });
   }
 }

@@ -1,3 +1,4 @@
+import { NAMESPACE } from '../domain/force/pause.js';
 import { field, numberAt, stringAt } from '../domain/json.js';
 import { isTerminating } from '../domain/objects.js';
 import { refId, type Ref } from '../domain/refs.js';
@@ -8,8 +9,6 @@ import type { Absent } from './plan/effects.js';
 import type { Ports } from './ports.js';
 import type { Answers } from './render/answers.js';
 import type { Manifest } from './render/manifest.js';
-
-const NAMESPACE = { apiGroup: '', kind: 'Namespace' };
 
 /** What a pass has seen of the cluster so far. Its finding depends on that much, even if the pass fails. */
 export class Evidence {

@@ -31,7 +31,7 @@ export interface Pass extends Omit<Finding, 'inputs'>, Pick<Assessment, 'inputs'
 }
 
 /** Traces a HelmRelease that Flux has finished with. It rejects only when the signal aborts. */
-export async function runPass(object: KubeObject, options: PassOptions): Promise<Pass> {
+export async function runPass(object: KubeObject, options: PassOptions, assess = conclude): Promise<Pass> {
   const { ports, observer, signal, limits = LIMITS } = options;
   const release = parseRelease(object);
   const settings = parseHelmSettings(object);
@@ -40,7 +40,7 @@ export async function runPass(object: KubeObject, options: PassOptions): Promise
   let assessment: Assessment;
   try {
     assessment = await Workspace.use(limits, signal, (space) =>
-      conclude(object, { release, settings, storage, options, evidence, space }),
+      assess(object, { release, settings, storage, options, evidence, space }),
     );
   } catch (error) {
     signal.throwIfAborted();

@@ -1,5 +1,10 @@
 import { URGENCIES, type Urgency } from '../domain/trace/finding.js';
 
+export interface QueueObserver {
+  queued?(urgency: Urgency, depth: number): void;
+  waited?(urgency: Urgency, seconds: number): void;
+}
+
 interface Waiter {
   readonly since: number;
   readonly admit: () => void;
@@ -12,12 +17,8 @@ export class PassQueue<Key> {
 
   constructor(
     private readonly slots: number,
-    private readonly admitted: (urgency: Urgency, waitedMs: number) => void,
+    private readonly observer: QueueObserver,
   ) {}
-
-  depth(urgency: Urgency): number {
-    return this.#lines.get(urgency)?.size ?? 0;
-  }
 
   async run<T>(key: Key, urgency: Urgency, work: () => Promise<T>): Promise<T> {
     await new Promise<void>((admit) => {
@@ -39,18 +40,20 @@ export class PassQueue<Key> {
       if (waiter === undefined) continue;
       this.#lines.get(slower)?.delete(key);
       this.#lines.get(urgency)?.set(key, { ...waiter, since: performance.now() });
+      this.#admit();
     }
   }
 
   #admit(): void {
     for (const [urgency, line] of this.#lines) {
       for (const [key, { since, admit }] of line) {
-        if (this.#running >= this.slots) return;
+        if (this.#running >= this.slots) break;
         line.delete(key);
         this.#running++;
-        this.admitted(urgency, performance.now() - since);
+        this.observer.waited?.(urgency, (performance.now() - since) / 1000);
         admit();
       }
+      this.observer.queued?.(urgency, line.size);
     }
   }
 }

@@ -8,14 +8,14 @@ import { History } from './history.js';
 import { Pacing, type Occasion } from './pacing.js';
 import { runPass, type PassOptions } from './pass.js';
 import type { Observer } from './ports.js';
-import { PassQueue } from './queue.js';
+import { PassQueue, type QueueObserver } from './queue.js';
 import { holds, readServedApis, type ApiAssumption, type ServedApis } from './served-apis.js';
 
 export interface WorkerOptions extends Omit<PassOptions, 'signal' | 'observer'> {
   /** How many passes, and how many runs of helm, there may be at once. */
   readonly concurrency: number;
   readonly observerOf: (target: Ref) => Observer;
-  readonly admitted: (urgency: Urgency, waitedMs: number) => void;
+  readonly queueObserver: QueueObserver;
   /** A release has a new finding, or has lost the one that it had. */
   readonly published: (target: Ref) => void;
 }
@@ -30,7 +30,7 @@ interface TracedRelease {
   readonly pacing: Pacing;
   readonly abort: AbortController;
   apis?: ApiAssumption;
-  /** The served APIs are no longer as its finding assumes. */
+  /** Its finding does not hold, for a reason that no read shows. */
   isVoid?: boolean;
   tracedAt?: number;
   /** The demand that no pass has taken up yet. */
@@ -44,7 +44,7 @@ interface TracedRelease {
 
 /** Traces releases in the background, as gates ask for it. */
 export class Worker implements Findings {
-  readonly queue: PassQueue<TracedRelease>;
+  readonly #queue: PassQueue<TracedRelease>;
   readonly #releases = new Map<string, TracedRelease>();
   readonly #options: WorkerOptions;
   #served: Promise<ServedApis> | undefined;
@@ -52,7 +52,7 @@ export class Worker implements Findings {
 
   constructor(options: WorkerOptions) {
     this.#options = { ...options, limitRenders: pLimit(options.concurrency) };
-    this.queue = new PassQueue(options.concurrency, options.admitted);
+    this.#queue = new PassQueue(options.concurrency, options.queueObserver);
   }
 
   latest(target: Ref): Finding | undefined {
@@ -73,20 +73,20 @@ export class Worker implements Findings {
     if (release.wanted !== undefined && URGENCIES.indexOf(release.wanted) <= URGENCIES.indexOf(urgency))
       return;
     release.wanted = urgency;
-    this.queue.hasten(release, urgency);
+    this.#queue.hasten(release, urgency);
     this.#schedule(release);
   }
 
-  /** Resolves once the release's plan, if it has one, is fit to be forced. */
+  /** Resolves once the release's plan, if it has one, is either fit to be forced or void. */
   async renew(target: Ref): Promise<void> {
     const release = this.#releases.get(refId(target));
     if (release?.history.finding?.conclusion.state !== 'stale') return;
-    this.queue.hasten(release, 'now');
+    this.#queue.hasten(release, 'now');
     await release.work;
     release.wanted = 'now';
     release.renew = performance.now() - (release.tracedAt ?? 0) > PLAN_LIFE_MS;
     await (release.work ?? this.#start(release));
-    if (release.renew) throw new Error('the plan could not be made again');
+    if (release.renew) this.#void(release);
   }
 
   /** Looks at what the cluster serves now, and voids the findings that assumed otherwise. */
@@ -123,6 +123,10 @@ export class Worker implements Findings {
 
   #recheck(release: TracedRelease, served: ServedApis): void {
     if (release.isVoid || release.apis === undefined || holds(release.apis, served)) return;
+    this.#void(release);
+  }
+
+  #void(release: TracedRelease): void {
     release.isVoid = true;
     this.#options.published(release.target);
   }
@@ -141,7 +145,7 @@ export class Worker implements Findings {
 
   #start(release: TracedRelease): Promise<void> {
     clearTimeout(release.timer);
-    release.work = this.queue
+    release.work = this.#queue
       .run(release, release.wanted ?? 'soon', () => this.#attend(release))
       .catch((error: unknown) => {
         if (!release.abort.signal.aborted) this.#options.observerOf(release.target).crashed?.(error);

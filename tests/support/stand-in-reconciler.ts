@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { object, type Api, type Json, type Manifest } from './api.js';
 import { sha256 } from './chart-server.js';
 import { HELM_CHART, HELM_RELEASE, parseManifests } from './crds.js';
-import { placeOf, rollBack, storedRevisions, upgrade } from './helm.js';
+import { placeOf, rollBack, storedRevisions, upgrade, valuesDigest } from './helm.js';
 import { conditionOf, FORCE_AT, REQUESTED_AT } from './releases.js';
 
 /** The points of an upgrade at which the stand-in can be paused, in order. Each follows one write. */
@@ -73,7 +73,7 @@ export class Reconciliation {
       storageNamespace: placeOf(this.release).storageNamespace,
       lastAttemptedGeneration: metadata.generation,
       lastAttemptedRevision: artifact.revision,
-      lastAttemptedConfigDigest: digestOf(spec.values),
+      lastAttemptedConfigDigest: valuesDigest(spec.values),
     };
     const reset = this.takeRequest(RESET_AT, 'lastHandledResetAt');
     if (reset || Object.entries(attempt).some(([field, value]) => this.status[field] !== value)) {
@@ -90,7 +90,7 @@ export class Reconciliation {
     const inSync =
       latest?.status === 'deployed' &&
       latest.chartVersion === artifact.revision &&
-      latest.configDigest === digestOf(spec.values) &&
+      latest.configDigest === valuesDigest(spec.values) &&
       Object.entries(this.postRenderDigests()).every(([field, digest]) => this.status[field] === digest);
 
     if (inSync) {
@@ -186,7 +186,7 @@ export class Reconciliation {
       status: info.status,
       chartName: chart.metadata.name,
       chartVersion: chart.metadata.version,
-      configDigest: digestOf(config),
+      configDigest: valuesDigest(config),
       digest: sha256(manifest ?? ''),
       firstDeployed: info.first_deployed.replace(/\.\d+/, ''),
       lastDeployed: info.last_deployed.replace(/\.\d+/, ''),

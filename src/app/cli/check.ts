@@ -68,7 +68,7 @@ export async function check(args: Arguments, env: Environment): Promise<number> 
 
 async function startTracing(args: Arguments, env: Environment): Promise<Tracing> {
   const { beforeInterrupt, createTracing } = await import('../tracing.js');
-  const tracing = await createTracing(clusterOf(args, env), args, env, {});
+  const tracing = await createTracing(clusterOf(args, env), args, env, createLog('error', 'console'));
   beforeInterrupt(() => tracing.worker.stop());
   return tracing;
 }

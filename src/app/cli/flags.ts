@@ -147,6 +147,12 @@ export const FLAGS = {
   minInterval: flag('min-force-interval', duration(1), '5m', 'time in which a target regains one force'),
   maxInterval: flag('max-force-interval', duration(1), '1h', 'longest wait after fruitless forces'),
   concurrency: flag('max-concurrent-forces', count, '4', 'forces in flight across all targets'),
+  traces: flag<number | undefined>(
+    'max-concurrent-traces',
+    { ...count, parse: (value) => (value === '' ? UNSET : count.parse(value)) },
+    '',
+    "passes of the tracer at once; by default, what the container's limits allow",
+  ),
   observe: flag('observe', toggle, 'false', 'report what would be forced, and write to no target'),
   tick: flag('tick', duration(1), '1m', 'how often everything is evaluated without a change'),
   debounce: flag('debounce', duration(0), '50ms', 'how long changes are gathered before an evaluation'),
@@ -184,6 +190,7 @@ const GATE_FLAGS = [
   FLAGS.trace,
   FLAGS.defaultServiceAccount,
   FLAGS.fluxServiceAccount,
+  FLAGS.traces,
 ];
 const THROTTLE_FLAGS = [FLAGS.burst, FLAGS.minInterval, FLAGS.maxInterval];
 

@@ -35,7 +35,7 @@ export async function run(args: Arguments, env: Environment, stop: AbortSignal):
   const metrics = new Metrics(VERSION);
   // Loaded only when asked for, so that a controller without it does not pay for it in memory.
   const tracing = get(FLAGS.trace)
-    ? await (await import('../tracing.js')).createTracing(cluster, args, env, metrics)
+    ? await (await import('../tracing.js')).createTracing(cluster, args, env, log, metrics)
     : undefined;
   const catalog = new Catalog(
     backup ? [backupGate(backup)] : [],

@@ -26,6 +26,7 @@ export interface EngineOptions {
   readonly debounceMs: number;
   /** Targets whose gates read something outside the cluster, which has changed. */
   readonly wake$: Observable<Ref>;
+  readonly renewPlan: (ref: Ref) => Promise<void>;
   readonly observer: GateObserver;
   readonly isLeading: () => boolean;
   readonly onWatchRestart: (reason: RestartReason) => void;
@@ -57,7 +58,7 @@ export function createEngine(options: EngineOptions): Engine {
   const tasks = new TaskTree(rootTask(context), (key, interests, keep) =>
     watches.shared.follow(key, interests, keep),
   );
-  const ports = jobPorts(cluster, context, options.isLeading);
+  const ports = jobPorts(cluster, context, options);
   const isSettled = (): boolean => tasks.isSettled(ROOT_KEY);
   const sink = createSink({ policy, slots, ports, isSettled, onBug, scheduler });
   const wake$ = options.wake$.pipe(

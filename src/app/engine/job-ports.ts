@@ -19,7 +19,10 @@ import type { TaskContext } from './tasks.js';
 export function jobPorts(
   cluster: Cluster,
   { watches, catalog, freeze, onBug }: TaskContext,
-  isLeading: () => boolean,
+  {
+    isLeading,
+    renewPlan,
+  }: { readonly isLeading: () => boolean; readonly renewPlan: (ref: Ref) => Promise<void> },
 ): JobPorts {
   const { api, discovery } = cluster;
 
@@ -41,6 +44,7 @@ export function jobPorts(
   }
 
   return {
+    renewPlan: (ref) => defer(() => renewPlan(ref)),
     readLive: (ref, gates) => defer(() => readLive(ref, gates)),
     patch: (ref, { target, annotations }) =>
       defer(() => {

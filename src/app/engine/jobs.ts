@@ -11,6 +11,8 @@ import type { Gate } from '../../domain/verdicts.js';
 
 /** The I/O of the sink's jobs. */
 export interface JobPorts {
+  /** Makes the target's plan again if it has waited, or an input has been written since. */
+  renewPlan(ref: Ref): Observable<unknown>;
   /** Never fails: a read that does is unknown. */
   readLive(ref: Ref, gates: readonly Gate[]): Observable<Live & { readonly retryAfterMs?: number }>;
   patch(ref: Ref, patch: Patch): Observable<unknown>;
@@ -39,26 +41,29 @@ export function runJob(
     );
 
   switch (job) {
-    case 'force':
-      return ports
-        .readLive(
-          ref,
-          demandsOf(known).map(({ gate }) => gate),
-        )
-        .pipe(
-          mergeMap((live) => {
-            const current = latest();
-            if (current === undefined) return EMPTY;
-            const now = ports.now();
-            const result = confirm(current, live, ports.newToken(now), fleet, now);
-            if ('refusal' in result)
-              return of<Update>({ type: 'failed', job, ...result.refusal, retryAfterMs: live.retryAfterMs });
-            return concat(
-              of<Update>({ type: 'sending', flight: result.flight }),
-              write(result.patch, { type: 'sent' }),
-            );
-          }),
-        );
+    case 'force': {
+      const demands = demandsOf(known);
+      return (demands.some(({ verdict }) => verdict.plan) ? ports.renewPlan(ref) : of(undefined)).pipe(
+        mergeMap(() =>
+          ports.readLive(
+            ref,
+            demands.map(({ gate }) => gate),
+          ),
+        ),
+        mergeMap((live) => {
+          const current = latest();
+          if (current === undefined) return EMPTY;
+          const now = ports.now();
+          const result = confirm(current, live, ports.newToken(now), fleet, now);
+          if ('refusal' in result)
+            return of<Update>({ type: 'failed', job, ...result.refusal, retryAfterMs: live.retryAfterMs });
+          return concat(
+            of<Update>({ type: 'sending', flight: result.flight }),
+            write(result.patch, { type: 'sent' }),
+          );
+        }),
+      );
+    }
     case 'judge':
       return ports
         .readLive(

@@ -145,7 +145,8 @@ function hasBetterChance(
   const inputs = new Set(ledger.inputs);
   return demands.some(
     ({ verdict }) =>
-      missingDigests(verdict).some((id) => !missing.has(id)) ||
+      // What a failed release lacks is counted from the revision that failed, and so only seems new.
+      (!verdict.plan?.failedRelease && missingDigests(verdict).some((id) => !missing.has(id))) ||
       verdict.inputs.some((id) => !inputs.has(digest(id))),
   );
 }

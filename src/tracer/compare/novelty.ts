@@ -5,6 +5,8 @@ import { asText } from './fields.js';
 export interface Novelty {
   /** What it has gained. Empty for a loss. */
   readonly text: string;
+  /** Whether anything that the value had has made way. */
+  readonly loses: boolean;
   /** Whether the same field of another render has gained or lost that too. */
   isIn(other: unknown): boolean;
   /** Whether it has, and is no shorter for it. Fewer items again mean that an input supplies them. */
@@ -34,7 +36,7 @@ export function noveltiesOf(before: unknown, after: unknown): Novelty[] {
 }
 
 function simple(text: string, isIn: Novelty['isIn']): Novelty {
-  return { text, isIn, isAllOf: isIn };
+  return { text, loses: true, isIn, isAllOf: isIn };
 }
 
 function ofItems(
@@ -51,6 +53,7 @@ function ofItems(
   };
   return {
     text: gained.join('\n'),
+    loses: lost.length > 0,
     isIn,
     isAllOf: (other) => isIn(other) && (gained.length > 0 || split(other).length >= after.length),
   };

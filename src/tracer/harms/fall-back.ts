@@ -20,6 +20,7 @@ interface Suspect {
 
 const PRESENT: Novelty = {
   text: '',
+  loses: false,
   isIn: (other) => other !== undefined,
   isAllOf: (other) => other !== undefined,
 };
@@ -71,7 +72,7 @@ function suspectsOf({ effects, inputChanges, inputs, lookups, subject }: Upgrade
   const onlyLists = [...inputs.values()].every(
     ({ input, own, count }) => own || (input.name === undefined && count > 0),
   );
-  // An object is also added when an API arrives, which leaves no trace.
+  // An object, or an item of a list, is also added when an API arrives, which leaves no trace.
   const addsAreSuspect = inputChanges ? inputChanges.lost : !subject.vocabulary.names('APIVersions');
 
   for (const { action, due, paths, lineage } of effects) {
@@ -92,7 +93,11 @@ function suspectsOf({ effects, inputChanges, inputs, lookups, subject }: Upgrade
       if (after === '' || (after === undefined && !due && path[0] === 'data')) emptied.push({ object, path });
       // A member of a list that has shrunk is waited for instead.
       else if (due && (isSecret || !nothingLost) && !(onlyLists && after === undefined))
-        suspects.push(...noveltiesOf(before, after).map((novelty) => ({ object, path, novelty })));
+        suspects.push(
+          ...noveltiesOf(before, after)
+            .filter(({ loses }) => loses || addsAreSuspect)
+            .map((novelty) => ({ object, path, novelty })),
+        );
     }
   }
   return { emptied, suspects };

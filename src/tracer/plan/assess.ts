@@ -54,7 +54,17 @@ export async function withUpgrade(
     );
     const harms = [{ reason: 'RenderFailed', message: `the upgrade would fail: ${error.message}` } as const];
     const inputs = inputsFor(subject);
-    return { conclusion: { ...renderedForecast(subject, effects, inputs), harms }, inputs };
+    return {
+      conclusion: {
+        ...renderedForecast(
+          subject,
+          effects.filter(({ due }) => due),
+          inputs,
+        ),
+        harms,
+      },
+      inputs,
+    };
   }
   return next(upgrade);
 }

@@ -193,6 +193,15 @@ describe('FallBack holds a force that would follow the loss of', () => {
     expect((await app.trace({ since })).holds).toEqual([]);
   });
 
+  test.concurrent('and an item that a newly served API adds to a list', async () => {
+    const items = '[a{{ if .Capabilities.APIVersions.Has "late.example.com/v1" }}, b{{ end }}]';
+    const app = await bed.install(
+      DB + document('example.com/v1/Widget', 'rules', `spec: {items: ${items} }`),
+    );
+    await installCrds(bed.api, [customKind('late.example.com/v1', 'Latecomer')]);
+    await expectForce(app);
+  });
+
   test.concurrent('and a password that is replaced, with its copy and the checksum', async () => {
     const checksum = `{checksum: {{ ${password()} | sha256sum }} }`;
     const app = await without(

@@ -1,30 +1,30 @@
 import { readdirSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { CONFIG_MAP, EVENT, SECRET, type Json } from '../../support/api.js';
-import { clusterGate, clusterGateCrd, gateReaches } from '../../support/cluster-gates.js';
+import { CONFIG_MAP, EVENT, object, SECRET, type Json } from '../../support/api.js';
+import { clusterGate, clusterGateCrd } from '../../support/cluster-gates.js';
 import { customKind, installCrds } from '../../support/crds.js';
 import { consistently, eventually, found, sleep } from '../../support/eventually.js';
-import { configMap, INPUT, job, KEPT_PASSWORD, secret } from '../../support/inline-chart.js';
+import { configMap, document, INPUT, job, KEPT_PASSWORD, secret } from '../../support/inline-chart.js';
 import { tempDir } from '../../support/processes.js';
+import { PAUSE } from '../../support/releases.js';
 import { Controller, rendergate } from '../../support/rendergate.js';
+import { gated } from '../../support/traced-apps.js';
+import { DEPLOYMENT, deployment, OUTPUT } from '../../support/workloads.js';
 import { TraceBed, type App, type AppOptions } from '../../support/trace-bed.js';
 
 const WIDGET = customKind('example.com/v1', 'Widget');
-const OUTPUT = configMap('output', { value: '$input.value | default "none"' });
 const WIDGET_OUTPUT = `{{ $widget := lookup "example.com/v1" "Widget" .Release.Namespace "busy" }}
 ${configMap('output', { value: 'dig "status" "address" "none" $widget' })}`;
 
 let bed: TraceBed;
 let controller: Controller;
-const workspaces = tempDir('workspaces');
 
 beforeAll(async () => {
   bed = await TraceBed.start();
   await installCrds(bed.api, [WIDGET, clusterGateCrd()]);
   controller = await Controller.start({
     kubeconfig: bed.cluster.kubeconfig,
-    args: ['--trace', '--force-burst=10', '--tick=1s'],
-    env: { TMPDIR: workspaces },
+    args: ['--trace', '--force-burst=10', '--tick=1s', '--log-level=debug', '--watch-label-selector=!apart'],
   });
 });
 afterAll(async () => {
@@ -40,25 +40,12 @@ function scenario(name: string, work: (traced: typeof tracedApp) => Promise<void
 }
 const gates: Json[] = [];
 
-async function tracedApp(template: string, { trace = {}, ...options }: AppOptions & { trace?: Json } = {}) {
-  const app = await bed.install(template, options);
-  const gate = clusterGate(app.namespace, { target: { namespace: app.namespace, name: 'app' }, trace });
-  gates.push(await bed.api.apply(gate));
-  return Object.assign(app, {
-    gate,
-    reaches: (reason: string): Promise<Json> =>
-      found(async () =>
-        (await bed.api.get(gate)).status?.targets?.find((target: Json) => target.reason === reason),
-      ),
-    repairs: (count: number) =>
-      eventually(async () => {
-        const labels = { gate: app.namespace, outcome: 'repaired' };
-        expect(await controller.metric('rendergate_force_outcomes_total', labels)).toBe(count);
-      }),
-  });
+async function tracedApp(template: string, { trace, ...options }: AppOptions & { trace?: Json } = {}) {
+  const app = await gated(bed, controller, await bed.install(template, options), trace);
+  gates.push(app.gate);
+  return app;
 }
 
-const inSync = (app: { gate: Json }) => gateReaches(bed.api, app.gate, 'Satisfied');
 const forces = (app: App) => bed.flux.forces(app.release).length;
 const output = async (app: App) => (await bed.api.get(app.ref(CONFIG_MAP, 'output'))).data.value;
 const renders = async () => (await controller.metric('rendergate_renders_total'))!;
@@ -88,10 +75,10 @@ describe('reports from the field', () => {
     "a looked-up ConfigMap's value changes: one force, then in sync (helm-controller#1583)",
     async (traced) => {
       const app = await traced(INPUT + OUTPUT, { input: { value: 'one' } });
-      await inSync(app);
+      await app.inSync();
       await app.setInput({ value: 'hunter2' });
       await app.repairs(1);
-      await inSync(app);
+      await app.inSync();
       expect(await output(app)).toBe('hunter2');
 
       const rendered = await renders();
@@ -102,15 +89,17 @@ describe('reports from the field', () => {
       expect(events.find(({ reason }) => reason === 'Forced')?.message).toContain(
         `ConfigMap/${app.namespace}/output`,
       );
+      const target = `HelmRelease/${app.id}`;
+      expect(controller.logs({ level: 'debug', msg: 'rendered', target }).length).toBeGreaterThan(0);
       expect(controller.stderr + JSON.stringify(events)).not.toContain('hunter2');
     },
   );
 
   scenario('a random password on every render: no force (operator-sdk#1862)', async (traced) => {
     const app = await traced(INPUT + secret('random', { password: 'randAlphaNum 16' }));
-    await inSync(app);
+    await app.inSync();
     await traceAfter(() => app.setInput({ unused: 'value' }));
-    await inSync(app);
+    await app.inSync();
     await consistently(() => forces(app) === 0);
   });
 
@@ -118,7 +107,7 @@ describe('reports from the field', () => {
     "the chart's own password Secret is deleted: held, with the reason (kubernaut#557)",
     async (traced) => {
       const app = await traced(KEPT_PASSWORD);
-      await inSync(app);
+      await app.inSync();
       await bed.api.delete(app.ref(SECRET, 'password'));
       expect(await app.reaches('WouldRegenerateSecret')).toMatchObject({
         missing: [{ kind: 'Secret', name: 'password' }],
@@ -134,19 +123,19 @@ describe('reports from the field', () => {
       expect(forces(app)).toBe(0);
 
       await app.force();
-      await inSync(app);
+      await app.inSync();
     },
   );
 
   scenario('a Job in the manifest expires: no force (helm-charts#213)', async (traced) => {
     const app = await traced(INPUT + job('migrate'));
-    await inSync(app);
+    await app.inSync();
     await bed.api.request(
       'DELETE',
       `/apis/batch/v1/namespaces/${app.namespace}/jobs/migrate?propagationPolicy=Background`,
     );
     await traceAfter(() => app.setInput({ unused: 'value' }));
-    await inSync(app);
+    await app.inSync();
     await consistently(() => forces(app) === 0);
   });
 });
@@ -156,7 +145,7 @@ describe('a traced release', () => {
     const app = await traced(
       `{{- range (lookup "example.com/v1" "Widget" .Release.Namespace "").items }}${configMap('{{ .metadata.name }}')}{{ end }}`,
     );
-    await inSync(app);
+    await app.inSync();
     await bed.api.apply(app.ref(WIDGET, 'first'));
     await app.repairs(1);
     await bed.api.delete(app.ref(CONFIG_MAP, 'first'));
@@ -167,7 +156,7 @@ describe('a traced release', () => {
   scenario('follows a list of Secrets, which holds its own stored revisions too', async (traced) => {
     const names = `{{- range (lookup "v1" "Secret" .Release.Namespace "").items }}{{ if eq .type "Opaque" }}`;
     const app = await traced(`${names}${configMap('{{ .metadata.name }}')}{{ end }}{{ end }}`);
-    await inSync(app);
+    await app.inSync();
     await bed.api.apply(app.ref(SECRET, 'first'));
     await app.repairs(1);
     expect([await bed.api.exists(app.ref(CONFIG_MAP, 'first')), forces(app)]).toEqual([true, 1]);
@@ -177,7 +166,7 @@ describe('a traced release', () => {
     const app = await traced(
       configMap('output', { value: '.Capabilities.APIVersions.Has "late.example.com/v1"' }),
     );
-    await inSync(app);
+    await app.inSync();
     await installCrds(bed.api, [customKind('late.example.com/v1', 'Latecomer')]);
     await app.repairs(1);
     expect(await output(app)).toBe('true');
@@ -188,7 +177,7 @@ describe('a traced release', () => {
     const app = await traced(
       configMap('output', { value: 'lookup "example.com/v1" "Gadget" .Release.Namespace "g" | empty' }),
     );
-    await inSync(app);
+    await app.inSync();
     await installCrds(bed.api, [gadget]);
     await bed.api.apply(app.ref(gadget, 'g'));
     await app.repairs(1);
@@ -197,7 +186,7 @@ describe('a traced release', () => {
 
   scenario('loses an object only once Remove is allowed', async (traced) => {
     const app = await traced(`${INPUT}{{ if $input.value }}${OUTPUT}{{ end }}`, { input: { value: 'one' } });
-    await inSync(app);
+    await app.inSync();
     await bed.api.delete(app.ref(CONFIG_MAP, 'input'));
     await app.reaches('ChangeNotAllowed');
     expect(forces(app)).toBe(0);
@@ -231,7 +220,7 @@ describe('a traced release', () => {
     'is not forced while its chart fails to render, and is once the input is mended',
     async (traced) => {
       const app = await traced(`${INPUT}{{ if $input.bad }}{{ fail $input.bad }}{{ end }}${OUTPUT}`);
-      await inSync(app);
+      await app.inSync();
       await app.setInput({ bad: 'hunter2', value: 'one' });
       expect(await app.reaches('RenderFailed')).toMatchObject({ state: 'unknown' });
       expect(await controller.metric('rendergate_renders_total', { result: 'failed' })).toBe(1);
@@ -242,17 +231,106 @@ describe('a traced release', () => {
   );
 });
 
+describe('a plan', () => {
+  const PAUSED = { annotations: { [PAUSE]: 'true' } };
+  const scale = (app: App, replicas: number) =>
+    bed.api.patch(app.ref(DEPLOYMENT, 'web'), { spec: { replicas } });
+
+  scenario(
+    'that has waited is made again before it is forced, and its hold ends with its cause',
+    async (traced) => {
+      const app = await traced(INPUT + OUTPUT + deployment(), { metadata: PAUSED });
+      await app.inSync();
+      await app.setInput({ value: 'one' });
+      await app.reaches('Paused');
+      await scale(app, 5);
+      await sleep(2000);
+      await bed.api.annotate(app.release, { [PAUSE]: null });
+      expect((await app.reaches('ChangeNotAllowed')).message).toContain('overwrite spec.replicas');
+      expect(forces(app)).toBe(0);
+      await scale(app, 1);
+      await app.repairs(1);
+    },
+  );
+
+  scenario('is not trusted for an input that has only drifted', async (traced) => {
+    const pairs =
+      '{{ range $key, $value := $input }}{{ if eq $value "on" }}{{ $key }}: "on", {{ end }}{{ end }}';
+    const app = await traced(INPUT + document('v1/ConfigMap', 'output', `data: { ${pairs} }`), {
+      input: { k1: 'on', k2: 'x1' },
+      metadata: PAUSED,
+    });
+    await app.inSync();
+    await app.setInput({ k1: 'on', k2: 'x1', k3: 'on' });
+    await app.reaches('Paused');
+    await traceAfter(() => app.setInput({ k1: 'on', k2: 'x2', k3: 'on' }));
+    await app.setInput({ k2: 'x2', k3: 'on' });
+    await bed.api.annotate(app.release, { [PAUSE]: null });
+    expect((await app.reaches('ChangeNotAllowed')).message).toContain('FallBack');
+    expect(forces(app)).toBe(0);
+  });
+
+  scenario('waits for a list that has shrunk, and follows it once trace.settle is over', async (traced) => {
+    const size = 'len (lookup "example.com/v1" "Widget" .Release.Namespace "").items';
+    const objects = ['a', 'b', 'c'].map((name) => object(WIDGET, name));
+    const app = await traced(configMap('output', { value: size }), { objects });
+    await app.inSync();
+    await bed.api.delete(app.ref(WIDGET, 'c'));
+    expect(Date.parse((await app.reaches('InputSettling')).nextAttempt)).toBeGreaterThan(
+      Date.now() + 240_000,
+    );
+    await bed.api.apply(app.ref(WIDGET, 'd'));
+    await app.inSync();
+    expect(forces(app)).toBe(0);
+
+    await bed.api.patch(app.gate, { spec: { trace: { settle: '1s' } } });
+    await bed.api.delete(app.ref(WIDGET, 'd'));
+    await app.repairs(1);
+    expect(await output(app)).toBe('2');
+  });
+});
+
+describe('no render is spent', () => {
+  scenario('on a chart that cannot see the cluster, until it loses an object', async (traced) => {
+    const before = await renders();
+    const app = await traced(configMap('output', { value: '1' }));
+    await app.inSync();
+    expect(await renders()).toBe(before);
+    await bed.api.delete(app.ref(CONFIG_MAP, 'output'));
+    await app.repairs(1);
+  });
+
+  scenario('on a CRD that is annotated, or whose group the chart does not name', async (traced) => {
+    const app = await traced(
+      configMap('output', { value: '.Capabilities.APIVersions.Has "example.com/v1/Sprocket"' }),
+    );
+    await app.inSync();
+    const before = await renders();
+    await bed.api.annotate(
+      object(
+        { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition' },
+        'widgets.example.com',
+      ),
+      { a: 'b' },
+    );
+    await installCrds(bed.api, [customKind('unasked.example.com/v1', 'Unasked')]);
+    await consistently(async () => (await renders()) === before, { duration: 1500 });
+    await installCrds(bed.api, [customKind('example.com/v1', 'Sprocket')]);
+    await app.repairs(1);
+  });
+});
+
 describe('an input whose status is rewritten all the time', () => {
   scenario('causes few renders, and a real change in it still gets through', async (traced) => {
     const app = await traced(WIDGET_OUTPUT);
-    await inSync(app);
+    await app.inSync();
     await traceAfter(() => bed.api.apply(app.ref(WIDGET, 'busy')));
     const before = await renders();
     for (let beat = 0; beat < 200; beat++)
       await bed.api.patchStatus(app.ref(WIDGET, 'busy'), { heartbeat: beat });
     const stop = keepWriting(app, 'heartbeat');
     try {
-      await inSync(app);
+      await app.inSync();
       expect((await renders()) - before).toBeLessThanOrEqual(10);
       await bed.api.patchStatus(app.ref(WIDGET, 'busy'), { address: 'here' });
       await app.repairs(1);
@@ -260,6 +338,20 @@ describe('an input whose status is rewritten all the time', () => {
     } finally {
       await stop();
     }
+  });
+});
+
+describe('a chart that lists all Secrets', () => {
+  scenario('gets a deleted object back while Secrets are made and written all the time', async (traced) => {
+    const app = await traced(`{{ $_ := lookup "v1" "Secret" "" "" }}${configMap('output', { value: '1' })}`);
+    await app.inSync();
+    let running = true;
+    const writes = (async () => {
+      for (let beat = 0; running; beat++, await sleep(50))
+        await bed.api.apply(app.ref(SECRET, `busy-${beat >> 2}`, { stringData: { beat: String(beat) } }));
+    })();
+    await bed.api.delete(app.ref(CONFIG_MAP, 'output'));
+    await app.repairs(1).finally(() => ((running = false), writes));
   });
 });
 
@@ -279,21 +371,38 @@ describe('`check`', () => {
   });
 });
 
-describe('a chart that never ends', () => {
-  scenario(
-    "delays no other release's repair, and is ended and cleaned up with the controller",
-    async (traced) => {
-      const endless =
-        '{{ if $input.spin }}{{ range until 9999 }}{{ range until 9999 }}{{ range until 9999 }}{{ end }}{{ end }}{{ end }}{{ end }}';
-      const [stuck, other] = [await traced(INPUT + endless), await traced(INPUT + OUTPUT)];
-      await Promise.all([inSync(stuck), inSync(other)]);
-      await stuck.setInput({ spin: 'yes' });
-      await eventually(() => readdirSync(workspaces).length === 1);
-      await other.setInput({ value: 'one' });
-      await eventually(() => forces(other) === 1);
-
-      expect((await controller.stop()).code).toBe(0);
-      expect([forces(stuck), readdirSync(workspaces)]).toEqual([0, []]);
-    },
+test("a chart that never ends delays no other release's repair, and is ended and cleaned up with the controller", async () => {
+  const endless =
+    '{{ if $input.spin }}{{ range until 9999 }}{{ range until 9999 }}{{ range until 9999 }}{{ end }}{{ end }}{{ end }}{{ end }}';
+  const metadata = { labels: { apart: 'yes' } };
+  const [stuck, other] = [
+    await bed.install(INPUT + endless, { metadata }),
+    await bed.install(INPUT + OUTPUT, { metadata }),
+  ];
+  const gate = await bed.api.apply(
+    clusterGate(
+      'apart',
+      { target: { selector: { matchLabels: metadata.labels } }, trace: {} },
+      metadata.labels,
+    ),
   );
+  const TMPDIR = tempDir('workspaces');
+  const own = await Controller.start({
+    kubeconfig: bed.cluster.kubeconfig,
+    args: ['--trace', '--watch-label-selector=apart'],
+    env: { TMPDIR },
+  });
+  try {
+    await eventually(async () => (await own.metric('rendergate_targets', { state: 'satisfied' })) === 2);
+    await stuck.setInput({ spin: 'yes' });
+    await eventually(() => readdirSync(TMPDIR).length === 1);
+    await other.setInput({ value: 'one' });
+    await eventually(() => forces(other) === 1);
+
+    expect((await own.stop()).code).toBe(0);
+    expect([forces(stuck), readdirSync(TMPDIR)]).toEqual([0, []]);
+  } finally {
+    await own.stop();
+    await bed.api.delete(gate);
+  }
 });

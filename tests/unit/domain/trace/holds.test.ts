@@ -1,0 +1,41 @@
+import { expect, test } from '@jest/globals';
+import fc from 'fast-check';
+import { planOf } from '../../../../src/domain/trace/holds.js';
+import { ACTIONS, DEFAULT_POLICY, DISRUPTIONS, PERMITS } from '../../../../src/domain/trace/policy.js';
+import type { Json } from '../../../support/api.js';
+
+const ref = { apiGroup: '', kind: 'Thing', name: 'a' };
+
+test('a plan is held exactly for each word that it needs and the gate lacks, or denies, and each hold names its word', () => {
+  const words = fc.subarray([...PERMITS]);
+  fc.assert(
+    fc.property(
+      words,
+      words,
+      fc.subarray([...DISRUPTIONS]),
+      fc.subarray([...DISRUPTIONS]),
+      (needed, allow, done, deny) => {
+        const isAction = (word: string) => ACTIONS.some((action) => action === word);
+        const forecast: Json = {
+          changes: [],
+          sideEffects: needed.filter(isAction).map((action) => ({ ...ref, action })),
+          harms: needed
+            .filter((word) => !isAction(word))
+            .map((permit) => ({ reason: 'ChangeNotAllowed', permit, message: 'harm' })),
+          restarts: done.includes('Restart') ? [ref] : [],
+          hooks: done.includes('RunHook') ? [ref] : [],
+        };
+        const named = planOf(forecast, { ...DEFAULT_POLICY, allow, deny }).holds.map(({ message }) =>
+          message.split(' ').at(-1),
+        );
+        expect(named.sort()).toEqual(
+          [
+            ...needed.filter((word) => !allow.includes(word)),
+            ...done.filter((word) => deny.includes(word)),
+          ].sort(),
+        );
+      },
+    ),
+    { seed: 1, numRuns: 300 },
+  );
+});
