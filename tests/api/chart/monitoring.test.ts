@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { LEASE, object, type Json } from '../../support/api.js';
 import { BackupStory } from '../../support/backup-story.js';
 import { ChartRelease, only, renderChart } from '../../support/chart.js';
+import { gateReaches } from '../../support/cluster-gates.js';
 import { Cluster } from '../../support/cluster.js';
 import { BACKUP_KINDS, installCrds } from '../../support/crds.js';
 import { eventually } from '../../support/eventually.js';
@@ -11,6 +12,7 @@ import { Flux } from '../../support/flux.js';
 import { ROOT } from '../../support/processes.js';
 import { Prometheus } from '../../support/prometheus.js';
 import type { Controller } from '../../support/rendergate.js';
+import { refuseBadCopies, TracedGroup } from '../../support/traced-group.js';
 
 const GATE = { apiVersion: 'rendergate.dev/v1alpha1', kind: 'ClusterGate' };
 const JOB = 'ops/rendergate';
@@ -128,9 +130,28 @@ async function failForce(): Promise<void> {
   await raises('RendergateForcesFruitless', { gate: 'cozystack:backup' });
 }
 
+async function haltRollout(): Promise<void> {
+  await refuseBadCopies(cluster.api);
+  const group = await new TracedGroup({ api: cluster.api, cluster, flux }, 'typo').install({ size: 3 });
+  await gateReaches(cluster.api, group.gate, 'Satisfied');
+  await group.setInput({ value: 'bad' });
+  await raises('RendergateRolloutHalted', { gate: 'typo' });
+  await raises('RendergateLeftFailing', { gate: 'typo' });
+  await cluster.api.patch(group.gate, { spec: { mode: 'Approve' } });
+  await raises('RendergateAwaitingApproval', { gate: 'typo' });
+}
+
 // The dashboard needs the data of every fault, so they are all staged first. The tests only look back.
 beforeAll(async () => {
-  for (const fault of [standBy, suspendRelease, garbleSecret, breakGate, deleteRepeatedly, failForce]) {
+  for (const fault of [
+    standBy,
+    suspendRelease,
+    garbleSecret,
+    breakGate,
+    deleteRepeatedly,
+    failForce,
+    haltRollout,
+  ]) {
     await fault();
   }
   lastScrape = (await controller.metrics()).text;
@@ -145,6 +166,9 @@ test.each<[string, string, string | RegExp]>([
   ['a bad expression', 'GateBroken', 'describe clustergate broken'],
   ['deleting from a traced release again and again', 'Flapping', 'traced/bucket-cozy-backups-system'],
   ['a force that fails', 'ForcesFruitless', 'cozy-backup-controller/backupstrategy-controller'],
+  ['a bad shared input', 'RolloutHalted', 'describe clustergate typo'],
+  ['a failed upgrade', 'LeftFailing', /typo-\d\/app/],
+  ['a gate in Approve mode', 'AwaitingApproval', 'describe clustergate typo'],
   ['a controller that has gone', 'NoMetrics', JOB],
 ])('%s raises %s, which names its subject', (_, alert, subject) => {
   expect(raised.get(`Rendergate${alert}`)).toMatch(subject);

@@ -88,7 +88,7 @@ test("--events-addr posts the same in notification-controller's format", async (
   };
   const [forced, failed] = await scene.events();
   expect(posts).toMatchObject([
-    { ...common, severity: 'info', reason: 'Forced', message: forced!.message },
+    { ...common, severity: 'info', reason: 'Progressing', message: forced!.message },
     { ...common, severity: 'error', reason: 'ForceFailed', message: failed!.message },
   ]);
   expectNoSecrets(JSON.stringify(posts));

@@ -55,6 +55,8 @@ describe('the values', () => {
     ['verbs in a rule', { rbac: { read: [{ apiGroups: [''], resources: ['pods'], verbs: [] }] } }, /verbs/],
     ['an address that is no URL', { eventsAddr: 'notification-controller' }, /eventsAddr/],
     ['an unknown alert', { monitoring: { alerts: { disabled: ['Flapping'] } } }, /Flapping is none of/],
+    ['an unknown mode', { trace: { gate: { mode: 'Ask' } } }, /mode/],
+    ['half a window', { trace: { gate: { windows: [{ schedule: '@daily' }] } } }, /duration/],
     ['no gate at all', { gates: { enabled: false } }, /no gate to run/],
     [
       'tracing without ClusterGates',
@@ -64,6 +66,19 @@ describe('the values', () => {
   ])('are refused with %s', async (_, values, message) => {
     await expect(renderChart(values)).rejects.toThrow(message);
   });
+});
+
+test('the trace gate takes its mode, its words and its windows', async () => {
+  const windows = [{ schedule: '* 22 * * *', duration: '2h', timeZone: 'Europe/Berlin' }];
+  const gate = { mode: 'Approve', allow: ['Change', 'FallBack'], deny: ['Restart'], windows };
+  const manifests = await renderChart({ trace: { enabled: true, gate } });
+  const [kept, removed] = manifests.filter(({ kind }) => kind === 'ClusterGate');
+  expect(kept.spec).toMatchObject({
+    mode: 'Approve',
+    trace: { allow: gate.allow, deny: gate.deny },
+    windows,
+  });
+  expect(removed.spec.mode).toBe('Observe');
 });
 
 describe('the workload', () => {
@@ -211,7 +226,7 @@ describe('monitoring', () => {
     });
     const { spec } = only(manifests, 'PrometheusRule');
     expect(only(manifests, 'VMRule').spec).toEqual(spec);
-    expect(spec.groups[0].rules).toHaveLength(6);
+    expect(spec.groups[0].rules).toHaveLength(9);
     for (const { alert, expr, labels, annotations } of spec.groups[0].rules) {
       expect(alert).not.toBe('RendergateFlapping');
       expect(expr.match(/\brendergate_\w+\{job="rg"/g)).toHaveLength(expr.match(/\brendergate_/g).length);
