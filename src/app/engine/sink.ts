@@ -18,11 +18,19 @@ export interface SinkSettings {
   readonly scheduler: SchedulerLike;
 }
 
+/** Finding out visits every task. No render is as quick as this. */
+const SETTLED_FOR_MS = 50;
+
 /** Plugs the force policy and the rollouts into the generic sink. */
 export function createSink(settings: SinkSettings): ForceSink<Update, TargetState, Job, Step> {
   const { policy, slots, ports, isSettled, onBug, scheduler } = settings;
-  let complete = false;
-  const rollouts = new Rollouts(() => (complete ||= isSettled()));
+  // Not once and for all: a gate that is deleted and made again, as the chart's is, takes its ledgers away for a while.
+  let last = { at: -Infinity, settled: false };
+  const rollouts = new Rollouts(() => {
+    const now = scheduler.now();
+    if (Math.abs(now - last.at) >= SETTLED_FOR_MS) last = { at: now, settled: isSettled() };
+    return last.settled;
+  });
   const fleet = { policy, rollouts };
   return new ForceSink<Update, TargetState, Job, Step>({
     slots,

@@ -25,6 +25,14 @@ beforeAll(async () => {
   await installCrds(cluster.api, BACKUP_KINDS);
   flux = await Flux.start(cluster);
   release = new ChartRelease(cluster);
+  // As Flux installs itself. The tracer's dry run acts as this account.
+  await cluster.api.apply({
+    apiVersion: 'rbac.authorization.k8s.io/v1',
+    kind: 'ClusterRoleBinding',
+    metadata: { name: 'cluster-reconciler' },
+    roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: 'cluster-admin' },
+    subjects: [{ kind: 'ServiceAccount', namespace: 'flux-system', name: 'helm-controller' }],
+  });
 });
 
 // The release stays: each test upgrades it to the values that it needs.

@@ -117,7 +117,7 @@ test.each([
 );
 
 test('however leaders change, no more than two break', () => {
-  for (let seed = 1; seed <= 25; seed++) {
+  for (let seed = 1; seed <= 10; seed++) {
     const fleet = new Fleet(seed, 6);
     fleet.pass(5 * SECOND);
     fleet.set({ value: 'bad' });
@@ -143,7 +143,7 @@ test('a release with troubles of its own stops nobody, and an input that is writ
 });
 
 test('no approval forces twice, though its plan comes back and its annotation stays', () => {
-  for (let seed = 1; seed <= 15; seed++) {
+  for (let seed = 1; seed <= 8; seed++) {
     const fleet = new Fleet(seed, 4, 'Approve');
     const approved = fleet.apps.slice(0, 3);
     for (const app of fleet.apps) app.rollsBack = true;

@@ -70,3 +70,28 @@ test('a job that fails is reported, and tried again after a pause', () => {
   })();
   expect(failures).toEqual([0, 1000]);
 });
+
+test(
+  "a key that waits for another is stepped when the other's step names it",
+  marbles(({ cold, expectObservable, scheduler }) => {
+    let open = false;
+    const sink = new ForceSink({
+      slots: 1,
+      scheduler,
+      onError: () => undefined,
+      run: () => NEVER,
+      step: (before, update) => {
+        const key = update ?? before;
+        open ||= key === 'b';
+        return { state: key, next: {}, shown: open ? key.toUpperCase() : key };
+      },
+      affected: ({ state }) => (state === 'b' ? ['a'] : []),
+    });
+    const shown$ = cold('a-b').pipe(
+      map((key) => ({ key, update: key })),
+      sink.drain,
+      map(({ shown }) => shown),
+    );
+    expectObservable(shown$).toBe('a-(BA)');
+  }),
+);

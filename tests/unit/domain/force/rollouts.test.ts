@@ -150,5 +150,28 @@ test('check finds the halt in the ledgers, in any order and without knowing the 
 });
 
 test('nothing is forced until every ledger has been read', () => {
-  expect(new Machine(POLICY, new Rollouts(() => false)).report(stale()).reason).toBe('Queued');
+  expect(new Machine(POLICY, new Rollouts(() => false)).report(stale(), TRACED).reason).toBe('Queued');
+});
+
+test('a failed release that is no longer traced halts nothing, whatever other gate has it', () => {
+  const { all } = halted();
+  all[0].report(SATISFIED, B).report(undefined);
+  expect(all[2].feed().reason).toBe('force');
+});
+
+test('a step names those who wait for it, and no more of them than may go', () => {
+  const { all, report } = fleet(6);
+  report(stale());
+  const [first] = all;
+  const { rollouts } = first.fleet;
+  first.force();
+  const woken: string[] = [];
+  // Until now the others have been stepped by hand. Here the first one's last step is taken in as the sink does.
+  first.fleet.rollouts = new Rollouts(() => true);
+  first.report(SATISFIED).end('upgrade');
+  for (const id of rollouts.take(first.last)) {
+    woken.push(id.split('/').at(-1));
+    all.find(({ ref }) => id.endsWith(ref.name)).feed();
+  }
+  expect(woken).toEqual(['r1', 'r2']);
 });
