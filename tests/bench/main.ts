@@ -9,8 +9,11 @@ import { duration, number, table, type Row } from './report.js';
 import { Site } from './site.js';
 import { soak } from './soak.js';
 import { trace } from './trace.js';
+import { fleet } from './traced-fleet.js';
 
-const SECTIONS = new Map(Object.entries({ reaction, idle, memory, soak, scale, selectors, buckets, trace }));
+const SECTIONS = new Map(
+  Object.entries({ reaction, idle, memory, soak, scale, selectors, buckets, trace, fleet }),
+);
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : [...SECTIONS.keys()];
 const unknown = names.find((name) => !SECTIONS.has(name));
