@@ -142,6 +142,9 @@ networkPolicy:
     - ports:
         - { protocol: UDP, port: 53 }
         - { protocol: TCP, port: 53 }
+        # OpenShift's DNS pods listen here, and a policy sees the pod's port.
+        - { protocol: UDP, port: 5353 }
+        - { protocol: TCP, port: 5353 }
         - { protocol: TCP, port: 443 }
         - { protocol: TCP, port: 6443 }
 
@@ -154,10 +157,9 @@ resources:
   limits: { memory: 128Mi }
 podLabels: {}
 podAnnotations: {}
+# The image has a user of its own. OpenShift picks another, and refuses a pod that names one.
 podSecurityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
   seccompProfile: { type: RuntimeDefault }
 securityContext:
   allowPrivilegeEscalation: false

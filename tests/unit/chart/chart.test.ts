@@ -181,9 +181,9 @@ describe('the NetworkPolicy', () => {
     )?.spec;
 
   test.each<[Json, number[]]>([
-    [{}, [53, 53, 443, 6443]],
-    [{ trace: { enabled: true } }, [53, 53, 443, 6443, 9090]],
-    [{ eventsAddr: 'http://notification-controller.flux-system/' }, [53, 53, 443, 6443, 9090]],
+    [{}, [53, 53, 5353, 5353, 443, 6443]],
+    [{ trace: { enabled: true } }, [53, 53, 5353, 5353, 443, 6443, 9090]],
+    [{ eventsAddr: 'http://notification-controller.flux-system/' }, [53, 53, 5353, 5353, 443, 6443, 9090]],
   ])('with %j lets out the ports %j', async (values, ports) => {
     const { egress } = await policyOf(values);
     expect(egress.flatMap((rule: Json) => rule.ports.map(({ port }: Json) => port))).toEqual(ports);
