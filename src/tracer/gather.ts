@@ -53,7 +53,7 @@ export async function gather(
   { rendered, stored, newest }: Versions,
 ): Promise<Subject | undefined> {
   const { release, settings, storage, options, evidence, space } = context;
-  const { ports, observer, caches, since, limitRenders = (render) => render() } = options;
+  const { ports, observer, caches, since, limitRenders } = options;
   observer.step?.('fetching the chart');
   const chart = await fetchChart({ release, settings, stored }, options, space, evidence.dependOn);
   if (chart === undefined) return undefined;
@@ -91,7 +91,7 @@ export async function gather(
     comingGroups: ['Create', 'CreateReplace'].includes(settings.upgrade.crds ?? '') ? chart.crdGroups : [],
     since,
     renderer,
-    render: (variation) => limitRenders(() => renderer.render(variation)),
+    render: (variation) => limitRenders?.(() => renderer.render(variation)) ?? renderer.render(variation),
     answers,
     evidence,
     dryRun: new DryRun(ports, actor, space),

@@ -36,3 +36,8 @@ export function chanceIn(vocabulary: Vocabulary, lookups: readonly Lookup[]): Ch
 export async function secondAfter(time: number): Promise<void> {
   await sleep(Math.max(0, Math.floor(time / 1000) * 1000 + 1001 - Date.now()));
 }
+
+/** Hours east of UTC at which the date is not UTC's. */
+export function zoneOfAnotherDay(time: number): number {
+  return new Date(time).getUTCHours() < 11 ? -12 : 14;
+}

@@ -1,6 +1,6 @@
 import { distinct } from '../../domain/distinct.js';
 import { kindId, kindOf, type Kind, type Ref } from '../../domain/refs.js';
-import { chanceIn, secondAfter } from '../compare/chance.js';
+import { chanceIn, secondAfter, zoneOfAnotherDay } from '../compare/chance.js';
 import { follow, pair, type Lineage } from '../compare/pairing.js';
 import { changesSince, inputsOf, type InputChanges, type Inputs } from '../inputs.js';
 import type { Live } from '../live/dry-run.js';
@@ -40,13 +40,13 @@ export async function foresee(subject: Subject, reproduction: Reproduction): Pro
   const { release, stored, absent, render, answers, vocabulary, observer } = subject;
   const mode = { upgradeTo: release.revision + 1 };
   observer.step?.(`rendering the upgrade to revision ${mode.upgradeTo}`);
-  const next = await render({ mode, zone: -12 });
+  const next = await render({ mode });
   const renderedAt = Date.now();
   const { lookups } = answers;
   const chance = chanceIn(vocabulary, lookups);
   const renderTwin = async (): Promise<Render> => {
     if (chance === 'clock') await secondAfter(renderedAt);
-    return chance === 'none' ? next : render({ mode, zone: 14 });
+    return chance === 'none' ? next : render({ mode, zone: zoneOfAnotherDay(renderedAt) });
   };
 
   const willBeServed = (object: ManifestObject | undefined): boolean =>
