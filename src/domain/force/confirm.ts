@@ -9,7 +9,7 @@ import { demandsOf } from './demands.js';
 import { missingDigests } from './flight.js';
 import { digest, formatLedger, LEDGER_ANNOTATION, MAX_TEXT, type Ledger } from './ledger.js';
 import { ledgerOf, type Attempt } from './phase.js';
-import { nextEntry } from './rollout.js';
+import { failedBecause, nextEntry } from './rollout.js';
 import { withClaim, withTarget, type TargetState } from './state.js';
 import { spentAt, type Policy } from './throttle.js';
 import type { Failure, Live } from './updates.js';
@@ -100,7 +100,7 @@ function tracing(
   return {
     plan: plan && {
       id: plan.id,
-      because: oneLine(whyStale(plan), MAX_TEXT),
+      because: oneLine(whyStale(plan, failedBecause(known)), MAX_TEXT),
       approved: approved !== undefined,
     },
     usedApproval: approved?.id ?? ledgerOf(known.phase)?.usedApproval,

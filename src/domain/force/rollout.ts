@@ -50,21 +50,25 @@ export function candidateOf(known: TargetState, { plan, expected }: Unsatisfied)
 
 function candidateFor({ ref, phase, planned }: TargetState, plan: Plan): Candidate | undefined {
   // Should the ledger have no room for all, those in other namespaces are the likeliest to be shared.
-  const inputs = suspectsOf(plan)
+  const suspects = suspectsOf(plan)
     .toSorted((a, b) => Number(a.namespace === ref.namespace) - Number(b.namespace === ref.namespace))
     .map((input) => ({
       key: digest(`${kindId(input)}/${input.namespace ?? ''}/${input.name ?? ''}`),
       version: digest(input.version),
       name: describeQuery(input),
     }));
-  if (inputs.length === 0 || planned === undefined) return undefined;
+  if (suspects.length === 0 || planned === undefined) return undefined;
   const entry = ledgerOf(phase)?.rollout;
-  return {
-    id: refId(ref),
-    inputs,
-    since: planned.since,
-    failure: entry?.result === 'failed' ? entry : undefined,
-  };
+  const failure = entry?.result === 'failed' ? entry : undefined;
+  // A retry has no new cause. Were it to suspect every lookup, its failure would halt the rollouts of them all.
+  const again = plan.causes?.length ? [] : suspects.filter(({ key }) => failure?.inputs.has(key));
+  return { id: refId(ref), inputs: again.length > 0 ? again : suspects, since: planned.since, failure };
+}
+
+/** The cause of the last force, if that failed in a rollout and the release has not been mended since. */
+export function failedBecause({ phase }: TargetState): string | undefined {
+  const ledger = ledgerOf(phase);
+  return ledger?.rollout?.result === 'failed' ? ledger.plan?.because : undefined;
 }
 
 /** The entry of a new force. One that is part of no rollout keeps the last one's. */

@@ -4,6 +4,7 @@ import { isUnsatisfied, type Claim, type Demand } from '../force/claim.js';
 import { gateHold } from '../force/demands.js';
 import { isInFlight, ledgerOf } from '../force/phase.js';
 import type { Refusal } from '../force/refusal.js';
+import { failedBecause } from '../force/rollout.js';
 import type { TargetState } from '../force/state.js';
 import type { Cause } from '../reasons.js';
 import { describeRefs, kindId } from '../refs.js';
@@ -54,7 +55,7 @@ export function describeClaim(
     nextAttempt: until === undefined ? undefined : formatTime(until),
     command,
     // Most targets have none of these, and there may be tens of thousands.
-    ...(plan && { planId: plan.id, plan: summarize(plan) }),
+    ...(plan && { planId: plan.id, plan: summarize(plan, failedBecause(known)) }),
     ...(notReady !== undefined && { notReady }),
     ...(approval !== undefined && { approval }),
   };
@@ -81,14 +82,14 @@ function explainUnsatisfied(known: TargetState, claim: Demand, decision: Decisio
   const held = gateHold(known, claim);
   if (held === undefined) {
     if (decision !== undefined && decision.action !== 'force') return decision;
-    const why = plan ? `because ${whyStale(plan)}` : `for ${describeRefs(missing)}`;
+    const why = plan ? `because ${whyStale(plan, failedBecause(known))}` : `for ${describeRefs(missing)}`;
     return { reason: 'ForceDue', message: `a force is due ${why}`, command: protocol?.forceCommand(ref) };
   }
   // The approval is used up from the moment of the patch, while the plan stands until the upgrade.
   if (isInFlight(phase) && phase.ledger.plan?.approved && phase.ledger.plan.id === plan?.id)
     return { reason: 'Forcing', message: `the force of ${formatTime(phase.ledger.at)} has not ended` };
 
-  const message = plan ? `${held.message} (${whyStale(plan)})` : held.message;
+  const message = plan ? `${held.message} (${whyStale(plan, failedBecause(known))})` : held.message;
   const obstacle = target && protocol?.obstacle(target, { requestOverdue: false, mendsFailure: false });
   return obstacle?.action === 'hold'
     ? {

@@ -24,10 +24,11 @@ const MAX_LINES = 10;
 const MAX_HOLDS = 20;
 const MAX_LENGTH = 600;
 
-export function summarize(plan: Plan): PlanSummary {
+export function summarize(plan: Plan, failedBecause?: string): PlanSummary {
   const causes = causesOf(plan) ?? [];
   return {
-    causes: causes.length > 0 ? lines(causes, (cause) => describeCauses([cause])) : [whyStale(plan)],
+    causes:
+      causes.length > 0 ? lines(causes, (cause) => describeCauses([cause])) : [whyStale(plan, failedBecause)],
     holds: plan.holds
       .slice(0, MAX_HOLDS)
       .map(({ reason, message }) => ({ reason, message: oneLine(message, MAX_LENGTH) })),

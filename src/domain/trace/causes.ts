@@ -15,10 +15,11 @@ export function causesOf({ causes, changes }: Plan): Plan['causes'] {
   return changes.map((change) => ({ ...change, version: '', change: 'deleted' }));
 }
 
-/** What follows "because". */
-export function whyStale(plan: Plan): string {
+/** What follows "because". A plan that only tries again has no cause but that of the force that failed. */
+export function whyStale(plan: Plan, failedBecause?: string): string {
   const causes = causesOf(plan);
-  return plan.leftover && !causes?.length
-    ? 'the last upgrade left the release stale'
-    : describeCauses(causes);
+  if (causes?.length) return describeCauses(causes);
+  return (
+    failedBecause ?? (plan.leftover ? 'the last upgrade left the release stale' : describeCauses(causes))
+  );
 }

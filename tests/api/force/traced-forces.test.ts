@@ -134,7 +134,7 @@ test('one typo breaks two releases, through a restart and a harmless edit, and i
   await group.setInput({ value: 'bad', comment: 'harmless' });
   await group.run();
   await halted();
-  expect(await group.controller.metric('rendergate_left_failing')).toBe(2);
+  await eventually(async () => expect(await group.controller.metric('rendergate_left_failing')).toBe(2));
   expect((await group.checked()).filter((target) => target.message === message)).toHaveLength(2);
   expect(broken()).toEqual(failed);
 

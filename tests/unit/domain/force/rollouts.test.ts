@@ -175,3 +175,16 @@ test('a step names those who wait for it, and no more of them than may go', () =
   }
   expect(woken).toEqual(['r1', 'r2']);
 });
+
+test('the retry of a failure keeps its cause, and does not spread the halt to other inputs', () => {
+  const { all } = halted();
+  for (const machine of all.slice(0, 2)) {
+    machine.pass(60 * MINUTE).report(stale({ causes: undefined }));
+    expect(machine.status.plan.causes).toEqual(['ConfigMap/shared/input changed']);
+    expect(fail(machine).ledger.plan.because).toBe('ConfigMap/shared/input changed');
+  }
+  expect(all[2].feed().reason).toBe('RolloutHalted');
+  expect(all[3].report(stale({ causes: [{ ...input('other', '2'), change: 'changed' }] })).reason).toBe(
+    'force',
+  );
+});
