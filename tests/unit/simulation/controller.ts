@@ -1,4 +1,4 @@
-import { forkJoin, interval, map, mergeMap, NEVER, of, throwError } from 'rxjs';
+import { forkJoin, interval, map, mergeMap, NEVER, of, throwError, timer } from 'rxjs';
 import { Catalog } from '../../../src/app/engine/catalog.js';
 import { evaluate } from '../../../src/app/engine/evaluate.js';
 import { createSink } from '../../../src/app/engine/sink.js';
@@ -44,6 +44,8 @@ export function controller(
       return world.get(ref) ? { state: 'present', object: world.get(ref) } : { state: 'absent', ref };
     });
   const ports = {
+    // The simulated tracer keeps its plans current, so this only takes the time of a render.
+    renewPlan: () => timer(world.upTo(400), scheduler),
     readLive: (ref, asked) =>
       get(ref).pipe(
         mergeMap((target) => {
