@@ -4,6 +4,7 @@ import { describeFlags, parseArguments, type Arguments, type Flag } from './app/
 import { check } from './app/cli/check.js';
 import { CHECK_FLAGS, RUN_FLAGS, TRACE_FLAGS } from './app/cli/flags.js';
 import { run } from './app/cli/run.js';
+import { SURVEY_FLAGS } from './app/cli/trace-flags.js';
 import { VERSION } from './app/version.js';
 import { oneLine } from './domain/text.js';
 import { UsageError } from './domain/usage-error.js';
@@ -12,7 +13,7 @@ import { createLog, logBug } from './telemetry/log.js';
 interface Command {
   readonly name: string;
   readonly summary: string;
-  /** The names of its positional arguments. */
+  /** The names of its positional arguments, which may be left out. */
   readonly operands?: readonly string[];
   readonly flags: readonly Flag<unknown>[];
   /** Resolves to the exit code. */
@@ -35,9 +36,9 @@ const COMMANDS: readonly Command[] = [
   {
     name: 'trace',
     summary:
-      "Show what a HelmRelease's chart looks up and what a force would change; exit codes as for check",
-    operands: ['NAMESPACE/NAME'],
-    flags: TRACE_FLAGS,
+      'Show what HelmReleases look up, and what a force or an edit would change; exit codes as for check',
+    operands: ['[NAMESPACE/NAME]'],
+    flags: [...Object.values(SURVEY_FLAGS), ...TRACE_FLAGS],
     start: async (args) => (await import('./app/cli/trace.js')).trace(args, process.env),
   },
   { name: 'version', summary: 'Print the version', flags: [], start: () => print(`rendergate ${VERSION}`) },
@@ -59,8 +60,6 @@ async function main(argv: readonly string[]): Promise<number> {
   const { operands = [] } = command;
   const extra = args.positionals[operands.length];
   if (extra !== undefined) throw new UsageError(`unexpected argument ${JSON.stringify(extra)}; see --help`);
-  if (args.positionals.length < operands.length)
-    throw new UsageError(`${command.name} needs ${operands.join(' ')}`);
   return command.start(args);
 }
 

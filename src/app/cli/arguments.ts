@@ -14,6 +14,8 @@ export interface Flag<T> {
   readonly parse: (text: string) => { readonly value: T } | undefined;
   /** The value may hold a token, so an error must not repeat it. */
   readonly sensitive?: boolean;
+  /** An empty value, as an unset shell variable gives, is refused and not taken for a flag that was left out. */
+  readonly needsValue?: boolean;
 }
 
 export interface Arguments {
@@ -40,6 +42,7 @@ export function parseArguments(args: readonly string[], flags: readonly Flag<unk
       throw new UsageError(`--${flag.name} needs ${flag.expects}`);
     // `-o=json` leaves the sign in the value.
     const value = token.rawName.startsWith('--') ? token.value : token.value?.replace(/^=/, '');
+    if (flag.needsValue && value === '') throw new UsageError(`--${flag.name} needs ${flag.expects}`);
     given.set(flag.name, value ?? 'true');
   }
 

@@ -1,6 +1,7 @@
+import { approveCommand, holdBeyondApproval } from '../../domain/force/approval.js';
 import { parseRelease } from '../../domain/helm-release.js';
 import type { KubeObject } from '../../domain/objects.js';
-import type { Cause } from '../../domain/reasons.js';
+import type { Cause, Reason } from '../../domain/reasons.js';
 import type { Kind, Ref } from '../../domain/refs.js';
 import type { Change, HookRun, Plan } from '../../domain/trace/plan.js';
 import { DEFAULT_POLICY } from '../../domain/trace/policy.js';
@@ -9,14 +10,17 @@ import { verdictOf } from '../../domain/trace/verdict.js';
 import type { State, Unsatisfied, Verdict } from '../../domain/verdicts.js';
 import { helmRelease } from '../../targets/helm-release.js';
 import type { Pass } from '../../tracer/pass.js';
+import type { FluxAction } from '../../tracer/preview/preview.js';
 
 /** `trace -o json` prints it as it is, so it is public. */
-export interface TraceReport extends Cause {
+export interface TraceReport {
   readonly version: 1;
   readonly namespace?: string;
   readonly name: string;
   readonly revision?: number;
   readonly state: State;
+  readonly reason: Reason | PreviewReason;
+  readonly message: string;
   /** `count` is how many objects the lookup found. */
   readonly lookups: readonly (Query & { readonly count: number })[];
   readonly changes: readonly Change[];
@@ -30,18 +34,28 @@ export interface TraceReport extends Cause {
   readonly dryRun?: Plan['dryRun'];
   readonly command?: string;
   readonly approve?: string;
+  /** Set by `-f`. */
+  readonly preview?: { readonly action?: FluxAction };
+  /** The object that `--without` has taken for gone. */
+  readonly without?: Ref;
+  readonly diff?: string;
 }
+
+/** These never reach a metric or a status, and so are not among the `REASONS`. */
+type PreviewReason = 'WouldInstall' | 'WouldUpgrade' | 'WouldNotUpgrade';
+
+export type PassSummary = Pick<Pass, 'conclusion' | 'lookups' | 'shrunk'>;
 
 /** It judges as a gate with the default `trace` does. `object` is unset if the release could not be read. */
 export function reportOf(
   target: Ref,
   object: KubeObject | undefined,
-  { conclusion, lookups, shrunk = [] }: Pick<Pass, 'conclusion' | 'lookups' | 'shrunk'>,
+  { conclusion, lookups, shrunk = [] }: PassSummary,
 ): TraceReport {
   const verdict = verdictOf(target, conclusion, DEFAULT_POLICY, []);
   const plan = verdict.state === 'unsatisfied' ? verdict.plan : undefined;
   const { changes = [], sideEffects = [], restarts = [], hooks = [], holds = [], notes = [] } = plan ?? {};
-  const { reason, message, command, approve } = explain(target, verdict, shrunk.length > 0);
+  const { reason, message, command, approve } = explain(target, object, verdict, shrunk.length > 0);
   return {
     version: 1,
     namespace: target.namespace,
@@ -67,11 +81,24 @@ export function reportOf(
 
 type Explanation = Pick<TraceReport, 'reason' | 'message' | 'command' | 'approve'>;
 
-function explain(target: Ref, verdict: Verdict, hasShrunk: boolean): Explanation {
+function explain(
+  target: Ref,
+  object: KubeObject | undefined,
+  verdict: Verdict,
+  hasShrunk: boolean,
+): Explanation {
   if (verdict.state === 'satisfied')
     return { reason: 'Satisfied', message: 'the release is in sync with what its chart looks up' };
   if (verdict.state !== 'unsatisfied') return verdict;
-  return { ...causeOf(verdict, hasShrunk), command: helmRelease.forceCommand(target) };
+  const obstacle = object && helmRelease.obstacle(object, { requestOverdue: true, mendsFailure: true });
+  const { reason, message } = causeOf(verdict, hasShrunk);
+  if (obstacle?.action === 'hold') {
+    const both = { reason, message: `${message}; and ${obstacle.reason}: ${obstacle.message}` };
+    return { ...(verdict.hold ? both : obstacle), command: obstacle.command };
+  }
+  const isApprovable = reason !== 'ForceDue' && holdBeyondApproval(verdict) === undefined;
+  const approve = isApprovable && verdict.plan ? approveCommand(target, verdict.plan.id) : undefined;
+  return { reason, message, command: helmRelease.forceCommand(target), approve };
 }
 
 function causeOf({ hold, plan }: Unsatisfied, hasShrunk: boolean): Cause {

@@ -1,11 +1,8 @@
-/** Reads ClusterGates from YAML or JSON, as editors, PowerShell and kubectl save them. */
-import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, type Document } from 'yaml';
-import { decodeFile } from '../../domain/decode-file.js';
-import { arrayAt, field, isRecord, parseJson, stringAt } from '../../domain/json.js';
+import { field, isRecord, stringAt } from '../../domain/json.js';
 import { CLUSTER_GATE } from '../../domain/refs.js';
 import type { Gate } from '../../domain/verdicts.js';
+import { readResourceFile } from '../resource-file.js';
 import { compileGate, type CompileOptions } from './compile.js';
-import { LIMITS } from './limits.js';
 import type { SpecPath } from './spec.js';
 
 const API_VERSION = `${CLUSTER_GATE.apiGroup}/v1alpha1`;
@@ -22,50 +19,16 @@ export function readGateFile(
   fileName: string,
   options: CompileOptions,
 ): { gates: Gate[] } | { error: string } {
-  if (bytes.length > LIMITS.fileBytes)
-    return { error: `${fileName}: is larger than ${LIMITS.fileBytes} bytes` };
-  const lineCounter = new LineCounter();
-  const failure = (offset: number, cause: string): { error: string } => ({
-    error: `${fileName}:${lineCounter.linePos(offset).line}: ${cause.replace(/\p{Cc}+/gu, ' ')}`,
-  });
+  const file = readResourceFile(bytes, fileName, withoutNulls);
+  if ('error' in file) return file;
   const gates = new Map<string, Gate>();
-  const text = withoutJsonComments(decodeFile(bytes));
-  for (const document of parseAllDocuments(text, {
-    lineCounter,
-    merge: true,
-    prettyErrors: false,
-  })) {
-    const [syntax] = document.errors;
-    if (syntax) return failure(syntax.pos[0], pasteFault(text, syntax.pos[0]) ?? syntax.message);
-    let content: unknown;
-    try {
-      content = withoutNulls(document.toJS());
-    } catch (error) {
-      return failure(document.range[0], error instanceof ReferenceError ? error.message : 'is no plain data');
-    }
-    for (const [prefix, resource] of resourcesIn(content)) {
-      if (isForeign(resource)) continue;
-      const result = gateOf(resource, gates, options);
-      if ('cause' in result) return failure(offsetOf(document, [...prefix, ...result.path]), result.cause);
-      gates.set(result.name, result);
-    }
+  for (const { content, complain } of file.resources) {
+    if (isForeign(content)) continue;
+    const result = gateOf(content, gates, options);
+    if ('cause' in result) return { error: complain(result.path, result.cause) };
+    gates.set(result.name, result);
   }
   return gates.size > 0 ? { gates: [...gates.values()] } : { error: `${fileName}: holds no ClusterGate` };
-}
-
-/** YAML has no `//` or block comments, but editors allow them in JSON. Line breaks stay, to keep line numbers. */
-function withoutJsonComments(text: string): string {
-  const bare = text.replace(/"(?:[^"\\]|\\.)*"?|\/\/.*|\/\*[^]*?(?:\*\/|$)/g, (token) =>
-    token.startsWith('"') ? token : token.replace(/.+/g, ' '),
-  );
-  return parseJson(bare) === undefined ? text : bare;
-}
-
-/** What copying from a web page leaves on a line, and the parser's own message would not explain. */
-function pasteFault(text: string, offset: number): string | undefined {
-  const [line = ''] = text.slice(text.lastIndexOf('\n', offset) + 1).split('\n', 1);
-  if (line.startsWith('```')) return 'a Markdown fence is no YAML: remove the line';
-  return line.includes('\u00a0') ? 'the line holds a no-break space: use a plain one' : undefined;
 }
 
 /** The API server drops a field that is null, such as a `given:` with nothing under it. */
@@ -74,13 +37,6 @@ function withoutNulls(value: unknown): unknown {
   if (!isRecord(value)) return value;
   const entries = Object.entries(value).filter(([, item]) => item !== null);
   return Object.fromEntries(entries.map(([key, item]) => [key, withoutNulls(item)]));
-}
-
-function resourcesIn(content: unknown): (readonly [SpecPath, unknown])[] {
-  if (content === null) return [];
-  const kind = stringAt(content, 'kind');
-  if (kind !== 'List' && kind !== `${CLUSTER_GATE.kind}List`) return [[[], content]];
-  return arrayAt(content, 'items').map((item, index) => [['items', index], item]);
 }
 
 /** A gate is often kept with its release or its RBAC. One typo must not make it pass for those. */
@@ -111,18 +67,4 @@ function gateOf(
   if (earlier.has(name)) return { path, cause: `metadata.name: a second gate is named ${name}` };
   const result = compileGate(name, resource.spec, options);
   return 'gate' in result ? result.gate : { path: ['spec', ...result.path], cause: result.problem.message };
-}
-
-/** Where the field is written or, if it is not, the nearest one around it. */
-function offsetOf(document: Document, path: SpecPath): number {
-  let node: unknown = document.contents;
-  let place = node;
-  for (const step of path) {
-    const pair = isMap(node)
-      ? node.items.find(({ key }) => isScalar(key) && String(key.value) === step)
-      : undefined;
-    node = isSeq(node) ? node.get(step, true) : pair?.value;
-    place = pair?.key ?? node ?? place;
-  }
-  return isNode(place) ? (place.range?.[0] ?? 0) : 0;
 }

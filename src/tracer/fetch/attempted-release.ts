@@ -29,6 +29,16 @@ export async function readAttemptedRelease(
   ports: Ports,
   dependOn: (dependency: Dependency) => void,
 ): Promise<Renderable | undefined> {
+  const { name, namespace } = helmReleaseOf(settings);
+  const values = composeValues(settings, await readReferences(settings, ports, dependOn));
+  if (attemptedChart === undefined || !hasDigest(values, attemptedValues ?? '')) return undefined;
+  const chart = { name: '', version: attemptedChart };
+  const integers = integerAssignments(settings, values);
+  return { name, namespace, revision: 0, mode: 'install', chart, values, integers, manifest: '', hooks: [] };
+}
+
+/** The Helm release that the spec asks for. */
+export function helmReleaseOf(settings: HelmSettings): HelmSettings['target'] {
   const { namespace } = settings.target;
   const name = shorten(settings.target.name);
   if (!RELEASE_NAME.test(name) || !isValidNamespace(namespace)) {
@@ -38,11 +48,7 @@ export async function readAttemptedRelease(
       'lasting',
     );
   }
-  const values = composeValues(settings, await readReferences(settings, ports, dependOn));
-  if (attemptedChart === undefined || !hasDigest(values, attemptedValues ?? '')) return undefined;
-  const chart = { name: '', version: attemptedChart };
-  const integers = integerAssignments(settings, values);
-  return { name, namespace, revision: 0, mode: 'install', chart, values, integers, manifest: '', hooks: [] };
+  return { name, namespace };
 }
 
 function shorten(name: string): string {
@@ -51,10 +57,10 @@ function shorten(name: string): string {
 }
 
 /** The object of each `valuesFrom`, or undefined where it is absent. */
-async function readReferences(
+export async function readReferences(
   settings: HelmSettings,
   ports: Ports,
-  dependOn: (dependency: Dependency) => void,
+  dependOn?: (dependency: Dependency) => void,
 ): Promise<(KubeObject | undefined)[]> {
   const refs = settings.valuesFrom.map((reference) => refOf(reference, settings));
   const reads = await ports.read((reader) =>
@@ -62,7 +68,7 @@ async function readReferences(
   );
   return reads.map(({ ref, answer }) => {
     if (answer.state === 'unknown') throw new TraceFailure(answer.reason, answer.message);
-    dependOn({ ...ref, version: versionOf(answer) });
+    dependOn?.({ ...ref, version: versionOf(answer) });
     return answer.state === 'present' ? answer.items[0] : undefined;
   });
 }

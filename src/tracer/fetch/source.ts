@@ -41,13 +41,16 @@ export async function readSource(settings: HelmSettings, ports: Ports): Promise<
 
 /** Whether Flux has the version `deployed` from this artifact, whose Chart.yaml has `version`. */
 export function isDeployed(deployed: string, { ref, artifact }: Source, version: string): boolean {
-  const digest = ref.kind === 'HelmChart' ? undefined : /\w+:(\w+)$/.exec(artifact?.revision ?? '');
-  if (!digest) return deployed === version;
-  // Flux puts the start of such a digest in the version, unless its DisableChartDigestTracking is on.
-  return deployed.endsWith(`+${digest[1]?.slice(0, 12) ?? ''}`) || deployed === version;
+  const build = buildOf(ref, artifact);
+  return deployed === version || (build !== undefined && deployed.endsWith(`+${build}`));
 }
 
-function sourceOf({ source: { kind, namespace, name } }: HelmSettings): Ref {
+/** The start of a digest, which Flux puts in the chart's version unless its DisableChartDigestTracking is on. */
+export function buildOf({ kind }: Ref, artifact: Artifact | undefined): string | undefined {
+  return kind === 'HelmChart' ? undefined : /\w+:(\w+)$/.exec(artifact?.revision ?? '')?.[1]?.slice(0, 12);
+}
+
+export function sourceOf({ source: { kind, namespace, name } }: HelmSettings): Ref {
   if (!SOURCE_KINDS.includes(kind) || !isValidNamespace(namespace) || !isValidName(name)) {
     throw new TraceFailure(
       'ChartUnavailable',
@@ -57,7 +60,7 @@ function sourceOf({ source: { kind, namespace, name } }: HelmSettings): Ref {
   return { apiGroup: 'source.toolkit.fluxcd.io', kind, namespace, name };
 }
 
-function artifactOf(source: KubeObject | undefined): Artifact | undefined {
+export function artifactOf(source: KubeObject | undefined): Artifact | undefined {
   const [url, digest, revision = ''] = ['url', 'digest', 'revision'].map((key) =>
     stringAt(source, 'status', 'artifact', key),
   );

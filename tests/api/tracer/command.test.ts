@@ -99,6 +99,7 @@ describe('`rendergate trace`', () => {
       notes: [],
       dryRun: 'passed',
       command: expect.stringMatching(/^flux reconcile helmrelease app .*--force/),
+      approve: expect.stringMatching(/^kubectl .* annotate .* app .*rendergate.dev\/approve=[0-9a-f]{12}$/),
     });
   });
 

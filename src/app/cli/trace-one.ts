@@ -1,0 +1,97 @@
+/** From one HelmRelease to its report. A pass holds Secret values, and is dropped here. */
+import { parseRelease } from '../../domain/helm-release.js';
+import { parseHelmSettings } from '../../domain/helm-settings.js';
+import { refTo, type KubeObject } from '../../domain/objects.js';
+import { HELM_RELEASE, refId, type Ref } from '../../domain/refs.js';
+import { whyNotTraceable } from '../../domain/trace/basis.js';
+import { UsageError } from '../../domain/usage-error.js';
+import { diffOf } from '../../tracer/diff/diff.js';
+import { originsOf } from '../../tracer/diff/origins.js';
+import { TraceFailure } from '../../tracer/failure.js';
+import { lookupOf } from '../../tracer/inputs.js';
+import { runPass, type PassOptions } from '../../tracer/pass.js';
+import { runPreview } from '../../tracer/preview/preview.js';
+import { asApplied } from '../../tracer/preview/proposal.js';
+import type { FileRelease } from './release-file.js';
+import { reportOf, type TraceReport } from './trace-report.js';
+import { previewReportOf } from './what-if-report.js';
+
+export interface TraceOptions extends PassOptions {
+  readonly diff: boolean;
+}
+
+export interface Traced {
+  readonly report: TraceReport;
+  readonly looksUp: (ref: Ref) => boolean;
+  readonly owns: (ref: Ref) => boolean;
+}
+
+export async function traceRelease(object: KubeObject, options: TraceOptions): Promise<Traced> {
+  const target = refTo(HELM_RELEASE, object);
+  const obstacle = whyNotTraceable(parseRelease(object));
+  if (obstacle) {
+    const report = reportOf(target, object, { conclusion: obstacle, lookups: [] });
+    return { report, looksUp: () => false, owns: () => false };
+  }
+  const pass = await runPass(object, options);
+  const { upgrade } = pass;
+  let report = reportOf(target, object, pass);
+  if (options.diff)
+    report = await withDiff(
+      report,
+      async () => upgrade && diffOf(upgrade, await originsOf(object, upgrade, options.ports)),
+    );
+  return {
+    report,
+    ...relationsOf(
+      report,
+      pass.objects.map(({ ref }) => refId(ref)),
+    ),
+  };
+}
+
+/** A function of its own, so that no closure keeps the pass alive. */
+function relationsOf({ lookups }: TraceReport, owned: readonly string[]): Omit<Traced, 'report'> {
+  const asked = lookups.map((query) => ({ query, objects: [] }));
+  return { looksUp: (ref) => lookupOf(ref, asked) !== undefined, owns: (ref) => owned.includes(refId(ref)) };
+}
+
+export async function previewRelease(proposal: FileRelease, options: TraceOptions): Promise<TraceReport> {
+  const { ref } = proposal;
+  const read = await options.ports.read((reader) => reader.get(ref, 'full'));
+  if (read.state === 'unserved') throw new UsageError('the cluster does not serve HelmReleases');
+  if (read.state === 'unknown') return previewReportOf(ref, undefined, { conclusion: read, lookups: [] });
+  const live = read.state === 'present' ? read.object : undefined;
+  const obstacle = whyNotTraceable(parseRelease(asApplied(proposal, live)));
+  // A release that is not Ready, or is suspended, is just what an edit may mend.
+  if (obstacle && obstacle.reason !== 'TargetBusy' && obstacle.reason !== 'Suspended')
+    return previewReportOf(ref, live, { conclusion: obstacle, lookups: [] });
+  const preview = await runPreview(proposal, live, options);
+  const { upgrade, origins } = preview;
+  const report = previewReportOf(ref, live, preview);
+  return options.diff
+    ? withDiff(report, () => Promise.resolve(upgrade && origins && diffOf(upgrade, origins)))
+    : report;
+}
+
+export function takesValuesFrom(object: KubeObject, ref: Ref): boolean {
+  const { origin, valuesFrom } = parseHelmSettings(object);
+  return valuesFrom.some(
+    ({ kind, name }) => refId({ apiGroup: '', kind, namespace: origin.namespace, name }) === refId(ref),
+  );
+}
+
+/** Where what is secret cannot be found out, nothing is shown. */
+async function withDiff(report: TraceReport, make: () => Promise<string | undefined>): Promise<TraceReport> {
+  if (report.state !== 'unsatisfied') return report;
+  const lacking = (why: string): TraceReport => ({
+    ...report,
+    notes: [...report.notes, `there is no diff: ${why}`],
+  });
+  try {
+    const diff = await make();
+    return diff === undefined ? lacking('no upgrade was rendered to compare with') : { ...report, diff };
+  } catch (error) {
+    return lacking(error instanceof TraceFailure ? error.message : 'making it failed unexpectedly');
+  }
+}

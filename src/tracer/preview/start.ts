@@ -1,0 +1,60 @@
+/** The Helm release that a proposal would upgrade. */
+import { stringAt } from '../../domain/json.js';
+import type { Cause } from '../../domain/reasons.js';
+import { SECRET } from '../../domain/refs.js';
+import { TraceFailure } from '../failure.js';
+import { helmReleaseOf } from '../fetch/attempted-release.js';
+import { readStoredRelease, type StoredRelease } from '../fetch/stored-release.js';
+import type { Context } from '../gather.js';
+import type { Proposal } from './proposal.js';
+
+export interface Start {
+  /** What Helm upgrades from, with the number of the newest revision. Unset for an install. */
+  readonly base?: StoredRelease;
+  /** Why Flux would upgrade even with the same chart and values. */
+  readonly unsettled?: 'failed' | 'unmanaged';
+}
+
+export async function startOf(context: Context): Promise<Start | Cause> {
+  if (context.release.newest === undefined) return unmanaged(context);
+  const revisions = await context.storage.revisions(() => undefined);
+  if (revisions.type === 'changed-by-hand') return { reason: 'ChangedByHand', message: revisions.message };
+  if (revisions.type !== 'failed') return { base: revisions.deployed };
+  const { failed, deployed = failed } = revisions;
+  return deployed.revision > failed.revision
+    ? { base: deployed }
+    : { base: { ...deployed, revision: failed.revision }, unsettled: 'failed' };
+}
+
+/** Flux takes over a release that the helm command has installed under the same name. */
+async function unmanaged({ release, settings, options: { ports }, space }: Context): Promise<Start> {
+  const { name, namespace } = helmReleaseOf(settings);
+  const selection = {
+    ...SECRET,
+    namespace: settings.storageNamespace,
+    selector: { matchLabels: { owner: 'helm', name } },
+  };
+  const listing = await ports.read((reader) => reader.list(selection, 'metadata'));
+  if (listing.state === 'unknown') throw new TraceFailure(listing.reason, listing.message);
+  const versions =
+    listing.state === 'present' ? listing.items.map(({ metadata }) => Number(metadata.labels?.version)) : [];
+  const version = Math.max(0, ...versions.filter(Number.isInteger));
+  if (version === 0) return {};
+  const base = await readStoredRelease(release, settings, ports, space.limits, { name, namespace, version });
+  return base.status === 'uninstalled' ? {} : { base, unsettled: 'unmanaged' };
+}
+
+/** What the proposal changes that has Flux uninstall the release, and install another. */
+export function changedIdentity(
+  { ref, spec }: Proposal,
+  { settings }: Context,
+  base: StoredRelease,
+  chart: string,
+): string | undefined {
+  const { name, namespace } = helmReleaseOf(settings);
+  if ((stringAt(spec, 'storageNamespace') ?? ref.namespace) !== settings.storageNamespace)
+    return 'storage namespace';
+  if (namespace !== base.namespace) return 'target namespace';
+  if (name !== base.name) return 'release name';
+  return chart === base.chart.name ? undefined : "chart's name";
+}

@@ -1,0 +1,430 @@
+import { readdirSync } from 'node:fs';
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { stringify } from 'yaml';
+import { CONFIG_MAP, object, SECRET, type Json, type Manifest } from '../../support/api.js';
+import { bareRelease } from '../../support/cluster-gates.js';
+import { READ_ONLY } from '../../support/cluster.js';
+import { CRD, HELM_CHART, HELM_RELEASE } from '../../support/crds.js';
+import { configMap, INPUT, inlineChart, KEPT_PASSWORD, secret } from '../../support/inline-chart.js';
+import { output, tempDir, type ProcessOptions } from '../../support/processes.js';
+import { rendergate } from '../../support/rendergate.js';
+import { summarize, TraceBed, type App } from '../../support/trace-bed.js';
+import { DB, deployment, DEPLOYMENT, hook, OUTPUT, password, statefulSet } from '../../support/workloads.js';
+
+let bed: TraceBed;
+beforeAll(async () => {
+  bed = await TraceBed.start({ audit: true });
+});
+afterAll(() => bed?.stop());
+
+const trace = (args: string[], options?: ProcessOptions) =>
+  rendergate(['trace', `--kubeconfig=${bed.cluster.kubeconfig}`, ...args], options);
+
+async function json(args: string[], options?: ProcessOptions): Promise<Json> {
+  const { code, stdout, stderr } = await trace([...args, '-o', 'json'], options);
+  expect(stderr).toBe('');
+  return { code, ...JSON.parse(stdout) };
+}
+
+const db = (value: string) => object(SECRET, 'db', { stringData: { password: value } });
+const setDb = (app: App, value: string) =>
+  bed.api.apply(app.ref(SECRET, 'db', { data: { password: btoa(value) } }));
+const idsOf = (reports: Json[]) => reports.map(({ namespace, name }) => `${namespace}/${name}`);
+const changedLines = (diff: string) => diff.split('\n').filter((line) => /^[-+] /.test(line));
+
+describe('a survey', () => {
+  const FLEET = ['-A', '-l', 'fleet'];
+  let fresh: App, stale: App, held: App, broken: App;
+  beforeAll(async () => {
+    const metadata = (fleet: string) => ({ labels: { fleet } });
+    const input = { value: 'one' };
+    const lister = configMap('seen', { count: 'len (lookup "v1" "ConfigMap" "shared" "").items' });
+    await bed.api.ensureNamespace('shared');
+    await bed.api.applyAll(['a', 'b'].map((name) => object(CONFIG_MAP, `shared/${name}`)));
+    [fresh, stale, held, broken] = await Promise.all([
+      bed.install(INPUT + OUTPUT + lister + KEPT_PASSWORD, { input, metadata: metadata('fresh') }),
+      bed.install(INPUT + OUTPUT, { input, metadata: metadata('stale') }),
+      bed.install(DB + secret('copy', { password: password() }), {
+        objects: [db('hunter2')],
+        metadata: metadata('held'),
+      }),
+      bed.install(INPUT + OUTPUT, { input, metadata: metadata('broken') }),
+    ]);
+    await stale.setInput({ value: 'two' });
+    await bed.api.delete(held.ref(SECRET, 'db'));
+    await bed.flux.detach(broken.release);
+    await bed.api.delete(broken.ref(HELM_CHART, 'app'));
+    const unseen = bareRelease('default/unseen');
+    await bed.api.apply({
+      ...unseen,
+      metadata: { ...unseen.metadata, labels: { ...unseen.metadata.labels, fleet: 'unseen' } },
+    });
+  });
+
+  test('gives a line to each release, the worst first, with the rights of a reader and nothing left on disk', async () => {
+    const reader = await bed.cluster.account('default/reader', READ_ONLY);
+    const TMPDIR = tempDir();
+    const { code, stdout, stderr } = await trace([...FLEET, `--kubeconfig=${reader.kubeconfig}`], {
+      env: { TMPDIR },
+    });
+    expect(stdout.split('\n').map((line) => line.split(/ {2,}/))).toEqual([
+      ['RELEASE', 'STATE', 'LOOKUPS', 'HOLD', 'A FORCE WOULD'],
+      [held.id, 'stale', '0/1', 'FallBack', 'change Secret/copy'],
+      [stale.id, 'stale', '1/1', 'change ConfigMap/output'],
+      [broken.id, 'unknown', '-', `ChartUnavailable: HelmChart/${broken.id} has no artifact`],
+      ['default/unseen', 'waiting', '-', 'TargetBusy: the release is traced once it is Ready'],
+      [fresh.id, 'in sync', '3/3'],
+      [''],
+      ['5 releases: 2 stale (1 held), 1 unknown, 1 waiting, 1 in sync'],
+      [''],
+    ]);
+    expect({ code, stderr, left: readdirSync(TMPDIR) }).toEqual({ code: 2, stderr: '', left: [] });
+  });
+
+  test('has in JSON what `trace NAMESPACE/NAME` prints', async () => {
+    const { code, ...one } = await json([stale.id]);
+    expect(await json(['-n', stale.namespace])).toEqual({ code, version: 1, releases: [one] });
+    expect(await json(['-n', stale.namespace, 'app'])).toEqual({ code, ...one });
+  });
+
+  test('keeps to the namespace of the context with -l alone, as kubectl does', async () => {
+    expect(idsOf((await json(['-l', 'fleet'])).releases)).toEqual(['default/unseen']);
+    expect(await trace(['-n', 'shared'])).toMatchObject({ code: 0, stdout: 'No HelmRelease matches.\n' });
+  });
+
+  test('fails with --fail-on=stale only for a stale release', async () => {
+    const codeOf = async (fleets: string) =>
+      (await trace(['-A', '-l', `fleet in (${fleets})`, '--fail-on=stale'])).code;
+    expect([await codeOf('broken,unseen'), await codeOf('broken,stale')]).toEqual([0, 1]);
+  });
+
+  test('keeps with --uses who looks an object up, by name or in a list, and says who could not be asked', async () => {
+    const byName = await json(['-l', 'fleet', `--uses=cm/${stale.namespace}/input`]);
+    expect([idsOf(byName.releases), idsOf(byName.untraced)]).toEqual([
+      [stale.id],
+      [broken.id, 'default/unseen'],
+    ]);
+    const inList = await json(['-l', 'fleet in (fresh,stale)', '--uses=ConfigMap/shared/a']);
+    expect([inList.code, idsOf(inList.releases)]).toEqual([0, [fresh.id]]);
+  });
+
+  test.each([
+    ['an input', 'ConfigMap/NS/input', ['Change ConfigMap/output data.value'], 'ChangeNotAllowed'],
+    ['a member of a list', 'ConfigMap/shared/a', ['Change ConfigMap/seen data.count'], 'InputSettling'],
+    ['an object of the release', 'ConfigMap/NS/output', ['Restore ConfigMap/output'], 'ForceDue'],
+    ['a Secret that it keeps', 'Secret/NS/password', ['Restore Secret/password'], 'WouldRegenerateSecret'],
+  ])(
+    'plans with --without as if %s were gone, and offers nothing to run',
+    async (_, name, changes, reason) => {
+      const { releases } = await json([
+        '-l',
+        'fleet=fresh',
+        `--without=${name.replace('NS', fresh.namespace)}`,
+      ]);
+      expect(releases).toMatchObject([{ reason, without: { name: name.split('/')[2] } }]);
+      expect(summarize(releases[0].changes)).toEqual(changes);
+      expect(JSON.stringify(releases)).not.toMatch(/"(planId|command|approve)"/);
+    },
+  );
+
+  test.each([
+    ['--uses=Secrte/a/b', '--uses: the cluster serves no kind Secrte'],
+    ['--without=Deployment/web', '--without: a Deployment has a namespace; write Deployment/NAMESPACE/web'],
+    [
+      '--uses=storageclasses.storage.k8s.io/a/b',
+      '--uses: a StorageClass has no namespace; write StorageClass/b',
+    ],
+  ])('exits 2 with one line for %s', async (flag, line) => {
+    expect(await trace([flag])).toMatchObject({ code: 2, stdout: '', stderr: `rendergate: ${line}\n` });
+  });
+});
+
+describe('a preview', () => {
+  const edited = ({ release }: App, spec: Json = {}): Manifest =>
+    object(HELM_RELEASE, `${release.metadata.namespace}/app`, { spec: { ...release.spec, ...spec } });
+  const fileOf = (...documents: Json[]) => ({
+    input: documents.map((each) => stringify(each)).join('---\n'),
+  });
+  const preview = async (documents: Json[], ...args: string[]): Promise<Json> => {
+    const { code, releases } = await json(['-f', '-', ...args], fileOf(...documents));
+    return { code, ...releases[0] };
+  };
+  const applied = async (release: Manifest) => {
+    await bed.api.apply(release);
+    return bed.flux.idle(release);
+  };
+
+  const WEB =
+    INPUT +
+    DB +
+    OUTPUT +
+    secret('copy', { password: password('default') }) +
+    deployment({ image: '{{ .Values.image | default "first" }}' }) +
+    configMap('settings', { mode: '.Values.mode | default ""' }) +
+    `{{ if .Values.extra }}${configMap('extra')}${hook('migrate')}{{ end }}`;
+  const installWeb = () =>
+    bed.install(WEB, {
+      input: { value: 'one' },
+      objects: [db('hunter2')],
+      values: { image: 'old', mode: 'fast' },
+    });
+
+  test('gives the plan that Flux then follows, calls no edit a fall back, and cannot be approved', async () => {
+    const app = await installWeb();
+    const file = edited(app, { values: { extra: true } });
+    const plan = await preview([file], '--diff');
+    expect(plan).toMatchObject({
+      code: 1,
+      reason: 'WouldUpgrade',
+      holds: [],
+      dryRun: 'passed',
+      preview: { action: 'upgrade' },
+    });
+    expect(summarize(plan.changes)).toEqual([
+      'Add ConfigMap/extra',
+      'Change ConfigMap/settings data.mode',
+      'Change Deployment/web spec.template.spec.containers[0].image',
+    ]);
+    expect([plan.restarts, plan.hooks]).toMatchObject([[{ name: 'web' }], [{ name: 'migrate' }]]);
+    expect(changedLines(plan.diff).join('\n')).toMatch(/- +image: old\n\+ +image: first/);
+    expect(JSON.stringify(plan)).not.toMatch(/"(planId|command|approve)"/);
+    expect(await bed.flux.revision(app.release)).toBe(1);
+
+    await applied(file);
+    expect((await bed.api.get(app.ref(DEPLOYMENT, 'web'))).spec.template.spec.containers[0].image).toBe(
+      'first',
+    );
+    expect((await bed.api.get(app.ref(CONFIG_MAP, 'settings'))).data).toEqual({ mode: '' });
+    for (const name of ['extra', 'migrate'])
+      expect(await bed.api.exists(app.ref(CONFIG_MAP, name))).toBe(true);
+    expect(await preview([file])).toMatchObject({ code: 0, state: 'satisfied', preview: { action: 'none' } });
+  });
+
+  test('warns of a fall back that an edit would bring along, even with another chart', async () => {
+    const app = await installWeb();
+    await bed.api.delete(app.ref(SECRET, 'db'));
+    const chart = inlineChart(WEB.replace('first', 'second'), {
+      'Chart.yaml': 'apiVersion: v2\nname: app\nversion: 2.0.0',
+    });
+    const plan = await preview([edited(app, { values: {} })], '--chart', chart);
+    expect(plan.holds.map(({ message }: Json) => message)).toEqual([
+      expect.stringMatching(
+        /^Flux would leave data.password of Secret.*copy empty or at a default.* \(FallBack\)$/,
+      ),
+    ]);
+    expect(summarize(plan.changes)).toContain('Change Deployment/web spec.template.spec.containers[0].image');
+  });
+
+  test('finds what the edit itself would harm', async () => {
+    const template =
+      '{{- $db := lookup "v1" "Secret" .Release.Namespace .Values.secret }}' +
+      secret('copy', { password: password('default') }) +
+      secret('random', { key: 'randAlphaNum 16' }) +
+      statefulSet('{{ .Values.class }}');
+    const app = await bed.install(template, {
+      objects: [db('hunter2')],
+      values: { secret: 'db', class: 'slow' },
+    });
+    const { holds } = await preview([edited(app, { values: { secret: 'typo', class: 'fast' } })]);
+    expect(holds.map(({ message }: Json) => message)).toEqual([
+      expect.stringMatching(/refuses StatefulSet.*storageClassName/),
+      expect.stringMatching(/draw data.key .*\(Regenerate\)$/),
+      expect.stringMatching(/not found: Secret.*typo.*\(FallBack\)$/),
+    ]);
+    const renamed = await preview([edited(app, { releaseName: 'other' })]);
+    expect(renamed).toMatchObject({ reason: 'WouldUninstall', preview: { action: 'reinstall' } });
+    expect(summarize(renamed.changes)).toContain('Remove StatefulSet/db');
+  });
+
+  test('plans the install of a release, and of a namespace, that the cluster does not have', async () => {
+    const chart = inlineChart(
+      KEPT_PASSWORD +
+        configMap('mode', {
+          install: '.Release.IsInstall',
+          system: '(lookup "v1" "Namespace" "" "kube-system").metadata.name',
+        }) +
+        hook('seed', 'post-install') +
+        hook('migrate'),
+    );
+    const spec = { interval: '1h', chartRef: { kind: 'HelmChart', name: 'app' } };
+    const file = object(HELM_RELEASE, 'unborn/app', { spec });
+    expect(await preview([file])).toMatchObject({
+      code: 2,
+      message: expect.stringMatching(
+        /^Flux has not fetched the chart of HelmChart.unborn.app, which is not in the cluster.*--chart$/,
+      ),
+    });
+    const plan = await preview([file], '--chart', chart, '--diff');
+    expect(plan).toMatchObject({ code: 1, reason: 'WouldInstall', holds: [], hooks: [{ name: 'seed' }] });
+    expect(summarize(plan.changes)).toEqual(['Add ConfigMap/mode', 'Add Secret/password']);
+    expect(changedLines(plan.diff)).toEqual(
+      expect.arrayContaining(['+  install: "true"', '+  system: kube-system', '+  password: (masked)']),
+    );
+
+    await bed.flux.install({ id: 'unborn/app', chart });
+    const names = (await bed.api.list(CONFIG_MAP, { namespace: 'unborn' })).map(
+      ({ metadata }) => metadata.name,
+    );
+    expect(names.filter((name) => name !== 'kube-root-ca.crt')).toEqual(['mode', 'seed']);
+  });
+
+  test('plans an upgrade where Flux would take over what the helm command installed', async () => {
+    const chart = inlineChart(configMap('settings', { mode: '.Values.mode' }));
+    await bed.api.ensureNamespace('by-hand');
+    await output('helm', [
+      'install',
+      'app',
+      chart,
+      '-n',
+      'by-hand',
+      '--set=mode=old',
+      `--kubeconfig=${bed.cluster.kubeconfig}`,
+    ]);
+    const spec = { interval: '1h', chartRef: { kind: 'HelmChart', name: 'app' }, values: { mode: 'new' } };
+    const plan = await preview([object(HELM_RELEASE, 'by-hand/app', { spec })], '--chart', chart);
+    expect(plan).toMatchObject({ reason: 'WouldUpgrade', notes: [expect.stringContaining('take over')] });
+    expect(summarize(plan.changes)).toEqual(['Change ConfigMap/settings data.mode']);
+  });
+
+  test('takes several releases, with the values and the sources of the same file', async () => {
+    const source = await bed.api
+      .ensureNamespace('many')
+      .then(() =>
+        bed.flux.charts.publish(
+          'many/many-other',
+          inlineChart(configMap('{{ .Release.Name }}', { mode: '.Values.mode' })),
+        ),
+      );
+    const release = (name: string, spec: Json) => ({
+      apiVersion: HELM_RELEASE.apiVersion,
+      kind: HELM_RELEASE.kind,
+      metadata: { name },
+      spec: { interval: '1h', ...spec },
+    });
+    const chart = (version: string) => ({
+      spec: { chart: 'app', version, sourceRef: source.spec.sourceRef },
+    });
+    const file = fileOf(
+      release('fetched', { chart: chart('1.0.0'), valuesFrom: [{ kind: 'ConfigMap', name: 'values' }] }),
+      {
+        apiVersion: 'v1',
+        kind: 'ConfigMap',
+        metadata: { name: 'values' },
+        data: { 'values.yaml': 'mode: filed' },
+      },
+      release('newer', { chart: chart('2.0.0') }),
+      release('moved', { chartRef: { kind: 'HelmChart', name: 'many-other' } }),
+      object(HELM_CHART, 'many/many-other', { spec: { ...source.spec, version: '3.0.0' } }),
+    );
+    expect(await json(['-f', '-', '-n', 'many', '--diff'], file)).toMatchObject({
+      code: 2,
+      releases: [
+        { name: 'fetched', reason: 'WouldInstall', diff: expect.stringContaining('+  mode: filed') },
+        {
+          name: 'newer',
+          message: expect.stringContaining(
+            'Flux has not fetched version 2.0.0 of the chart app from HelmRepository/many/test',
+          ),
+        },
+        { name: 'moved', message: expect.stringContaining("with the file's spec.version") },
+      ],
+    });
+  });
+
+  test('refuses a field that the API server does not know, and names its line', async () => {
+    const spec = { interval: '1h', chartRef: { kind: 'HelmChart', name: 'app' } };
+    // Only upstream's CRD has a schema; the minimal one takes any field.
+    const { code, stderr, stdout } = await trace(
+      ['-f', '-'],
+      fileOf(object(HELM_RELEASE, 'default/typo', { spec: { ...spec, value: {} } })),
+    );
+    const crd = await bed.api.get(object(CRD, 'helmreleases.helm.toolkit.fluxcd.io'));
+    expect(code).toBe(2);
+    expect(stderr + stdout).toMatch(
+      crd.spec.versions[0].schema.openAPIV3Schema.properties
+        ? /^rendergate: stdin:\d+: spec.value: is no field of a HelmRelease/
+        : /has not fetched/,
+    );
+  });
+
+  test('masks the values of a valuesFrom Secret, old and new', async () => {
+    const values = (token: string) => ({ stringData: { 'values.yaml': `token: ${token}` } });
+    const valuesFrom = [{ kind: 'Secret', name: 'values' }];
+    const template = configMap('settings', {
+      url: 'printf "https://%s@%s" .Values.token .Values.host',
+      auth: 'printf "u:%s" .Values.token | b64enc',
+    });
+    const app = await bed.install(template, { values: { token: 'old-token', host: 'one' } });
+    // The stand-in has no valuesFrom, so the spec takes it on only after the install.
+    await bed.flux.detach(app.release);
+    await bed.api.apply(app.ref(SECRET, 'values', values('new-token')));
+    await bed.api.patch(app.release, { spec: { valuesFrom, values: { token: null } } });
+    const { metadata } = await bed.api.get(app.release);
+    await bed.api.patchStatus(app.release, { observedGeneration: metadata.generation });
+    const { diff } = await preview([edited(app, { valuesFrom, values: { host: 'two' } })], '--diff');
+    expect(changedLines(diff)).toEqual([
+      '-  auth: (masked)',
+      '-  url: https://(masked)@one',
+      '+  auth: (masked)',
+      '+  url: https://(masked)@two',
+    ]);
+    const { valuesFrom: named } = await json([`--uses=Secret/values`, '-n', app.namespace]);
+    expect(idsOf(named)).toEqual([app.id]);
+  });
+});
+
+describe('--diff', () => {
+  const TEMPLATE =
+    INPUT +
+    DB +
+    secret('copy', { password: password() }) +
+    configMap('output', {
+      value: '$input.value',
+      url: `printf "db://app:%s@host" (${password('none')})`,
+      auth: `printf "app:%s" (${password('none')}) | b64enc`,
+    });
+  const install = () => bed.install(TEMPLATE, { input: { value: 'one' }, objects: [db('old-hunter2')] });
+
+  test('shows values as text, but no Secret value, nor what a Secret held before', async () => {
+    const app = await install();
+    await app.setInput({ value: 'two\x1b[2J\u202e' });
+    await setDb(app, 'new-hunter2');
+    const { stdout } = await trace([app.id, '--diff']);
+    expect(stdout).toContain(
+      `--- ConfigMap/${app.namespace}/output\n+++ ConfigMap/${app.namespace}/output\n@@ `,
+    );
+    expect(changedLines(stdout).sort()).toEqual(
+      [
+        ...['-  auth: (masked)', '-  url: (masked)', '-  value: one', '-  password: (masked)'],
+        ...[
+          '+  auth: (masked)',
+          '+  url: db://app:(masked)@host',
+          '+  value: "two\\e[2J\\u202e"',
+          '+  password: (masked)',
+        ],
+      ].sort(),
+    );
+  });
+
+  test('hides the old values that a deleted Secret may have given', async () => {
+    const app = await install();
+    await bed.api.delete(app.ref(SECRET, 'db'));
+    const { releases } = await json(['-n', app.namespace, '--diff']);
+    expect(releases[0].diff).toContain('+  url: db://app:none@host');
+    expect(
+      changedLines(releases[0].diff).filter((line) => line.startsWith('-') && !line.endsWith(': (masked)')),
+    ).toEqual([]);
+  });
+
+  test("shows another writer's value that the force would undo", async () => {
+    const app = await bed.install(INPUT + OUTPUT + deployment(), { input: { value: 'one' } });
+    await bed.api.patch(app.ref(DEPLOYMENT, 'web'), { spec: { replicas: 5 } });
+    await app.setInput({ value: 'two' });
+    expect(changedLines((await json([app.id, '--diff'])).diff)).toEqual([
+      '-  value: one',
+      '+  value: two',
+      '-  replicas: 5',
+      '+  replicas: 1',
+    ]);
+  });
+});
