@@ -9,7 +9,7 @@ export interface Keyed<Update> {
 /** What a key needs next. */
 export interface Next<Job> {
   readonly job?: Job;
-  /** Slots are shared by all keys. `wanted` joins the queue for one. */
+  /** Slots are shared by the keys of a pool. `wanted` joins the queue for one. */
   readonly slot?: 'held' | 'wanted';
   readonly wakeAt?: number;
   /** Asks that the key's updates skip the debounce. */
@@ -23,7 +23,10 @@ export interface Step<State, Job> {
 }
 
 export interface SinkOptions<Update, State, Job, Output> {
+  /** Of each pool. */
   readonly slots: number;
+  /** Without it, all keys share one pool. */
+  readonly poolOf?: (state: State | undefined, update: Update | undefined) => string;
   /** Pure. It is called without an update when a job has ended, a slot is free or `wakeAt` has come. */
   readonly step: (
     state: State | undefined,
@@ -39,7 +42,16 @@ export interface SinkOptions<Update, State, Job, Output> {
   readonly scheduler: SchedulerLike;
 }
 
+interface Pool {
+  readonly name: string;
+  readonly holders: Set<string>;
+  readonly queue: Set<string>;
+  admitting?: boolean;
+}
+
 interface KeyState<State> {
+  /** Set while the key holds a slot, or wants one. */
+  pool?: Pool;
   state?: State;
   urgent?: boolean;
   running?: { readonly holdsSlot: boolean };
@@ -57,9 +69,7 @@ const AFTER_ERROR_MS = 1000;
 export class ForceSink<Update, State, Job, Output extends Step<State, Job>> {
   readonly #options: SinkOptions<Update, State, Job, Output>;
   readonly #entries = new Map<string, KeyState<State>>();
-  readonly #holders = new Set<string>();
-  readonly #queue = new Set<string>();
-  #admitting = false;
+  readonly #pools = new Map<string, Pool>();
 
   constructor(options: SinkOptions<Update, State, Job, Output>) {
     this.#options = options;
@@ -84,20 +94,17 @@ export class ForceSink<Update, State, Job, Output extends Step<State, Job>> {
 
   #step(out: Subscriber<Output>, key: string, update?: Update): void {
     if (out.closed) return;
-    const { step, affected, slots, scheduler, onError } = this.#options;
+    const { step, affected, poolOf, slots, scheduler, onError } = this.#options;
     const entry = this.#entries.get(key) ?? {};
+    const pool = entry.pool ?? this.#pool(poolOf?.(entry.state, update) ?? '');
+    const { holders, queue } = pool;
     let output: Output;
     let others: Iterable<string>;
     try {
-      output = step(
-        entry.state,
-        update,
-        scheduler.now(),
-        this.#holders.has(key) || this.#holders.size < slots,
-      );
+      output = step(entry.state, update, scheduler.now(), holders.has(key) || holders.size < slots);
       others = affected?.(output) ?? [];
     } catch (error) {
-      this.#queue.delete(key);
+      queue.delete(key);
       onError(error);
       return;
     }
@@ -107,8 +114,11 @@ export class ForceSink<Update, State, Job, Output extends Step<State, Job>> {
     if (state === undefined && entry.running === undefined) this.#entries.delete(key);
     else this.#entries.set(key, entry);
 
-    toggle(this.#holders, key, next.slot === 'held' || entry.running?.holdsSlot === true);
-    toggle(this.#queue, key, next.slot === 'wanted');
+    toggle(holders, key, next.slot === 'held' || entry.running?.holdsSlot === true);
+    toggle(queue, key, next.slot === 'wanted');
+    entry.pool = holders.has(key) || queue.has(key) ? pool : undefined;
+    if (entry.pool) this.#pools.set(pool.name, pool);
+    else if (holders.size + queue.size === 0) this.#pools.delete(pool.name);
 
     entry.timer?.unsubscribe();
     entry.timer = undefined;
@@ -122,7 +132,7 @@ export class ForceSink<Update, State, Job, Output extends Step<State, Job>> {
     if (job !== undefined) entry.running = { holdsSlot: next.slot === 'held' };
     out.next(output);
     if (job !== undefined) this.#start(out, key, entry, job);
-    this.#admit(out);
+    this.#admit(out, pool);
     for (const other of others) this.#step(out, other);
   }
 
@@ -145,14 +155,18 @@ export class ForceSink<Update, State, Job, Output extends Step<State, Job>> {
     );
   }
 
-  #admit(out: Subscriber<Output>): void {
-    if (this.#admitting) return;
-    this.#admitting = true;
-    for (const key of this.#queue) {
-      if (this.#holders.size >= this.#options.slots) break;
+  #pool(name: string): Pool {
+    return this.#pools.get(name) ?? { name, holders: new Set(), queue: new Set() };
+  }
+
+  #admit(out: Subscriber<Output>, pool: Pool): void {
+    if (pool.admitting) return;
+    pool.admitting = true;
+    for (const key of pool.queue) {
+      if (pool.holders.size >= this.#options.slots) break;
       this.#step(out, key);
     }
-    this.#admitting = false;
+    pool.admitting = false;
   }
 }
 

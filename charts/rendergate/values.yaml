@@ -13,6 +13,13 @@ imagePullSecrets: []
 # Report what would be forced, and drop the right to patch targets.
 observe: false
 
+# Select targets only in these namespaces, with Roles there in place of rights in the whole cluster. Empty means all.
+watchNamespaces: []
+
+# Follow a release's spec.kubeConfig into its cluster. The controller must be able to read that Secret.
+remoteClusters:
+  enabled: false
+
 # The built-in Cozystack backup gate. These are a stock cluster's names.
 cozystack:
   enabled: false
@@ -55,6 +62,8 @@ trace:
   defaultServiceAccount: ''
   # helm-controller's own account. The dry run of an upgrade acts as it, unless the release has another.
   fluxServiceAccount: flux-system/helm-controller
+  # With watchNamespaces: where else the releases' HelmCharts and other sources are. Only those may be read there.
+  sourceNamespaces: [flux-system]
   # The ClusterGate for HelmReleases labelled rendergate.dev/trace=enabled.
   gate:
     enabled: true
@@ -100,6 +109,8 @@ rbac:
   read: []
   # Further kinds to read and patch, such as {apiGroups: [extensions.gardener.cloud], resources: [backupbuckets]}.
   force: []
+  # With watchNamespaces, those two hold only there. Cluster-scoped kinds to read go here.
+  readClusterWide: []
 
 serviceAccount:
   create: true

@@ -1,18 +1,22 @@
+import type { WatchedNamespaces } from '../domain/watched-namespaces.js';
 import { Api } from '../kube/api.js';
 import { Discovery } from '../kube/discovery.js';
 import { loadKubeconfig, type Kubeconfig } from '../kube/kubeconfig.js';
 import { TIMINGS } from '../kube/timings.js';
 import type { Arguments } from './cli/arguments.js';
 import { FLAGS } from './cli/flags.js';
+import { Spokes, type Connection } from './reads/spokes.js';
 import { VERSION } from './version.js';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
-export interface Cluster {
-  readonly api: Api;
-  readonly discovery: Discovery;
+/** The hub, and the way to its spokes. */
+export interface Cluster extends Connection {
   /** The pod's or the context's. */
   readonly namespace: string;
+  readonly watched?: WatchedNamespaces;
+  /** Set with --remote-clusters. */
+  readonly spokes?: Spokes;
 }
 
 /** Reads the kubeconfig. No connection is made until the first request. */
@@ -21,6 +25,15 @@ export function clusterOf({ get }: Arguments, env: Environment): Cluster {
     loadKubeconfig({ kubeconfig: get(FLAGS.kubeconfig), context: get(FLAGS.context), env });
   const kubeconfig = load();
   const timings = { ...TIMINGS, ...globalThis.rendergateTestTimings };
-  const api = new Api(kubeconfig, load, `rendergate/${VERSION}`, timings);
-  return { api, discovery: new Discovery(api), namespace: kubeconfig.namespace };
+  const userAgent = `rendergate/${VERSION}`;
+  const api = new Api(kubeconfig, load, userAgent, timings);
+  return {
+    api,
+    discovery: new Discovery(api),
+    namespace: kubeconfig.namespace,
+    watched: get(FLAGS.watchNamespaces),
+    spokes: get(FLAGS.remoteClusters)
+      ? new Spokes((theirs) => new Api(theirs, () => theirs, userAgent, timings, 'spoke'))
+      : undefined,
+  };
 }

@@ -5,13 +5,17 @@ import { logBug } from '../telemetry/log.js';
 import type { WatchState } from '../telemetry/metrics.js';
 import { createEngine, type EngineOptions } from './engine/engine.js';
 import { Freeze } from './engine/freeze.js';
+import { ApiChanges } from './reads/api-changes.js';
 import { GateStatusWriter } from './reporting/gate-status-writer.js';
 import { Reporter, type ReporterOptions } from './reporting/reporter.js';
 import type { Tracing } from './tracing.js';
 
 export interface ControllerOptions
   extends
-    Omit<EngineOptions, 'observer' | 'freeze' | 'onWatchRestart' | 'onBug' | 'wake$' | 'renewPlan'>,
+    Omit<
+      EngineOptions,
+      'apiChanges' | 'observer' | 'freeze' | 'onWatchRestart' | 'onBug' | 'wake$' | 'renewPlan'
+    >,
     Omit<ReporterOptions, 'policy'> {
   readonly tracing: Tracing | undefined;
 }
@@ -33,6 +37,7 @@ export function createController(options: ControllerOptions): Controller {
   const onBug = (error: unknown): void => logBug(log, error);
   const engine = createEngine({
     ...options,
+    apiChanges: tracing?.apiChanges ?? new ApiChanges(cluster.api, log, { aggregated: false }),
     observer: reporter,
     freeze: new Freeze(cluster.namespace, (message) => log('warn', message, { reason: 'Forbidden' })),
     onBug,
@@ -59,7 +64,11 @@ export function createController(options: ControllerOptions): Controller {
       engine.isWarm() &&
       store
         .gates()
-        .every(({ problem, targets }) => [problem, ...targets].every((cause) => cause?.reason !== 'Syncing')),
+        .every(({ problem, targets }) =>
+          [problem, ...targets.filter(({ cluster }) => cluster === undefined)].every(
+            (cause) => cause?.reason !== 'Syncing',
+          ),
+        ),
     gates: () => store.gates(),
     watchStates: () => engine.watchStates(),
   };

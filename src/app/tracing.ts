@@ -1,11 +1,22 @@
-import { defer, ignoreElements, merge, retry, Subject, switchMap, type Observable } from 'rxjs';
+import {
+  defer,
+  ignoreElements,
+  merge,
+  mergeMap,
+  NEVER,
+  retry,
+  Subject,
+  switchMap,
+  takeUntil,
+  type Observable,
+} from 'rxjs';
 import { describeRef, type Ref } from '../domain/refs.js';
 import type { TraceCheck } from '../gates/cluster-gate/compile.js';
 import { checkFinding } from '../gates/cluster-gate/trace-check.js';
 import { logBug, type Log } from '../telemetry/log.js';
 import { Caches } from '../tracer/caches.js';
 import type { PassOptions } from '../tracer/pass.js';
-import { FIELD_MANAGER, type Observer, type Ports } from '../tracer/ports.js';
+import type { Observer } from '../tracer/ports.js';
 import type { QueueObserver } from '../tracer/queue.js';
 import { Worker } from '../tracer/worker.js';
 import { removeAbandonedWorkspaces } from '../tracer/workspace.js';
@@ -13,13 +24,15 @@ import type { Arguments } from './cli/arguments.js';
 import { FLAGS } from './cli/flags.js';
 import type { Cluster, Environment } from './cluster.js';
 import { containerResources, passesAtOnce } from './concurrency.js';
-import { apiChanges } from './reads/api-changes.js';
-import { LiveReads } from './reads/live-reader.js';
+import { ApiChanges } from './reads/api-changes.js';
+import type { Spoke } from './reads/spokes.js';
+import { tracePorts } from './trace-ports.js';
 
 export interface Tracing {
   readonly check: TraceCheck;
   /** Releases that have a new finding. The served APIs are followed while this is subscribed to. */
   readonly published$: Observable<Ref>;
+  readonly apiChanges: ApiChanges;
   readonly worker: Pick<Worker, 'forget' | 'renew' | 'catchUp' | 'stop'>;
 }
 
@@ -40,13 +53,21 @@ export async function createTracing(
     queueObserver: observer,
     published: (target) => published$.next(target),
   });
-  const apis$ = apiChanges(cluster.api, log).pipe(
-    switchMap(() => defer(() => worker.recheckApis()).pipe(retry({ delay: 5000 }))),
-    ignoreElements(),
+  const apiChanges = new ApiChanges(cluster.api, log, { aggregated: true });
+  const followApis = (spoke?: Spoke): Observable<never> =>
+    apiChanges.of(spoke).pipe(
+      switchMap(() => defer(() => worker.recheckApis(spoke?.names)).pipe(retry({ delay: 5000 }))),
+      takeUntil(spoke?.closed$ ?? NEVER),
+      ignoreElements(),
+    );
+  const apis$ = merge(
+    followApis(),
+    cluster.spokes?.opened$.pipe(mergeMap((spoke) => followApis(spoke))) ?? NEVER,
   );
   return {
     check: (target, policy, reader) => checkFinding(worker, target, policy, reader),
     published$: merge(published$, apis$),
+    apiChanges,
     worker,
   };
 }
@@ -81,21 +102,7 @@ export function passOptionsOf(
   };
 }
 
-export function tracePorts(cluster: Cluster): Ports {
-  const { api } = cluster;
-  return {
-    get: (path, headers, signal) => api.request({ method: 'GET', path, headers, signal }),
-    dryRunApply: (path, body, headers, signal) =>
-      api.request({
-        method: 'PATCH',
-        path: `${path}?dryRun=All&fieldManager=${FIELD_MANAGER}&force=true&fieldValidation=Strict`,
-        headers: { ...headers, 'content-type': 'application/apply-patch+yaml' },
-        body,
-        signal,
-      }),
-    read: (view) => new LiveReads(cluster).evaluate(view),
-  };
-}
+export { tracePorts };
 
 /** A pass has Helm values on disk, so an interrupted command cleans up before it dies of the signal. */
 export function beforeInterrupt(cleanUp: () => Promise<unknown>): void {

@@ -29,13 +29,23 @@ export interface Selection extends Kind {
 /** `metadata` is much cheaper to watch, and is enough to tell whether an object exists or has changed. */
 export type Detail = 'metadata' | 'full';
 
-/** A gate's only view of the cluster. Whatever a gate reads is watched, and a change evaluates it again. */
+/** Another cluster, and who reads it: both are in the kubeconfig that this Secret of the hub holds. */
+export interface SpokeRef {
+  readonly namespace: string;
+  readonly name: string;
+  readonly key?: string;
+}
+
+/**
+ * A gate's only view of any cluster. Whatever a gate reads is watched, and a change evaluates it again. Without a
+ * spoke, a read is of the hub.
+ */
 export interface Reader {
-  get(ref: Ref, detail: Detail): Read;
+  get(ref: Ref, detail: Detail, spoke?: SpokeRef): Read;
   /** Sorted by namespace and name. */
-  list(selection: Selection, detail: Detail): Listing<KubeObject>;
+  list(selection: Selection, detail: Detail, spoke?: SpokeRef): Listing<KubeObject>;
   /** Like `list`, but only a change of membership evaluates the gate again. */
-  members(selection: Selection): Listing<Ref>;
+  members(selection: Selection, spoke?: SpokeRef): Listing<Ref>;
 }
 
 export function unknown(reason: Cause['reason'], message: string): Unknown {

@@ -14,6 +14,8 @@ export const REASONS = [
   'Tracing',
   'ChartUnavailable',
   'RenderFailed',
+  'SpokeUnavailable',
+  'InvalidKubeconfig',
   // The gate waits.
   'InputMissing',
   'WhenFalse',
@@ -73,4 +75,9 @@ export interface Cause {
 /** Whether a lack of knowledge is expected to pass by itself, and so is no error. */
 export function isWarmUp(reason: Reason): boolean {
   return reason === 'Syncing' || reason === 'Tracing';
+}
+
+/** Whether the fault is a spoke's as a whole, and so has one alert for all its targets. */
+export function isSpokeFault(reason: Reason): boolean {
+  return reason === 'SpokeUnavailable' || reason === 'InvalidKubeconfig';
 }

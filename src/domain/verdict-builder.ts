@@ -2,8 +2,8 @@ import { distinct } from './distinct.js';
 import { isTerminating, refTo, type KubeObject } from './objects.js';
 import { worse, type Read, type Unknown } from './reads.js';
 import type { Cause } from './reasons.js';
-import { describeRef, kindId, kindOf, refId, type Kind, type Ref } from './refs.js';
-import type { Missing, Satisfied, Unsatisfied } from './verdicts.js';
+import { describeRef, kindId, kindOf, type Kind, type Ref } from './refs.js';
+import { missingId, type Missing, type Satisfied, type Unsatisfied } from './verdicts.js';
 
 /** Adds up the reads of one evaluation of a gate into its verdict. */
 export class VerdictBuilder {
@@ -14,10 +14,10 @@ export class VerdictBuilder {
   #hold: Cause | undefined;
 
   /** Counts an object that must exist. `flaw` says why one that exists does not count. */
-  expect(ref: Ref, read: Read, flaw?: (object: KubeObject) => string | undefined): void {
+  expect(ref: Ref, read: Read, flaw?: (object: KubeObject) => string | undefined, cluster?: 'Hub'): void {
     switch (read.state) {
       case 'absent':
-        this.miss(read.ref);
+        this.miss({ ...read.ref, ...(cluster && { cluster }) });
         return;
       case 'unserved':
         this.#unserved.push(kindOf(ref));
@@ -27,7 +27,8 @@ export class VerdictBuilder {
         return;
       case 'present': {
         const detail = flaw?.(read.object);
-        if (detail !== undefined) this.miss({ ...refTo(ref, read.object), detail });
+        if (detail !== undefined)
+          this.miss({ ...refTo(ref, read.object), detail, ...(cluster && { cluster }) });
         this.#holdIfTerminating(ref, read.object);
       }
     }
@@ -47,7 +48,7 @@ export class VerdictBuilder {
     if (this.#unknown) return this.#unknown;
     const unserved = distinct(this.#unserved, kindId);
     if (this.#missing.length === 0) return { state: 'satisfied', unserved };
-    const missing = distinct(this.#missing, refId);
+    const missing = distinct(this.#missing, missingId);
     return { state: 'unsatisfied', missing, unserved, inputs: this.#inputs, hold: this.#hold };
   }
 

@@ -1,12 +1,19 @@
 import type { Listing, Reader, Unknown } from './reads.js';
 import type { Cause } from './reasons.js';
-import type { Kind, Ref } from './refs.js';
+import { refId, type Kind, type Ref } from './refs.js';
 import type { Plan } from './trace/plan.js';
 
 /** An object that is not as it should be. */
 export interface Missing extends Ref {
   /** Why an object that exists does not count, or what a force would do to it. Never a value. */
   readonly detail?: string;
+  /** Set for an object of the hub, if the target's cluster is a spoke. */
+  readonly cluster?: 'Hub';
+}
+
+interface InCluster {
+  /** The spoke that the gate read for the target. Unset if it read the hub. */
+  readonly cluster?: string;
 }
 
 export interface Satisfied {
@@ -15,7 +22,7 @@ export interface Satisfied {
   readonly unserved: readonly Kind[];
 }
 
-export interface Unsatisfied {
+export interface Unsatisfied extends InCluster {
   readonly state: 'unsatisfied';
   /** Everything that is missing: sorted, without duplicates, and never empty. */
   readonly missing: readonly Missing[];
@@ -38,7 +45,7 @@ export interface Waiting extends Cause {
   readonly unserved: readonly Kind[];
 }
 
-export type Verdict = Satisfied | Unsatisfied | Waiting | Unknown;
+export type Verdict = (Satisfied | Unsatisfied | Waiting | Unknown) & InCluster;
 
 export const STATES = ['satisfied', 'unsatisfied', 'waiting', 'unknown'] as const;
 export type State = (typeof STATES)[number];
@@ -60,6 +67,10 @@ export interface Gate {
   candidates(reader: Reader): Listing<Ref>;
   /** Returns undefined if the candidate is no target of this gate. */
   check(candidate: Ref, reader: Reader): Verdict | undefined;
+}
+
+export function missingId(missing: Missing): string {
+  return missing.cluster ? `${refId(missing)} in the hub` : refId(missing);
 }
 
 export function missingOf(verdict: Verdict): readonly Missing[] {

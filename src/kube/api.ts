@@ -5,9 +5,10 @@ import https from 'node:https';
 import { addAbortSignal, type Readable } from 'node:stream';
 import { parseJson } from '../domain/json.js';
 import { Credentials, PLUGIN_TIMEOUT_MS, type Credential } from './credentials.js';
-import { ApiError, connectionError, Disconnected, statusError } from './errors.js';
+import { ApiError, connectionError, Disconnected, statusError, withoutWords } from './errors.js';
 import { Http2Pool } from './http2-pool.js';
 import type { Kubeconfig } from './kubeconfig.js';
+import { SPOKE_LIMITS, StreamMeter, tooMuch } from './spoke-limits.js';
 import { TIMINGS, type Timings } from './timings.js';
 
 export interface Request {
@@ -28,6 +29,11 @@ export interface Response {
   readonly body: Readable;
 }
 
+/** What is left of the bytes that several answers may have together. */
+export interface Allowance {
+  bytes: number;
+}
+
 const MAX_RETRY_AFTER_MS = 300_000;
 
 /**
@@ -36,18 +42,25 @@ const MAX_RETRY_AFTER_MS = 300_000;
  */
 export class Api {
   readonly timings: Timings;
+  /** A spoke is not trusted: what it sends is bounded, and none of its words are kept. */
+  readonly isSpoke: boolean;
+  readonly #meter: StreamMeter | undefined;
   readonly #server: URL;
   readonly #userAgent: string;
   readonly #credentials: Credentials;
   readonly #pool: Http2Pool | undefined;
   readonly #agent: http.Agent;
+  #closed = false;
 
   constructor(
     kubeconfig: Kubeconfig,
     reload: () => Kubeconfig,
     userAgent: string,
     timings: Timings = TIMINGS,
+    role: 'hub' | 'spoke' = 'hub',
   ) {
+    this.isSpoke = role === 'spoke';
+    this.#meter = this.isSpoke ? new StreamMeter() : undefined;
     this.timings = timings;
     this.#server = new URL(kubeconfig.cluster.server);
     this.#userAgent = userAgent;
@@ -81,6 +94,7 @@ export class Api {
     const credential = this.#credentials.get();
     const send = (resolved: Credential): Promise<Response> => {
       abort.signal.throwIfAborted();
+      if (this.#closed) throw new Disconnected('the connection has been closed');
       clearTimeout(timeout);
       timeout = giveUpAfter(this.timings.answerMs, 'the API server');
       return this.#send(request, resolved, abort.signal);
@@ -102,10 +116,10 @@ export class Api {
   }
 
   /** Resolves to the parsed body of a 2xx answer. Anything else is an ApiError. */
-  async json(request: Request): Promise<unknown> {
+  async json(request: Request, allowance = this.allowance()): Promise<unknown> {
     const response = await this.request(request);
     if (response.status >= 300) throw await this.failureOf(response);
-    const body = parseJson(await readText(response.body, this.timings.answerMs));
+    const body = parseJson(await this.#readText(response.body, allowance));
     if (body === undefined) throw new ApiError('the API server sent a garbled answer');
     return body;
   }
@@ -114,13 +128,39 @@ export class Api {
   async failureOf({ status, headers, body }: Response): Promise<ApiError> {
     const header = headers['retry-after'] ?? '';
     const wait = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
-    const text = await readText(body, this.timings.answerMs).catch(() => '');
-    return statusError(status, parseJson(text), wait > 0 ? Math.min(wait, MAX_RETRY_AFTER_MS) : undefined);
+    const text = await this.#readText(body, this.allowance()).catch(() => '');
+    const retryAfterMs = wait > 0 ? Math.min(wait, MAX_RETRY_AFTER_MS) : undefined;
+    return this.publishable(statusError(status, parseJson(text), retryAfterMs));
+  }
+
+  publishable(error: ApiError): ApiError {
+    return this.isSpoke ? withoutWords(error) : error;
+  }
+
+  allowance(): Allowance {
+    return { bytes: this.isSpoke ? SPOKE_LIMITS.answerBytes : Infinity };
+  }
+
+  /** Counts a part of a watch's body. It throws if a spoke sends too much. */
+  streamed(bytes: number): void {
+    this.#meter?.count(bytes);
+  }
+
+  /** Ends every request, and takes no more. */
+  close(): void {
+    this.#closed = true;
+    this.#pool?.close();
+    this.#agent.destroy();
   }
 
   /** When one HTTP/1.1 socket has failed, the idle ones beside it would each cost a timeout to find out. */
   dropIdleSockets(): void {
     for (const socket of Object.values(this.#agent.freeSockets).flat()) socket?.destroy();
+  }
+
+  #readText(body: Readable, allowance: Allowance): Promise<string> {
+    // A spoke could otherwise keep an answer going for ever, a byte at a time.
+    return readText(body, allowance, this.timings.answerMs, this.isSpoke ? 'whole' : 'part');
   }
 
   async #send(request: Request, credential: Credential, signal: AbortSignal): Promise<Response> {
@@ -175,12 +215,12 @@ function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   return Promise.race([work, once(signal, 'abort').then(() => Promise.reject(new Error('aborted')))]);
 }
 
-function readText(body: Readable, stalledMs: number): Promise<string> {
+function readText(body: Readable, allowance: Allowance, ms: number, per: 'part' | 'whole'): Promise<string> {
   return new Promise((resolve, reject) => {
     let text = '';
     const stalled = setTimeout(
       () => body.destroy(new Disconnected('the API server did not finish its answer')),
-      stalledMs,
+      ms,
     );
     const fail = (error?: unknown): void => {
       clearTimeout(stalled);
@@ -188,10 +228,14 @@ function readText(body: Readable, stalledMs: number): Promise<string> {
     };
     if (body.destroyed) fail();
     body.setEncoding('utf8').on('error', fail).once('close', fail);
-    body.once('end', () => resolve(text));
+    body.once('end', () =>
+      allowance.bytes < 0 ? reject(tooMuch('the API server sent', SPOKE_LIMITS.answerBytes)) : resolve(text),
+    );
     body.on('data', (chunk: string) => {
       text += chunk;
-      stalled.refresh();
+      allowance.bytes -= chunk.length;
+      if (allowance.bytes < 0) body.destroy(tooMuch('the API server sent', SPOKE_LIMITS.answerBytes));
+      if (per === 'part') stalled.refresh();
     });
   });
 }

@@ -15,6 +15,10 @@ export function groupVersionPath(apiVersion: string): string {
   return apiVersion.includes('/') ? `/apis/${apiVersion}` : `/api/${apiVersion}`;
 }
 
+/** That leaves out subresources. A plural goes into paths and messages. */
+const PLURAL = /^[\w.-]{1,63}$/;
+const MAX_VERSIONS = 50;
+
 /** Finds the resource of a kind. It asks for one group at a time, so a broken aggregated API harms no other. */
 export class Discovery {
   readonly #api: Api;
@@ -70,7 +74,9 @@ export class Discovery {
     const group = arrayAt(await this.#ask('/apis', 'APIGroupList'), 'groups').find(
       (entry) => stringAt(entry, 'name') === apiGroup,
     );
-    return arrayAt(group, 'versions').flatMap((version) => stringAt(version, 'groupVersion') ?? []);
+    return arrayAt(group, 'versions')
+      .slice(0, MAX_VERSIONS)
+      .flatMap((version) => stringAt(version, 'groupVersion') ?? []);
   }
 
   async #resources(apiGroup: string, apiVersion: string): Promise<readonly unknown[]> {
@@ -86,7 +92,7 @@ export class Discovery {
   async #find(kind: Kind, apiVersion: string): Promise<Resource | undefined> {
     for (const entry of await this.#resources(kind.apiGroup, apiVersion)) {
       const plural = stringAt(entry, 'name');
-      if (stringAt(entry, 'kind') !== kind.kind || plural === undefined || plural.includes('/')) continue;
+      if (stringAt(entry, 'kind') !== kind.kind || plural === undefined || !PLURAL.test(plural)) continue;
       // A CRD that is being deleted loses `create` first. Its objects then go, and are not missing.
       const verbs = stringsAt(entry, 'verbs');
       if (verbs.includes('delete') && !verbs.includes('create')) return undefined;

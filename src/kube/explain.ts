@@ -1,3 +1,4 @@
+import { grant } from '../domain/rbac.js';
 import { unknown, type Unknown } from '../domain/reads.js';
 import { kindId, type Kind } from '../domain/refs.js';
 import type { Resource } from './discovery.js';
@@ -17,12 +18,7 @@ export function explain(error: unknown, attempt: Attempt, resource: Resource | u
   if (!hasStatus(error, 403) || resource === undefined)
     return unknown('ApiError', `${subject}: ${error.message}`);
 
-  const verbs = verb === 'read' ? 'get, list, watch' : verb;
-  const names = name === undefined ? '' : `, resourceNames: [${JSON.stringify(name)}]`;
-  const rule = `{apiGroups: ["${resource.apiGroup}"], resources: [${resource.plural}]${names}, verbs: [${verbs}]}`;
-  const where =
-    resource.namespaced && attempt.namespace !== undefined
-      ? `in namespace ${attempt.namespace}`
-      : 'cluster-wide';
-  return unknown('Forbidden', `${subject}: forbidden; grant ${rule} ${where}`);
+  const namespace = resource.namespaced ? attempt.namespace : undefined;
+  const rule = grant({ ...resource, namespace, name }, verb === 'read' ? undefined : verb);
+  return unknown('Forbidden', `${subject}: forbidden; ${rule}`);
 }

@@ -14,6 +14,7 @@ const WINDOW_BYTES = 1 << 20;
 
 interface Connection {
   readonly session: ClientHttp2Session;
+  readonly socket: tls.TLSSocket;
   streams: number;
 }
 
@@ -24,6 +25,7 @@ export class Http2Pool {
   readonly #connections = new Set<Connection>();
   #connecting: Promise<void> | undefined;
   #supported = true;
+  #closed = false;
 
   constructor(server: URL, timings: Timings) {
     this.#timings = timings;
@@ -37,6 +39,7 @@ export class Http2Pool {
   /** Resolves to undefined if the server speaks only HTTP/1.1. */
   async open(headers: OutgoingHttpHeaders, credential: Credential): Promise<ClientHttp2Stream | undefined> {
     while (this.#supported) {
+      if (this.#closed) throw new Disconnected('the connection has been closed');
       for (const connection of this.#connections) {
         const { session } = connection;
         if (session.closed || session.destroyed) continue;
@@ -53,6 +56,14 @@ export class Http2Pool {
   /** Lets running requests end, and sends new ones on a new connection, with the client certificate of that time. */
   retire(): void {
     for (const { session } of this.#connections) session.close();
+  }
+
+  close(): void {
+    this.#closed = true;
+    for (const { session, socket } of this.#connections) {
+      session.destroy();
+      socket.destroy();
+    }
   }
 
   async #connect(credential: Credential): Promise<void> {
@@ -87,7 +98,8 @@ export class Http2Pool {
       if (session.remoteSettings.maxConcurrentStreams === 0)
         throw new ApiError('the API server accepts no requests');
       session.setLocalWindowSize(4 * WINDOW_BYTES);
-      this.#keep({ session, streams: 0 }, socket);
+      this.#keep({ session, socket, streams: 0 });
+      if (this.#closed) this.close();
     } catch (error) {
       socket.destroy();
       // Requests that come meanwhile share this failure, or thousands of watches would each try for themselves.
@@ -98,8 +110,8 @@ export class Http2Pool {
     }
   }
 
-  #keep(connection: Connection, socket: tls.TLSSocket): void {
-    const { session } = connection;
+  #keep(connection: Connection): void {
+    const { session, socket } = connection;
     let answered = true;
     const heartbeat = setInterval(() => {
       if (!answered) {

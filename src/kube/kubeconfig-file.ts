@@ -18,17 +18,22 @@ export interface Definition {
   readonly folder: string;
 }
 
-/** Not the library's reader, which refuses an empty file or a flaw in an unused entry, and drops fields. */
 export function readKubeconfigFile(setting: string, file: string): KubeconfigFile {
   const refuse = (cause: string): never => {
     throw new UsageError(`${setting} ${file}: ${cause}`);
   };
-  let text = '';
+  let bytes: Uint8Array;
   try {
-    text = decodeFile(readFileSync(file));
+    bytes = readFileSync(file);
   } catch (error) {
-    refuse(`cannot read it (${codeOf(error) ?? 'failed'})`);
+    return refuse(`cannot read it (${codeOf(error) ?? 'failed'})`);
   }
+  return { content: parseKubeconfig(bytes, refuse), folder: resolve(dirname(file)) };
+}
+
+/** Not the library's reader, which refuses an empty file or a flaw in an unused entry, and drops fields. */
+export function parseKubeconfig(bytes: Uint8Array, refuse: (cause: string) => never): unknown {
+  const text = decodeFile(bytes);
   // Like kubectl, take the first document, and the last of two equal keys.
   const [document] = parseAllDocuments(text, { merge: true, uniqueKeys: false, logLevel: 'silent' });
   const [fault] = document?.errors ?? [];
@@ -41,7 +46,7 @@ export function readKubeconfigFile(setting: string, file: string): KubeconfigFil
     refuse('bad YAML: an alias cannot be resolved');
   }
   if (!isRecord(content)) refuse('it is not a kubeconfig');
-  return { content, folder: resolve(dirname(file)) };
+  return content;
 }
 
 /** The first file to define a name wins, as in kubectl. */

@@ -139,7 +139,7 @@ function checkFiles(cluster: Cluster, user: User, refuse: Refuse): void {
 }
 
 /** Otherwise it would show only as a connection that fails for ever. */
-function unusableCertificate(cluster: Cluster, user: User): string | undefined {
+export function unusableCertificate(cluster: Cluster, user: User): string | undefined {
   let part = 'certificate authority';
   try {
     const ca = bufferFromFileOrString(cluster.caFile, cluster.caData);

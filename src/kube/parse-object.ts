@@ -7,7 +7,11 @@ const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 /** The API server validates metadata, so these few fields are enough to tell it from garbage. */
 function isMetadata(value: unknown): value is Metadata {
-  return stringAt(value, 'name') !== undefined && typeof (field(value, 'resourceVersion') ?? '') === 'string';
+  return (
+    stringAt(value, 'name') !== undefined &&
+    ['resourceVersion', 'uid', 'namespace'].every((key) => typeof (field(value, key) ?? '') === 'string') &&
+    ['labels', 'annotations'].every((key) => isRecord(field(value, key) ?? {}))
+  );
 }
 
 /** Checks an object from the API server, and drops what is large and of no use to a gate. */

@@ -4,8 +4,9 @@ import type { Detail } from '../domain/reads.js';
 import { formatSelector, type LabelSelector } from '../domain/selectors.js';
 import type { Api, Request } from './api.js';
 import { groupVersionPath, type Resource } from './discovery.js';
-import { ApiError } from './errors.js';
+import { ApiError, TooMuch } from './errors.js';
 import { parseObject } from './parse-object.js';
+import { SPOKE_LIMITS } from './spoke-limits.js';
 
 /** A part of a resource's objects. */
 export interface Scope {
@@ -87,9 +88,12 @@ export async function listObjects(
 ): Promise<Page> {
   const items: KubeObject[] = [];
   let parameters: Record<string, string> = {};
-  for (;;) {
+  const allowance = api.allowance();
+  for (let pages = 1; ; pages++) {
+    if (api.isSpoke && pages > SPOKE_LIMITS.pages)
+      throw new TooMuch(`the API server sent more than ${SPOKE_LIMITS.pages} pages`);
     const request = collectionRequest(resource, scope, { limit: String(PAGE_SIZE), ...parameters });
-    const page = await api.json({ ...request, signal });
+    const page = await api.json({ ...request, signal }, allowance);
     // Garbage must not read as an empty list, in which everything is missing.
     if (!stringAt(page, 'kind')?.endsWith('List')) throw new ApiError('the API server sent a garbled list');
     for (const item of arrayAt(page, 'items')) items.push(parseObject(resource, item));

@@ -25,7 +25,7 @@ export function watchObjects(
       timeoutSeconds: String(seconds),
     });
     open(api, request, subscriber).then(
-      (body) => relay(body, new WatchDecoder(resource), subscriber),
+      (body) => relay(api, body, new WatchDecoder(resource), subscriber),
       (error: unknown) => subscriber.error(connectionError(error)),
     );
     const deadline = setTimeout(giveUp, seconds * 1000 + watchGraceMs, api, subscriber);
@@ -45,11 +45,14 @@ async function open(api: Api, request: Request, subscriber: Subscriber<WatchEven
   return response.body;
 }
 
-function relay(body: Readable, decoder: WatchDecoder, subscriber: Subscriber<WatchEvent>): void {
+function relay(api: Api, body: Readable, decoder: WatchDecoder, subscriber: Subscriber<WatchEvent>): void {
   const fail = (error?: unknown): void =>
-    error instanceof Draining ? subscriber.complete() : subscriber.error(connectionError(error));
+    error instanceof Draining
+      ? subscriber.complete()
+      : subscriber.error(api.publishable(connectionError(error)));
   const receive = (chunk: string): void => {
     try {
+      api.streamed(chunk.length);
       for (const event of decoder.push(chunk)) subscriber.next(event);
     } catch (error) {
       fail(error);

@@ -65,7 +65,10 @@ function failure(release: Release): string | undefined {
 }
 
 /** The first match wins. */
-function obstacle(release: Release, { requestOverdue, mendsFailure }: Circumstances): Refusal | undefined {
+function obstacle(
+  release: Release,
+  { requestOverdue, mendsFailure, readSpoke }: Circumstances,
+): Refusal | undefined {
   const { ref } = release;
   const refuse = (
     action: Refusal['action'],
@@ -86,8 +89,12 @@ function obstacle(release: Release, { requestOverdue, mendsFailure }: Circumstan
       'its upgrade remediation is to uninstall, so a failed force would remove a healthy release';
     return refuse('hold', 'WouldUninstall', message, helmRelease.forceCommand(ref));
   }
-  if (release.remote) {
-    return refuse('hold', 'RemoteCluster', 'it has spec.kubeConfig, so its objects are in another cluster');
+  if (release.remote && !readSpoke) {
+    return refuse(
+      'hold',
+      'RemoteCluster',
+      'it has spec.kubeConfig, so its objects are in another cluster; see --remote-clusters',
+    );
   }
   if (release.pendingRequest !== undefined && !requestOverdue) {
     return refuse('wait', 'RequestPending', 'Flux has not handled the last reconcile request');

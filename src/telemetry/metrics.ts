@@ -1,7 +1,7 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { News } from '../domain/status/news.js';
 import type { Job } from '../domain/force/state.js';
-import { isWarmUp, type Reason } from '../domain/reasons.js';
+import { isSpokeFault, isWarmUp, type Reason } from '../domain/reasons.js';
 import { OUTCOMES, type GateStatus, type TargetStatus } from '../domain/status/status.js';
 import { URGENCIES, type Urgency } from '../domain/trace/finding.js';
 import { STATES, type State } from '../domain/verdicts.js';
@@ -31,7 +31,7 @@ const EXPECTED_WAITS: readonly Reason[] = [
 
 /** The cap must never hide a target that lacks something behind those that wait. */
 function urgency({ reason, missing }: TargetStatus): number {
-  return EXPECTED_WAITS.includes(reason) ? -1 : Math.sign(missing.length);
+  return EXPECTED_WAITS.includes(reason) || isSpokeFault(reason) ? -1 : Math.sign(missing.length);
 }
 
 /** The series of docs/metrics.md. Gauges are set from the status store at each scrape, so none outlives its gate. */
@@ -57,6 +57,11 @@ export class Metrics {
     'gate_problems',
     '1 for a gate that is invalid or cannot list its targets.',
     ['gate', 'reason'],
+  );
+  readonly #spokes = this.#gauge(
+    'spoke_unknown_targets',
+    'Targets that are unknown because their spoke cannot be read.',
+    ['spoke', 'reason'],
   );
   readonly #watches = this.#gauge('watches', 'Watches, by state.', ['state']);
   readonly #leader = this.#gauge('leader', '1 on the replica that evaluates and forces.', []);
@@ -174,7 +179,14 @@ export class Metrics {
     this.#leader.set(leading ? 1 : 0);
     for (const state of WATCH_STATES)
       this.#watches.set({ state }, watches.filter((each) => each === state).length);
-    for (const gauge of [this.#targets, this.#missing, this.#unsatisfied, this.#failing, this.#problems])
+    for (const gauge of [
+      this.#targets,
+      this.#missing,
+      this.#unsatisfied,
+      this.#failing,
+      this.#problems,
+      this.#spokes,
+    ])
       gauge.reset();
     for (const { name: gate, problem, targets } of gates) {
       if (problem && !isWarmUp(problem.reason)) this.#problems.set({ gate, reason: problem.reason }, 1);
@@ -182,6 +194,8 @@ export class Metrics {
         this.#targets.set({ gate, state }, targets.filter((each) => each.state === state).length);
       for (const { state, reason } of targets)
         if (state === 'unsatisfied') this.#unsatisfied.inc({ gate, reason });
+      for (const { cluster: spoke, reason } of targets)
+        if (spoke !== undefined && isSpokeFault(reason)) this.#spokes.inc({ spoke, reason });
       const failing = targets.filter(({ lastForce }) => lastForce?.leftFailing);
       for (const { namespace = '', name } of failing.slice(0, MAX_MISSING_SERIES))
         this.#failing.set({ gate, namespace, name }, 1);

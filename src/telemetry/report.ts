@@ -51,9 +51,10 @@ export function summaryOf({ mode, problem, targets }: GateStatus): string {
 /** What there is to say of a target, as a label and its lines. The terminal and the page show the same. */
 export function factsOf(status: TargetStatus, now: number): [label: string, lines: string[]][] {
   const { state, reason, message, missing, unserved, lastForce, nextAttempt, command } = status;
-  const { planId, plan, notReady, approval } = status;
+  const { planId, plan, notReady, approval, approve } = status;
   const otherHolds = plan?.holds.filter((hold) => !message.includes(hold.message)) ?? [];
   const facts: [string, readonly string[]][] = [
+    ['cluster', status.cluster === undefined ? [] : [status.cluster]],
     ['missing', flawLines(missing.filter(({ stale }) => !stale))],
     ['stale', flawLines(missing.filter(({ stale }) => stale))],
     ['because', plan?.causes ?? []],
@@ -69,6 +70,7 @@ export function factsOf(status: TargetStatus, now: number): [label: string, line
     ['last force', lastForce ? [describeForce(lastForce, now)] : []],
     ['next attempt', nextAttempt ? [when(nextAttempt, now)] : []],
     ['command', command ? [command] : []],
+    ['approve', approve && approve !== command ? [approve] : []],
   ];
   return facts
     .filter(([, lines]) => lines.length > 0)
@@ -78,7 +80,10 @@ export function factsOf(status: TargetStatus, now: number): [label: string, line
 function flawLines(flaws: readonly Flaw[]): string[] {
   const lines = flaws
     .slice(0, MAX_MISSING_SHOWN)
-    .map((each) => describeRef(each) + (each.detail ? ` (${each.detail})` : ''));
+    .map(
+      (each) =>
+        describeRef(each) + (each.cluster ? ' in the hub' : '') + (each.detail ? ` (${each.detail})` : ''),
+    );
   return flaws.length > lines.length ? [...lines, `and ${flaws.length - lines.length} more`] : lines;
 }
 

@@ -70,7 +70,7 @@ async function concludeFailed(
 
 async function concludeUnstored(context: Context, deployed: StoredRelease | undefined): Promise<Assessment> {
   const { release, settings, options, evidence } = context;
-  const attempted = await readAttemptedRelease(release, settings, options.ports, evidence.dependOn);
+  const attempted = await readAttemptedRelease(release, settings, options.ports, evidence.dependOnHub);
   if (attempted === undefined) return NOT_TRIED;
   const asUpgrade = deployed && {
     mode: { upgradeTo: deployed.revision + 1 },

@@ -17,11 +17,14 @@ export class Evidence {
   answers?: Answers;
   vocabulary = new Vocabulary();
 
-  constructor(private readonly ports: Ports) {}
+  /** `ports` are those of the release's own cluster, once that is known. */
+  constructor(public ports: Ports) {}
 
   readonly dependOn = (dependency: Dependency): void => {
     this.dependencies.push(dependency);
   };
+
+  readonly dependOnHub = (dependency: Dependency): void => this.dependOn({ ...dependency, inHub: true });
 
   async absentOf(manifest: Manifest): Promise<Absent> {
     const refs = manifest.filter(({ served }) => served).map(({ ref }) => ref);

@@ -53,14 +53,15 @@ export async function gather(
   { rendered, stored, newest }: Versions,
 ): Promise<Subject | undefined> {
   const { release, settings, storage, options, evidence, space } = context;
-  const { ports, observer, caches, since, limitRenders } = options;
+  const { ports } = evidence;
+  const { observer, caches, since, limitRenders } = options;
   observer.step?.('fetching the chart');
-  const chart = await fetchChart({ release, settings, stored }, options, space, evidence.dependOn);
+  const chart = await fetchChart({ release, settings, stored }, options, space, evidence.dependOnHub);
   if (chart === undefined) return undefined;
   if (stored === undefined) chart.vocabulary.add(toJson(rendered.values));
   evidence.vocabulary = chart.vocabulary;
 
-  const actor = actorOf(settings, options);
+  const actor = actorOf(release, settings, options);
   const answers = (evidence.answers = new Answers(
     ports,
     actor.isTheReleases ? actor.user : undefined,
@@ -106,6 +107,7 @@ export async function gather(
 
 /** Flux impersonates an account of the HelmRelease's own namespace, wherever the chart is installed. */
 function actorOf(
+  { remote }: Release,
   settings: HelmSettings,
   { defaultServiceAccount, fluxServiceAccount }: TracerOptions,
 ): Actor {
@@ -113,9 +115,12 @@ function actorOf(
   if (name !== undefined && !/^[a-z0-9][-a-z0-9.]{0,252}$/.test(name)) {
     throw new TraceFailure('InvalidInput', 'spec.serviceAccountName is not a valid name', 'lasting');
   }
+  // In a spoke, Flux is the kubeconfig's user.
+  if (name === undefined && remote) return { isTheReleases: true, inSpoke: true };
   const account = name === undefined ? fluxServiceAccount : { namespace: settings.origin.namespace, name };
   return {
     user: account && `system:serviceaccount:${account.namespace}:${account.name}`,
     isTheReleases: name !== undefined,
+    inSpoke: remote,
   };
 }

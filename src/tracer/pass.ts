@@ -3,6 +3,7 @@ import { runsToCompletion } from '../domain/inventory.js';
 import { parseHelmSettings } from '../domain/helm-settings.js';
 import { stringAt } from '../domain/json.js';
 import type { KubeObject } from '../domain/objects.js';
+import { spokeName } from '../domain/spokes.js';
 import { basisOf } from '../domain/trace/basis.js';
 import type { Finding } from '../domain/trace/finding.js';
 import { conclude } from './conclude.js';
@@ -13,7 +14,9 @@ import { type TracerOptions } from './gather.js';
 import { LIMITS, type Limits } from './limits.js';
 import type { Assessment } from './plan/assess.js';
 import type { Lookup } from './render/answers.js';
+import { Refusals } from './refusals.js';
 import { Storage } from './revisions.js';
+import { portsOf } from './spoke.js';
 import { Workspace } from './workspace.js';
 
 export interface PassOptions extends TracerOptions {
@@ -23,6 +26,8 @@ export interface PassOptions extends TracerOptions {
 
 /** One pass by itself. A finding adds what earlier passes have taught. */
 export interface Pass extends Omit<Finding, 'inputs'>, Pick<Assessment, 'inputs' | 'shrunk' | 'upgrade'> {
+  /** The spoke that it read, by the Secret with the kubeconfig. Unset for the hub. */
+  readonly cluster?: string;
   /** `dependencies` has all but these. */
   readonly lookups: readonly Lookup[];
   readonly vocabulary: Vocabulary;
@@ -35,23 +40,27 @@ export async function runPass(object: KubeObject, options: PassOptions, assess =
   const { ports, observer, signal, limits = LIMITS } = options;
   const release = parseRelease(object);
   const settings = parseHelmSettings(object);
-  const storage = new Storage(release, settings, ports, limits);
   const evidence = new Evidence(ports);
+  const refusals = new Refusals();
   let assessment: Assessment;
   try {
+    evidence.ports = refusals.noting(await portsOf(release.spoke, ports, evidence.dependOnHub));
+    const storage = new Storage(release, settings, evidence.ports, limits);
     assessment = await Workspace.use(limits, signal, (space) =>
       assess(object, { release, settings, storage, options, evidence, space }),
     );
   } catch (error) {
     signal.throwIfAborted();
     if (!(error instanceof TraceFailure)) observer.crashed?.(error);
-    const { reason, message } = error instanceof TraceFailure ? error : unexpected(error);
-    assessment = { conclusion: { state: 'unknown', reason, message }, provisional: !isLasting(error) };
+    const { reason, message } = error instanceof TraceFailure ? refusals.explain(error) : unexpected(error);
+    const state = reason === 'RemoteCluster' ? 'waiting' : 'unknown';
+    assessment = { conclusion: { state, reason, message }, provisional: !isLasting(error) };
   }
   const { conclusion, inputs, shrunk, upgrade, provisional = false } = assessment;
   const { dependencies, answers, vocabulary } = evidence;
   return {
     basis: basisOf(release),
+    cluster: release.spoke && ports.spoke && spokeName(release.spoke),
     dependencies,
     // That a Job has gone matters only to a force.
     objects: evidence.objects.filter(({ ref }) => conclusion.state === 'stale' || !runsToCompletion(ref)),

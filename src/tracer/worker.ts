@@ -1,15 +1,18 @@
 import pLimit from 'p-limit';
 import { parseRelease } from '../domain/helm-release.js';
+import type { SpokeRef } from '../domain/reads.js';
 import { refId, type Ref } from '../domain/refs.js';
 import { whyNotTraceable } from '../domain/trace/basis.js';
 import { URGENCIES, type Finding, type Findings, type Urgency } from '../domain/trace/finding.js';
 import { freshnessOf } from '../domain/trace/freshness.js';
 import { History } from './history.js';
+import { clusterKey, KnownApis } from './known-apis.js';
 import { Pacing, type Occasion } from './pacing.js';
 import { runPass, type PassOptions } from './pass.js';
+import { Patience } from './patience.js';
 import type { Observer } from './ports.js';
 import { PassQueue, type QueueObserver } from './queue.js';
-import { holds, readServedApis, type ApiAssumption, type ServedApis } from './served-apis.js';
+import { holds, type ApiAssumption, type ServedApis } from './served-apis.js';
 
 export interface WorkerOptions extends Omit<PassOptions, 'signal' | 'observer'> {
   /** How many passes, and how many runs of helm, there may be at once. */
@@ -23,9 +26,12 @@ export interface WorkerOptions extends Omit<PassOptions, 'signal' | 'observer'> 
 const RETRY_MS = 2_000;
 /** A plan rests on more of the cluster than can be watched, so one that is older is made again before it is forced. */
 const PLAN_LIFE_MS = 2_000;
+/** For this long after a spoke has tried a pass's patience, its passes keep out of the others' way. */
+const SLOW_MS = 60_000;
 
 interface TracedRelease {
   readonly target: Ref;
+  spoke?: SpokeRef;
   readonly history: History;
   readonly pacing: Pacing;
   readonly abort: AbortController;
@@ -47,12 +53,17 @@ export class Worker implements Findings {
   readonly #queue: PassQueue<TracedRelease>;
   readonly #releases = new Map<string, TracedRelease>();
   readonly #options: WorkerOptions;
-  #served: Promise<ServedApis> | undefined;
+  /** The passes of slow spokes, one at a time and beside all others. */
+  readonly #slowQueue: PassQueue<TracedRelease>;
+  readonly #slowUntil = new Map<string, number>();
+  readonly #apis: KnownApis;
   #stopped = false;
 
   constructor(options: WorkerOptions) {
     this.#options = { ...options, limitRenders: pLimit(options.concurrency) };
     this.#queue = new PassQueue(options.concurrency, options.queueObserver);
+    this.#slowQueue = new PassQueue(1, {});
+    this.#apis = new KnownApis(options.ports);
   }
 
   latest(target: Ref): Finding | undefined {
@@ -61,15 +72,16 @@ export class Worker implements Findings {
     return finding && release.isVoid ? { ...finding, basis: '' } : finding;
   }
 
-  ask(target: Ref, urgency: Urgency): void {
+  ask(target: Ref, urgency: Urgency, spoke?: SpokeRef): void {
     if (this.#stopped) return;
-    const release = this.#releases.get(refId(target)) ?? {
+    const release: TracedRelease = this.#releases.get(refId(target)) ?? {
       target,
       history: new History(),
       pacing: new Pacing(),
       abort: new AbortController(),
     };
     this.#releases.set(refId(target), release);
+    release.spoke = spoke;
     if (release.wanted !== undefined && URGENCIES.indexOf(release.wanted) <= URGENCIES.indexOf(urgency))
       return;
     release.wanted = urgency;
@@ -89,12 +101,12 @@ export class Worker implements Findings {
     if (release.renew) this.#void(release);
   }
 
-  /** Looks at what the cluster serves now, and voids the findings that assumed otherwise. */
-  async recheckApis(): Promise<void> {
-    if (this.#served === undefined) return;
-    const served = await readServedApis(this.#options.ports);
-    this.#served = Promise.resolve(served);
-    for (const release of this.#releases.values()) this.#recheck(release, served);
+  /** Looks at what the hub or these spokes serve now, and voids the findings that assumed otherwise. */
+  async recheckApis(clusters: Iterable<string> = [clusterKey(undefined)]): Promise<void> {
+    for (const key of clusters) {
+      const served = await this.#apis.refresh(key);
+      if (served) for (const release of this.#releasesIn(key)) this.#recheck(release, served);
+    }
   }
 
   /** For a command that does not stay: waits for the passes that are wanted soon, and says if there were any. */
@@ -112,6 +124,11 @@ export class Worker implements Findings {
     this.#releases.delete(refId(target));
     clearTimeout(release?.timer);
     release?.abort.abort();
+    const key = clusterKey(release?.spoke);
+    if (release?.spoke && this.#releasesIn(key).length === 0) {
+      this.#apis.forget(key);
+      this.#slowUntil.delete(key);
+    }
     await release?.work;
   }
 
@@ -119,6 +136,14 @@ export class Worker implements Findings {
   async stop(): Promise<void> {
     this.#stopped = true;
     await Promise.all([...this.#releases.values()].map(({ target }) => this.forget(target)));
+  }
+
+  #releasesIn(cluster: string): TracedRelease[] {
+    return [...this.#releases.values()].filter(({ spoke }) => clusterKey(spoke) === cluster);
+  }
+
+  #isSlow({ spoke }: TracedRelease): boolean {
+    return performance.now() < (this.#slowUntil.get(clusterKey(spoke)) ?? 0);
   }
 
   #recheck(release: TracedRelease, served: ServedApis): void {
@@ -145,8 +170,7 @@ export class Worker implements Findings {
 
   #start(release: TracedRelease): Promise<void> {
     clearTimeout(release.timer);
-    release.work = this.#queue
-      .run(release, release.wanted ?? 'soon', () => this.#attend(release))
+    release.work = this.#queued(release)
       .catch((error: unknown) => {
         if (!release.abort.signal.aborted) this.#options.observerOf(release.target).crashed?.(error);
         release.wanted ??= 'soon';
@@ -159,28 +183,53 @@ export class Worker implements Findings {
     return release.work;
   }
 
+  /** A pass that its spoke keeps waiting gives up its place, and starts over among the slow ones. */
+  async #queued(release: TracedRelease): Promise<number> {
+    const urgency = release.wanted ?? 'soon';
+    const attend = async (): Promise<number | undefined> => {
+      if (this.#isSlow(release)) return undefined;
+      const patience = release.spoke && new Patience();
+      try {
+        return await this.#attend(release, this.#options, patience);
+      } catch (error) {
+        if (!patience?.signal.aborted) throw error;
+        this.#slowUntil.set(clusterKey(release.spoke), performance.now() + SLOW_MS);
+        release.wanted ??= urgency;
+        return undefined;
+      }
+    };
+    const pauseMs = this.#isSlow(release) ? undefined : await this.#queue.run(release, urgency, attend);
+    const apart = { ...this.#options, limitRenders: undefined };
+    return pauseMs ?? this.#slowQueue.run(release, urgency, () => this.#attend(release, apart));
+  }
+
   /** Resolves to the pause before any further demand is taken up. */
-  async #attend(traced: TracedRelease): Promise<number> {
+  async #attend(traced: TracedRelease, options: WorkerOptions, patience?: Patience): Promise<number> {
     const { target, history, pacing, abort, wanted: urgency = 'soon' } = traced;
-    const { ports, observerOf, published } = this.#options;
+    const { ports, observerOf, published } = options;
+    const timed = <T>(work: Promise<T>): Promise<T> => patience?.during(work) ?? work;
     abort.signal.throwIfAborted();
     traced.wanted = undefined;
 
     // The gate asked on the word of a cache, which may be behind the finding as well as ahead of it.
     const finding = this.latest(target);
-    const { read, freshness } = await ports.read((reader) => {
-      const read = reader.get(target, 'full');
-      return {
-        read,
-        freshness:
-          read.state === 'present' && finding
-            ? freshnessOf(finding, parseRelease(read.object), reader)
-            : 'outdated',
-      };
-    });
+    const { read, freshness } = await timed(
+      ports.read((reader) => {
+        const read = reader.get(target, 'full');
+        return {
+          read,
+          freshness:
+            read.state === 'present' && finding
+              ? freshnessOf(finding, parseRelease(read.object), reader)
+              : 'outdated',
+        };
+      }),
+    );
     // Taken first, so that an API that arrives during the pass voids it.
-    const served = await this.#servedApis();
-    if (read.state === 'unknown' || served === undefined) {
+    const { spoke } = traced;
+    const served = await timed(this.#apis.of(spoke));
+    // A spoke's fault is for the pass to report.
+    if (read.state === 'unknown' || (served === undefined && spoke === undefined)) {
       traced.wanted ??= urgency;
       return RETRY_MS;
     }
@@ -194,10 +243,11 @@ export class Worker implements Findings {
     const revision = release.newest?.version ?? 0;
     const startedAt = performance.now();
     const pass = await runPass(read.object, {
-      ...this.#options,
+      ...options,
+      ports: patience?.timing(ports) ?? ports,
       observer,
       since: history.inputsBefore(revision),
-      signal: abort.signal,
+      signal: patience ? AbortSignal.any([abort.signal, patience.signal]) : abort.signal,
     });
     const endedAt = performance.now();
     const result = history.record(read.object, revision, pass, freshness === 'drifting', Date.now());
@@ -209,16 +259,11 @@ export class Worker implements Findings {
       renew: false,
       isVoid: false,
       tracedAt: endedAt,
-      apis: pass.concerns && { served, concerns: pass.concerns },
+      apis: pass.concerns && { served: served ?? new Map(), concerns: pass.concerns },
     });
-    this.#recheck(traced, (await this.#servedApis()) ?? served);
+    if (served) this.#recheck(traced, (await this.#apis.of(spoke)) ?? served);
     published(target);
     return 0;
-  }
-
-  #servedApis(): Promise<ServedApis | undefined> {
-    this.#served ??= readServedApis(this.#options.ports);
-    return this.#served.catch(() => (this.#served = undefined));
   }
 }
 

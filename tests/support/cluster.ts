@@ -143,14 +143,18 @@ export class Cluster {
   }
 
   /** Writes a kubeconfig, by default the administrator's, and gives its path. */
-  writeKubeconfig({
+  writeKubeconfig(options?: KubeconfigOptions): string {
+    return this.write(`kubeconfig-${randomUUID()}`, this.kubeconfigText(options));
+  }
+
+  kubeconfigText({
     token = this.token,
     server = this.url,
     namespace,
     cluster,
     user,
   }: KubeconfigOptions = {}): string {
-    return this.write(`kubeconfig-${randomUUID()}`, {
+    return JSON.stringify({
       apiVersion: 'v1',
       kind: 'Config',
       clusters: [

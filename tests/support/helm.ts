@@ -2,7 +2,7 @@ import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { writeYaml } from '../../src/tracer/go-yaml/write.js';
-import { SECRET, type Api, type Json, type Manifest } from './api.js';
+import { Api, object, SECRET, type Json, type Manifest } from './api.js';
 import { sha256 } from './chart-server.js';
 import { output, ROOT, run, tempDir, type Exit } from './processes.js';
 
@@ -20,13 +20,28 @@ export function valuesDigest(values: Json = {}): string {
   return sha256(Object.keys(values).length > 0 ? writeYaml(values) : '');
 }
 
+/** The kubeconfig of a remote release, which a test has written as JSON. */
+export async function kubeconfigOf(hub: Api, { metadata, spec }: Manifest): Promise<string | undefined> {
+  if (!spec.kubeConfig) return undefined;
+  const { name, key } = spec.kubeConfig.secretRef;
+  const { data } = await hub.get(object(SECRET, `${metadata.namespace}/${name}`));
+  return atob(key ? data[key] : (data.value ?? data['value.yaml']));
+}
+
+function clientOf(kubeconfig: string): Api {
+  const { clusters, users } = JSON.parse(kubeconfig);
+  const { server, 'certificate-authority-data': ca } = clusters[0].cluster;
+  return new Api({ url: server, ca: atob(ca), token: users[0].user.token });
+}
+
 /** The revisions that Helm has stored, newest first. */
 export async function storedRevisions(api: Api, release: Manifest): Promise<Json[]> {
   const { name, storageNamespace } = placeOf(release);
-  const secrets = await api.list(SECRET, {
-    namespace: storageNamespace,
-    labelSelector: `owner=helm,name=${name}`,
-  });
+  const kubeconfig = await kubeconfigOf(api, release);
+  const spoke = kubeconfig === undefined ? undefined : clientOf(kubeconfig);
+  const secrets = await (spoke ?? api)
+    .list(SECRET, { namespace: storageNamespace, labelSelector: `owner=helm,name=${name}` })
+    .finally(() => spoke?.close());
   return secrets
     .map(({ data }) => JSON.parse(gunzipSync(Buffer.from(atob(data.release), 'base64')).toString()))
     .sort((a, b) => b.version - a.version);

@@ -1,7 +1,10 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { object, type Api, type Manifest } from './api.js';
 import type { Cluster } from './cluster.js';
 import { HELM_CHART, HELM_RELEASE } from './crds.js';
+import { kubeconfigOf } from './helm.js';
 import { DETACHED, idOf, REQUESTED_AT } from './releases.js';
 import { Reconciliation, type Step } from './stand-in-reconciler.js';
 
@@ -88,12 +91,20 @@ export class StandIn {
     if (retry !== undefined) setTimeout(() => this.enqueue(id), retry).unref();
   }
 
+  private async kubeconfigFor(release: Manifest): Promise<string> {
+    const remote = await kubeconfigOf(this.api, release);
+    if (remote === undefined) return this.cluster.kubeconfig;
+    const path = join(this.cluster.dir, `kubeconfig-${release.metadata.uid}`);
+    writeFileSync(path, remote, { mode: 0o600 });
+    return path;
+  }
+
   private async reconcile(id: string): Promise<number | undefined> {
     const release = this.stopped ? undefined : await this.api.find(object(HELM_RELEASE, id));
     if (!release?.spec || release.metadata.deletionTimestamp || release.metadata.labels?.[DETACHED]) return;
     return new Reconciliation(release, {
       api: this.api,
-      kubeconfig: this.cluster.kubeconfig,
+      kubeconfig: await this.kubeconfigFor(release),
       reached: async (step) => {
         const pause = this.pauses.get(id);
         if (pause?.step !== step) return;

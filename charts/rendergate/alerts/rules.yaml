@@ -34,6 +34,17 @@ groups:
             Gate {{ $labels.gate }} has reached no verdict for 15 minutes, and repairs nothing meanwhile.
             The leader's status page and log give the cause.
 
+      - alert: RendergateSpokeUnavailable
+        # The range bridges a failover, and each try at a spoke that answers now and then.
+        expr: max by (cluster, job, spoke) (max_over_time(rendergate_spoke_unknown_targets{job="rendergate"}[2m])) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: rendergate cannot read the remote cluster {{ $labels.spoke }}.
+          description: >-
+            {{ $value }} targets there have had no verdict for 15 minutes, and are not repaired meanwhile.
+            `rendergate check --remote-clusters` gives the cause.
+
       - alert: RendergateGateBroken
         expr: max by (cluster, job, gate) (rendergate_gate_problems{job="rendergate"}) > 0
         for: 15m

@@ -207,6 +207,12 @@ spec:
                         minLength: 1
                         maxLength: 4096
                       selector: *selector
+                      cluster: &cluster
+                        description: >-
+                          Hub reads the cluster of the HelmRelease itself, and by default its namespace, even if it
+                          installs into another with spec.kubeConfig.
+                        type: string
+                        enum: [Hub]
                       keys: &keys
                         description: Keys under which a Secret or ConfigMap must hold data to count as present.
                         type: array
@@ -253,6 +259,7 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 4096
+                      cluster: *cluster
                       keys: *keys
                       where: *where
                 trace:
@@ -365,6 +372,7 @@ spec:
                             namespace: {type: string, description: The object's namespace.}
                             name: {type: string, description: The object's name.}
                             detail: {type: string, description: 'Why an object that exists does not count, or what a force would do to it.'}
+                            cluster: {type: string, description: 'Hub for an object of the hub, if the target is a remote release.'}
                             stale: {type: boolean, description: 'The object is there, and a force would change or remove it.'}
                       missingCount: {type: integer, description: How many objects are missing or stale.}
                       lastForce:
@@ -380,6 +388,8 @@ spec:
                       fruitlessForces: {type: integer, description: Forces in a row that repaired nothing.}
                       nextAttempt: {type: string, format: date-time, description: When the next force is due.}
                       command: {type: string, description: What a person can type to move things on.}
+                      cluster: {type: string, description: 'The cluster that a remote release installs into, as the Secret with its kubeconfig.'}
+                      approve: {type: string, description: 'The command that approves the plan, if that would help.'}
                       notReady: {type: string, description: 'The reason that the target''s own controller gives, if it is not ready.'}
                       approval: {type: string, description: Why the target's rendergate.dev/approve does nothing.}
                       planId: {type: string, description: The value of rendergate.dev/approve that approves the plan.}

@@ -4,6 +4,9 @@
 {{- if and .Values.trace.enabled (not .Values.gates.enabled) }}
 {{- fail "trace.enabled needs gates.enabled" }}
 {{- end }}
+{{- if and (or .Values.watchNamespaces (.Values.remoteClusters).enabled) (not .Values.gates.enabled) }}
+{{- fail "watchNamespaces and remoteClusters.enabled need gates.enabled" }}
+{{- end }}
 {{- $selector := dict "matchLabels" (include "rendergate.selectorLabels" . | fromYaml) }}
 apiVersion: apps/v1
 kind: Deployment
@@ -46,6 +49,12 @@ spec:
             - --gates={{ .Values.gates.enabled }}
             {{- with .Values.gates.watchLabelSelector }}
             - {{ print "--watch-label-selector=" . | quote }}
+            {{- end }}
+            {{- with .Values.watchNamespaces }}
+            - --watch-namespaces={{ join "," . }}
+            {{- end }}
+            {{- if (.Values.remoteClusters).enabled }}
+            - --remote-clusters=true
             {{- end }}
             {{- with .Values.eventsAddr }}
             - {{ print "--events-addr=" . | quote }}

@@ -1,7 +1,6 @@
 {{- if .Values.rbac.create }}
 {{- $name := include "rendergate.fullname" . }}
 {{- $read := include "rendergate.readVerbs" . }}
-{{- $force := include "rendergate.forceVerbs" . }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -11,6 +10,11 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [list, watch]
+  {{- if .Values.trace.enabled }}
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    verbs: [list, watch]
+  {{- end }}
   # For rendergate.dev/pause on a Namespace.
   - apiGroups: ['']
     resources: [namespaces]
@@ -22,31 +26,13 @@ rules:
   - apiGroups: [rendergate.dev]
     resources: [clustergates/status]
     verbs: [patch]
-  - apiGroups: [helm.toolkit.fluxcd.io]
-    resources: [helmreleases]
-    verbs: {{ $force }}
-  - apiGroups: ['']
-    resources: [configmaps{{ if .Values.gates.readSecrets }}, secrets{{ end }}]
-    verbs: {{ $read }}
-  - apiGroups: ['']
-    resources: [events]
-    verbs: [create]
   {{- end }}
-  {{- if .Values.trace.enabled }}
-  - apiGroups: ['*']
-    resources: ['*']
-    verbs: {{ $read }}
-  - apiGroups: ['']
-    resources: [serviceaccounts]
-    verbs: [impersonate]
-  {{- end }}
-  {{- range .Values.rbac.read }}
+  {{- range .Values.rbac.readClusterWide }}
   - {{ toYaml . | indent 4 | trim }}
     verbs: {{ $read }}
   {{- end }}
-  {{- range .Values.rbac.force }}
-  - {{ toYaml . | indent 4 | trim }}
-    verbs: {{ $force }}
+  {{- if not .Values.watchNamespaces }}
+  {{- include "rendergate.workRules" . | nindent 2 }}
   {{- end }}
 ---
 {{ include "rendergate.binding" (list . $name "") }}
@@ -80,7 +66,9 @@ aggregationRule:
   clusterRoleSelectors:
     - matchLabels:
         rendergate.dev/aggregate-to-controller: 'true'
+{{- range .Values.watchNamespaces | default (list "") }}
 ---
-{{ include "rendergate.binding" (list . (print $name "-aggregated") "") }}
+{{ include "rendergate.binding" (list $ (print $name "-aggregated") . "ClusterRole") }}
+{{- end }}
 {{- end }}
 {{- end }}

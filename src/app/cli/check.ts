@@ -19,7 +19,7 @@ import { Catalog } from '../engine/catalog.js';
 import { clusterOf, type Environment } from '../cluster.js';
 import { evaluate } from '../engine/evaluate.js';
 import { Freeze } from '../engine/freeze.js';
-import { FLAGS, policyOf } from './flags.js';
+import { FLAGS, policyOf, reachOf } from './flags.js';
 import { LiveReads } from '../reads/live-reader.js';
 import { canForce } from '../engine/protocols.js';
 import type { Tracing } from '../tracing.js';
@@ -41,7 +41,7 @@ export async function check(args: Arguments, env: Environment): Promise<number> 
   const backup = readBackupSettings(env, get(FLAGS.cozystack));
   const file = get(FLAGS.filename);
   const tracing = get(FLAGS.trace) ? await startTracing(args, env) : undefined;
-  const options = { canForce, trace: tracing?.check };
+  const options = { canForce, trace: tracing?.check, ...reachOf(args) };
   const fixed = [
     ...(backup ? [backupGate(backup)] : []),
     ...(file === undefined ? [] : await gatesIn(file, options)),

@@ -3,6 +3,8 @@ import { parseSelector } from '../../domain/selectors.js';
 import type { Policy } from '../../domain/force/throttle.js';
 import { parseDuration } from '../../domain/time.js';
 import { UsageError } from '../../domain/usage-error.js';
+import type { WatchedNamespaces } from '../../domain/watched-namespaces.js';
+import type { CompileOptions } from '../../gates/cluster-gate/compile.js';
 import { LOG_ENCODINGS, LOG_LEVELS } from '../../telemetry/log.js';
 import type { Address } from '../../telemetry/server.js';
 import type { Arguments, Flag } from './arguments.js';
@@ -97,6 +99,16 @@ const serviceAccount: Type<{ readonly namespace: string; readonly name: string }
   },
 };
 
+const namespaces: Type<WatchedNamespaces> = {
+  placeholder: 'NAMESPACES',
+  expects: 'names of namespaces, separated by commas',
+  parse: (value) => {
+    if (value === '') return UNSET;
+    const names = [...new Set(value.split(',').map((name) => name.trim()))].sort();
+    return names.every(isValidNamespace) ? { value: names } : undefined;
+  },
+};
+
 /** Every flag of every command. Names and meanings are permanent. */
 export const FLAGS = {
   kubeconfig: flag('kubeconfig', text('FILE'), '', 'else KUBECONFIG, the pod, or ~/.kube/config'),
@@ -108,6 +120,8 @@ export const FLAGS = {
     'run the Cozystack backup gate, with stock values for unset variables',
   ),
   gates: flag('gates', toggle, 'true', 'use the ClusterGates of the cluster, if their CRD is served'),
+  watchNamespaces: flag('watch-namespaces', namespaces, '', 'select and watch only in these, as in a,b'),
+  remoteClusters: flag('remote-clusters', toggle, 'false', 'follow spec.kubeConfig into other clusters'),
   selector: flag(
     'watch-label-selector',
     { placeholder: 'SELECTOR', expects: 'a label selector', parse: (value) => valid(parseSelector(value)) },
@@ -187,6 +201,8 @@ const GATE_FLAGS = [
   FLAGS.cozystack,
   FLAGS.gates,
   FLAGS.selector,
+  FLAGS.watchNamespaces,
+  FLAGS.remoteClusters,
   FLAGS.trace,
   FLAGS.defaultServiceAccount,
   FLAGS.fluxServiceAccount,
@@ -224,9 +240,15 @@ export const TRACE_FLAGS: readonly Flag<unknown>[] = [
   FLAGS.chart,
   FLAGS.output,
   ...CONNECTION_FLAGS,
+  FLAGS.remoteClusters,
   FLAGS.defaultServiceAccount,
   FLAGS.fluxServiceAccount,
 ];
+
+/** Where gates select their targets, and where they read. */
+export function reachOf({ get }: Arguments): Pick<CompileOptions, 'watched' | 'remoteClusters'> {
+  return { watched: get(FLAGS.watchNamespaces), remoteClusters: get(FLAGS.remoteClusters) };
+}
 
 export function policyOf({ get }: Arguments): Policy {
   const minIntervalMs = get(FLAGS.minInterval);

@@ -16,7 +16,7 @@ import type { Arguments, Flag } from './arguments.js';
 import { Catalog } from '../engine/catalog.js';
 import { clusterOf, type Cluster, type Environment } from '../cluster.js';
 import { createController } from '../controller.js';
-import { FLAGS, policyOf } from './flags.js';
+import { FLAGS, policyOf, reachOf } from './flags.js';
 import { NoticeLimit } from '../reporting/notice-limit.js';
 import { Outbox } from '../reporting/outbox.js';
 import { canForce } from '../engine/protocols.js';
@@ -40,7 +40,7 @@ export async function run(args: Arguments, env: Environment, stop: AbortSignal):
   const catalog = new Catalog(
     backup ? [backupGate(backup)] : [],
     get(FLAGS.gates) ? get(FLAGS.selector) : undefined,
-    { canForce, trace: tracing?.check },
+    { canForce, trace: tracing?.check, ...reachOf(args) },
   );
   const outboxes = outboxesOf(cluster, get(FLAGS.eventsAddress), log);
   const notices = new NoticeLimit((notice) => outboxes.forEach((outbox) => outbox.post(notice)));

@@ -6,7 +6,7 @@ import type { Step } from '../../domain/force/step.js';
 import type { Policy } from '../../domain/force/throttle.js';
 import type { Log } from '../../telemetry/log.js';
 import type { RestartReason, WatchState } from '../../telemetry/metrics.js';
-import { apiChanges } from '../reads/api-changes.js';
+import type { ApiChanges } from '../reads/api-changes.js';
 import type { Catalog } from './catalog.js';
 import type { Cluster } from '../cluster.js';
 import type { OnBug } from './evaluate.js';
@@ -18,6 +18,7 @@ import { Watches } from '../reads/watches.js';
 
 export interface EngineOptions {
   readonly cluster: Cluster;
+  readonly apiChanges: ApiChanges;
   readonly catalog: Catalog;
   readonly freeze: Freeze;
   readonly policy: Policy;
@@ -46,14 +47,10 @@ export interface Engine {
 
 /** Plugs the cluster, the gates and the force policy into the generic pipeline. */
 export function createEngine(options: EngineOptions): Engine {
-  const { cluster, catalog, freeze, policy, slots, debounceMs, observer, onBug, log } = options;
+  const { cluster, apiChanges, catalog, freeze, policy, slots, debounceMs, observer, onBug, log } = options;
   const scheduler = asyncScheduler;
   const tick$ = interval(options.tickMs).pipe(share());
-  // Kept alive between two tries, while no watch waits on it.
-  const retryUnserved$ = merge(tick$, apiChanges(cluster.api, log)).pipe(
-    share({ resetOnRefCountZero: () => interval(60_000) }),
-  );
-  const watches = new Watches({ cluster, retryUnserved$, onRestart: options.onWatchRestart, log });
+  const watches = new Watches({ cluster, tick$, apiChanges, onRestart: options.onWatchRestart, log });
   const context = { watches, catalog, freeze, observer, onBug };
   const tasks = new TaskTree(rootTask(context), (key, interests, keep) =>
     watches.shared.follow(key, interests, keep),
@@ -77,7 +74,7 @@ export function createEngine(options: EngineOptions): Engine {
       scheduler,
     }),
     isSettled: (gate) => tasks.isSettled(gate),
-    isWarm: () => tasks.isSettled(ROOT_KEY) && watches.hasAnswered() && !watches.states().includes('syncing'),
+    isWarm: () => tasks.isSettled(ROOT_KEY) && watches.isWarm(),
     watchStates: () => watches.states(),
   };
 }

@@ -1,5 +1,6 @@
 import type { SchedulerLike } from 'rxjs';
 import { ForceSink } from '../../../streams/force-sink.js';
+import { clusterOf } from '../../domain/force/claim.js';
 import { Rollouts } from '../../domain/force/rollouts.js';
 import type { Job, TargetState } from '../../domain/force/state.js';
 import { step, type Step } from '../../domain/force/step.js';
@@ -34,6 +35,11 @@ export function createSink(settings: SinkSettings): ForceSink<Update, TargetStat
   const fleet = { policy, rollouts };
   return new ForceSink<Update, TargetState, Job, Step>({
     slots,
+    // Each cluster has its own slots, or forces that hang in one would hold up the repair of all.
+    poolOf: (state, update) =>
+      (update?.type === 'report' ? update.verdict?.cluster : undefined) ??
+      clusterOf(state?.claims ?? []) ??
+      '',
     step: (state, update, now, slotFree) => step(fleet, state, update, now, slotFree),
     affected: (output) => rollouts.take(output),
     run: (job, latest) => runJob(ports, fleet, job, latest),

@@ -88,6 +88,7 @@ class TargetTask implements EngineTask {
   readonly key: string;
   readonly lane: string;
   readonly subject: string;
+  #spokeId: number | undefined;
 
   constructor(
     private readonly context: TaskContext,
@@ -105,7 +106,11 @@ class TargetTask implements EngineTask {
     const report = evaluate(this.revision, this.ref, reader, freeze.cached, onBug);
     const results = [{ key: this.subject, update: { ...report, triggeredAt } }];
     const progress = progressOf(this.context, this.key, reader, report.verdict);
-    return { interests: reader.interests, progress, results };
+    // The watches of a replaced kubeconfig must go even if the new one never works.
+    const { spokeId = this.#spokeId } = reader;
+    const hasMoved = this.#spokeId !== undefined && spokeId !== this.#spokeId;
+    this.#spokeId = spokeId;
+    return { interests: reader.interests, progress: hasMoved ? 'concluded' : progress, results };
   }
 
   retire(): Keyed<Update>[] {

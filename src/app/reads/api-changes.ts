@@ -9,22 +9,25 @@ import {
   map,
   merge,
   mergeMap,
+  NEVER,
   share,
+  takeUntil,
   switchMap,
   tap,
   timer,
   auditTime,
   type Observable,
 } from 'rxjs';
-import { informer, type ListWatch } from '../../../streams/informer.js';
+import { informer, type CacheChange, type ListWatch } from '../../../streams/informer.js';
 import type { KubeObject } from '../../domain/objects.js';
-import { CRD } from '../../domain/refs.js';
+import { CRD, kindOf } from '../../domain/refs.js';
 import type { Api } from '../../kube/api.js';
 import type { Resource } from '../../kube/discovery.js';
 import { hasStatus, retryAfterOf } from '../../kube/errors.js';
 import { currentVersion } from '../../kube/resources.js';
 import { watchObjects } from '../../kube/watch.js';
 import type { Log } from '../../telemetry/log.js';
+import type { Spoke } from './spokes.js';
 import { logWatch } from './watch-log.js';
 
 const CRDS: Resource = {
@@ -33,45 +36,73 @@ const CRDS: Resource = {
   plural: 'customresourcedefinitions',
   namespaced: false,
 };
-const SCOPE = { ...CRD, detail: 'metadata' } as const;
+const API_SERVICES: Resource = {
+  apiGroup: 'apiregistration.k8s.io',
+  kind: 'APIService',
+  apiVersion: 'apiregistration.k8s.io/v1',
+  plural: 'apiservices',
+  namespaced: false,
+};
 
 /** Discovery follows a CRD a moment later, and later still on another API server. */
 const ECHOES_MS = [0, 1000, 5000];
 const POLL_MS = 10_000;
 const FORBIDDEN_RETRY_MS = 300_000;
 
-/** Emits when a new API may be served: after any change to a CRD or, while those cannot be watched, every so often. */
-export function apiChanges(api: Api, log: Log): Observable<unknown> {
-  const listWatch: ListWatch<KubeObject> = {
-    // Only the changes matter, so the list is just for a version to watch from.
-    list: () =>
-      defer(() => currentVersion(api, CRDS, SCOPE)).pipe(map((version) => ({ items: [], version }))),
-    watch: (version) => watchObjects(api, CRDS, SCOPE, version),
-    retryAfter: (error) => (hasStatus(error, 403) ? FORBIDDEN_RETRY_MS : retryAfterOf(error)),
-  };
-  const { longestBackoffMs } = api.timings;
-  const changes$ = informer(listWatch, {
-    scheduler: asyncScheduler,
-    random: Math.random,
-    longestBackoffMs,
-  }).pipe(
-    tap({
-      subscribe: () => logWatch(log, SCOPE, { type: 'opened' }),
-      next: (change) => logWatch(log, SCOPE, change),
-      finalize: () => logWatch(log, SCOPE, { type: 'closed' }),
-    }),
-    filter(({ type }) => type !== 'renewed'),
-    share(),
-  );
-  const polls$ = changes$.pipe(
-    map(({ type }) => type === 'broken'),
-    distinctUntilChanged(),
-    switchMap((broken) => (broken ? interval(POLL_MS) : EMPTY)),
-  );
-  const echoes$ = changes$.pipe(
-    filter(({ type }) => type !== 'broken'),
-    auditTime(250),
-    switchMap(({ type }) => from(type === 'synced' ? [0] : ECHOES_MS).pipe(mergeMap((ms) => timer(ms)))),
-  );
-  return merge(polls$, echoes$);
+/** Emits when a cluster may serve other APIs. All who ask about one cluster share its watches. */
+export class ApiChanges {
+  readonly #byApi = new WeakMap<Api, Observable<unknown>>();
+
+  /** A gate looks for a kind at each tick as well, so only tracing needs `aggregated` APIs to be followed. */
+  constructor(
+    private readonly hub: Api,
+    private readonly log: Log,
+    private readonly options: { readonly aggregated: boolean },
+  ) {}
+
+  of(spoke?: Spoke): Observable<unknown> {
+    const api = spoke?.api ?? this.hub;
+    const changes$ = this.#byApi.get(api) ?? this.#follow(api, spoke);
+    this.#byApi.set(api, changes$);
+    return changes$;
+  }
+
+  /** After any change to a CRD or an APIService or, while CRDs cannot be watched, every so often. */
+  #follow(api: Api, spoke: Spoke | undefined): Observable<unknown> {
+    const crds$ = this.#watch(api, CRDS, spoke).pipe(share());
+    const polls$ = crds$.pipe(
+      map(({ type }) => type === 'broken'),
+      distinctUntilChanged(),
+      switchMap((broken) => (broken ? interval(POLL_MS) : EMPTY)),
+    );
+    const echoes$ = merge(
+      crds$,
+      this.options.aggregated ? this.#watch(api, API_SERVICES, spoke) : EMPTY,
+    ).pipe(
+      filter(({ type }) => type !== 'broken'),
+      auditTime(250),
+      switchMap(({ type }) => from(type === 'synced' ? [0] : ECHOES_MS).pipe(mergeMap((ms) => timer(ms)))),
+    );
+    return merge(polls$, echoes$).pipe(takeUntil(spoke?.closed$ ?? NEVER), share());
+  }
+
+  #watch(api: Api, resource: Resource, spoke: Spoke | undefined): Observable<CacheChange<KubeObject>> {
+    const scope = { ...kindOf(resource), detail: 'metadata', spoke } as const;
+    const listWatch: ListWatch<KubeObject> = {
+      // Only the changes matter, so the list is just for a version to watch from.
+      list: () =>
+        defer(() => currentVersion(api, resource, scope)).pipe(map((version) => ({ items: [], version }))),
+      watch: (version) => watchObjects(api, resource, scope, version),
+      retryAfter: (error) => (hasStatus(error, 403) ? FORBIDDEN_RETRY_MS : retryAfterOf(error)),
+    };
+    const { longestBackoffMs } = api.timings;
+    return informer(listWatch, { scheduler: asyncScheduler, random: Math.random, longestBackoffMs }).pipe(
+      tap({
+        subscribe: () => logWatch(this.log, scope, { type: 'opened' }),
+        next: (change) => logWatch(this.log, scope, change),
+        finalize: () => logWatch(this.log, scope, { type: 'closed' }),
+      }),
+      filter(({ type }) => type !== 'renewed'),
+    );
+  }
 }

@@ -9,11 +9,13 @@ import { Disconnected, hasStatus, retryAfterOf } from '../../kube/errors.js';
 import { listObjects, type Scope } from '../../kube/resources.js';
 import { StoreVersions } from '../../kube/store-versions.js';
 import { watchObjects } from '../../kube/watch.js';
-import type { Cluster } from '../cluster.js';
+import type { Connection, Spoke } from './spokes.js';
 
 export interface WatchScope extends Kind, Scope {
   /** Set on the Secret watches of a ClusterGate, which may run into thousands: the gate that opened it. */
   readonly owner?: string;
+  /** Unset in the hub. */
+  readonly spoke?: Spoke;
 }
 
 export class Unserved extends Error {}
@@ -23,13 +25,13 @@ const FAILED_START_MS = 1000;
 
 /** Makes the requests that list, watch and resume a scope. */
 export class ListWatches {
-  readonly #cluster: Cluster;
+  readonly #cluster: Connection;
   readonly #retryUnserved$: Observable<unknown>;
   readonly #versions: StoreVersions;
   readonly #losses = new Map<string, Subject<never>>();
   readonly #limit = pLimit(CONCURRENT_SECRET_STARTS);
 
-  constructor(cluster: Cluster, retryUnserved$: Observable<unknown>) {
+  constructor(cluster: Connection, retryUnserved$: Observable<unknown>) {
     this.#cluster = cluster;
     this.#retryUnserved$ = retryUnserved$;
     this.#versions = new StoreVersions(cluster.api);

@@ -1,135 +1,77 @@
-import pLimit from 'p-limit';
-import {
-  membersOf,
-  refuseInvalid,
-  scoped,
-  selectionId,
-  sortedByName,
-  targetDetail,
-} from '../../domain/read-rules.js';
-import { refTo, type KubeObject } from '../../domain/objects.js';
-import {
-  unknown,
-  type Detail,
-  type Listing,
-  type Read,
-  type Reader,
-  type Selection,
-  type Unknown,
-} from '../../domain/reads.js';
-import { kindId, refId, type Kind, type Ref } from '../../domain/refs.js';
-import type { Resource } from '../../kube/discovery.js';
-import { hasStatus, retryAfterOf } from '../../kube/errors.js';
-import { explain } from '../../kube/explain.js';
-import { getObject, listObjects } from '../../kube/resources.js';
-import type { Cluster } from '../cluster.js';
+import type { KubeObject } from '../../domain/objects.js';
+import type { Listing, Read, Reader, SpokeRef, Unknown } from '../../domain/reads.js';
+import type { Ref } from '../../domain/refs.js';
+import { fromSpoke } from '../../domain/spokes.js';
+import { LiveAnswers } from './live-answers.js';
+import { NO_SPOKES, type Connection, type Spokes } from './spokes.js';
 
-const CONCURRENT_READS = 32;
-const PENDING = unknown('Syncing', 'the answer has not come yet');
-const UNSERVED = { state: 'unserved' } as const;
-
-/** An answer, or the request that will bring it. */
-type Answers<T> = Map<string, T | Promise<void>>;
+interface Hub extends Connection {
+  readonly spokes?: Pick<Spokes, 'find'>;
+}
 
 /** Runs synchronous gates on live reads. Each thing is read once, so one instance serves one evaluation. */
 export class LiveReads {
-  /** The longest Retry-After that any read met. */
-  retryAfterMs = 0;
-  readonly #cluster: Cluster;
-  readonly #limit = pLimit(CONCURRENT_READS);
-  readonly #objects: Answers<Read> = new Map();
-  readonly #lists: Answers<Listing<KubeObject>> = new Map();
-  readonly #resources = new Map<string, Promise<Resource | undefined>>();
+  readonly #hub: Hub;
+  readonly #answers = new Map<Connection, LiveAnswers>();
 
-  constructor(cluster: Cluster) {
-    this.#cluster = cluster;
+  constructor(hub: Hub) {
+    this.#hub = hub;
+  }
+
+  /** The longest Retry-After that any read met. */
+  get retryAfterMs(): number {
+    return Math.max(0, ...[...this.#answers.values()].map(({ retryAfterMs }) => retryAfterMs));
   }
 
   /** Calls `work` again each time that the reads it asked for have come, until it asks for no more. */
   async evaluate<T>(work: (reader: Reader) => T): Promise<T> {
-    for (;;) {
-      const pending: Promise<void>[] = [];
-      const result = work(this.#reader(pending));
-      if (pending.length === 0) return result;
-      await Promise.all(pending);
+    // A spoke that closed between two rounds would be asked everything again.
+    const held = new Map<Connection, () => void>();
+    try {
+      for (;;) {
+        const pending: Promise<void>[] = [];
+        const result = work(this.#reader(pending, held));
+        if (pending.length === 0) return result;
+        await Promise.all(pending);
+      }
+    } finally {
+      for (const letGo of held.values()) letGo();
     }
   }
 
   /** Starts all the reads that `work` makes of the cache at once, so that a chain of reads takes one round trip. */
   prefetch(work: (reader: Reader) => unknown, cache: Reader): void {
-    const live = this.#reader([]);
+    // With the cache's kubeconfig. If the live one is another, these answers go unused.
+    const live = this.#reader([], undefined, cache);
     work({
-      get: (ref, detail) => (live.get(ref, detail), cache.get(ref, detail)),
-      list: (selection, detail) => (live.list(selection, detail), cache.list(selection, detail)),
-      members: (selection) => cache.members(selection),
+      get: (ref, detail, at) => (live.get(ref, detail, at), cache.get(ref, detail, at)),
+      list: (selection, detail, at) => (live.list(selection, detail, at), cache.list(selection, detail, at)),
+      members: (selection, at) => cache.members(selection, at),
     });
   }
 
-  #reader(pending: Promise<void>[]): Reader {
-    const recall = <T>(answers: Answers<T>, id: string, fetch: () => Promise<T>): T | Unknown => {
-      const answer = answers.get(id) ?? this.#limit(fetch).then((fetched) => void answers.set(id, fetched));
-      if (!(answer instanceof Promise)) return answer;
-      answers.set(id, answer);
-      pending.push(answer);
-      return PENDING;
+  #reader(pending: Promise<void>[], held?: Map<Connection, () => void>, secrets?: Reader): Reader {
+    const hub = this.#answersOf(this.#hub).reader(pending);
+    const from = <T extends Read | Listing<KubeObject | Ref>>(
+      at: SpokeRef | undefined,
+      read: (reader: Reader) => T,
+    ): T | Unknown => {
+      if (at === undefined) return read(hub);
+      const spoke = this.#hub.spokes?.find(at, secrets ?? hub) ?? NO_SPOKES;
+      if ('state' in spoke) return spoke;
+      if (held?.has(spoke) === false) held.set(spoke, spoke.hold());
+      return fromSpoke(at, read(this.#answersOf(spoke).reader(pending)));
     };
-    const list: Reader['list'] = (selection, detail) =>
-      refuseInvalid(selection) ??
-      recall(this.#lists, `${detail} ${selectionId(selection)}`, () => this.#list(selection, detail));
     return {
-      get: (ref, asked) => {
-        const detail = this.#objects.has(`full ${refId(ref)}`) ? 'full' : asked;
-        return (
-          refuseInvalid(ref) ?? recall(this.#objects, `${detail} ${refId(ref)}`, () => this.#get(ref, detail))
-        );
-      },
-      list,
-      members: (selection) => membersOf(selection, list(selection, targetDetail(selection))),
+      get: (ref, detail, at) => from(at, (reader) => reader.get(ref, detail)),
+      list: (selection, detail, at) => from(at, (reader) => reader.list(selection, detail)),
+      members: (selection, at) => from(at, (reader) => reader.members(selection)),
     };
   }
 
-  #get(asked: Ref, detail: Detail): Promise<Read> {
-    const { api, discovery } = this.#cluster;
-    return this.#attempt(asked, async (resource): Promise<Read> => {
-      const ref = scoped(asked, resource.namespaced);
-      if ('state' in ref) return ref;
-      const object = await getObject(api, resource, ref, detail);
-      if (object) return { state: 'present', object };
-      // Asked after the object, since a CRD that is being deleted stops being served before its objects go.
-      return (await discovery.confirm(resource)) ? { state: 'absent', ref } : UNSERVED;
-    });
-  }
-
-  #list(selection: Selection, detail: Detail): Promise<Listing<KubeObject>> {
-    const { namespace, selector } = selection;
-    return this.#attempt(selection, async (resource) => {
-      const { items } = await listObjects(this.#cluster.api, resource, { namespace, selector, detail });
-      for (const object of items) {
-        const id = `${detail} ${refId(refTo(selection, object))}`;
-        if (!this.#objects.has(id)) this.#objects.set(id, { state: 'present', object });
-      }
-      return { state: 'present', items: sortedByName(items) };
-    });
-  }
-
-  async #attempt<T>(
-    asked: Selection & { readonly name?: string },
-    read: (resource: Resource) => Promise<T>,
-  ): Promise<T | Unknown | typeof UNSERVED> {
-    let resource: Resource | undefined;
-    try {
-      resource = await this.#resolve(asked);
-      return resource ? await read(resource) : UNSERVED;
-    } catch (error) {
-      if (hasStatus(error, 404)) this.#cluster.discovery.invalidate(asked);
-      this.retryAfterMs = Math.max(this.retryAfterMs, retryAfterOf(error));
-      return explain(error, { ...asked, verb: 'read' }, resource);
-    }
-  }
-
-  #resolve(kind: Kind): Promise<Resource | undefined> {
-    const resource = this.#resources.get(kindId(kind)) ?? this.#cluster.discovery.resolve(kind);
-    this.#resources.set(kindId(kind), resource);
-    return resource;
+  #answersOf(connection: Connection): LiveAnswers {
+    const answers = this.#answers.get(connection) ?? new LiveAnswers(connection);
+    this.#answers.set(connection, answers);
+    return answers;
   }
 }

@@ -1,34 +1,39 @@
-import { asyncScheduler, tap, type Observable } from 'rxjs';
+import { asyncScheduler, finalize, interval, merge, share, tap, type Observable } from 'rxjs';
 import {
   informer,
   WatchCutShort,
   type CacheChange,
   type InformerOptions,
+  type ListWatch,
 } from '../../../streams/informer.js';
 import { SharedWatches, type View } from '../../../streams/shared-watches.js';
 import { nameId } from '../../domain/read-rules.js';
 import type { KubeObject } from '../../domain/objects.js';
 import { unknown, type Unknown } from '../../domain/reads.js';
 import { kindId, type Kind } from '../../domain/refs.js';
-import { ApiError, hasStatus } from '../../kube/errors.js';
+import { ApiError, hasStatus, TooMuch } from '../../kube/errors.js';
 import { explain } from '../../kube/explain.js';
 import type { Log } from '../../telemetry/log.js';
 import type { RestartReason, WatchState } from '../../telemetry/metrics.js';
 import type { Cluster } from '../cluster.js';
+import type { ApiChanges } from './api-changes.js';
+import { CacheLimit } from './cache-limit.js';
 import { ListWatches, Unserved, type WatchScope } from './list-watches.js';
 import { NamespaceIndex } from './namespace-index.js';
 import { SecretBudget } from './secret-budget.js';
+import type { Connection, Spoke } from './spokes.js';
 import { logWatch } from './watch-log.js';
 
 export interface WatchesOptions {
   readonly cluster: Cluster;
-  /** When to look again for a kind that is not served. */
-  readonly retryUnserved$: Observable<unknown>;
+  /** A kind that is not served is looked for again at each tick, and when its cluster's APIs change. */
+  readonly tick$: Observable<unknown>;
+  readonly apiChanges: ApiChanges;
   readonly onRestart: (reason: RestartReason) => void;
   readonly log: Log;
 }
 
-/** The watch cache of a cluster, and the state of each watch in it. */
+/** The watch cache of the hub and its spokes, and the state of each watch in it. */
 export class Watches {
   readonly shared = new SharedWatches<WatchScope, KubeObject>(
     (scope) => this.#open(scope),
@@ -37,36 +42,54 @@ export class Watches {
   readonly namespaces = new NamespaceIndex();
   readonly secretBudget = new SecretBudget(process.constrainedMemory());
 
-  readonly #cluster: Cluster;
+  readonly spokes: Cluster['spokes'];
+  /** Whether the hub's kinds are watched in each namespace by itself, as a spoke's always are. */
+  readonly byNamespace: boolean;
+
+  readonly #hub: Connection;
+  readonly #tick$: Observable<unknown>;
+  readonly #apiChanges: ApiChanges;
   readonly #listWatches: ListWatches;
+  readonly #ofSpokes = new WeakMap<
+    Spoke,
+    { readonly listWatches: ListWatches; readonly limit: CacheLimit }
+  >();
   readonly #informerOptions: InformerOptions;
   readonly #onRestart: (reason: RestartReason) => void;
   readonly #log: Log;
 
-  constructor({ cluster, retryUnserved$, onRestart, log }: WatchesOptions) {
+  constructor({ cluster, tick$, apiChanges, onRestart, log }: WatchesOptions) {
     const { longestBackoffMs } = cluster.api.timings;
-    this.#cluster = cluster;
-    this.#listWatches = new ListWatches(cluster, retryUnserved$);
+    this.#hub = cluster;
+    this.spokes = cluster.spokes;
+    this.byNamespace = cluster.watched !== undefined;
+    this.#tick$ = tick$;
+    this.#apiChanges = apiChanges;
     this.#informerOptions = { scheduler: asyncScheduler, random: Math.random, longestBackoffMs };
     this.#onRestart = onRestart;
     this.#log = log;
+    this.#listWatches = this.#listWatchesOf(undefined);
   }
 
   /** Until the kind has been discovered this is a guess, but then so is every read of it. */
-  isNamespaced(kind: Kind): boolean {
-    return this.#cluster.discovery.known(kind)?.namespaced ?? true;
+  isNamespaced(kind: Kind, spoke: Spoke | undefined): boolean {
+    return this.#connection(spoke).discovery.known(kind)?.namespaced ?? true;
   }
 
   states(): WatchState[] {
     return [...this.shared.all()].map(({ view }) => stateOf(view));
   }
 
-  /** Whether the API server has answered any watch, if only with a no. */
-  hasAnswered(): boolean {
-    return [...this.shared.all()].some(
-      ({ view }) =>
-        view.state === 'synced' ||
-        (view.state === 'broken' && (view.error instanceof Unserved || hasStatus(view.error, 403))),
+  /** Whether the hub has answered any watch, if only with a no, and none is starting there. No spoke counts. */
+  isWarm(): boolean {
+    const views = [...this.shared.all()].flatMap(({ scope, view }) => (scope.spoke ? [] : view));
+    return (
+      !views.map(stateOf).includes('syncing') &&
+      views.some(
+        (view) =>
+          view.state === 'synced' ||
+          (view.state === 'broken' && (view.error instanceof Unserved || hasStatus(view.error, 403))),
+      )
     );
   }
 
@@ -82,12 +105,42 @@ export class Watches {
         : view.error;
     // One rule for all of a ClusterGate's Secrets is more use than one for each.
     const name = scope.owner === undefined ? scope.name : undefined;
-    return explain(error, { ...scope, name, verb: 'read' }, this.#cluster.discovery.known(scope));
+    return explain(
+      error,
+      { ...scope, name, verb: 'read' },
+      this.#connection(scope.spoke).discovery.known(scope),
+    );
+  }
+
+  #connection(spoke: Spoke | undefined): Connection {
+    return spoke ?? this.#hub;
+  }
+
+  #listWatchesOf(spoke: Spoke | undefined): ListWatches {
+    const connection = this.#connection(spoke);
+    // Kept alive between two tries, while no watch waits on it.
+    const retryUnserved$ = merge(this.#tick$, this.#apiChanges.of(spoke)).pipe(
+      share({ resetOnRefCountZero: () => interval(60_000) }),
+    );
+    return new ListWatches(connection, retryUnserved$);
   }
 
   #open(scope: WatchScope): Observable<CacheChange<KubeObject>> {
+    const { spoke } = scope;
+    if (spoke === undefined) return this.#inform(scope, this.#listWatches.of(scope));
+    const own = this.#ofSpokes.get(spoke) ?? {
+      listWatches: this.#listWatchesOf(spoke),
+      limit: new CacheLimit(),
+    };
+    this.#ofSpokes.set(spoke, own);
+    return own.limit
+      .around(own.listWatches.of(scope), (counted) => this.#inform(scope, counted))
+      .pipe(finalize(spoke.hold()));
+  }
+
+  #inform(scope: WatchScope, listWatch: ListWatch<KubeObject>): Observable<CacheChange<KubeObject>> {
     this.#count(scope, 'opened');
-    return informer(this.#listWatches.of(scope), this.#informerOptions).pipe(
+    return informer(listWatch, this.#informerOptions).pipe(
       tap({ next: (change) => this.#note(scope, change), finalize: () => this.#count(scope, 'closed') }),
     );
   }
@@ -102,7 +155,7 @@ export class Watches {
     if (change.type === 'renewed') this.#onRestart('Closed');
     if (change.type !== 'broken' || change.error instanceof Unserved) return;
     const { error } = change;
-    if (hasStatus(error, 404)) this.#cluster.discovery.invalidate(scope);
+    if (hasStatus(error, 404)) this.#connection(scope.spoke).discovery.invalidate(scope);
     this.#onRestart(hasStatus(error, 410) ? 'Expired' : hasStatus(error, 403) ? 'Forbidden' : 'ApiError');
   }
 }
@@ -111,5 +164,6 @@ function stateOf(view: View<KubeObject>): WatchState {
   if (view.state !== 'broken') return view.state;
   if (view.error instanceof Unserved) return 'unserved';
   // Any connection may drop once. Only a refusal, or a failure of the retry, is a fault.
-  return view.failures === 1 && !hasStatus(view.error, 403) ? 'syncing' : 'failed';
+  const isRefusal = hasStatus(view.error, 403) || view.error instanceof TooMuch;
+  return view.failures === 1 && !isRefusal ? 'syncing' : 'failed';
 }

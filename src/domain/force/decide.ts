@@ -65,22 +65,28 @@ export function deferralOf(
 ): Refusal | undefined {
   if (isApproved(known, verdict)) return undefined;
   const { plan } = verdict;
-  const command = plan && approveCommand(known.ref, plan.id);
+  const approve = plan && approveCommand(known.ref, plan.id);
 
   const candidate = candidateOf(known, verdict);
   const halt = candidate && rollouts.halt(candidate);
   if (halt) {
     const message = `the rollout of ${halt.input} has halted, as it failed in ${describeRefs(halt.failed)}`;
-    return { ...hold('RolloutHalted', message), command };
+    return { ...hold('RolloutHalted', message), command: approve, approve };
   }
   if (plan?.settlesAt !== undefined && now < plan.settlesAt) {
     const message = 'a looked-up list has shrunk, and may yet grow back';
-    return { ...wait('InputSettling', message), until: plan.settlesAt, command };
+    const command = known.protocol?.forceCommand(known.ref);
+    return { ...wait('InputSettling', message), until: plan.settlesAt, command, approve };
   }
   const until = gate.nextWindow?.(now);
   return until === undefined
     ? undefined
-    : { ...wait('OutsideWindow', 'none of the windows of the gate is open'), until, command };
+    : {
+        ...wait('OutsideWindow', 'none of the windows of the gate is open'),
+        until,
+        command: approve,
+        approve,
+      };
 }
 
 function pauseOf(
@@ -107,6 +113,7 @@ function obstacleOf(
   const overdueAt = request && request.since + policy.minIntervalMs;
   const obstacle = protocol.obstacle(target, {
     requestOverdue: overdueAt !== undefined && now >= overdueAt,
+    readSpoke: demands.every(({ verdict }) => verdict.cluster !== undefined),
     mendsFailure: demands.some(({ verdict }) => verdict.plan?.failedRelease),
   });
   return obstacle?.reason === 'RequestPending' ? { ...obstacle, until: overdueAt } : obstacle;
@@ -124,7 +131,9 @@ function throttleOf(
   const token = tokenDue(ledger, policy);
   if (backoff !== undefined && now < backoff && !hasBetterChance(known, last, demands)) {
     const message = `the last force was ${ledger.end.outcome}: ${ledger.end.message}`;
-    return { ...wait('BackingOff', message), until: Math.max(backoff, token) };
+    const plan = demands.find(({ verdict }) => verdict.plan)?.verdict.plan;
+    const approve = plan && approveCommand(known.ref, plan.id);
+    return { ...wait('BackingOff', message), until: Math.max(backoff, token), approve };
   }
   const message = 'it was forced too often of late; does something delete or change its objects?';
   return now < token ? { ...wait('Throttled', message), until: token } : undefined;

@@ -24,10 +24,9 @@ export function gateHold(known: TargetState, { gate, verdict }: Demand): Refusal
       : gate.mode === 'Approve'
         ? hold('AwaitingApproval', 'the gate leaves every force to a person')
         : undefined;
-  return (
-    refusal && {
-      ...refusal,
-      command: plan && !observes ? approveCommand(ref, plan.id) : protocol?.forceCommand(ref),
-    }
-  );
+  if (refusal === undefined) return undefined;
+  const approve = plan && !observes ? approveCommand(ref, plan.id) : undefined;
+  const command =
+    (refusal.reason === 'AwaitingApproval' ? approve : undefined) ?? protocol?.forceCommand(ref);
+  return { ...refusal, command, approve };
 }

@@ -7,6 +7,8 @@ export interface Circumstances {
   readonly requestOverdue: boolean;
   /** The force has a better chance than the target's last, failed attempt had. */
   readonly mendsFailure: boolean;
+  /** Every gate that asks has read the target's spoke. */
+  readonly readSpoke?: boolean;
 }
 
 /** What a target looked like before a force, to tell later what the force did. The ledger stores it. */

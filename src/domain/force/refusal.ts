@@ -7,6 +7,8 @@ export interface Refusal extends Cause {
   readonly until?: number;
   /** What a person can type to move things on. */
   readonly command?: string;
+  /** The command that approves the plan, if that would help. */
+  readonly approve?: string;
 }
 
 export function hold(reason: Reason, message: string): Refusal {

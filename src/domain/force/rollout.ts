@@ -8,6 +8,7 @@ import { suspectsOf } from '../trace/causes.js';
 import type { Plan } from '../trace/plan.js';
 import { describeQuery } from '../trace/query.js';
 import type { Unsatisfied } from '../verdicts.js';
+import { clusterOf } from './claim.js';
 import { digest, MAX_DIGESTS, type Ledger, type RolloutEntry } from './ledger.js';
 import { ledgerOf } from './phase.js';
 import type { TargetState } from './state.js';
@@ -48,14 +49,17 @@ export function candidateOf(known: TargetState, { plan, expected }: Unsatisfied)
   return plan === undefined || expected !== undefined ? undefined : candidateFor(known, plan);
 }
 
-function candidateFor({ ref, phase, planned }: TargetState, plan: Plan): Candidate | undefined {
+function candidateFor({ ref, phase, planned, claims }: TargetState, plan: Plan): Candidate | undefined {
+  // An object of the same name in another cluster is another input.
+  const cluster = clusterOf(claims);
+  const where = cluster === undefined ? '' : ` in cluster ${cluster}`;
   // Should the ledger have no room for all, those in other namespaces are the likeliest to be shared.
   const suspects = suspectsOf(plan)
     .toSorted((a, b) => Number(a.namespace === ref.namespace) - Number(b.namespace === ref.namespace))
     .map((input) => ({
-      key: digest(`${kindId(input)}/${input.namespace ?? ''}/${input.name ?? ''}`),
+      key: digest(`${kindId(input)}/${input.namespace ?? ''}/${input.name ?? ''}${where}`),
       version: digest(input.version),
-      name: describeQuery(input),
+      name: describeQuery(input) + where,
     }));
   if (suspects.length === 0 || planned === undefined) return undefined;
   const entry = ledgerOf(phase)?.rollout;

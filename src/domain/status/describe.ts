@@ -25,7 +25,7 @@ export function describeClaim(
   const { ref, protocol, target } = known;
   const ledger = ledgerOf(known.phase);
   const { verdict } = claim;
-  const { reason, message, until, command } = explain(known, claim, decision);
+  const { reason, message, until, command, approve } = explain(known, claim, decision);
   const plan = verdict.state === 'unsatisfied' ? verdict.plan : undefined;
   const notReady = target && protocol?.notReady(target);
   const approval = describeApproval(known, claim);
@@ -55,7 +55,9 @@ export function describeClaim(
     nextAttempt: until === undefined ? undefined : formatTime(until),
     command,
     // Most targets have none of these, and there may be tens of thousands.
+    ...(verdict.cluster !== undefined && { cluster: verdict.cluster }),
     ...(plan && { planId: plan.id, plan: summarize(plan, failedBecause(known)) }),
+    ...(approve !== undefined && { approve }),
     ...(notReady !== undefined && { notReady }),
     ...(approval !== undefined && { approval }),
   };
@@ -90,7 +92,13 @@ function explainUnsatisfied(known: TargetState, claim: Demand, decision: Decisio
     return { reason: 'Forcing', message: `the force of ${formatTime(phase.ledger.at)} has not ended` };
 
   const message = plan ? `${held.message} (${whyStale(plan, failedBecause(known))})` : held.message;
-  const obstacle = target && protocol?.obstacle(target, { requestOverdue: false, mendsFailure: false });
+  const obstacle =
+    target &&
+    protocol?.obstacle(target, {
+      requestOverdue: false,
+      mendsFailure: false,
+      readSpoke: claim.verdict.cluster !== undefined,
+    });
   return obstacle?.action === 'hold'
     ? {
         reason: held.reason,

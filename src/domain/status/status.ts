@@ -8,6 +8,8 @@ export type Outcome = (typeof OUTCOMES)[number];
 
 /** What people are told about one target of one gate. `check -o json` prints it as it is, so it is public. */
 export interface TargetStatus extends Ref, Cause {
+  /** The spoke that its objects are in, by the Secret with the kubeconfig. Unset for the hub. */
+  readonly cluster?: string;
   readonly state: State;
   readonly missing: readonly Flaw[];
   readonly unserved: readonly Kind[];
@@ -17,6 +19,8 @@ export interface TargetStatus extends Ref, Cause {
   readonly nextAttempt?: string;
   /** What a person can type to move things on. */
   readonly command?: string;
+  /** The command that approves the plan, if that would help. */
+  readonly approve?: string;
   readonly planId?: string;
   readonly plan?: PlanSummary;
   /** The reason that the target's own controller gives, if it is not ready. */

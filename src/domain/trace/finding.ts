@@ -1,5 +1,5 @@
 import type { KubeObject } from '../objects.js';
-import type { Detail } from '../reads.js';
+import type { Detail, SpokeRef } from '../reads.js';
 import type { Cause } from '../reasons.js';
 import type { Kind, Ref } from '../refs.js';
 import type { Forecast } from './plan.js';
@@ -20,6 +20,8 @@ export interface Dependency extends Query {
   readonly recheck?: (objects: readonly KubeObject[]) => Freshness;
   /** How much `recheck` needs to see. By default, whole objects. */
   readonly detail?: Detail;
+  /** It is in the hub even if the release's objects are not. */
+  readonly inHub?: boolean;
 }
 
 /** What one pass of the tracer found out about a release. It holds only while what it was drawn from does. */
@@ -42,5 +44,5 @@ export type Urgency = (typeof URGENCIES)[number];
 /** The tracer as a gate sees it. Like a read, asking only records a need: the work is done elsewhere. */
 export interface Findings {
   latest(target: Ref): Finding | undefined;
-  ask(target: Ref, urgency: Urgency): void;
+  ask(target: Ref, urgency: Urgency, spoke?: SpokeRef): void;
 }

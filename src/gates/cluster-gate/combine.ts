@@ -1,13 +1,13 @@
 import { distinct } from '../../domain/distinct.js';
 import { worse } from '../../domain/reads.js';
-import { kindId, refId } from '../../domain/refs.js';
-import { missingOf, type Verdict } from '../../domain/verdicts.js';
+import { kindId } from '../../domain/refs.js';
+import { missingId, missingOf, type Verdict } from '../../domain/verdicts.js';
 
 /** One verdict from `expect` and `trace`. Either can ask for a force, and whatever stops one stops both. */
 export function combine(expected: Verdict, traced: Verdict): Verdict {
   if (expected.state === 'unknown') return traced.state === 'unknown' ? worse(expected, traced) : expected;
   if (traced.state === 'unknown') return traced;
-  const missing = distinct([...missingOf(expected), ...missingOf(traced)], refId);
+  const missing = distinct([...missingOf(expected), ...missingOf(traced)], missingId);
   const unserved = distinct([...expected.unserved, ...traced.unserved], kindId);
   const waiting = [expected, traced].find((verdict) => verdict.state === 'waiting');
   if (waiting) return { ...waiting, missing, unserved };

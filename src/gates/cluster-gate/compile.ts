@@ -2,9 +2,19 @@ import type { TracePolicy } from '../../domain/trace/policy.js';
 import type { KubeObject } from '../../domain/objects.js';
 import { unknown, type Reader } from '../../domain/reads.js';
 import type { Cause } from '../../domain/reasons.js';
-import { describeRef, kindId, kindOf, type Kind, type Ref } from '../../domain/refs.js';
+import {
+  describeRef,
+  HELM_RELEASE,
+  kindId,
+  kindOf,
+  sameKind,
+  type Kind,
+  type Ref,
+} from '../../domain/refs.js';
 import { matchesLabels } from '../../domain/selectors.js';
 import type { Gate, Verdict, Waiting } from '../../domain/verdicts.js';
+import { isRemote, NO_SECRET_REF, readerOf, spokeName, spokeOf, SPOKES_OFF } from '../../domain/spokes.js';
+import { isWatched, selectingIn, type WatchedNamespaces } from '../../domain/watched-namespaces.js';
 import { combine } from './combine.js';
 import { Overtime } from './overtime.js';
 import { Evaluation, visible } from './evaluation.js';
@@ -18,6 +28,8 @@ export interface CompileOptions {
   canForce(kind: Kind): boolean;
   /** Absent while tracing is off. */
   readonly trace?: TraceCheck;
+  readonly watched?: WatchedNamespaces;
+  readonly remoteClusters?: boolean;
 }
 
 /** Makes a gate of a ClusterGate's spec, or says which field is wrong. `path` starts inside the spec. */
@@ -48,14 +60,30 @@ function gateOf(name: string, spec: Spec, options: CompileOptions): Gate {
   const overtime = new Overtime();
   const tracePolicy = spec.trace && tracePolicyOf(spec.trace);
 
-  function judge(target: KubeObject, reader: Reader): Verdict {
+  const { watched, remoteClusters } = options;
+  const followsKubeconfig = remoteClusters === true && sameKind(kind, HELM_RELEASE);
+
+  function judgeInItsCluster(target: KubeObject, reader: Reader): Verdict {
+    if (!followsKubeconfig || !isRemote(target)) return judge(target, reader);
+    const spoke = spokeOf(target);
+    if (spoke === undefined) return NO_SECRET_REF;
+    return { ...judge(target, reader, readerOf(spoke, reader)), cluster: spokeName(spoke) };
+  }
+
+  function judge(target: KubeObject, reader: Reader, spoke?: Reader): Verdict {
     // The author counts on the trace to hold a harmful force, so `expect` must not force without it.
     if (spec.trace && !options.trace)
       return unknown('TracingDisabled', 'tracing is off: `run` and `check` each need --trace');
-    const evaluation = new Evaluation(compiled, target, reader, overtime);
+    const evaluation = new Evaluation(
+      compiled,
+      target,
+      { hub: selectingIn(watched, reader), spoke },
+      overtime,
+    );
     const stopped = evaluation.readInputs();
     if (stopped) return stopped;
-    const traced = tracePolicy && options.trace?.(target, tracePolicy, reader);
+    const traced =
+      tracePolicy && (isRemote(target) && !spoke ? SPOKES_OFF : options.trace?.(target, tracePolicy, reader));
     return traced ? combine(evaluation.readExpected(), traced) : evaluation.readExpected();
   }
 
@@ -65,7 +93,10 @@ function gateOf(name: string, spec: Spec, options: CompileOptions): Gate {
     watchByName: false,
     traces: spec.trace !== undefined,
     nextWindow: spec.windows?.length ? compileWindows(spec.windows) : undefined,
-    candidates: (reader) => (named ? { state: 'present', items: [named] } : reader.members(selection)),
+    candidates(reader) {
+      if (!isWatched(watched, selection.namespace)) return { state: 'present', items: [] };
+      return named ? { state: 'present', items: [named] } : selectingIn(watched, reader).members(selection);
+    },
     check(candidate, reader) {
       const read = reader.get(candidate, detail);
       if (read.state === 'unknown') return read;
@@ -75,7 +106,7 @@ function gateOf(name: string, spec: Spec, options: CompileOptions): Gate {
       const self = visible(kind, read.object);
       const matches = compiled.targetWhere?.test({ self, target: self }, overtime);
       if (matches?.state === 'unknown') return matches;
-      return matches?.value === false ? undefined : judge(read.object, reader);
+      return matches?.value === false ? undefined : judgeInItsCluster(read.object, reader);
     },
   };
 }

@@ -12,6 +12,8 @@ export type Locator =
 
 export interface Entry {
   readonly locator: Locator;
+  /** It reads the hub even for a target whose objects are in a spoke. */
+  readonly inHub: boolean;
   readonly keys: readonly string[];
   readonly where?: Expression;
   /** What `where` said of each object, if all targets test the same objects and would be told the same. */
@@ -55,6 +57,7 @@ function entryOf(spec: EntrySpec, path: SpecPath, scope?: 'given'): Entry {
   const isShared = spec.selector !== undefined && where?.fieldsOf('target').length === 0;
   return {
     locator: locatorOf(spec, path, scope),
+    inHub: spec.cluster === 'Hub',
     keys: spec.keys ?? [],
     where,
     answers: isShared ? new WeakMap() : undefined,

@@ -22,6 +22,12 @@ export function visible(kind: Kind, object: KubeObject): object {
   return { apiVersion: 'v1', kind: SECRET.kind, metadata: Object.fromEntries(metadata) };
 }
 
+/** Where an entry reads, and its namespace if it names none. */
+interface Place {
+  readonly reader: Reader;
+  readonly namespace: string | undefined;
+}
+
 /** A stage goes on after a fault, so that all its reads are made and their watches start together. */
 export class Evaluation {
   readonly #builder = new VerdictBuilder();
@@ -29,7 +35,8 @@ export class Evaluation {
   readonly #awaited: string[] = [];
   readonly #unserved = new Map<string, Kind>();
   readonly #target: object;
-  readonly #namespace: string | undefined;
+  readonly #own: Place;
+  readonly #hub: Place;
   #fault: Unknown | undefined;
   #refs = 0;
   #whereMeter: Meter | undefined;
@@ -37,12 +44,15 @@ export class Evaluation {
   constructor(
     private readonly compiled: CompiledSpec,
     target: KubeObject,
-    private readonly reader: Reader,
+    { hub, spoke }: { readonly hub: Reader; readonly spoke?: Reader },
     private readonly overtime: Overtime,
   ) {
     this.#target = visible(compiled.target, target);
     const isRelease = sameKind(compiled.target, HELM_RELEASE);
-    this.#namespace = isRelease ? targetNamespaceOf(target) : target.metadata.namespace;
+    const { namespace } = target.metadata;
+    this.#own = { reader: spoke ?? hub, namespace: isRelease ? targetNamespaceOf(target) : namespace };
+    // A remote release's targetNamespace is one of the spoke.
+    this.#hub = spoke ? { reader: hub, namespace } : this.#own;
   }
 
   /** Returns a verdict if the gate gets no further than its inputs. */
@@ -65,8 +75,9 @@ export class Evaluation {
   readExpected(entries = this.compiled.expect): Verdict {
     for (const entry of entries) {
       for (const ref of this.#refsOf(entry)) {
-        const read = this.reader.get(ref, detailOf(entry, ref));
-        this.#builder.expect(ref, read, (object) => this.#flawOf(entry, ref, object));
+        const read = this.#place(entry).reader.get(ref, detailOf(entry, ref));
+        const cluster = this.#place(entry) === this.#own ? undefined : 'Hub';
+        this.#builder.expect(ref, read, (object) => this.#flawOf(entry, ref, object), cluster);
       }
     }
     const verdict = this.#builder.verdict();
@@ -84,7 +95,7 @@ export class Evaluation {
   }
 
   #fetch(name: string, entry: Entry, ref: Ref): object[] {
-    const read = this.reader.get(ref, detailOf(entry, ref));
+    const read = this.#place(entry).reader.get(ref, detailOf(entry, ref));
     switch (read.state) {
       case 'unknown':
         return this.#fail(read);
@@ -102,8 +113,10 @@ export class Evaluation {
 
   #select(name: string, entry: Entry, selection: Selection): object[] {
     const namespace =
-      selection.namespace === ALL_NAMESPACES ? undefined : (selection.namespace ?? this.#namespace);
-    const listing = this.reader.list({ ...selection, namespace }, detailOf(entry, selection));
+      selection.namespace === ALL_NAMESPACES
+        ? undefined
+        : (selection.namespace ?? this.#place(entry).namespace);
+    const listing = this.#place(entry).reader.list({ ...selection, namespace }, detailOf(entry, selection));
     if (listing.state === 'unknown') return this.#fail(listing);
     if (listing.state === 'unserved') return this.#awaitKind(name, selection);
     if (listing.items.length > LIMITS.objectsPerSelector) {
@@ -115,14 +128,18 @@ export class Evaluation {
       .map((object) => this.#take(selection, object));
   }
 
-  #refsOf({ locator }: Entry): readonly Ref[] {
-    if (locator.by === 'from') return this.#compute(locator.from);
-    return locator.by === 'name'
-      ? [{ ...locator.ref, namespace: locator.ref.namespace ?? this.#namespace }]
-      : [];
+  #place({ inHub }: Entry): Place {
+    return inHub ? this.#hub : this.#own;
   }
 
-  #compute(from: Expression): readonly Ref[] {
+  #refsOf(entry: Entry): readonly Ref[] {
+    const { locator } = entry;
+    const { namespace } = this.#place(entry);
+    if (locator.by === 'from') return this.#compute(locator.from, namespace);
+    return locator.by === 'name' ? [{ ...locator.ref, namespace: locator.ref.namespace ?? namespace }] : [];
+  }
+
+  #compute(from: Expression, namespace: string | undefined): readonly Ref[] {
     const result = from.evaluate({ target: this.#target, given: this.#given }, this.overtime);
     if (result.state === 'unknown') return this.#fail(result);
     if (!Array.isArray(result.value)) return this.#fail(from.failure('must give a list'));
@@ -133,7 +150,7 @@ export class Evaluation {
     }
     const refs: Ref[] = [];
     for (const item of result.value) {
-      const ref = computedRef(item, this.#namespace);
+      const ref = computedRef(item, namespace);
       if (typeof ref === 'string') return this.#fail(from.failure(`item ${refs.length} ${ref}`));
       refs.push(ref);
     }

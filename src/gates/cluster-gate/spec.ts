@@ -111,6 +111,7 @@ const entry = z
     kind,
     namespace: text((it) => it === ALL_NAMESPACES || isValidNamespace(it), 'is no namespace name'),
     name,
+    cluster: z.optional(z.enum(['Hub'])),
     from: expression,
     selector: z.optional(selector),
     keys: z.optional(z.array(dataKey).check(z.minLength(1), z.maxLength(LIMITS.keysPerEntry))),

@@ -97,10 +97,11 @@ function healthOf(targets: readonly TargetStatus[], unserved: readonly string[])
 
 function rowOf(target: TargetStatus): object {
   const { namespace, name, state, reason, message, missing, lastForce, fruitlessForces } = target;
-  const { nextAttempt, command, planId, plan, notReady, approval } = target;
+  const { nextAttempt, command, approve, planId, plan, notReady, approval, cluster } = target;
   return {
     namespace,
     name,
+    cluster,
     state,
     reason,
     message,
@@ -110,6 +111,7 @@ function rowOf(target: TargetStatus): object {
     fruitlessForces,
     nextAttempt,
     command,
+    approve,
     planId,
     plan,
     notReady,

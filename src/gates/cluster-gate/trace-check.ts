@@ -1,4 +1,5 @@
-import { parseRelease } from '../../domain/helm-release.js';
+import { parseRelease, type Release } from '../../domain/helm-release.js';
+import { parseHelmSettings } from '../../domain/helm-settings.js';
 import { inventoryOf, runsToCompletion } from '../../domain/inventory.js';
 import { basisOf, whyNotTraceable } from '../../domain/trace/basis.js';
 import { detailOf, freshnessOf } from '../../domain/trace/freshness.js';
@@ -8,7 +9,8 @@ import type { TracePolicy } from '../../domain/trace/policy.js';
 import { isTerminating, type KubeObject } from '../../domain/objects.js';
 import { unknown, type Reader } from '../../domain/reads.js';
 import type { Cause } from '../../domain/reasons.js';
-import { describeRef } from '../../domain/refs.js';
+import { describeRef, SECRET, type Ref } from '../../domain/refs.js';
+import { readerOf } from '../../domain/spokes.js';
 import type { Verdict } from '../../domain/verdicts.js';
 
 /** The gate's side of tracing. It renders nothing: it says what the latest finding means, if that still holds. */
@@ -16,31 +18,43 @@ export function checkFinding(
   findings: Findings,
   object: KubeObject,
   policy: TracePolicy,
-  reader: Reader,
+  hub: Reader,
 ): Verdict {
   const release = parseRelease(object);
   const target = release.ref;
+  const { spoke } = release;
+  const reader = readerOf(spoke, hub);
+  // No pass is asked for while the spoke cannot be read, and the end of that is seen at once.
+  const storage = spoke && reader.get(storageOf(object, release), 'metadata');
+  if (storage?.state === 'unknown') return storage;
   const finding = findings.latest(target);
-  const freshness = finding ? freshnessOf(finding, release, reader) : 'outdated';
+  const freshness = finding ? freshnessOf(finding, release, hub) : 'outdated';
   if (typeof freshness === 'object') return freshness;
 
   // Flux is busy for a moment at every interval. That puts off a pass, but does not void a finding.
   const obstacle = whyNotTraceable(release);
   if (finding === undefined || freshness === 'outdated') {
     if (obstacle) return obstacle;
-    findings.ask(target, isUrgent(object, finding, reader) ? 'now' : 'soon');
+    findings.ask(target, isUrgent(object, finding, reader) ? 'now' : 'soon', spoke);
     return unknown('Tracing', 'the chart is being rendered');
   }
-  if (!obstacle && (freshness === 'drifting' || finding.provisional)) findings.ask(target, 'eventually');
+  if (!obstacle && (freshness === 'drifting' || finding.provisional))
+    findings.ask(target, 'eventually', spoke);
 
   const verdict = verdictOf(target, finding.conclusion, policy, finding.inputs);
   if (verdict.state !== 'unsatisfied' || verdict.plan === undefined) return verdict;
   const { plan } = verdict;
   const deleted = plan.holds.some(({ reason }) => reason === 'ObjectTerminating')
     ? undefined
-    : terminating(finding, reader);
+    : terminating(finding, reader, hub);
   const holds = deleted ? [...plan.holds, deleted] : plan.holds;
   return { ...verdict, hold: holds[0], plan: { ...plan, holds } };
+}
+
+/** The Secret of the newest revision, whether or not there is one. */
+function storageOf(object: KubeObject, { newest, ref }: Release): Ref {
+  const name = `sh.helm.release.v1.${newest?.name ?? ref.name}.v${newest?.version ?? 0}`;
+  return { ...SECRET, namespace: parseHelmSettings(object).storageNamespace ?? ref.namespace, name };
 }
 
 /** An input has changed, or an object has gone. For a release that has not been traced yet, its inventory shows that. */
@@ -54,18 +68,18 @@ function isUrgent(object: KubeObject, finding: Finding | undefined, reader: Read
 }
 
 /** Helm does not recreate an object that is still terminating, and an input that is will soon be gone. */
-function terminating({ objects, dependencies }: Finding, reader: Reader): Cause | undefined {
+function terminating({ objects, dependencies }: Finding, reader: Reader, hub: Reader): Cause | undefined {
   const named = [
-    ...objects.map(({ ref }) => ({ ref, detail: 'metadata' as const })),
+    ...objects.map(({ ref }) => ({ ref, detail: 'metadata' as const, inHub: false })),
     ...dependencies.flatMap((dependency) => {
-      const { apiGroup, kind, namespace, name } = dependency;
+      const { apiGroup, kind, namespace, name, inHub } = dependency;
       return name === undefined
         ? []
-        : { ref: { apiGroup, kind, namespace, name }, detail: detailOf(dependency) };
+        : { ref: { apiGroup, kind, namespace, name }, detail: detailOf(dependency), inHub };
     }),
   ];
-  for (const { ref, detail } of named) {
-    const read = reader.get(ref, detail);
+  for (const { ref, detail, inHub } of named) {
+    const read = (inHub ? hub : reader).get(ref, detail);
     if (read.state === 'present' && isTerminating(read.object)) {
       return { reason: 'ObjectTerminating', message: `${describeRef(ref)} is still being deleted` };
     }

@@ -1,6 +1,6 @@
 import { buffer } from 'node:stream/consumers';
 import pLimit from 'p-limit';
-import { parseJson } from '../../domain/json.js';
+import { isRecord, parseJson } from '../../domain/json.js';
 import { describeRef } from '../../domain/refs.js';
 import { TraceFailure } from '../failure.js';
 import { byteBudget } from '../limits.js';
@@ -30,6 +30,7 @@ export interface Actor {
   readonly user?: string;
   /** Flux acts as this very account, so what it may not do would fail the upgrade. */
   readonly isTheReleases: boolean;
+  readonly inSpoke?: boolean;
 }
 
 const CONCURRENT_REQUESTS = 8;
@@ -61,14 +62,16 @@ export class DryRun {
     await this.#each(applied, async (object) => {
       if (denied) return;
       const { status, body } = await this.#apply(object);
-      const answer = readAnswer(status, body, awaited);
+      const answer = readAnswer(status, this.actor.inSpoke ? withoutReason(body) : body, awaited);
       const set = (found: LiveObject): unknown =>
         objects.set(object.id, { ...objects.get(object.id), ...found });
       switch (answer.type) {
         case 'applied':
           return set({ after: body });
         case 'refused':
-          return set({ refusal: answer.refusal });
+          return set({
+            refusal: this.actor.inSpoke ? withOwnFields(answer.refusal, object) : answer.refusal,
+          });
         case 'too-early':
           return;
         case 'unsupported':
@@ -89,7 +92,7 @@ export class DryRun {
   }
 
   #who(): string {
-    return this.actor.user ?? 'this user';
+    return this.actor.user ?? (this.actor.inSpoke ? "the kubeconfig's user" : 'this user');
   }
 
   async #each(objects: Manifest, work: (object: ManifestObject) => Promise<unknown>): Promise<void> {
@@ -131,6 +134,19 @@ export class DryRun {
       throw new TraceFailure('ApiError', `cannot ${purpose}: the connection to the API server failed`);
     }
   }
+}
+
+/** No word of a spoke's is repeated: neither its reason, nor the name of a field that the object does not have. */
+function withoutReason(status: unknown): unknown {
+  return isRecord(status) ? { ...status, reason: undefined } : status;
+}
+
+function withOwnFields({ reason, fields }: Refusal, { applied }: ManifestObject): Refusal {
+  const words = new Set(applied.match(/[A-Za-z]\w*/g));
+  return {
+    reason,
+    fields: fields.filter((path) => path.match(/[A-Za-z]\w*/g)?.every((word) => words.has(word))),
+  };
 }
 
 function pathOf({ ref, resource }: ManifestObject): string {

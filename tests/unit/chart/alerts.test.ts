@@ -30,7 +30,31 @@ interface Scenario {
   firing: number[];
 }
 
+const spokeFault = (reason: string) =>
+  `rendergate_spoke_unknown_targets{job="rendergate", spoke="apps/kubeconfig", reason="${reason}"}`;
+
 const scenarios: Scenario[] = [
+  {
+    name: 'fires once for a spoke, whatever the reasons',
+    alert: 'RendergateSpokeUnavailable',
+    labels: 'spoke="apps/kubeconfig"',
+    series: {
+      [spokeFault('SpokeUnavailable')]: during(18, [0, 6]),
+      [spokeFault('InvalidKubeconfig')]: during(18, [7, 20]),
+    },
+    quiet: [14, 23],
+    firing: [15, 19],
+  },
+  {
+    name: "leaves a spoke's fault to the spoke's alert",
+    alert: 'RendergateCannotEvaluate',
+    series: {
+      [missing('SpokeUnavailable')]: during(0, [0, 60]),
+      [missing('InvalidKubeconfig')]: during(0, [0, 60]),
+    },
+    quiet: [30],
+    firing: [],
+  },
   {
     name: 'fires after 15 minutes whatever the reasons, and ends with the repair',
     alert: 'RendergateObjectsMissing',

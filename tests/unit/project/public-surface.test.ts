@@ -30,7 +30,8 @@ function checkFields(): string[] {
   const ref = { apiGroup: 'g', kind: 'K', namespace: 'ns', name: 'n' };
   const verdict = {
     state: 'unsatisfied',
-    missing: [{ ...ref, detail: 'd' }],
+    cluster: 'ns/n',
+    missing: [{ ...ref, detail: 'd', cluster: 'Hub' }],
     unserved: [{ apiGroup: 'g', kind: 'K' }],
     plan: {
       id: 'p',
@@ -50,7 +51,14 @@ function checkFields(): string[] {
     target: { metadata: { annotations: { [APPROVE_ANNOTATION]: 'other' } } },
     phase: { ledger: { at: 0, fruitless: 1, plan, end: { outcome: 'failed' } } },
   };
-  const refusal = { action: 'wait', reason: 'BackingOff', message: 'm', until: 0, command: 'c' };
+  const refusal = {
+    action: 'wait',
+    reason: 'BackingOff',
+    message: 'm',
+    until: 0,
+    command: 'c',
+    approve: 'a',
+  };
   const targets = [describeClaim(known, { gate: { mode: 'Force' }, verdict }, refusal)];
   const leaves = (value, path) =>
     typeof value === 'object'

@@ -97,7 +97,8 @@ describe('saying why', () => {
       why: ['ChangeNotAllowed: no ChangeNotAllowed (ConfigMap/shared/input changed)'],
       'also held': ['ChartChanged: no ChartChanged'],
       plan: ['plan-1 (dry run passed)'],
-      command: [
+      command: ['flux reconcile helmrelease web -n apps --force'],
+      approve: [
         'kubectl -n apps annotate helmrelease.helm.toolkit.fluxcd.io web --overwrite rendergate.dev/approve=plan-1',
       ],
     });

@@ -26,10 +26,10 @@ const RELEASED = {
   'spec.target': `${REF} selector:object where`,
   'spec.target.selector': SELECTOR,
   'spec.target.selector.matchExpressions[]': REQUIREMENT,
-  'spec.given.*': `${REF} from selector:object keys:array where`,
+  'spec.given.*': `${REF} cluster from selector:object keys:array where`,
   'spec.given.*.selector': SELECTOR,
   'spec.given.*.selector.matchExpressions[]': REQUIREMENT,
-  'spec.expect[]': `${REF} from keys:array where`,
+  'spec.expect[]': `${REF} cluster from keys:array where`,
   'spec.trace': 'allow:array deny:array dataKinds:array settle',
   'spec.trace.dataKinds[]': 'apiGroup kind',
   'spec.windows[]': 'schedule duration timeZone',
@@ -37,9 +37,9 @@ const RELEASED = {
   'status.conditions[]': 'type status reason message observedGeneration:integer lastTransitionTime',
   'status.counts': 'targets:integer satisfied:integer unsatisfied:integer waiting:integer unknown:integer',
   'status.targets[]':
-    'namespace name state reason message missing:array missingCount:integer lastForce:object ' +
-    'fruitlessForces:integer nextAttempt command notReady approval planId plan:object',
-  'status.targets[].missing[]': `${REF} detail stale:boolean`,
+    'namespace name cluster state reason message missing:array missingCount:integer lastForce:object ' +
+    'fruitlessForces:integer nextAttempt command approve notReady approval planId plan:object',
+  'status.targets[].missing[]': `${REF} cluster detail stale:boolean`,
   'status.targets[].lastForce': 'time outcome planId because approved:boolean leftFailing:boolean',
   'status.targets[].plan': 'causes:array holds:array restarts:array hooks:array notes:array dryRun',
   'status.targets[].plan.holds[]': 'reason message',

@@ -1,0 +1,91 @@
+import { ReplaySubject, Subject, type Observable } from 'rxjs';
+import { unknown, type Reader, type SpokeRef, type Unknown } from '../../domain/reads.js';
+import { readKubeconfig, spokeName, SPOKES_OFF, unusable } from '../../domain/spokes.js';
+import type { Api } from '../../kube/api.js';
+import { Discovery } from '../../kube/discovery.js';
+import type { Kubeconfig } from '../../kube/kubeconfig.js';
+import { readSpokeKubeconfig } from '../../kube/spoke-kubeconfig.js';
+
+/** A cluster, as one identity sees it. */
+export interface Connection {
+  readonly api: Api;
+  readonly discovery: Discovery;
+}
+
+export const NO_SPOKES = unknown(SPOKES_OFF.reason, SPOKES_OFF.message);
+
+/** Bridges the gap between one reader's requests. */
+const LINGER_MS = 1000;
+/** Reading a kubeconfig again for each of its releases would let a large, bad one keep the process busy. */
+const REFUSAL_MS = 60_000;
+
+/** The connection of one kubeconfig. It closes once nobody holds it. */
+export class Spoke implements Connection {
+  readonly discovery: Discovery;
+  /** Of the Secrets that it has been asked for by. */
+  readonly names = new Set<string>();
+  readonly closed$ = new ReplaySubject<void>(1);
+  #holders = 0;
+  readonly #idle = setTimeout(() => this.#closeIfIdle(), LINGER_MS).unref();
+
+  constructor(
+    readonly id: number,
+    readonly api: Api,
+  ) {
+    this.discovery = new Discovery(api);
+  }
+
+  /** Call the result once, to let go. */
+  hold(): () => void {
+    this.#holders++;
+    return () => {
+      if (--this.#holders === 0) this.#idle.refresh();
+    };
+  }
+
+  #closeIfIdle(): void {
+    if (this.#holders > 0) return;
+    this.closed$.next();
+    this.api.close();
+  }
+}
+
+/** The spokes that are being read. Equal kubeconfigs share one, and a changed kubeconfig is another. */
+export class Spokes {
+  readonly #byKubeconfig = new Map<string, Spoke | string>();
+  readonly #opened = new Subject<Spoke>();
+  #count = 0;
+
+  readonly opened$: Observable<Spoke> = this.#opened;
+
+  constructor(private readonly apiOf: (kubeconfig: Kubeconfig) => Api) {}
+
+  /** Reads the Secret through `hub`. Hold the result before the next turn of the event loop. */
+  find(ref: SpokeRef, hub: Reader): Spoke | Unknown {
+    const kubeconfig = readKubeconfig(hub, ref);
+    return typeof kubeconfig === 'string' ? this.connect(ref, kubeconfig) : kubeconfig;
+  }
+
+  /** `kubeconfig` is in base64. Nothing is sent until the first request. */
+  connect(ref: SpokeRef, kubeconfig: string): Spoke | Unknown {
+    const spoke = this.#byKubeconfig.get(kubeconfig) ?? this.#open(kubeconfig);
+    if (typeof spoke === 'string') return unusable(ref, spoke);
+    spoke.names.add(spokeName(ref));
+    return spoke;
+  }
+
+  #open(encoded: string): Spoke | string {
+    const kubeconfig = readSpokeKubeconfig(Buffer.from(encoded, 'base64'));
+    const spoke =
+      typeof kubeconfig === 'string' ? kubeconfig : new Spoke(++this.#count, this.apiOf(kubeconfig));
+    const forget = (): boolean => this.#byKubeconfig.delete(encoded);
+    this.#byKubeconfig.set(encoded, spoke);
+    if (typeof spoke === 'string') {
+      setTimeout(forget, REFUSAL_MS).unref();
+    } else {
+      spoke.closed$.subscribe(forget);
+      this.#opened.next(spoke);
+    }
+    return spoke;
+  }
+}

@@ -1,0 +1,68 @@
+import type { SpokeRef } from '../domain/reads.js';
+import { fromSpoke, readerOf } from '../domain/spokes.js';
+import type { Request } from '../kube/api.js';
+import { connectionError } from '../kube/errors.js';
+import { TraceFailure } from '../tracer/failure.js';
+import { FIELD_MANAGER, type Ports, type Reply } from '../tracer/ports.js';
+import type { Cluster } from './cluster.js';
+import { LiveReads } from './reads/live-reader.js';
+import type { Spokes } from './reads/spokes.js';
+
+/** The tracer's way to the hub, and from there to any spoke. */
+export function tracePorts(hub: Cluster): Ports {
+  const { api, spokes } = hub;
+  return {
+    ...requestsBy((request) => api.request(request)),
+    read: (view) => new LiveReads(hub).evaluate(view),
+    spoke: spokes && ((ref, kubeconfig) => spokePorts(hub, spokes, ref, kubeconfig)),
+  };
+}
+
+function requestsBy(send: (request: Request) => Promise<Reply>): Pick<Ports, 'get' | 'dryRunApply'> {
+  return {
+    get: (path, headers, signal) => send({ method: 'GET', path, headers, signal }),
+    dryRunApply: (path, body, headers, signal) =>
+      send({
+        method: 'PATCH',
+        path: `${path}?dryRun=All&fieldManager=${FIELD_MANAGER}&force=true&fieldValidation=Strict`,
+        headers: { ...headers, 'content-type': 'application/apply-patch+yaml' },
+        body,
+        signal,
+      }),
+  };
+}
+
+/** They keep to this one kubeconfig, whatever becomes of its Secret, and hold its connection only while they use it. */
+function spokePorts(hub: Cluster, spokes: Spokes, ref: SpokeRef, kubeconfig: string): Ports {
+  const find = (): ReturnType<Spokes['connect']> => spokes.connect(ref, kubeconfig);
+  const unavailable = (cause: string): TraceFailure => {
+    const { reason, message } = fromSpoke<never>(ref, {
+      state: 'unknown',
+      reason: 'ApiError',
+      message: cause,
+    });
+    return new TraceFailure(reason, message);
+  };
+  const send = async (request: Request): Promise<Reply> => {
+    const spoke = find();
+    if ('state' in spoke) throw new TraceFailure(spoke.reason, spoke.message, 'lasting');
+    const letGo = spoke.hold();
+    const reply = await spoke.api.request(request).catch((error: unknown) => {
+      letGo();
+      throw unavailable(connectionError(error).message);
+    });
+    const { status, body } = reply;
+    if (body.closed) letGo();
+    else body.once('close', letGo);
+    // A dry run may be refused in many ways, but a redirect is no answer to it.
+    if (request.method === 'GET' ? [200, 403, 404].includes(status) : status < 300 || status >= 400)
+      return reply;
+    body.destroy();
+    throw unavailable(`the API server answered ${status}`);
+  };
+  return {
+    ...requestsBy(send),
+    read: (view) =>
+      new LiveReads({ ...hub, spokes: { find } }).evaluate((reader) => view(readerOf(ref, reader))),
+  };
+}
