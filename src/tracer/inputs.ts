@@ -15,6 +15,8 @@ interface Found {
   readonly count: number;
   /** Of one object, a hash of the path of each value that is not empty. */
   readonly filled: ReadonlySet<number>;
+  /** A hash of who is in a list. */
+  readonly members: number;
 }
 
 /** By `queryId`. */
@@ -43,7 +45,11 @@ export function inputsOf(lookups: readonly Lookup[], owned: ReadonlySet<string>)
       const found = isList ? objects.filter((object) => !isOwn(object)) : objects;
       const input = { ...query, version: versionOf(found, sameKind(query, SECRET)) };
       const filled = new Set(isList ? [] : filledPaths(found.map(withoutChurn)[0], 0));
-      return [queryId(query), { input, own: owned.has(queryId(query)), count: found.length, filled }];
+      const members = hash(found.map((object) => stringAt(object, 'metadata', 'uid')).join());
+      return [
+        queryId(query),
+        { input, own: owned.has(queryId(query)), count: found.length, filled, members },
+      ];
     }),
   );
 }
@@ -52,7 +58,7 @@ export function changesSince(before: Inputs, now: Inputs): InputChanges {
   const causes: InputChange[] = [];
   const shrunk: number[] = [];
   let lost = false;
-  for (const [id, { input, count, filled }] of now) {
+  for (const [id, { input, count, filled, members }] of now) {
     const old = before.get(id);
     // A changed input may point the chart at another, which is not there.
     if (old === undefined) lost ||= count === 0;
@@ -61,7 +67,8 @@ export function changesSince(before: Inputs, now: Inputs): InputChanges {
     const change = isList || old.count === count ? 'changed' : count === 0 ? 'deleted' : 'created';
     causes.push({ ...input, change });
     if (!isList) lost ||= [...old.filled].some((path) => !filled.has(path));
-    else if (count === 0 || count === old.count) lost = true;
+    // What changes within a member is not kept, so that may be a loss. One that is replaced is not.
+    else if (count === 0 || members === old.members) lost = true;
     else if (count < old.count) shrunk.push(count);
   }
   return { causes, lost, shrunk };

@@ -3,8 +3,11 @@ import { field, stringAt } from '../../domain/json.js';
 import { CRD, describeRef, kindId, sameKind } from '../../domain/refs.js';
 import type { Harm } from '../../domain/trace/plan.js';
 import { bodyOf } from '../compare/differences.js';
-import { formatPath, overlap } from '../compare/fields.js';
+import { formatPath, overlap, valueAt, type Path } from '../compare/fields.js';
 import type { Lineage } from '../compare/pairing.js';
+import { DUPLICATES } from '../live/answer.js';
+import type { LiveObject } from '../live/dry-run.js';
+import { isAppliedByFlux } from '../live/managed-fields.js';
 import { differs } from '../plan/effects.js';
 import { applyMethodOf } from '../plan/settings.js';
 import type { Upgrade } from '../plan/upgrade.js';
@@ -59,20 +62,37 @@ export function otherHelm({ subject: { release, renderer, absent }, reproduction
 
 /** The API server refuses an object, or would if it could be asked. */
 export function refused(upgrade: Upgrade): Harm[] {
-  const { lineages, effects, live, subject } = upgrade;
+  const { lineages, live } = upgrade;
   return lineages.flatMap((lineage): Harm[] => {
     const found = live.objects.get(lineage.next?.id ?? '');
     if (found === undefined || found.after !== undefined) return [];
-    // Unless it applies on the server, Helm sends nothing for an object that stays as it is.
-    const isSent =
-      applyMethodOf(subject) !== 'client-side' || effects.some((effect) => effect.lineage === lineage);
     const immutable = found.now === undefined ? [] : immutableChanges(upgrade, lineage, found.now);
+    if (immutable.length === 0 && !wouldMeetHelm(upgrade, lineage, found)) return [];
     const { reason, fields } = found.refusal ?? { reason: 'immutable', fields: [] };
-    if (!isSent || (!found.refusal && immutable.length === 0) || hasNewSchema(upgrade, lineage)) return [];
     const where = (immutable.length > 0 ? immutable : fields).slice(0, 3).join(', ');
     const message = `the upgrade would fail: the API server refuses ${describeRef(lineage.ref)} (${reason}${where && `: ${where}`}); change the input back, or remove what is in the way`;
     return [{ reason: 'WouldFail', message }];
   });
+}
+
+/** The dry run is a server-side apply on the cluster as it is now, and Helm's own request may be something else. */
+function wouldMeetHelm(upgrade: Upgrade, lineage: Lineage, { now, refusal }: LiveObject): boolean {
+  if (refusal === undefined || hasNewSchema(upgrade, lineage)) return false;
+  const method = applyMethodOf(upgrade.subject);
+  const effects = upgrade.effects.filter((effect) => effect.lineage === lineage);
+  // Helm sends no patch for an object that stays as it is.
+  if (method === 'client-side' && effects.length === 0) return false;
+  if (refusal.reason === DUPLICATES) return method === 'server-side';
+  if (refusal.reason !== 'Invalid' || now === undefined || isAppliedByFlux(now)) return true;
+  // An apply takes away nothing that Helm once patched in, so a port with a new number would stand twice.
+  const wanted = lineage.next && bodyOf(lineage.next);
+  const mayRemove = (path: Path): boolean =>
+    path.some((step) => typeof step === 'number') || !isScalar(valueAt(wanted, path));
+  return !effects.some(({ paths }) => paths.some(mayRemove));
+}
+
+function isScalar(value: unknown): boolean {
+  return value !== undefined && typeof value !== 'object';
 }
 
 function immutableChanges({ effects }: Upgrade, lineage: Lineage, live: unknown): string[] {

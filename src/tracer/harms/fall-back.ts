@@ -91,8 +91,8 @@ function suspectsOf({ effects, inputChanges, inputs, lookups, subject }: Upgrade
       if (before === undefined || before === '') continue;
       if (tried.some((known) => isDeepStrictEqual(valueAt(bodyOf(known), path), after))) continue;
       if (after === '' || (after === undefined && !due && path[0] === 'data')) emptied.push({ object, path });
-      // A member of a list that has shrunk is waited for instead.
-      else if (due && (isSecret || !nothingLost) && !(onlyLists && after === undefined))
+      // A key that goes with a member of a list is waited for instead.
+      else if (due && (after === undefined ? !nothingLost && !onlyLists : isSecret || !nothingLost))
         suspects.push(
           ...noveltiesOf(before, after)
             .filter(({ loses }) => loses || addsAreSuspect)

@@ -14,6 +14,9 @@ export type ApplyAnswer =
         'applied' | 'too-early' | 'unsupported' | 'not-permitted' | 'cannot-impersonate' | 'try-again';
     };
 
+/** Only a server-side apply minds these. */
+export const DUPLICATES = 'a list has two items with one key';
+
 /** RBAC, admission and the schema check share their status codes, so only the text tells them apart. */
 const CLASSES: readonly (readonly [RegExp, string])[] = [
   [/^admission webhook "[^"]*" denied/, 'an admission webhook denies it'],
@@ -31,7 +34,10 @@ export function readAnswer(status: number, body: unknown, awaited: readonly stri
   if (status < 300) return { type: 'applied' };
   const message = (stringAt(body, 'message') ?? '').slice(0, 4096);
   const schema = AGAINST_SCHEMA.exec(message);
-  if (schema) return refused('it does not fit its schema', [schema[2]?.slice(1)]);
+  if (schema)
+    return refused(message.includes('duplicate entries') ? DUPLICATES : 'it does not fit its schema', [
+      schema[2]?.slice(1),
+    ]);
   if (status >= 500 || [401, 408, 409, 429].includes(status)) return { type: 'try-again' };
   if (status === 403 && /User "[^"]*" cannot impersonate/.test(message))
     return { type: 'cannot-impersonate' };

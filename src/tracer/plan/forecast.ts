@@ -16,7 +16,7 @@ export function forecastOf(upgrade: Upgrade, harms: readonly Harm[]): Forecast {
   const hooks = upgrade.hooks.map(({ ref, hook }) => ({ ...ref, events: hook.events }));
   const skipped =
     live.skipped && `the dry run was skipped, as ${live.skipped}; only what reading shows was checked`;
-  const isRefused = [...live.objects.values()].some(({ refusal }) => refusal);
+  const isRefused = !skipped && harms.some(({ reason }) => reason === 'WouldFail');
   return {
     ...renderedForecast(subject, effects, inputs),
     id: planIdOf(upgrade),

@@ -154,6 +154,21 @@ describe('WouldFail holds an upgrade that the API server would refuse', () => {
     });
   });
 
+  test.concurrent('nor is what only an apply would meet, in a release that Helm patches', async () => {
+    const service = document(
+      'v1/Service',
+      'web',
+      'spec: {ports: [{name: http, port: {{ add 80 (len (toString $input.value)) }} }]}',
+    );
+    const app = await changed(service, { spec: { install: { serverSideApply: false } } });
+    expect(await app.trace()).toMatchObject({
+      holds: [],
+      summary: expect.arrayContaining(['Change Service/web spec.ports[0].port']),
+    });
+    await app.force();
+    expect((await app.trace()).summary).toEqual([]);
+  });
+
   test.concurrent.each([429, 504])('nor is a %d, after which the pass is made again', async (status) => {
     const app = await changed('');
     const dryRunApply = async () => ({

@@ -238,6 +238,21 @@ describe('a looked-up list', () => {
     expect((await app.trace({ since })).shrunk).toEqual([]);
   });
 
+  test.concurrent(
+    'in which a member was seen to be replaced is followed at once, beside another input',
+    async () => {
+      const app = await bed.install(DB + perMember, { objects });
+      const { inputs: since } = await app.trace();
+      await bed.api.delete(app.ref(WIDGET, 'c'));
+      await bed.api.apply(app.ref(WIDGET, 'd'));
+      expect(await app.trace({ since })).toMatchObject({
+        holds: [],
+        shrunk: [],
+        summary: ['Change ConfigMap/peers data.d data.c'],
+      });
+    },
+  );
+
   test.concurrent('that is emptied is a fall back', async () => {
     const app = await bed.install(quorum, { objects: objects.slice(0, 1) });
     await bed.api.delete(app.ref(WIDGET, 'a'));

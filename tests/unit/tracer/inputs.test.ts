@@ -20,6 +20,7 @@ test.each([
   ['is created', one(), one(item('in', { a: '1' })), ['created'], false, []],
   ['is a list that grows', many('a'), many('a', 'b'), ['changed'], false, []],
   ['is a list that shrinks', many('a', 'b', 'c'), many('a', 'b'), ['changed'], false, [2]],
+  ['is a list with one member replaced', many('a', 'b'), many('a', 'c'), ['changed'], false, []],
   ['is a list that is emptied', many('a'), many(), ['changed'], true, []],
   ["is a list that loses one of the release's own", many('a', 'own'), many('a'), [], false, []],
 ])('an input that %s', (_, before, after, changes, lost, shrunk) => {
