@@ -46,11 +46,14 @@ test.each(INVALID_SPECS)('the CRD refuses what the parser refuses with "%s"', as
   expect(await admitted(spec)).toBeUndefined();
 });
 
-test.each(readdirSync(EXAMPLES))('the CRD and the parser accept examples/%s', async (file) => {
-  const { spec } = example(file.replace(/\.yaml$/, ''));
-  expect(await admitted(spec)).toBeDefined();
-  expect(compiles(spec)).toBe(true);
-});
+test.each(readdirSync(EXAMPLES).filter((file) => file.endsWith('.yaml')))(
+  'the CRD and the parser accept examples/%s',
+  async (file) => {
+    const { spec } = example(file.replace(/\.yaml$/, ''));
+    expect(await admitted(spec)).toBeDefined();
+    expect(compiles(spec)).toBe(true);
+  },
+);
 
 test('the CRD and the parser agree on any mix of fields', async () => {
   const some = (fields: Record<string, Json[]>) =>
