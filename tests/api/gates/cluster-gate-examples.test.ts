@@ -28,12 +28,14 @@ let controller: Controller;
 /** What the chart grants for gates by default, and what the examples' headers ask for. */
 function documentedRights(): Rule[] {
   const read = ['get', 'list', 'watch'];
-  const asked = readdirSync(EXAMPLES).flatMap((file) => {
-    const header = readFileSync(join(EXAMPLES, file), 'utf8').match(/^# {3}.*$/gm) ?? [];
-    const { rbac } = parse(header.map((line) => line.slice(1)).join('\n')) ?? {};
-    const withVerbs = (rules: Json[] = [], verbs: string[]) => rules.map((rule) => ({ ...rule, verbs }));
-    return [...withVerbs(rbac?.read, read), ...withVerbs(rbac?.force, [...read, 'patch'])];
-  });
+  const asked = readdirSync(EXAMPLES)
+    .filter((file) => file.endsWith('.yaml'))
+    .flatMap((file) => {
+      const header = readFileSync(join(EXAMPLES, file), 'utf8').match(/^# {3}.*$/gm) ?? [];
+      const { rbac } = parse(header.map((line) => line.slice(1)).join('\n')) ?? {};
+      const withVerbs = (rules: Json[] = [], verbs: string[]) => rules.map((rule) => ({ ...rule, verbs }));
+      return [...withVerbs(rbac?.read, read), ...withVerbs(rbac?.force, [...read, 'patch'])];
+    });
   return [
     { apiGroups: ['rendergate.dev'], resources: ['clustergates'], verbs: read },
     { apiGroups: ['rendergate.dev'], resources: ['clustergates/status'], verbs: ['patch'] },
