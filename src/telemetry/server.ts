@@ -13,7 +13,7 @@ export interface Reply {
   readonly body: string;
 }
 
-export type Routes = ReadonlyMap<string, () => Reply | Promise<Reply>>;
+export type Routes = ReadonlyMap<string, (query: URLSearchParams) => Reply | Promise<Reply>>;
 
 /** Serves read-only routes until the process ends. Resolves to the address that it got. */
 export async function serve(
@@ -22,11 +22,12 @@ export async function serve(
   onError: (error: unknown) => void,
 ): Promise<string> {
   const answer = async (method = '', url = ''): Promise<Reply> => {
-    const route = routes.get(url.split('?', 1)[0] ?? '');
+    const [path = ''] = url.split('?', 1);
+    const route = routes.get(path);
     if (route === undefined) return { status: 404, body: 'not found\n' };
     if (method !== 'GET' && method !== 'HEAD') return { status: 405, body: 'read-only\n' };
     try {
-      return await route();
+      return await route(new URLSearchParams(url.slice(path.length)));
     } catch (error) {
       onError(error);
       return { status: 500, body: 'internal error\n' };

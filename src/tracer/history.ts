@@ -32,7 +32,8 @@ export class History {
     this.#noise = new Map(
       lookups.map((lookup) => {
         const id = queryId(lookup.query);
-        return [id, learn(this.#noise.get(id), lookup, vocabulary, result)];
+        const noise = learn(this.#noise.get(id), lookup, vocabulary, result);
+        return [id, { ...noise, dependency: { ...noise.dependency, found: lookup.objects.length } }];
       }),
     );
     if (inputs) {

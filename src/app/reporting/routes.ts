@@ -1,3 +1,4 @@
+import type { Findings } from '../../domain/trace/finding.js';
 import type { Announcer } from '../../telemetry/announcer.js';
 import type { Metrics } from '../../telemetry/metrics.js';
 import type { Reply, Routes } from '../../telemetry/server.js';
@@ -8,6 +9,8 @@ import { VERSION } from '../version.js';
 /** What this replica is at present. Only the leader has a controller. */
 export interface Replica {
   controller?: Controller;
+  /** Unset without tracing. */
+  readonly findings?: Pick<Findings, 'latest'>;
   /** The holder of the Lease, once a standby has read it. */
   leader?: string;
   /** Readiness never goes back: an outage of the API server must not take the pods out of their Service too. */
@@ -29,8 +32,8 @@ export function metricsRoutes(
     };
     return { type: metrics.registry.contentType, body: await metrics.render(readings) };
   };
-  const page = (): Reply => {
-    const { controller, leader } = replica;
+  const page = (query: URLSearchParams): Reply => {
+    const { controller, leader, findings } = replica;
     const role = controller
       ? observe
         ? 'observing, and forcing nothing'
@@ -41,11 +44,12 @@ export function metricsRoutes(
       role,
       gates: controller?.gates(),
       forces: announcer.recentForces(),
+      findings,
       now: Date.now(),
     };
-    return { type: 'text/html; charset=utf-8', body: statusPage(content) };
+    return statusPage(content, query);
   };
-  return new Map<string, () => Reply | Promise<Reply>>([
+  return new Map<string, (query: URLSearchParams) => Reply | Promise<Reply>>([
     ['/metrics', scrape],
     ['/', page],
   ]);

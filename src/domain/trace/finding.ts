@@ -16,6 +16,8 @@ export type Freshness = 'current' | 'drifting' | 'outdated';
 /** Something that a finding was drawn from. */
 export interface Dependency extends Query {
   readonly version: string;
+  /** Only a lookup of the chart has it: how many objects that found. */
+  readonly found?: number;
   /** Judges a later version by its content. Without it, any later version outdates the finding. */
   readonly recheck?: (objects: readonly KubeObject[]) => Freshness;
   /** How much `recheck` needs to see. By default, whole objects. */
@@ -35,6 +37,14 @@ export interface Finding {
   readonly inputs: readonly string[];
   /** The pass failed, or met an obstacle, in a way that may end with nothing to watch for. */
   readonly provisional: boolean;
+}
+
+export interface LookupCount extends Query {
+  readonly found: number;
+}
+
+export function lookupsOf({ dependencies }: Finding): LookupCount[] {
+  return dependencies.filter((each): each is Dependency & LookupCount => each.found !== undefined);
 }
 
 /** `now` is for a lost object or a changed input, `soon` for a release that is new or was upgraded. */

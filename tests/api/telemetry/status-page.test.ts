@@ -8,9 +8,11 @@ import { useStage, type Scene } from '../../support/scenes.js';
 
 const stage = useStage();
 
-async function page(scene: Scene): Promise<string> {
-  return (await fetch(await scene.controller.url('metrics'))).text();
+async function page(scene: Scene, query = ''): Promise<string> {
+  return (await fetch(`${await scene.controller.url('metrics')}/${query}`)).text();
 }
+
+const idOf = ({ objectsRelease: { metadata } }: Scene) => `${metadata.namespace}/${metadata.name}`;
 
 test('shows what is missing, why, what to type, and the recent forces', async () => {
   const scene = await stage.scene().installHealthy();
@@ -26,6 +28,11 @@ test('shows what is missing, why, what to type, and the recent forces', async ()
     expect(html).toContain(text);
   }
   expect(html).toMatch(/Recent forces.*repaired/);
+
+  const own = await page(scene, `?target=HelmRelease.helm.toolkit.fluxcd.io/${idOf(scene)}`);
+  expect(own).toMatch(/Suspended.*flux resume helmrelease.*not been traced.*Forces.*repaired/);
+  expect(await page(scene, '?q=suspended')).toContain(idOf(scene));
+  expect(await page(scene, '?q=no+such+thing')).toContain('No target matches');
 });
 
 test('is read-only HTML that refreshes itself', async () => {
@@ -38,6 +45,10 @@ test('is read-only HTML that refreshes itself', async () => {
   expect(html).not.toMatch(/<script|<form/);
   expect((await fetch(url, { method: 'POST' })).status).toBe(405);
   expect((await fetch(`${url}/other`)).status).toBe(404);
+  expect((await fetch(`${url}/?target=%ff%00%`)).status).toBe(404);
+  expect(response.headers.get('content-security-policy')).toBe(
+    "default-src 'none'; style-src 'unsafe-inline'",
+  );
 });
 
 test("users' text stays text", async () => {

@@ -2,7 +2,6 @@ import { expect, test } from '@jest/globals';
 import { logBug } from '../../../src/telemetry/log.js';
 import { Metrics } from '../../../src/telemetry/metrics.js';
 import { overallState, textReport } from '../../../src/telemetry/report.js';
-import { statusPage } from '../../../src/telemetry/status-page.js';
 
 const NOW = Date.parse('2026-01-01T00:10:00Z');
 const target = (name, fields = {}) => ({
@@ -55,23 +54,6 @@ test.each([
   [[gate([], { problem: { reason: 'InvalidGate' } })], 'unknown'],
 ])('the worst state wins (%#)', (gates, expected) => {
   expect(overallState(gates)).toBe(expected);
-});
-
-test("on the page, everyone else's text stays text", () => {
-  const evil = '"><script>';
-  const targets = [
-    target(evil, { ...BACKING_OFF, message: evil, command: evil, missing: [{ kind: evil, name: evil }] }),
-  ];
-  const forces = [{ ref: targets[0], at: NOW, gates: [evil], end: { outcome: 'futile', message: evil } }];
-  const page = statusPage({
-    version: '0',
-    role: evil,
-    gates: [gate(targets, { name: evil })],
-    forces,
-    now: NOW,
-  });
-  expect(page).not.toContain('<script');
-  expect(page).toContain('&#34;&#62;&#60;script&#62;');
 });
 
 test('the cap on series keeps the targets that lack something', async () => {
