@@ -70,6 +70,10 @@ test.each([
     const project = tempDir('project');
     writeFileSync(join(project, 'package.json'), '{}');
     await npm(project, 'install', await source());
+    // The bundle holds all that it needs.
+    expect(readdirSync(join(project, 'node_modules')).filter((each) => !each.startsWith('.'))).toEqual([
+      'rendergate',
+    ]);
     const bin = join(project, 'node_modules/.bin/rendergate');
     expect(await output(bin, ['version'])).toContain(version);
     const chart = join(project, 'node_modules/rendergate/charts/rendergate');
