@@ -2,7 +2,8 @@
 ARG NODE_IMAGE=node:24-trixie-slim
 ARG BASE_IMAGE=debian:trixie-slim
 
-FROM ${NODE_IMAGE} AS bundle
+# The bundle is the same for every architecture, so it is built without emulation.
+FROM --platform=$BUILDPLATFORM ${NODE_IMAGE} AS bundle
 WORKDIR /src
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
@@ -11,9 +12,11 @@ COPY streams streams
 COPY src src
 RUN npm run build && chmod 755 dist/rendergate.cjs
 
+FROM ${NODE_IMAGE} AS target-node
+
 FROM ${BASE_IMAGE} AS runtime
 LABEL org.opencontainers.image.title=rendergate org.opencontainers.image.licenses=Apache-2.0
-COPY --from=bundle /usr/local/bin/node /usr/local/bin/node
+COPY --from=target-node /usr/local/bin/node /usr/local/bin/node
 COPY --from=bundle /src/dist/rendergate.cjs /opt/rendergate/rendergate.cjs
 COPY LICENSE /opt/rendergate/LICENSE
 RUN ln -s /opt/rendergate/rendergate.cjs /usr/local/bin/rendergate && rendergate version
@@ -23,7 +26,7 @@ EXPOSE 8080 8081
 ENTRYPOINT ["rendergate"]
 CMD ["run"]
 
-FROM ${BASE_IMAGE} AS tools
+FROM --platform=$BUILDPLATFORM ${BASE_IMAGE} AS tools
 ARG TARGETARCH
 # Keep to the major version of Helm that helm-controller has: 4 from its 1.5 on, 3 before.
 ARG HELM_VERSION=v4.2.0
