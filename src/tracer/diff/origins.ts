@@ -2,6 +2,7 @@
 import { parseRelease } from '../../domain/helm-release.js';
 import { parseHelmSettings, type HelmSettings } from '../../domain/helm-settings.js';
 import type { KubeObject } from '../../domain/objects.js';
+import { isLasting } from '../failure.js';
 import { composeValues, readReferences } from '../fetch/attempted-release.js';
 import { LIMITS } from '../limits.js';
 import type { Upgrade } from '../plan/upgrade.js';
@@ -49,7 +50,14 @@ export function secretValues(
   if (!hasSecrets(settings)) return [];
   const valuesFrom = settings.valuesFrom.map((reference) => ({ ...reference, optional: true }));
   const configMaps = valuesFrom.map(({ kind }, index) => (kind === 'Secret' ? undefined : references[index]));
-  const open = new Set(scalarsOf(composeValues({ ...settings, valuesFrom }, configMaps)));
+  let accounted = settings.values;
+  try {
+    accounted = composeValues({ ...settings, valuesFrom }, configMaps);
+  } catch (error) {
+    // A ConfigMap that has been damaged since accounts for nothing.
+    if (!isLasting(error)) throw error;
+  }
+  const open = new Set(scalarsOf(accounted));
   return scalarsOf(values).filter((value) => !open.has(value));
 }
 

@@ -15,6 +15,8 @@ const MAX_ENCODINGS = 3;
 const WORD = /[A-Za-z0-9]/;
 /** Either alphabet, on one line or wrapped as PEM is. */
 const BASE64 = /(?:[\w+/-]{60,}\r?\n[ \t]*)*[\w+/-]{2,}={0,2}/g;
+/** A checksum of a Secret would let a reader test a guess. That of an image names its algorithm. */
+const CHECKSUM = /(?<!sha256:)\b[0-9a-f]{64}\b/g;
 
 /** Finds the values of Secrets in a text: as they are, in part, escaped, or in base64 at any alignment. */
 export class Spotter {
@@ -35,6 +37,10 @@ export class Spotter {
   replace(text: string, replacement: (stretch: string) => string): string {
     const bytes = toBytes(text);
     const spans = this.#spans(bytes, MAX_ENCODINGS, true).map((span) => wholeWords(bytes, span));
+    for (const { 0: digest, index } of this.#long.size + this.#short.length > 0
+      ? bytes.matchAll(CHECKSUM)
+      : [])
+      spans.push([index, index + digest.length]);
     let [result, done] = ['', 0];
     for (const [start, end] of merged(spans)) {
       result += toText(bytes.slice(done, start)) + replacement(bytes.slice(start, end));

@@ -137,7 +137,11 @@ async function install(edit: Edit): Promise<Assessment & Outcome> {
   };
 }
 
-async function upgrade(edit: Edit, base: StoredRelease, { unsettled }: Start): Promise<Assessment & Outcome> {
+async function upgrade(
+  edit: Edit,
+  base: StoredRelease,
+  { unsettled, failedValues }: Start,
+): Promise<Assessment & Outcome> {
   const { context, before, chart, values } = edit;
   const { settings, options, space } = context;
   const kept = settings.upgrade.preserveValues && isRecord(base.values) ? base.values : {};
@@ -161,7 +165,9 @@ async function upgrade(edit: Edit, base: StoredRelease, { unsettled }: Start): P
   return Workspace.use(space.limits, space.signal, async (scratch) => {
     const unedited = await uneditedUpgrade(edit, base, scratch);
     const forecast = forecastOf(foreseen, await harmsOfEdit(foreseen, unedited));
-    const oldSecrets = secretValues(base.values, before, await readReferences(before, options.ports));
+    // What cannot be read accounts for no value, so more is masked.
+    const references = await readReferences(before, options.ports).catch(() => []);
+    const oldSecrets = secretValues([base.values, failedValues], before, references);
     return {
       ...noted(forecast, [
         !isTriggered &&

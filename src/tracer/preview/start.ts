@@ -13,6 +13,8 @@ export interface Start {
   readonly base?: StoredRelease;
   /** Why Flux would upgrade even with the same chart and values. */
   readonly unsettled?: 'failed' | 'unmanaged';
+  /** The values of a failed revision, which live objects may still have. */
+  readonly failedValues?: unknown;
 }
 
 export async function startOf(context: Context): Promise<Start | Cause> {
@@ -23,7 +25,7 @@ export async function startOf(context: Context): Promise<Start | Cause> {
   const { failed, deployed = failed } = revisions;
   return deployed.revision > failed.revision
     ? { base: deployed }
-    : { base: { ...deployed, revision: failed.revision }, unsettled: 'failed' };
+    : { base: { ...deployed, revision: failed.revision }, unsettled: 'failed', failedValues: failed.values };
 }
 
 /** Flux takes over a release that the helm command has installed under the same name. */

@@ -68,6 +68,12 @@ describe("a Secret's value", () => {
     ['as a field of its JSON', '{"auth":{"token":"s3cr3t"}}', 'Bearer s3cr3t', 'Bearer #'],
     ['as a variable of its file', 'A=1\nTOKEN="s3cr3t"', 'Bearer s3cr3t', 'Bearer #'],
     ['as the password of its URL', 'db://u:s3cr3t@h/db', 'password s3cr3t', 'password #'],
+    [
+      'behind a checksum',
+      'hunter2',
+      `${'a'.repeat(64)} i@sha256:${'b'.repeat(64)}`,
+      `# i@sha256:${'b'.repeat(64)}`,
+    ],
     ['that is empty', '', 'any text', 'any text'],
   ])('%s', (_, value, text, expected) => {
     expect(masked(value, text)).toBe(expected);
