@@ -5,6 +5,7 @@ import { refTo, type KubeObject } from '../../domain/objects.js';
 import { HELM_RELEASE, refId, type Ref } from '../../domain/refs.js';
 import { whyNotTraceable } from '../../domain/trace/basis.js';
 import { UsageError } from '../../domain/usage-error.js';
+import { conclude } from '../../tracer/conclude.js';
 import { diffOf } from '../../tracer/diff/diff.js';
 import { originsOf } from '../../tracer/diff/origins.js';
 import { TraceFailure } from '../../tracer/failure.js';
@@ -26,6 +27,12 @@ export interface Traced {
   readonly owns: (ref: Ref) => boolean;
 }
 
+const REMOTE = {
+  state: 'waiting',
+  reason: 'RemoteCluster',
+  message: 'a release with spec.kubeConfig is not previewed',
+} as const;
+
 export async function traceRelease(object: KubeObject, options: TraceOptions): Promise<Traced> {
   const target = refTo(HELM_RELEASE, object);
   const obstacle = whyNotTraceable(parseRelease(object));
@@ -33,14 +40,15 @@ export async function traceRelease(object: KubeObject, options: TraceOptions): P
     const report = reportOf(target, object, { conclusion: obstacle, lookups: [] });
     return { report, looksUp: () => false, owns: () => false };
   }
-  const pass = await runPass(object, options);
-  const { upgrade } = pass;
-  let report = reportOf(target, object, pass);
-  if (options.diff)
-    report = await withDiff(
-      report,
-      async () => upgrade && diffOf(upgrade, await originsOf(object, upgrade, options.ports)),
-    );
+  let makeDiff = (): Promise<string | undefined> => Promise.resolve(undefined);
+  const pass = await runPass(object, options, async (release, context) => {
+    const assessment = await conclude(release, context);
+    const { upgrade } = assessment;
+    if (upgrade) makeDiff = async () => diffOf(upgrade, await originsOf(context, upgrade));
+    return assessment;
+  });
+  const plain = reportOf(target, object, pass);
+  const report = options.diff ? await withDiff(plain, makeDiff) : plain;
   return {
     report,
     ...relationsOf(
@@ -62,7 +70,8 @@ export async function previewRelease(proposal: FileRelease, options: TraceOption
   if (read.state === 'unserved') throw new UsageError('the cluster does not serve HelmReleases');
   if (read.state === 'unknown') return previewReportOf(ref, undefined, { conclusion: read, lookups: [] });
   const live = read.state === 'present' ? read.object : undefined;
-  const obstacle = whyNotTraceable(parseRelease(asApplied(proposal, live)));
+  const applied = parseRelease(asApplied(proposal, live));
+  const obstacle = applied.remote || (live && parseRelease(live).remote) ? REMOTE : whyNotTraceable(applied);
   // A release that is not Ready, or is suspended, is just what an edit may mend.
   if (obstacle && obstacle.reason !== 'TargetBusy' && obstacle.reason !== 'Suspended')
     return previewReportOf(ref, live, { conclusion: obstacle, lookups: [] });

@@ -1,15 +1,11 @@
 /** Where the text of two manifests may have come from, as far as that decides what a diff may show. */
-import { parseRelease } from '../../domain/helm-release.js';
-import { parseHelmSettings, type HelmSettings } from '../../domain/helm-settings.js';
-import type { KubeObject } from '../../domain/objects.js';
-import { isLasting } from '../failure.js';
+import type { HelmSettings } from '../../domain/helm-settings.js';
+import { isLasting, TraceFailure } from '../failure.js';
 import { composeValues, readReferences } from '../fetch/attempted-release.js';
-import { LIMITS } from '../limits.js';
+import type { Context } from '../gather.js';
 import type { Upgrade } from '../plan/upgrade.js';
-import type { Ports } from '../ports.js';
 import type { Lookup } from '../render/answers.js';
 import type { Manifest } from '../render/manifest.js';
-import { Storage } from '../revisions.js';
 import { scalarsOf } from './scalars.js';
 
 export interface Origins {
@@ -21,21 +17,13 @@ export interface Origins {
 }
 
 /** Those of a force. */
-export async function originsOf(object: KubeObject, { lookups }: Upgrade, ports: Ports): Promise<Origins> {
-  const settings = parseHelmSettings(object);
+export async function originsOf({ settings, storage, options }: Context, { lookups }: Upgrade): Promise<Origins> {
   if (!hasSecrets(settings)) return { secrets: [], lookups, reproduced: [] };
-  const revisions = await new Storage(parseRelease(object), settings, ports, LIMITS).revisions(
-    () => undefined,
-  );
-  const stored = [
-    'deployed' in revisions && revisions.deployed?.values,
-    'failed' in revisions && revisions.failed.values,
-  ];
-  return {
-    secrets: secretValues(stored, settings, await readReferences(settings, ports)),
-    lookups,
-    reproduced: [],
-  };
+  const revisions = await storage.revisions(() => undefined);
+  if (revisions.type === 'changed-by-hand') throw new TraceFailure('ChangedByHand', revisions.message);
+  const stored = [revisions.deployed?.values, revisions.type === 'failed' && revisions.failed.values];
+  const secrets = secretValues(stored, settings, await readReferences(settings, options.ports));
+  return { secrets, lookups, reproduced: [] };
 }
 
 /**
