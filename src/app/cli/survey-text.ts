@@ -13,6 +13,13 @@ const COLOURS: Readonly<Record<Standing, Colour>> = {
   waiting: 'cyan',
   'in sync': 'green',
 };
+/** Those before the plan. One that is empty throughout is left out. */
+const COLUMNS = [
+  { title: 'RELEASE', cellOf: idOf },
+  { title: 'CLUSTER', cellOf: ({ cluster = '' }: TraceReport): string => oneLine(cluster) },
+  { title: 'STATE', cellOf: stateOf },
+  { title: 'LOOKUPS', cellOf: lookupsOf },
+];
 const GAP = '  ';
 /** The last column keeps this much, even if the line then wraps. */
 const NARROWEST = 16;
@@ -40,7 +47,8 @@ function table(reports: readonly TraceReport[], { width, paint }: Screen): strin
   const widest = (title: string, cellOf: (report: TraceReport) => string): number =>
     reports.reduce((most, report) => Math.max(most, cellOf(report).length), title.length);
   const hasHolds = reports.some((report) => holdOf(report) !== '');
-  const widths = [widest('RELEASE', idOf), widest('STATE', stateOf), widest('LOOKUPS', lookupsOf)];
+  const columns = COLUMNS.filter(({ cellOf }) => reports.some((report) => cellOf(report) !== ''));
+  const widths = columns.map(({ title, cellOf }) => widest(title, cellOf));
   const holdWidth = hasHolds ? widest('HOLD', holdOf) : 0;
   const line = (cells: readonly string[], colours: readonly (Colour | undefined)[]): string =>
     cells
@@ -57,8 +65,8 @@ function table(reports: readonly TraceReport[], { width, paint }: Screen): strin
 
   const rows = reports.map((report) => {
     const standing = standingOf(report);
-    const start = [idOf(report), stateOf(report), lookupsOf(report)];
-    const colours = [undefined, COLOURS[standing], undefined];
+    const start = columns.map(({ cellOf }) => cellOf(report));
+    const colours = columns.map(({ cellOf }) => (cellOf === stateOf ? COLOURS[standing] : undefined));
     if (report.state === 'satisfied') return line(start, colours);
     // With no plan to show, the cause takes the last two columns.
     if (report.state !== 'unsatisfied')
@@ -73,9 +81,7 @@ function table(reports: readonly TraceReport[], { width, paint }: Screen): strin
   });
   const hasPlans = reports.some(({ state }) => state === 'unsatisfied');
   const titles = [
-    'RELEASE',
-    'STATE',
-    'LOOKUPS',
+    ...columns.map(({ title }) => title),
     ...(hasHolds ? ['HOLD'] : []),
     hasPlans ? 'A FORCE WOULD' : '',
   ];

@@ -40,6 +40,13 @@ export function worstFirst(reports: readonly TraceReport[]): TraceReport[] {
 
 export function exitCodeOf(reports: readonly TraceReport[], failOn: FailOn): number {
   const counts = (report: TraceReport): boolean =>
-    failOn === 'any' || standingOf(report) === 'held' || standingOf(report) === failOn;
+    failOn === 'any' || isBroken(report) || standingOf(report) === 'held' || standingOf(report) === failOn;
   return reports.filter(counts).reduce((code, { state }) => Math.max(code, EXIT_CODES[state]), 0);
+}
+
+/** That an edit cannot be previewed, or that a chart fails without an object, is the very thing that was asked. */
+function isBroken({ state, reason, preview, without }: TraceReport): boolean {
+  return (
+    state === 'unknown' && (preview !== undefined || (without !== undefined && reason === 'RenderFailed'))
+  );
 }

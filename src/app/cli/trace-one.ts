@@ -27,6 +27,7 @@ export interface Traced {
   readonly owns: (ref: Ref) => boolean;
 }
 
+const UNRELATED = { looksUp: (): boolean => false, owns: (): boolean => false };
 const REMOTE = {
   state: 'waiting',
   reason: 'RemoteCluster',
@@ -38,7 +39,7 @@ export async function traceRelease(object: KubeObject, options: TraceOptions): P
   const obstacle = whyNotTraceable(parseRelease(object));
   if (obstacle) {
     const report = reportOf(target, object, { conclusion: obstacle, lookups: [] });
-    return { report, looksUp: () => false, owns: () => false };
+    return { report, ...UNRELATED };
   }
   let makeDiff = (): Promise<string | undefined> => Promise.resolve(undefined);
   const pass = await runPass(object, options, async (release, context) => {
@@ -59,7 +60,9 @@ export async function traceRelease(object: KubeObject, options: TraceOptions): P
 }
 
 /** A function of its own, so that no closure keeps the pass alive. */
-function relationsOf({ lookups }: TraceReport, owned: readonly string[]): Omit<Traced, 'report'> {
+function relationsOf({ lookups, cluster }: TraceReport, owned: readonly string[]): Omit<Traced, 'report'> {
+  // An object of that name in a remote cluster is another.
+  if (cluster !== undefined) return UNRELATED;
   const asked = lookups.map((query) => ({ query, objects: [] }));
   return { looksUp: (ref) => lookupOf(ref, asked) !== undefined, owns: (ref) => owned.includes(refId(ref)) };
 }

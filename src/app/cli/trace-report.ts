@@ -18,6 +18,8 @@ export interface TraceReport {
   readonly namespace?: string;
   readonly name: string;
   readonly revision?: number;
+  /** The remote cluster that the release is in, by the Secret with its kubeconfig. */
+  readonly cluster?: string;
   readonly state: State;
   readonly reason: Reason | PreviewReason;
   readonly message: string;
@@ -44,13 +46,13 @@ export interface TraceReport {
 /** These never reach a metric or a status, and so are not among the `REASONS`. */
 type PreviewReason = 'WouldInstall' | 'WouldUpgrade' | 'WouldNotUpgrade';
 
-export type PassSummary = Pick<Pass, 'conclusion' | 'lookups' | 'shrunk'>;
+export type PassSummary = Pick<Pass, 'conclusion' | 'lookups' | 'shrunk' | 'cluster'>;
 
 /** It judges as a gate with the default `trace` does. `object` is unset if the release could not be read. */
 export function reportOf(
   target: Ref,
   object: KubeObject | undefined,
-  { conclusion, lookups, shrunk = [] }: PassSummary,
+  { conclusion, lookups, shrunk = [], cluster }: PassSummary,
 ): TraceReport {
   const verdict = verdictOf(target, conclusion, DEFAULT_POLICY, []);
   const plan = verdict.state === 'unsatisfied' ? verdict.plan : undefined;
@@ -61,6 +63,7 @@ export function reportOf(
     namespace: target.namespace,
     name: target.name,
     revision: object && parseRelease(object).newest?.version,
+    cluster,
     state: verdict.state,
     reason,
     message,

@@ -40,10 +40,18 @@ export function textOf(report: TraceReport, screen: Screen): string {
   return plain(plan) + (report.diff ? `\n${paintedDiff(report.diff, screen)}` : '') + plain(verdict);
 }
 
-export function headingOf({ namespace = '', name, revision, preview, without }: TraceReport): string {
+export function headingOf({
+  namespace = '',
+  name,
+  revision,
+  cluster,
+  preview,
+  without,
+}: TraceReport): string {
   return [
     `HelmRelease ${namespace}/${name}`,
     revision !== undefined && `revision ${revision}`,
+    cluster !== undefined && `in cluster ${cluster}`,
     preview && 'as in the file',
     without && `as if ${describeRef(without)} were gone`,
   ]

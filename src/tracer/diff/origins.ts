@@ -17,7 +17,10 @@ export interface Origins {
 }
 
 /** Those of a force. */
-export async function originsOf({ settings, storage, options }: Context, { lookups }: Upgrade): Promise<Origins> {
+export async function originsOf(
+  { settings, storage, options }: Context,
+  { lookups }: Upgrade,
+): Promise<Origins> {
   if (!hasSecrets(settings)) return { secrets: [], lookups, reproduced: [] };
   const revisions = await storage.revisions(() => undefined);
   if (revisions.type === 'changed-by-hand') throw new TraceFailure('ChangedByHand', revisions.message);

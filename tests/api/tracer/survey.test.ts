@@ -368,6 +368,8 @@ describe('a preview', () => {
       '+  auth: (masked)',
       '+  url: https://(masked)@two',
     ]);
+    await bed.api.delete(app.ref(CONFIG_MAP, 'settings'));
+    expect(changedLines((await json([app.id, '--diff'])).diff)).toContain('+  url: https://(masked)@one');
     const { valuesFrom: named } = await json([`--uses=Secret/values`, '-n', app.namespace]);
     expect(idsOf(named)).toEqual([app.id]);
   });

@@ -88,6 +88,14 @@ describe('a survey', () => {
     expect(lines[2]).toHaveLength(columns);
   });
 
+  test("names a remote release's cluster, as its own report does", () => {
+    const remote = reportOf(TARGET, release(), { ...stale(), cluster: 'shop/edge' });
+    expect(textOf(remote, PIPE)).toMatch(/^HelmRelease shop\/checkout, in cluster shop\/edge\n/);
+    expect(surveyText({ version: 1, releases: [remote, due] }, PIPE)).toMatch(
+      /^RELEASE {8}CLUSTER {4}STATE .*\nshop\/checkout {2}shop\/edge {2}stale .*\nshop\/checkout {13}stale /,
+    );
+  });
+
   test('has colour only on a terminal that wants it', () => {
     const terminal = { isTTY: true, columns: 80 };
     const all = [
@@ -107,5 +115,10 @@ describe('a survey', () => {
     expect(
       codes.map((_, count) => exitCodeOf([waiting, unknown, due, held].slice(0, count), failOn)),
     ).toEqual(codes);
+  });
+
+  test('lets no --fail-on pass an edit, or a deletion, after which the chart does not render', () => {
+    const supposed = [{ preview: {} }, { without: ref('Secret', 'db') }];
+    expect(supposed.map((extra) => exitCodeOf([{ ...unknown, ...extra }], 'held'))).toEqual([2, 2]);
   });
 });
