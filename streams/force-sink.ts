@@ -51,7 +51,7 @@ interface Pool {
 
 interface KeyState<State> {
   /** Set while the key holds a slot, or wants one. */
-  pool?: Pool;
+  pool?: string;
   state?: State;
   urgent?: boolean;
   running?: { readonly holdsSlot: boolean };
@@ -96,7 +96,7 @@ export class ForceSink<Update, State, Job, Output extends Step<State, Job>> {
     if (out.closed) return;
     const { step, affected, poolOf, slots, scheduler, onError } = this.#options;
     const entry = this.#entries.get(key) ?? {};
-    const pool = entry.pool ?? this.#pool(poolOf?.(entry.state, update) ?? '');
+    const pool = this.#pool(entry.pool ?? poolOf?.(entry.state, update) ?? '');
     const { holders, queue } = pool;
     let output: Output;
     let others: Iterable<string>;
@@ -116,9 +116,8 @@ export class ForceSink<Update, State, Job, Output extends Step<State, Job>> {
 
     toggle(holders, key, next.slot === 'held' || entry.running?.holdsSlot === true);
     toggle(queue, key, next.slot === 'wanted');
-    entry.pool = holders.has(key) || queue.has(key) ? pool : undefined;
-    if (entry.pool) this.#pools.set(pool.name, pool);
-    else if (holders.size + queue.size === 0) this.#pools.delete(pool.name);
+    entry.pool = holders.has(key) || queue.has(key) ? pool.name : undefined;
+    if (pool.name !== '' && holders.size + queue.size === 0) this.#pools.delete(pool.name);
 
     entry.timer?.unsubscribe();
     entry.timer = undefined;
@@ -156,7 +155,9 @@ export class ForceSink<Update, State, Job, Output extends Step<State, Job>> {
   }
 
   #pool(name: string): Pool {
-    return this.#pools.get(name) ?? { name, holders: new Set(), queue: new Set() };
+    const pool = this.#pools.get(name) ?? { name, holders: new Set(), queue: new Set() };
+    this.#pools.set(name, pool);
+    return pool;
   }
 
   #admit(out: Subscriber<Output>, pool: Pool): void {

@@ -103,10 +103,11 @@ export class Worker implements Findings {
 
   /** Looks at what the hub or these spokes serve now, and voids the findings that assumed otherwise. */
   async recheckApis(clusters: Iterable<string> = [clusterKey(undefined)]): Promise<void> {
-    for (const key of clusters) {
+    const recheck = async (key: string): Promise<void> => {
       const served = await this.#apis.refresh(key);
       if (served) for (const release of this.#releasesIn(key)) this.#recheck(release, served);
-    }
+    };
+    await Promise.all([...clusters].map(recheck));
   }
 
   /** For a command that does not stay: waits for the passes that are wanted soon, and says if there were any. */

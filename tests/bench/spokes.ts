@@ -9,7 +9,7 @@ import { median, mib, number, spread, type Row } from './report.js';
 import { createMany, interleave, peakRss, Site, UNTHROTTLED } from './site.js';
 
 const SPOKES = 100;
-const ROUNDS = 100;
+const ROUNDS = 60;
 
 /** Each spoke is a relay of its own before one real API server, and has one release with one expected object. */
 export async function spokes(): Promise<Row[]> {
