@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { LEASE, object, type Json } from '../../support/api.js';
 import { BackupStory } from '../../support/backup-story.js';
 import { ChartRelease, only, renderChart } from '../../support/chart.js';
-import { gateReaches } from '../../support/cluster-gates.js';
+import { bareRelease, gateReaches } from '../../support/cluster-gates.js';
 import { Cluster } from '../../support/cluster.js';
 import { BACKUP_KINDS, installCrds } from '../../support/crds.js';
 import { eventually } from '../../support/eventually.js';
@@ -46,7 +46,7 @@ beforeAll(async () => {
   flux = await Flux.start(cluster);
   story = await new BackupStory(flux).installHealthy();
   const release = new ChartRelease(cluster);
-  await release.install({ cozystack: on, trace: on, force: { burst: 2 } });
+  await release.install({ cozystack: on, trace: on, remoteClusters: on, force: { burst: 2 } });
   // Someone else leads at first.
   const renewTime = new Date().toISOString().replace('Z', '000Z');
   const spec = { holderIdentity: 'another', leaseDurationSeconds: 3600, renewTime };
@@ -109,6 +109,18 @@ async function breakGate(): Promise<void> {
   await quiet();
 }
 
+async function loseKubeconfig(): Promise<void> {
+  await cluster.api.ensureNamespace('tenant');
+  const release = bareRelease('tenant/app');
+  await cluster.api.apply({
+    ...release,
+    spec: { ...release.spec, kubeConfig: { secretRef: { name: 'gone' } } },
+  });
+  const spec = { target: { namespace: 'tenant', name: 'app' }, expect: [{ kind: 'ConfigMap', name: 'a' }] };
+  await cluster.api.apply(object(GATE, 'remote', { spec }));
+  await raises('RendergateSpokeUnavailable', { spoke: 'tenant/gone' });
+}
+
 async function deleteRepeatedly(): Promise<void> {
   const traced = new BackupStory(flux, 'traced');
   await traced.provisionBucket();
@@ -148,6 +160,7 @@ beforeAll(async () => {
     suspendRelease,
     garbleSecret,
     breakGate,
+    loseKubeconfig,
     deleteRepeatedly,
     failForce,
     haltRollout,
@@ -165,6 +178,7 @@ test.each<[string, string, string | RegExp]>([
   ['a garbled Secret', 'CannotEvaluate', /whether \S+\/\S+ is/],
   ['a bad expression', 'GateBroken', 'describe clustergate broken'],
   ['deleting from a traced release again and again', 'Flapping', 'traced/bucket-cozy-backups-system'],
+  ['a kubeconfig that is absent', 'SpokeUnavailable', 'tenant/gone'],
   ['a force that fails', 'ForcesFruitless', 'cozy-backup-controller/backupstrategy-controller'],
   ['a bad shared input', 'RolloutHalted', 'describe clustergate typo'],
   ['a failed upgrade', 'LeftFailing', /typo-\d\/app/],

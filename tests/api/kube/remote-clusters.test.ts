@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
+import { generate } from 'selfsigned';
 import { CONFIG_MAP, object, SECRET, type Json, type Manifest } from '../../support/api.js';
 import { bareRelease, clusterGate, clusterGateCrd, gateReaches } from '../../support/cluster-gates.js';
 import { ALL_RIGHTS, Cluster, READ_ONLY, type KubeconfigOptions } from '../../support/cluster.js';
@@ -8,6 +9,7 @@ import { customKind, installCrds } from '../../support/crds.js';
 import { consistently, eventually } from '../../support/eventually.js';
 import { Flux } from '../../support/flux.js';
 import { configMap, inlineChart, INPUT } from '../../support/inline-chart.js';
+import { tempDir } from '../../support/processes.js';
 import { HttpRelay, type Exchange } from '../../support/relay-http.js';
 import { TcpRelay } from '../../support/relay-tcp.js';
 import { Controller, rendergate } from '../../support/rendergate.js';
@@ -15,6 +17,15 @@ import { Controller, rendergate } from '../../support/rendergate.js';
 const OUTPUT = configMap('output', { value: '$input.value | default "none"' });
 const WORDS = 'WordsOfTheSpoke';
 const TIMINGS = { answerMs: 2500, pingMs: 1000, longestBackoffMs: 500 };
+
+/** It is its own CA. */
+const client = await generate(
+  [
+    { name: 'commonName', value: 'tenant' },
+    { name: 'organizationName', value: 'system:masters' },
+  ],
+  { algorithm: 'sha256', extensions: [{ name: 'extKeyUsage', clientAuth: true }] },
+);
 
 let hub: Cluster;
 let spoke: Cluster;
@@ -34,7 +45,10 @@ function launch(args: string[], timings: Json = TIMINGS): Controller {
 }
 
 beforeAll(async () => {
-  [hub, spoke] = await Promise.all([Cluster.start(), Cluster.start({ audit: true })]);
+  const clientCa = join(tempDir('spoke'), 'client.crt');
+  writeFileSync(clientCa, client.cert);
+  const apiServerFlags = [`--client-ca-file=${clientCa}`];
+  [hub, spoke] = await Promise.all([Cluster.start(), Cluster.start({ audit: true, apiServerFlags })]);
   flux = await Flux.start(hub);
   await installCrds(hub.api, [clusterGateCrd()]);
   controller = launch(['--trace', '--max-concurrent-traces=2', '--watch-label-selector=!apart']);
@@ -322,6 +336,19 @@ describe('the kubeconfig', () => {
     await hub.api.delete(object(SECRET, scene.cluster));
     await scene.row('InvalidKubeconfig', 'absent');
     expect([relay.accepted, scene.forces]).toEqual([0, 0]);
+  });
+
+  test('may have a client certificate, and be under the key that the release names', async () => {
+    const scene = await Scene.start();
+    const user = {
+      token: undefined,
+      'client-certificate-data': btoa(client.cert),
+      'client-key-data': btoa(client.private),
+    };
+    await scene.setKubeconfig({ user }, 'admin.conf');
+    await scene.bare('app', { kubeConfig: { secretRef: { name: 'kubeconfig', key: 'admin.conf' } } });
+    await scene.guard({ expect: [{ kind: 'ConfigMap', name: 'output' }] });
+    expect((await scene.row('Forcing')).cluster).toBe(`${scene.cluster}:admin.conf`);
   });
 
   test('with too few rights gives the rule to add in the spoke', async () => {

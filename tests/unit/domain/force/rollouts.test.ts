@@ -69,6 +69,12 @@ test.each([
   expect(all.at(-1).feed().reason).toBe(expected);
 });
 
+test('an input of the same name in another cluster has a rollout of its own', () => {
+  const { all } = halted();
+  expect(all[2].feed().reason).toBe('RolloutHalted');
+  expect(all[3].report({ ...stale(), cluster: 'apps/kubeconfig' }).reason).toBe('force');
+});
+
 test('a halt names the input and the failed releases', () => {
   expect(halted().all[2].feed().status.message).toBe(
     'the rollout of ConfigMap/shared/input has halted, as it failed in HelmRelease/apps/r0, HelmRelease/apps/r1',
