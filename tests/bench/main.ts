@@ -9,11 +9,12 @@ import { duration, number, table, type Row } from './report.js';
 import { Site } from './site.js';
 import { soak } from './soak.js';
 import { spokes } from './spokes.js';
+import { survey } from './survey.js';
 import { trace } from './trace.js';
 import { fleet } from './traced-fleet.js';
 
 const SECTIONS = new Map(
-  Object.entries({ reaction, idle, memory, soak, scale, selectors, buckets, trace, fleet, spokes }),
+  Object.entries({ reaction, idle, memory, soak, scale, selectors, buckets, trace, fleet, spokes, survey }),
 );
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : [...SECTIONS.keys()];

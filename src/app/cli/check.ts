@@ -1,4 +1,3 @@
-import { createReadStream } from 'node:fs';
 import { StatusStore } from '../../domain/status/store.js';
 import type { GateStatus } from '../../domain/status/status.js';
 import type { Report } from '../../domain/force/updates.js';
@@ -8,13 +7,12 @@ import { UsageError } from '../../domain/usage-error.js';
 import type { Gate, State } from '../../domain/verdicts.js';
 import type { CompileOptions } from '../../gates/cluster-gate/compile.js';
 import { readGateFile } from '../../gates/cluster-gate/file.js';
-import { LIMITS } from '../../gates/cluster-gate/limits.js';
 import { backupGate } from '../../gates/cozystack/backup-gate.js';
 import { readBackupSettings } from '../../gates/cozystack/settings.js';
-import { codeOf } from '../../kube/errors.js';
 import { createLog, logBug, type Log } from '../../telemetry/log.js';
 import { jsonReport, overallState, textReport } from '../../telemetry/report.js';
 import type { Arguments } from './arguments.js';
+import { readInputFile } from './input-file.js';
 import { Catalog } from '../engine/catalog.js';
 import { clusterOf, type Environment } from '../cluster.js';
 import { evaluate } from '../engine/evaluate.js';
@@ -103,18 +101,8 @@ async function survey(
 }
 
 async function gatesIn(file: string, options: CompileOptions): Promise<Gate[]> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  try {
-    for await (const chunk of file === '-' ? process.stdin : createReadStream(file)) {
-      if (Buffer.isBuffer(chunk)) chunks.push(chunk);
-      size += chunks.at(-1)?.length ?? 0;
-      if (size > LIMITS.fileBytes) break;
-    }
-  } catch (error) {
-    throw new UsageError(`${file}: cannot read it (${codeOf(error) ?? 'failed'})`);
-  }
-  const result = readGateFile(Buffer.concat(chunks), file === '-' ? 'stdin' : file, options);
+  const { bytes, name } = await readInputFile(file);
+  const result = readGateFile(bytes, name, options);
   if ('error' in result) throw new UsageError(result.error);
   return result.gates;
 }

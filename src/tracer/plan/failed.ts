@@ -64,7 +64,7 @@ function baseOf({ stored, absent }: Subject, { deployed = [], isRolledBack }: Fa
 }
 
 /** A failed revision's manifest does not tell how much of it was applied. The dry run does. */
-function withUnapplied(upgrade: Upgrade): Upgrade {
+export function withUnapplied(upgrade: Upgrade): Upgrade {
   const unapplied = upgrade.lineages.flatMap((lineage) =>
     unappliedPaths(upgrade.live.objects.get(lineage.next?.id ?? '') ?? {}).map((path) => ({ lineage, path })),
   );

@@ -14,10 +14,10 @@ import type { Renderable, StoredRelease } from '../fetch/stored-release.js';
 import { mergeValues, type Values } from '../fetch/values.js';
 import { gather, type Context } from '../gather.js';
 import { toJson } from '../go-yaml/read.js';
-import { unappliedPaths } from '../live/compare-live.js';
 import { runPass, type Pass, type PassOptions } from '../pass.js';
 import { inputsFor, waiting, type Assessment } from '../plan/assess.js';
-import { effectsOn, withSideEffects } from '../plan/effects.js';
+import { effectsOn } from '../plan/effects.js';
+import { withUnapplied } from '../plan/failed.js';
 import { forecastOf, renderedForecast } from '../plan/forecast.js';
 import { reproduce } from '../plan/reproduce.js';
 import type { Subject } from '../plan/subject.js';
@@ -147,7 +147,7 @@ async function upgrade(
   const kept = settings.upgrade.preserveValues && isRecord(base.values) ? base.values : {};
   const subject = await subjectOf(edit, { ...base, chart, values: mergeValues(kept, values) }, base);
   const rendered = await foresee(subject, await reproduce(subject));
-  const foreseen = unsettled === 'failed' ? withLeftovers(rendered) : rendered;
+  const foreseen = unsettled === 'failed' ? withUnapplied(rendered) : rendered;
   const triggers = (
     version: string,
     used: unknown,
@@ -245,17 +245,6 @@ async function uneditedUpgrade(
     if (error instanceof TraceFailure) return undefined;
     throw error;
   }
-}
-
-/** A failed revision has left changes that no manifest tells of, and that the dry run shows. */
-function withLeftovers(foreseen: Upgrade): Upgrade {
-  const leftovers = foreseen.lineages.flatMap((lineage) =>
-    unappliedPaths(foreseen.live.objects.get(lineage.next?.id ?? '') ?? {}).map((path) => ({
-      lineage,
-      path,
-    })),
-  );
-  return { ...foreseen, effects: withSideEffects(foreseen.effects, leftovers) };
 }
 
 function noted(forecast: Forecast, notes: Edit['notes']): Assessment {

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { EXIT_CODES } from '../../../src/app/cli/check.js';
 import { CHECK_FLAGS, RUN_FLAGS, TRACE_FLAGS } from '../../../src/app/cli/flags.js';
+import { SURVEY_FLAGS } from '../../../src/app/cli/trace-flags.js';
 import { metricsRoutes, probeRoutes } from '../../../src/app/reporting/routes.js';
 import { APPROVE_ANNOTATION } from '../../../src/domain/force/approval.js';
 import { PAUSE_ANNOTATION } from '../../../src/domain/force/pause.js';
@@ -17,7 +18,11 @@ import { jsonReport } from '../../../src/telemetry/report.js';
 import { ROOT } from '../../support/processes.js';
 
 const read = (path: string) => readFileSync(join(ROOT, path), 'utf8');
-const COMMANDS = { run: RUN_FLAGS, check: CHECK_FLAGS, trace: TRACE_FLAGS };
+const COMMANDS = {
+  run: RUN_FLAGS,
+  check: CHECK_FLAGS,
+  trace: [...TRACE_FLAGS, ...Object.values(SURVEY_FLAGS)],
+};
 
 function ourMetrics() {
   const { registry } = new Metrics('0');
