@@ -33,7 +33,7 @@ export interface Tracing {
   /** Releases that have a new finding. The served APIs are followed while this is subscribed to. */
   readonly published$: Observable<Ref>;
   readonly apiChanges: ApiChanges;
-  readonly worker: Pick<Worker, 'forget' | 'renew' | 'catchUp' | 'stop'>;
+  readonly worker: Pick<Worker, 'latest' | 'forget' | 'renew' | 'catchUp' | 'stop'>;
 }
 
 /** Joins the gates to the tracer. Nothing happens until a gate asks for a release. */

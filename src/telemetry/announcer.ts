@@ -9,7 +9,7 @@ import { describeFlaws } from '../domain/status/plan-summary.js';
 import type { Outcome } from '../domain/status/status.js';
 import { oneLine } from '../domain/text.js';
 import type { Log } from './log.js';
-import type { RecentForce } from './status-page.js';
+import type { RecentForce } from './pages/content.js';
 import { endedMessage, flawsBehind, forcedMessage, heldMessage, planBehind, planFields } from './wording.js';
 
 const OUTCOME_REASONS: Readonly<Record<Outcome, Reason>> = {
@@ -20,7 +20,7 @@ const OUTCOME_REASONS: Readonly<Record<Outcome, Reason>> = {
   unanswered: 'ForceUnanswered',
 };
 
-const RECENT_FORCES = 25;
+const RECENT_FORCES = 200;
 
 /** Puts news into words: log lines, Events, and the page's list of recent forces. */
 export class Announcer {

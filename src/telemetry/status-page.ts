@@ -6,8 +6,6 @@ import { MAX_FILTER_LENGTH, targetListPage } from './pages/target-list.js';
 import { targetPage } from './pages/target.js';
 import type { Reply } from './server.js';
 
-export type { RecentForce } from './pages/content.js';
-
 const HTML = 'text/html; charset=utf-8';
 
 /** The query picks the page: one `target`, a list for `q`, `gate` or `lookup`, and otherwise the overview. */

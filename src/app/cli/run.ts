@@ -45,7 +45,7 @@ export async function run(args: Arguments, env: Environment, stop: AbortSignal):
   const outboxes = outboxesOf(cluster, get(FLAGS.eventsAddress), log);
   const notices = new NoticeLimit((notice) => outboxes.forEach((outbox) => outbox.post(notice)));
   const announcer = new Announcer(log, (notice) => notices.post(notice));
-  const replica: Replica = {};
+  const replica: Replica = { findings: tracing?.worker };
 
   const listen = async (
     server: string,

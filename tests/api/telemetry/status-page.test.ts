@@ -1,10 +1,14 @@
 import { expect, test } from '@jest/globals';
-import { object } from '../../support/api.js';
+import { CONFIG_MAP, object } from '../../support/api.js';
 import { routeTo } from '../../support/backup-story.js';
-import { STRATEGIES } from '../../support/crds.js';
+import { clusterGate, clusterGateCrd, gateReaches } from '../../support/cluster-gates.js';
+import { installCrds, STRATEGIES } from '../../support/crds.js';
 import { eventually } from '../../support/eventually.js';
+import { inlineChart, INPUT } from '../../support/inline-chart.js';
 import { LEDGER } from '../../support/releases.js';
+import { Controller } from '../../support/rendergate.js';
 import { useStage, type Scene } from '../../support/scenes.js';
+import { OUTPUT } from '../../support/workloads.js';
 
 const stage = useStage();
 
@@ -33,6 +37,32 @@ test('shows what is missing, why, what to type, and the recent forces', async ()
   expect(own).toMatch(/Suspended.*flux resume helmrelease.*not been traced.*Forces.*repaired/);
   expect(await page(scene, '?q=suspended')).toContain(idOf(scene));
   expect(await page(scene, '?q=no+such+thing')).toContain('No target matches');
+});
+
+test("a traced release's page has its lookups while it is in sync, and its plan once it is stale", async () => {
+  const { api, flux, cluster } = stage;
+  const input = (value: string) => api.apply(object(CONFIG_MAP, 'traced/input', { data: { value } }));
+  await Promise.all([installCrds(api, [clusterGateCrd()]), api.ensureNamespace('traced')]);
+  await input('one');
+  await flux.idle(await flux.create({ id: 'traced/app', chart: inlineChart(INPUT + OUTPUT) }));
+  const spec = { mode: 'Observe', target: { namespace: 'traced', name: 'app' }, trace: {} };
+  const gate = await api.apply(clusterGate('traced', spec));
+  const controller = await Controller.start({ kubeconfig: cluster.kubeconfig, args: ['--trace'] });
+  try {
+    const url = `${await controller.url('metrics')}/?target=HelmRelease.helm.toolkit.fluxcd.io/traced/app`;
+    const text = async () => (await (await fetch(url)).text()).replace(/(<[^>]*>)+/g, ' ');
+    await gateReaches(api, gate, 'Satisfied');
+    expect(await text()).toContain('share it. found ConfigMap/traced/input Forces');
+
+    await input('hunter2');
+    await eventually(async () =>
+      expect(await text()).toMatch(/Plan .* change ConfigMap.traced.output data.value/),
+    );
+    expect(await text()).not.toContain('hunter2');
+  } finally {
+    await controller.stop();
+    await api.delete(gate);
+  }
 });
 
 test('is read-only HTML that refreshes itself', async () => {
