@@ -1,4 +1,5 @@
 /** From one HelmRelease to its report. A pass holds Secret values, and is dropped here. */
+import { isDeepStrictEqual } from 'node:util';
 import { parseRelease } from '../../domain/helm-release.js';
 import { parseHelmSettings } from '../../domain/helm-settings.js';
 import { refTo, type KubeObject } from '../../domain/objects.js';
@@ -28,10 +29,10 @@ export interface Traced {
 }
 
 const UNRELATED = { looksUp: (): boolean => false, owns: (): boolean => false };
-const REMOTE = {
+const MOVED = {
   state: 'waiting',
   reason: 'RemoteCluster',
-  message: 'a release with spec.kubeConfig is not previewed',
+  message: 'an edit of spec.kubeConfig is not previewed',
 } as const;
 
 export async function traceRelease(object: KubeObject, options: TraceOptions): Promise<Traced> {
@@ -74,7 +75,9 @@ export async function previewRelease(proposal: FileRelease, options: TraceOption
   if (read.state === 'unknown') return previewReportOf(ref, undefined, { conclusion: read, lookups: [] });
   const live = read.state === 'present' ? read.object : undefined;
   const applied = parseRelease(asApplied(proposal, live));
-  const obstacle = applied.remote || (live && parseRelease(live).remote) ? REMOTE : whyNotTraceable(applied);
+  const before = live ? parseRelease(live) : applied;
+  const isMoved = before.remote !== applied.remote || !isDeepStrictEqual(before.spoke, applied.spoke);
+  const obstacle = isMoved ? MOVED : whyNotTraceable(applied);
   // A release that is not Ready, or is suspended, is just what an edit may mend.
   if (obstacle && obstacle.reason !== 'TargetBusy' && obstacle.reason !== 'Suspended')
     return previewReportOf(ref, live, { conclusion: obstacle, lookups: [] });

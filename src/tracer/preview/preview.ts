@@ -107,7 +107,7 @@ async function assessProposal(
 
 async function install(edit: Edit): Promise<Assessment & Outcome> {
   const { proposal, context, chart, values, secrets } = edit;
-  const { settings, options } = context;
+  const { settings } = context;
   const target = helmReleaseOf(settings);
   const subject = await subjectOf(edit, {
     ...target,
@@ -126,7 +126,7 @@ async function install(edit: Edit): Promise<Assessment & Outcome> {
     );
   // The HelmRelease cannot be applied before its own namespace is there.
   const coming = new Set([namespace, ...(isCreated ? [target.namespace] : [])]);
-  const foreseen = await foreseeInstall(subject, [...coming], options.ports);
+  const foreseen = await foreseeInstall(subject, [...coming], context.evidence.ports);
   const forecast = forecastOf(foreseen, await harmsOfEdit(foreseen, undefined));
   const notes = forecast.notes.filter((note) => !note.startsWith('upgrade.'));
   return {
@@ -237,7 +237,7 @@ async function uneditedUpgrade(
   const rendered = { ...base, integers: integerAssignments(before, base.values) };
   try {
     const subject = await gather(
-      { ...context, settings: before, options, space, evidence: new Evidence(options.ports) },
+      { ...context, settings: before, options, space, evidence: new Evidence(context.evidence.ports) },
       { rendered, stored: base, newest: base },
     );
     return subject && (await foresee(subject, await reproduce(subject)));

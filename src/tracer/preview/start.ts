@@ -29,7 +29,7 @@ export async function startOf(context: Context): Promise<Start | Cause> {
 }
 
 /** Flux takes over a release that the helm command has installed under the same name. */
-async function unmanaged({ release, settings, options: { ports }, space }: Context): Promise<Start> {
+async function unmanaged({ release, settings, evidence: { ports }, space }: Context): Promise<Start> {
   const { name, namespace } = helmReleaseOf(settings);
   const selection = {
     ...SECRET,

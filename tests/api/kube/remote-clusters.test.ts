@@ -215,6 +215,56 @@ describe('a traced release', () => {
     expect(scene.forces).toBe(0);
   });
 
+  test("repeats none of the spoke's words from a refused dry run", async () => {
+    const relay = keep(await HttpRelay.start(spoke));
+    const scene = await (await Scene.start()).traced(INPUT + OUTPUT);
+    const causes = [{ field: `data.${WORDS}` }, { field: 'data.value' }];
+    const refusal = { kind: 'Status', reason: WORDS, message: WORDS, details: { causes } };
+    const relayed = relay.intercept(
+      () => true,
+      (it) => (it.path.includes('dryRun=All') ? it.respond(422, refusal) : it.forward()),
+    );
+    await scene.setKubeconfig({ server: relay.url });
+    await eventually(() => relayed.length > 0);
+    await spoke.api.apply(scene.ref('input', 'two'));
+    await scene.row('WouldFail', 'data.value');
+    expect(scene.forces).toBe(0);
+  });
+
+  test('is previewed with the lookups of the spoke, and the values of the hub', async () => {
+    const scene = await Scene.start();
+    const template =
+      INPUT + configMap('output', { value: '$input.value', size: '.Values.size | default "none"' });
+    await scene.traced(template);
+    await hub.api.applyAll([scene.ref('input', 'hub'), scene.ref('sizes', 'size: hub')]);
+    await spoke.api.apply(scene.ref('sizes', 'size: spoke'));
+    const { apiVersion, kind, spec } = scene.release;
+    const preview = async (edit: Json) => {
+      const metadata = { namespace: scene.namespace, name: 'app' };
+      const input = JSON.stringify({ apiVersion, kind, metadata, spec: { ...spec, ...edit } });
+      const args = [
+        'trace',
+        '-f',
+        '-',
+        '--diff',
+        '-o',
+        'json',
+        '--remote-clusters',
+        `--kubeconfig=${hub.kubeconfig}`,
+      ];
+      return JSON.parse((await rendergate(args, { input })).stdout).releases[0];
+    };
+
+    const report = await preview({ valuesFrom: [{ kind: 'ConfigMap', name: 'sizes', valuesKey: 'value' }] });
+    expect(report).toMatchObject({
+      cluster: scene.cluster,
+      dryRun: 'passed',
+      changes: [{ name: 'output', fields: ['data.size'] }],
+      diff: expect.stringMatching(/^\+ +size: hub$/m),
+    });
+    expect(await preview({ kubeConfig: undefined })).toMatchObject({ reason: 'RemoteCluster' });
+  });
+
   test('is repaired when an API that its chart asks for arrives in the spoke', async () => {
     const scene = await Scene.start();
     await scene.traced(configMap('output', { value: '.Capabilities.APIVersions.Has "late.example.com/v1"' }));
