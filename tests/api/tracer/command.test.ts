@@ -1,13 +1,13 @@
 import { readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
-import { type Json } from '../../support/api.js';
 import { bareRelease } from '../../support/cluster-gates.js';
 import { READ_ONLY } from '../../support/cluster.js';
 import { configMap, INPUT, inlineChart, secret } from '../../support/inline-chart.js';
-import { output, tempDir, type ProcessOptions } from '../../support/processes.js';
+import { output, tempDir } from '../../support/processes.js';
 import { rendergate } from '../../support/rendergate.js';
 import { TraceBed, type App } from '../../support/trace-bed.js';
+import { traceCommand, unknown } from '../../support/trace-command.js';
 
 const OUTPUT = configMap('output', { value: '$input.value | default "none"' });
 
@@ -17,20 +17,7 @@ beforeAll(async () => {
 });
 afterAll(() => bed?.stop());
 
-const trace = (app: Pick<App, 'id'>, args: string[] = [], options?: ProcessOptions) =>
-  rendergate(['trace', app.id, `--kubeconfig=${bed.cluster.kubeconfig}`, ...args], options);
-
-async function report(app: App, args: string[] = [], options?: ProcessOptions): Promise<Json> {
-  const { code, stdout, stderr } = await trace(app, ['-o', 'json', ...args], options);
-  expect(stderr).toBe('');
-  return { code, ...JSON.parse(stdout) };
-}
-
-const unknown = (reason: string, message: RegExp) => ({
-  state: 'unknown',
-  reason,
-  message: expect.stringMatching(message),
-});
+const { trace, report } = traceCommand(() => bed);
 
 describe('`rendergate trace`', () => {
   let app: App;

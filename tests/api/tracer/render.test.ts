@@ -14,8 +14,9 @@ import { customKind, HELM_CHART, installCrds } from '../../support/crds.js';
 import { eventually } from '../../support/eventually.js';
 import { configMap, document, INPUT, inlineChart, KEPT_PASSWORD } from '../../support/inline-chart.js';
 import { Child, output, run, tempDir, type ProcessOptions } from '../../support/processes.js';
-import { EXECUTABLE, rendergate } from '../../support/rendergate.js';
+import { EXECUTABLE } from '../../support/rendergate.js';
 import { TraceBed, type App, type AppOptions } from '../../support/trace-bed.js';
+import { traceCommand, unknown } from '../../support/trace-command.js';
 
 const OCI_REPOSITORY = customKind('source.toolkit.fluxcd.io/v1', 'OCIRepository', {
   plural: 'ocirepositories',
@@ -32,20 +33,7 @@ beforeAll(async () => {
 });
 afterAll(() => bed?.stop());
 
-const trace = (app: Pick<App, 'id'>, args: string[] = [], options?: ProcessOptions) =>
-  rendergate(['trace', app.id, `--kubeconfig=${bed.cluster.kubeconfig}`, ...args], options);
-
-async function report(app: App, args: string[] = [], options?: ProcessOptions): Promise<Json> {
-  const { code, stdout, stderr } = await trace(app, ['-o', 'json', ...args], options);
-  expect(stderr).toBe('');
-  return { code, ...JSON.parse(stdout) };
-}
-
-const unknown = (reason: string, message: RegExp) => ({
-  state: 'unknown',
-  reason,
-  message: expect.stringMatching(message),
-});
+const { trace, report } = traceCommand(() => bed);
 const artifactOf = async (app: App) => (await bed.api.get(app.ref(HELM_CHART, 'app'))).status.artifact;
 const setArtifact = (app: App, artifact: Json) =>
   bed.api.patchStatus(app.ref(HELM_CHART, 'app'), { artifact });
