@@ -5,7 +5,6 @@ import { bareRelease } from '../../support/cluster-gates.js';
 import { READ_ONLY } from '../../support/cluster.js';
 import { configMap, INPUT, inlineChart, secret } from '../../support/inline-chart.js';
 import { output, tempDir } from '../../support/processes.js';
-import { rendergate } from '../../support/rendergate.js';
 import { TraceBed, type App } from '../../support/trace-bed.js';
 import { traceCommand, unknown } from '../../support/trace-command.js';
 

@@ -183,15 +183,15 @@ describe('a chart is contained', () => {
     ],
     [
       'prints too much',
-      `${configMap('big', { a: 'repeat 34000000 "a"' })}`,
+      configMap('big', { a: 'repeat 6000000 "a"' }),
       'LimitExceeded',
-      /larger than 32 MiB|more than 512 MiB/,
+      /the output of helm is larger than 5 MiB/,
     ],
     [
       'blows small documents up with aliases',
       `{{ range until 20 }}${document('v1/ConfigMap', 'c{{ . }}', 'data:\n  a: &a {{ repeat 100000 "a" }}\n  b: [{{ repeat 20 "*a," }}]')}{{ end }}`,
       'LimitExceeded',
-      /the manifest is larger than 32 MiB/,
+      /the manifest is larger than 5 MiB/,
     ],
     [
       'renders a huge object',
@@ -200,7 +200,9 @@ describe('a chart is contained', () => {
       /larger than 3 MiB/,
     ],
   ])('if it %s', async (_, template, reason, message) => {
-    const { verdict } = await (await hostile(template)).trace();
+    const { verdict } = await (
+      await hostile(template)
+    ).trace({ limits: { ...LIMITS, releaseBytes: 5 * MIB } });
     expect(verdict).toMatchObject(unknown(reason, message));
     expect(JSON.stringify(verdict)).not.toContain('hunter2');
   });
@@ -271,7 +273,7 @@ describe('a chart is contained', () => {
     const app = await bed.install(INPUT + OUTPUT);
     const account = await bed.cluster.account(`${app.namespace}/tenant`, []);
     const asTenant = { defaultServiceAccount: 'tenant' };
-    const refusal = new RegExp(`cannot look up ConfigMap/.*/input as ${account.username}: forbidden$`);
+    const refusal = new RegExp(`cannot look up ConfigMap/.*/input as ${account.username}: forbidden; grant `);
     expect((await app.trace(asTenant)).verdict).toMatchObject(unknown('Forbidden', refusal));
     await account.grant(READ_ONLY);
     expect((await app.trace(asTenant)).summary).toEqual([]);
