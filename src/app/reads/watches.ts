@@ -1,4 +1,14 @@
-import { asyncScheduler, finalize, interval, merge, share, tap, type Observable } from 'rxjs';
+import {
+  asyncScheduler,
+  finalize,
+  interval,
+  merge,
+  mergeMap,
+  share,
+  tap,
+  timer,
+  type Observable,
+} from 'rxjs';
 import {
   informer,
   WatchCutShort,
@@ -7,10 +17,11 @@ import {
   type ListWatch,
 } from '../../../streams/informer.js';
 import { SharedWatches, type View } from '../../../streams/shared-watches.js';
+import { NAMESPACE } from '../../domain/force/pause.js';
 import { nameId } from '../../domain/read-rules.js';
 import type { KubeObject } from '../../domain/objects.js';
 import { unknown, type Unknown } from '../../domain/reads.js';
-import { kindId, type Kind } from '../../domain/refs.js';
+import { kindId, sameKind, type Kind } from '../../domain/refs.js';
 import { ApiError, hasStatus, TooMuch } from '../../kube/errors.js';
 import { explain } from '../../kube/explain.js';
 import type { Log } from '../../telemetry/log.js';
@@ -32,6 +43,9 @@ export interface WatchesOptions {
   readonly onRestart: (reason: RestartReason) => void;
   readonly log: Log;
 }
+
+/** Namespaces come to be watched, for a freeze, just as a force is being confirmed. Its requests go first. */
+const NAMESPACES_AFTER_MS = 100;
 
 /** The watch cache of the hub and its spokes, and the state of each watch in it. */
 export class Watches {
@@ -127,7 +141,11 @@ export class Watches {
 
   #open(scope: WatchScope): Observable<CacheChange<KubeObject>> {
     const { spoke } = scope;
-    if (spoke === undefined) return this.#inform(scope, this.#listWatches.of(scope));
+    if (spoke === undefined) {
+      const inform = (): Observable<CacheChange<KubeObject>> =>
+        this.#inform(scope, this.#listWatches.of(scope));
+      return sameKind(scope, NAMESPACE) ? timer(NAMESPACES_AFTER_MS).pipe(mergeMap(inform)) : inform();
+    }
     const own = this.#ofSpokes.get(spoke) ?? {
       listWatches: this.#listWatchesOf(spoke),
       limit: new CacheLimit(),
