@@ -11,7 +11,6 @@ import { badge, frame, MAX_ROWS, row, targetLink } from './layout.js';
 export const MAX_FILTER_LENGTH = 1000;
 
 const WORST_FIRST: readonly State[] = ['unknown', 'unsatisfied', 'waiting', 'satisfied'];
-const byName = new Intl.Collator('en', { numeric: true });
 
 export interface Filter {
   /** Words, all of which must match. */
@@ -71,6 +70,8 @@ function matchesOf(content: PageContent, filter: Filter): Match[] {
     return parts.every((part) => text.includes(part));
   };
   const rank = ({ status }: Match): number => WORST_FIRST.indexOf(status.state);
+  // Made here, as a collator pages in 2 MiB of locale data.
+  const byName = new Intl.Collator('en', { numeric: true });
   return (content.gates ?? [])
     .filter(({ name }) => name === (filter.gate ?? name))
     .flatMap(({ name, targets }) =>
