@@ -33,7 +33,7 @@ beforeAll(async () => {
 });
 afterAll(() => bed?.stop());
 
-const { trace, report } = traceCommand(() => bed);
+const { report } = traceCommand(() => bed);
 const artifactOf = async (app: App) => (await bed.api.get(app.ref(HELM_CHART, 'app'))).status.artifact;
 const setArtifact = (app: App, artifact: Json) =>
   bed.api.patchStatus(app.ref(HELM_CHART, 'app'), { artifact });
