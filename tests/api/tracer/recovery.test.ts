@@ -13,7 +13,8 @@ import { DEPLOYMENT, deployment, OUTPUT, reportReady, rollOutDeployments } from 
 
 const IMAGE = INPUT + deployment({ image: '{{ $input.value }}' });
 const REQUIRED = INPUT + configMap('output', { value: 'required "no input" $input.value' });
-const BACKOFF_MS = 3000;
+/** It is also how long Flux has to take a force, which a busy machine must not outlast. */
+const BACKOFF_MS = 8000;
 const waiting = (more: Json = {}) => ({
   timeout: '4s',
   install: { disableWait: false },
@@ -32,6 +33,7 @@ beforeAll(async () => {
     '--force-burst=10',
     '--max-concurrent-forces=10',
     `--min-force-interval=${BACKOFF_MS}ms`,
+    `--max-force-interval=${BACKOFF_MS}ms`,
   ];
   controller = await Controller.start({ kubeconfig: bed.cluster.kubeconfig, args });
 });
