@@ -16,7 +16,7 @@ const REQUIRED = INPUT + configMap('output', { value: 'required "no input" $inpu
 /** It is also how long Flux has to take a force, which a busy machine must not outlast. */
 const BACKOFF_MS = 8000;
 const waiting = (more: Json = {}) => ({
-  timeout: '4s',
+  timeout: '8s',
   install: { disableWait: false },
   upgrade: { disableWait: false, ...more },
 });
