@@ -272,7 +272,8 @@ describe('after a reset', () => {
       await applyReleases(s, [{}]);
       const gate = await api.apply(gateOf(s, { target: GATED, expect: secretsNamed('wanted', 40) }));
       const controller = await runGates(s, { server: relay.url });
-      await controller.logged({ state: 'unsatisfied' });
+      // One absent Secret makes the verdict, while the other watches may still be listing.
+      await eventually(async () => expect(await controller.metric('rendergate_missing_objects')).toBe(40));
       const before = relay.exchanges.length;
       for (const watch of relay.watches()) watch.mute();
       await api.apply(object(SECRET, `${s.name}/wanted-7`, { stringData: { key: 'canary-value' } }));
