@@ -1,7 +1,6 @@
 import { targetDetail } from '../../domain/read-rules.js';
 import { unknown, type Reader } from '../../domain/reads.js';
 import type { Ref } from '../../domain/refs.js';
-import { pauseOn } from '../../domain/force/pause.js';
 import type { Report } from '../../domain/force/updates.js';
 import type { Gate, Verdict } from '../../domain/verdicts.js';
 import type { PausedNamespaces } from './freeze.js';
@@ -22,9 +21,7 @@ export function evaluate(
   const report = { type: 'report', ref, protocol: protocolOf(ref), gate, verdict, target } as const;
   // A gate that cannot see its target could not force it, and that should show before the day that it has to.
   if (target?.state === 'unknown' && verdict?.state !== 'unknown') return { ...report, verdict: target };
-  // Namespaces are read only when they matter, so that a healthy fleet costs no watch on them.
   if (verdict?.state !== 'unsatisfied' || gate.mode === 'Observe') return report;
-  if (target?.state === 'present' && pauseOn(ref, target.object, Infinity)) return report;
   const pausedNamespaces = pausedNamespacesOf(ref, reader);
   return 'state' in pausedNamespaces
     ? { ...report, verdict: pausedNamespaces }

@@ -2,6 +2,7 @@ import { NAMESPACE, PAUSE_ANNOTATION } from '../../domain/force/pause.js';
 import type { KubeObject } from '../../domain/objects.js';
 import type { Read, Reader, Unknown } from '../../domain/reads.js';
 import type { Ref } from '../../domain/refs.js';
+import type { Gate } from '../../domain/verdicts.js';
 
 /** The Namespaces whose pause annotation bears on a target. */
 export type PausedNamespaces = (target: Ref, reader: Reader) => readonly KubeObject[] | Unknown;
@@ -16,6 +17,13 @@ export class Freeze {
     private readonly ownNamespace: string,
     private readonly warn: (message: string) => void,
   ) {}
+
+  /** Has a gate keep the watches open, so that no repair has to share its moment with a list of Namespaces. */
+  watchFor(gate: Gate, targets: readonly Ref[], reader: Reader): void {
+    if (gate.mode === 'Observe' || this.#refusedAt !== undefined) return;
+    // Unless objects are watched by name, one read opens the watch of them all.
+    for (const target of gate.watchByName ? targets : targets.slice(0, 1)) this.#read(target, reader);
+  }
 
   /** A watch that cannot answer delays nothing, as no force is sent without live reads. */
   readonly cached: PausedNamespaces = (target, reader) =>

@@ -72,8 +72,9 @@ function gateTask(context: TaskContext, entry: ListedGate): EngineTask {
       const reader = new CachedReader(context.watches, gate);
       const listing = gate.candidates(reader);
       context.observer.evaluated(entry, listing.state === 'unknown' ? listing : undefined);
-      const children =
-        listing.state === 'present' ? listing.items.map((ref) => new TargetTask(context, gate, ref)) : [];
+      const targets = listing.state === 'present' ? listing.items : [];
+      context.freeze.watchFor(gate, targets, reader);
+      const children = targets.map((ref) => new TargetTask(context, gate, ref));
       return { interests: reader.interests, progress: progressOf(context, name, reader, listing), children };
     },
     retire: () => {

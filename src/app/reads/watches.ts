@@ -1,14 +1,4 @@
-import {
-  asyncScheduler,
-  finalize,
-  interval,
-  merge,
-  mergeMap,
-  share,
-  tap,
-  timer,
-  type Observable,
-} from 'rxjs';
+import { asyncScheduler, finalize, interval, merge, share, tap, type Observable } from 'rxjs';
 import {
   informer,
   WatchCutShort,
@@ -17,11 +7,10 @@ import {
   type ListWatch,
 } from '../../../streams/informer.js';
 import { SharedWatches, type View } from '../../../streams/shared-watches.js';
-import { NAMESPACE } from '../../domain/force/pause.js';
 import { nameId } from '../../domain/read-rules.js';
 import type { KubeObject } from '../../domain/objects.js';
 import { unknown, type Unknown } from '../../domain/reads.js';
-import { kindId, sameKind, type Kind } from '../../domain/refs.js';
+import { kindId, type Kind } from '../../domain/refs.js';
 import { ApiError, hasStatus, TooMuch } from '../../kube/errors.js';
 import { explain } from '../../kube/explain.js';
 import type { Log } from '../../telemetry/log.js';
@@ -43,9 +32,6 @@ export interface WatchesOptions {
   readonly onRestart: (reason: RestartReason) => void;
   readonly log: Log;
 }
-
-/** Namespaces come to be watched, for a freeze, just as a force is being confirmed. Its requests go first. */
-const NAMESPACES_AFTER_MS = 100;
 
 /** The watch cache of the hub and its spokes, and the state of each watch in it. */
 export class Watches {
@@ -141,11 +127,7 @@ export class Watches {
 
   #open(scope: WatchScope): Observable<CacheChange<KubeObject>> {
     const { spoke } = scope;
-    if (spoke === undefined) {
-      const inform = (): Observable<CacheChange<KubeObject>> =>
-        this.#inform(scope, this.#listWatches.of(scope));
-      return sameKind(scope, NAMESPACE) ? timer(NAMESPACES_AFTER_MS).pipe(mergeMap(inform)) : inform();
-    }
+    if (spoke === undefined) return this.#inform(scope, this.#listWatches.of(scope));
     const own = this.#ofSpokes.get(spoke) ?? {
       listWatches: this.#listWatchesOf(spoke),
       limit: new CacheLimit(),

@@ -402,6 +402,38 @@ describe('a deletion during a fault is repaired after it, exactly once', () => {
   );
 });
 
+describe('Namespaces, which could freeze a target,', () => {
+  const isOfNamespaces = ({ path }: Exchange) => /^\/api\/v1\/namespaces(\/[^/]+|\?.*)$/.test(path);
+
+  test.concurrent(
+    'are watched before they matter, so that a repair only gets them',
+    scenario(async (s) => {
+      const relay = await s.httpRelay();
+      const controller = await s.start({ server: relay.url });
+      expect(relay.watches().filter(isOfNamespaces)).not.toEqual([]);
+      const before = relay.exchanges.length;
+      await s.deleteStrategy();
+
+      await s.expectRepairedOnce(controller);
+      const since = relay.exchanges.slice(before).filter(isOfNamespaces);
+      expect(new Set(since.map(({ path }) => path))).toEqual(new Set([`/api/v1/namespaces/${s.name}`]));
+    }),
+  );
+
+  test.concurrent(
+    'may be forbidden: that is said once, leaves no failed watch, and stops no repair',
+    scenario(async (s) => {
+      const relay = await s.httpRelay();
+      relay.intercept(isOfNamespaces, (exchange) => exchange.respond(403, status(403, 'Forbidden')));
+      const controller = await s.start({ server: relay.url });
+      await s.deleteStrategy();
+
+      await s.expectRepairedOnce(controller);
+      expect(controller.logs({ msg: /may not read Namespaces/ })).toHaveLength(1);
+    }),
+  );
+});
+
 // These harm the whole cluster, so they run one at a time.
 describe('a deletion during a fault of the cluster is repaired after it, exactly once', () => {
   test(

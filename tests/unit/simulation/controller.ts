@@ -36,7 +36,7 @@ export function controller(
 ) {
   const { scheduler, random } = world;
   const appOf = (ref) => apps.find((app) => app.ref.namespace === ref.namespace)!;
-  const freeze = { cached: () => [], live: () => [] };
+  const freeze = { watchFor: () => {}, cached: () => [], live: () => [] };
   const get = (ref) =>
     world.request(() => {
       if (world.chance(0.02)) return unknown('ApiError', 'answered 500');
