@@ -24,8 +24,6 @@ export interface TracerOptions extends ChartOptions {
   readonly fluxServiceAccount?: { readonly namespace: string; readonly name: string };
   /** As in `Subject`. */
   readonly since?: Inputs;
-  /** Bounds the runs of helm across passes. */
-  readonly limitRenders?: <T>(render: () => Promise<T>) => Promise<T>;
 }
 
 /** What every step of one pass shares. */
@@ -54,7 +52,7 @@ export async function gather(
 ): Promise<Subject | undefined> {
   const { release, settings, storage, options, evidence, space } = context;
   const { ports } = evidence;
-  const { observer, caches, since, limitRenders } = options;
+  const { observer, caches, since } = options;
   observer.step?.('fetching the chart');
   const chart = await fetchChart({ release, settings, stored }, options, space, evidence.dependOnHub);
   if (chart === undefined) return undefined;
@@ -92,7 +90,7 @@ export async function gather(
     comingGroups: ['Create', 'CreateReplace'].includes(settings.upgrade.crds ?? '') ? chart.crdGroups : [],
     since,
     renderer,
-    render: (variation) => limitRenders?.(() => renderer.render(variation)) ?? renderer.render(variation),
+    render: (variation) => renderer.render(variation),
     answers,
     evidence,
     dryRun: new DryRun(ports, actor, space),

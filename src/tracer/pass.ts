@@ -16,12 +16,15 @@ import type { Assessment } from './plan/assess.js';
 import type { Lookup } from './render/answers.js';
 import { Refusals } from './refusals.js';
 import { Storage } from './revisions.js';
+import type { InSlot } from './run-slots.js';
 import { portsOf } from './spoke.js';
 import { Workspace } from './workspace.js';
 
 export interface PassOptions extends TracerOptions {
   readonly signal: AbortSignal;
   readonly limits?: Limits;
+  /** Bounds the runs of helm and kustomize across passes. */
+  readonly inSlot?: InSlot;
 }
 
 /** One pass by itself. A finding adds what earlier passes have taught. */
@@ -37,7 +40,7 @@ export interface Pass extends Omit<Finding, 'inputs'>, Pick<Assessment, 'inputs'
 
 /** Traces a HelmRelease that Flux has finished with. It rejects only when the signal aborts. */
 export async function runPass(object: KubeObject, options: PassOptions, assess = conclude): Promise<Pass> {
-  const { ports, observer, signal, limits = LIMITS } = options;
+  const { ports, observer, signal, inSlot, limits = LIMITS } = options;
   const release = parseRelease(object);
   const settings = parseHelmSettings(object);
   const evidence = new Evidence(ports);
@@ -46,9 +49,9 @@ export async function runPass(object: KubeObject, options: PassOptions, assess =
   try {
     evidence.ports = refusals.noting(await portsOf(release.spoke, ports, evidence.dependOnHub));
     const storage = new Storage(release, settings, evidence.ports, limits);
-    assessment = await Workspace.use(limits, signal, (space) =>
-      assess(object, { release, settings, storage, options, evidence, space }),
-    );
+    const work = (space: Workspace): Promise<Assessment> =>
+      assess(object, { release, settings, storage, options, evidence, space });
+    assessment = await Workspace.use(limits, signal, work, inSlot);
   } catch (error) {
     signal.throwIfAborted();
     if (!(error instanceof TraceFailure)) observer.crashed?.(error);

@@ -1,36 +1,34 @@
 import { finished } from 'node:stream/promises';
 import type { Ports, Reply } from './ports.js';
 
-/** How long a pass may wait for its spoke in all, while it keeps other clusters' passes waiting. */
-const PATIENCE_MS = 2000;
+/** How long a pass may wait for its spoke in all, before it makes way for others whenever it waits. */
+const PATIENCE_MS = 200;
 
-/** Counts the time in which a pass is waiting for a spoke, and aborts once that is too long. */
+/** Counts the time in which a pass is waiting for a spoke, and has it stand aside once that is too long. */
 export class Patience {
-  readonly #abort = new AbortController();
-  readonly signal = this.#abort.signal;
+  /** Set while the pass stands aside. It resolves when the spoke has answered, or has failed to. */
+  aside: Promise<void> | undefined;
+  #comeBack: (() => void) | undefined;
   #leftMs = PATIENCE_MS;
   #waits = 0;
   #since = 0;
   #timer: NodeJS.Timeout | undefined;
 
-  readonly #spent = new Promise<undefined>((resolve) => {
-    this.signal.addEventListener('abort', () => resolve(undefined));
-  });
+  constructor(private readonly onStandingAside: (until: Promise<void>) => void) {}
 
-  /** Rejects when patience runs out, even if the work cannot be cancelled. */
   async during<T>(work: Promise<T>): Promise<T> {
     if (this.#waits++ === 0) {
       this.#since = performance.now();
-      this.#timer = setTimeout(() => this.#abort.abort(), this.#leftMs).unref();
+      this.#timer = setTimeout(() => this.#standAside(), Math.max(this.#leftMs, 0));
     }
     try {
-      await Promise.race([work, this.#spent]);
-      this.signal.throwIfAborted();
       return await work;
     } finally {
       if (--this.#waits === 0) {
         clearTimeout(this.#timer);
         this.#leftMs -= performance.now() - this.#since;
+        this.aside = undefined;
+        this.#comeBack?.();
       }
     }
   }
@@ -39,6 +37,11 @@ export class Patience {
   timing(hub: Ports): Ports {
     const { spoke } = hub;
     return { ...hub, spoke: spoke && ((ref, kubeconfig) => this.#timed(spoke(ref, kubeconfig))) };
+  }
+
+  #standAside(): void {
+    this.aside = new Promise((resolve) => (this.#comeBack = resolve));
+    this.onStandingAside(this.aside);
   }
 
   #timed(ports: Ports): Ports {

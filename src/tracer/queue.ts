@@ -1,3 +1,4 @@
+import { groupBy } from '../domain/group-by.js';
 import { URGENCIES, type Urgency } from '../domain/trace/finding.js';
 
 export interface QueueObserver {
@@ -5,30 +6,55 @@ export interface QueueObserver {
   waited?(urgency: Urgency, seconds: number): void;
 }
 
+/** Lets another pass have this one's place for a while. Afterwards both go on, and the next waits the longer. */
+export type LendPlace = (until: Promise<void>) => void;
+
+interface Place {
+  readonly cluster: string;
+  isLent: boolean;
+}
+
 interface Waiter {
+  readonly place: Place;
   readonly since: number;
   readonly admit: () => void;
 }
 
+/** With this many passes waiting for it, a cluster gets no more. That bounds the memory that a slow one ties up. */
+const LENT_PER_CLUSTER = 2;
+
 /** Lets a few passes run at once: the most urgent first, and otherwise in turn. */
 export class PassQueue<Key> {
   readonly #lines = new Map(URGENCIES.map((urgency) => [urgency, new Map<Key, Waiter>()]));
-  #running = 0;
+  readonly #places = new Set<Place>();
 
   constructor(
     private readonly slots: number,
     private readonly observer: QueueObserver,
   ) {}
 
-  async run<T>(key: Key, urgency: Urgency, work: () => Promise<T>): Promise<T> {
+  async run<T>(
+    key: Key,
+    cluster: string,
+    urgency: Urgency,
+    work: (lend: LendPlace) => Promise<T>,
+  ): Promise<T> {
+    const place = { cluster, isLent: false };
+    const setLent = (isLent: boolean): void => {
+      place.isLent = isLent;
+      this.#admit();
+    };
     await new Promise<void>((admit) => {
-      this.#lines.get(urgency)?.set(key, { since: performance.now(), admit });
+      this.#lines.get(urgency)?.set(key, { place, since: performance.now(), admit });
       this.#admit();
     });
     try {
-      return await work();
+      return await work((until) => {
+        setLent(true);
+        void until.then(() => setLent(false));
+      });
     } finally {
-      this.#running--;
+      this.#places.delete(place);
       this.#admit();
     }
   }
@@ -45,11 +71,14 @@ export class PassQueue<Key> {
   }
 
   #admit(): void {
+    const lent = [...this.#places].filter(({ isLent }) => isLent);
+    const lentIn = groupBy(lent, ({ cluster }) => cluster);
     for (const [urgency, line] of this.#lines) {
-      for (const [key, { since, admit }] of line) {
-        if (this.#running >= this.slots) break;
+      for (const [key, { place, since, admit }] of line) {
+        if (this.#places.size - lent.length >= this.slots) break;
+        if ((lentIn.get(place.cluster)?.length ?? 0) >= LENT_PER_CLUSTER) continue;
         line.delete(key);
-        this.#running++;
+        this.#places.add(place);
         this.observer.waited?.(urgency, (performance.now() - since) / 1000);
         admit();
       }

@@ -1,4 +1,3 @@
-import pLimit from 'p-limit';
 import { parseRelease } from '../domain/helm-release.js';
 import type { SpokeRef } from '../domain/reads.js';
 import { refId, type Ref } from '../domain/refs.js';
@@ -12,9 +11,10 @@ import { runPass, type PassOptions } from './pass.js';
 import { Patience } from './patience.js';
 import type { Observer } from './ports.js';
 import { PassQueue, type QueueObserver } from './queue.js';
+import { RunSlots } from './run-slots.js';
 import { holds, type ApiAssumption, type ServedApis } from './served-apis.js';
 
-export interface WorkerOptions extends Omit<PassOptions, 'signal' | 'observer'> {
+export interface WorkerOptions extends Omit<PassOptions, 'signal' | 'observer' | 'inSlot'> {
   /** How many passes, and how many runs of helm, there may be at once. */
   readonly concurrency: number;
   readonly observerOf: (target: Ref) => Observer;
@@ -26,8 +26,6 @@ export interface WorkerOptions extends Omit<PassOptions, 'signal' | 'observer'> 
 const RETRY_MS = 2_000;
 /** A plan rests on more of the cluster than can be watched, so one that is older is made again before it is forced. */
 const PLAN_LIFE_MS = 2_000;
-/** For this long after a spoke has tried a pass's patience, its passes keep out of the others' way. */
-const SLOW_MS = 60_000;
 
 interface TracedRelease {
   readonly target: Ref;
@@ -53,16 +51,14 @@ export class Worker implements Findings {
   readonly #queue: PassQueue<TracedRelease>;
   readonly #releases = new Map<string, TracedRelease>();
   readonly #options: WorkerOptions;
-  /** The passes of slow spokes, one at a time and beside all others. */
-  readonly #slowQueue: PassQueue<TracedRelease>;
-  readonly #slowUntil = new Map<string, number>();
+  readonly #runSlots: RunSlots;
   readonly #apis: KnownApis;
   #stopped = false;
 
   constructor(options: WorkerOptions) {
-    this.#options = { ...options, limitRenders: pLimit(options.concurrency) };
+    this.#options = options;
     this.#queue = new PassQueue(options.concurrency, options.queueObserver);
-    this.#slowQueue = new PassQueue(1, {});
+    this.#runSlots = new RunSlots(options.concurrency);
     this.#apis = new KnownApis(options.ports);
   }
 
@@ -126,10 +122,7 @@ export class Worker implements Findings {
     clearTimeout(release?.timer);
     release?.abort.abort();
     const key = clusterKey(release?.spoke);
-    if (release?.spoke && this.#releasesIn(key).length === 0) {
-      this.#apis.forget(key);
-      this.#slowUntil.delete(key);
-    }
+    if (release?.spoke && this.#releasesIn(key).length === 0) this.#apis.forget(key);
     await release?.work;
   }
 
@@ -141,10 +134,6 @@ export class Worker implements Findings {
 
   #releasesIn(cluster: string): TracedRelease[] {
     return [...this.#releases.values()].filter(({ spoke }) => clusterKey(spoke) === cluster);
-  }
-
-  #isSlow({ spoke }: TracedRelease): boolean {
-    return performance.now() < (this.#slowUntil.get(clusterKey(spoke)) ?? 0);
   }
 
   #recheck(release: TracedRelease, served: ServedApis): void {
@@ -184,30 +173,21 @@ export class Worker implements Findings {
     return release.work;
   }
 
-  /** A pass that its spoke keeps waiting gives up its place, and starts over among the slow ones. */
-  async #queued(release: TracedRelease): Promise<number> {
-    const urgency = release.wanted ?? 'soon';
-    const attend = async (): Promise<number | undefined> => {
-      if (this.#isSlow(release)) return undefined;
-      const patience = release.spoke && new Patience();
-      try {
-        return await this.#attend(release, this.#options, patience);
-      } catch (error) {
-        if (!patience?.signal.aborted) throw error;
-        this.#slowUntil.set(clusterKey(release.spoke), performance.now() + SLOW_MS);
-        release.wanted ??= urgency;
-        return undefined;
-      }
-    };
-    const pauseMs = this.#isSlow(release) ? undefined : await this.#queue.run(release, urgency, attend);
-    const apart = { ...this.#options, limitRenders: undefined };
-    return pauseMs ?? this.#slowQueue.run(release, urgency, () => this.#attend(release, apart));
+  /** A pass that its spoke keeps waiting makes way for those of other clusters. */
+  #queued(release: TracedRelease): Promise<number> {
+    return this.#queue.run(release, clusterKey(release.spoke), release.wanted ?? 'soon', (lendPlace) => {
+      const makeWay = (until: Promise<void>): void => {
+        lendPlace(until);
+        this.#runSlots.makeRoom();
+      };
+      return this.#attend(release, release.spoke && new Patience(makeWay));
+    });
   }
 
   /** Resolves to the pause before any further demand is taken up. */
-  async #attend(traced: TracedRelease, options: WorkerOptions, patience?: Patience): Promise<number> {
+  async #attend(traced: TracedRelease, patience: Patience | undefined): Promise<number> {
     const { target, history, pacing, abort, wanted: urgency = 'soon' } = traced;
-    const { ports, observerOf, published } = options;
+    const { ports, observerOf, published } = this.#options;
     const timed = <T>(work: Promise<T>): Promise<T> => patience?.during(work) ?? work;
     abort.signal.throwIfAborted();
     traced.wanted = undefined;
@@ -244,11 +224,12 @@ export class Worker implements Findings {
     const revision = release.newest?.version ?? 0;
     const startedAt = performance.now();
     const pass = await runPass(read.object, {
-      ...options,
+      ...this.#options,
       ports: patience?.timing(ports) ?? ports,
       observer,
       since: history.inputsBefore(revision),
-      signal: patience ? AbortSignal.any([abort.signal, patience.signal]) : abort.signal,
+      signal: abort.signal,
+      inSlot: this.#runSlots.of(clusterKey(spoke), patience),
     });
     const endedAt = performance.now();
     const result = history.record(read.object, revision, pass, freshness === 'drifting', Date.now());
@@ -262,7 +243,7 @@ export class Worker implements Findings {
       tracedAt: endedAt,
       apis: pass.concerns && { served: served ?? new Map(), concerns: pass.concerns },
     });
-    if (served) this.#recheck(traced, (await this.#apis.of(spoke)) ?? served);
+    if (served) this.#recheck(traced, (await timed(this.#apis.of(spoke))) ?? served);
     published(target);
     return 0;
   }

@@ -5,6 +5,7 @@ import { hash } from '../domain/hash.js';
 import { stringAt } from '../domain/json.js';
 import { diskFailure, TraceFailure } from './failure.js';
 import type { Limits } from './limits.js';
+import type { InSlot } from './run-slots.js';
 
 /** The private folder of one pass, and what bounds the work done in it. */
 export class Workspace {
@@ -16,6 +17,7 @@ export class Workspace {
     readonly folder: string,
     readonly limits: Limits,
     readonly signal: AbortSignal,
+    readonly inSlot: InSlot,
   ) {}
 
   /** The folder holds Helm values and rendered Secrets, so it goes as soon as the work has ended. */
@@ -23,6 +25,7 @@ export class Workspace {
     limits: Limits,
     signal: AbortSignal,
     work: (space: Workspace) => Promise<T>,
+    inSlot: InSlot = (run) => run(),
   ): Promise<T> {
     const folder = await mkdtemp(join(tmpdir(), `${prefix()}${process.pid}-`)).catch((error: unknown) => {
       const code = stringAt(error, 'code') ?? 'unknown error';
@@ -32,7 +35,7 @@ export class Workspace {
       );
     });
     try {
-      return await work(new Workspace(folder, limits, signal));
+      return await work(new Workspace(folder, limits, signal, inSlot));
     } catch (error) {
       throw diskFailure(error) ?? error;
     } finally {

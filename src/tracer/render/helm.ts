@@ -44,6 +44,7 @@ export async function runHelm(
   { release, chartPath, answers, certificate, space }: Setting,
   { postRenderers, upgrade }: HelmSettings,
   { mode, zone, overrides }: Variation,
+  evicted?: AbortSignal,
 ): Promise<Rendered> {
   const proxy = await openProxy(certificate, space.limits, (request, accept) =>
     answers.answer(request, accept, overrides),
@@ -92,7 +93,7 @@ export async function runHelm(
         KUBECONFIG: config,
         TZ: zone === undefined ? 'UTC' : await space.write(space.unique('zoneinfo'), zoneinfo(zone)),
       },
-      signal: proxy.broken,
+      signals: [proxy.broken, evicted],
     });
     if (!exit.ok) {
       const message = messageOf(exit.stderr);

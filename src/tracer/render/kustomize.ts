@@ -17,7 +17,9 @@ export async function kustomize(yaml: string, space: Workspace, postRenderer?: u
   const folder = space.unique('kustomize');
   await space.write(`${folder}/manifest.yaml`, yaml);
   await space.write(`${folder}/kustomization.yaml`, JSON.stringify(kustomization));
-  const exit = await runContained(space, { program: 'kustomize', args: ['build', folder] });
+  const exit = await space.inSlot(() =>
+    runContained(space, { program: 'kustomize', args: ['build', folder] }),
+  );
   if (exit.ok) return exit.stdout;
   const what =
     postRenderer === undefined ? 'kustomize refuses the manifest' : 'a post-renderer of the release fails';

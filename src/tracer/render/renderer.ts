@@ -43,14 +43,15 @@ export class Renderer {
   }
 
   async render(variation: Variation): Promise<Render> {
-    const rendered = await runHelm(this.#setting, this.#helm, variation).catch((error: unknown) => {
+    const { release, space } = this.#setting;
+    const run = space.inSlot((evicted) => runHelm(this.#setting, this.#helm, variation, evicted));
+    const rendered = await run.catch((error: unknown) => {
       this.#observer.rendered?.('failed');
       throw error;
     });
     this.#observer.rendered?.('succeeded');
     this.helmMajor = rendered.helmMajor;
     return once(this.#renders, digestOf(rendered.manifest, ...rendered.hooks), async () => {
-      const { release, space } = this.#setting;
       const { manifests, hooks, untouchedHooks } = await postRender(
         rendered,
         this.#helm,

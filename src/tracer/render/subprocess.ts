@@ -9,8 +9,8 @@ export interface Command {
   readonly program: 'helm' | 'kustomize';
   readonly args: readonly string[];
   readonly env?: Readonly<Record<string, string>>;
-  /** Kills the program, and fails the run with the signal's reason. */
-  readonly signal?: AbortSignal;
+  /** Each kills the program, and fails the run with its reason. */
+  readonly signals?: readonly (AbortSignal | undefined)[];
 }
 
 export type Exit =
@@ -27,7 +27,7 @@ const GO_OUT_OF_MEMORY =
 export async function runContained(space: Workspace, command: Command): Promise<Exit> {
   const { program, env } = command;
   const { seconds, memoryBytes, releaseBytes } = space.limits;
-  const signals = [space.signal, ...(command.signal ? [command.signal] : [])];
+  const signals = [space.signal, ...(command.signals ?? [])].filter((signal) => signal !== undefined);
   for (const signal of signals) signal.throwIfAborted();
   space.countRun();
 

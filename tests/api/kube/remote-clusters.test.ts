@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import { generate } from 'selfsigned';
 import { CONFIG_MAP, object, SECRET, type Json, type Manifest } from '../../support/api.js';
@@ -272,15 +273,15 @@ describe('a traced release', () => {
     await scene.outputIs('true');
   });
 
-  test('does not wait for passes that hang in another spoke', async () => {
+  test('does not wait for passes that hang in other spokes, and those go on when they are answered', async () => {
     const relay = keep(await HttpRelay.start(spoke));
     const slow = [await Scene.start(), await Scene.start()];
     const well = await Scene.start();
     await Promise.all([...slow, well].map((scene) => scene.traced(INPUT + OUTPUT)));
 
-    // The answer begins, so only the limit of a whole render would end it.
+    // Only helm asks this. The answer begins, so only the limit of a whole render would end it.
     const hung = relay.intercept(
-      ({ path }) => path.endsWith('/configmaps/input'),
+      ({ path }) => path === '/version',
       (exchange) => exchange.begin(200),
     );
     for (const scene of slow) await scene.setKubeconfig({ server: relay.url });
@@ -289,6 +290,11 @@ describe('a traced release', () => {
     await well.outputIs('two');
     for (const scene of slow) await scene.row('Tracing');
     expect(slow.map(({ forces }) => forces)).toEqual([0, 0]);
+
+    // Their helm was ended to make room. Had a pass started over, it would ask again, and hang again.
+    for (const exchange of hung) exchange.end(await text(await exchange.deliver()));
+    for (const scene of slow) await scene.satisfied();
+    expect(hung).toHaveLength(2);
   });
 });
 
