@@ -15,7 +15,7 @@ export function statusPage(content: PageContent, query: URLSearchParams): Reply 
     ...page(frame(content, { title, heading: title, body: html`<div>${why}</div>` })),
     status,
   });
-  const [target, q, gate, lookup] = ['target', 'q', 'gate', 'lookup'].map(
+  const [target, q, gate, lookup, group, cluster] = ['target', 'q', 'gate', 'lookup', 'group', 'cluster'].map(
     (key) => query.get(key) ?? undefined,
   );
   if ((target ?? q ?? gate ?? lookup) === undefined) return page(overviewPage(content));
@@ -33,5 +33,5 @@ export function statusPage(content: PageContent, query: URLSearchParams): Reply 
     return refusal(400, 'Bad filter', `A filter has at most ${MAX_FILTER_LENGTH} characters.`);
   const number = query.get('page') ?? '1';
   if (!/^[1-9]\d*$/.test(number)) return refusal(400, 'Bad page', 'A page is a whole number, from 1.');
-  return page(targetListPage(content, { q: q ?? '', gate, lookup, page: Number(number) }));
+  return page(targetListPage(content, { q: q ?? '', gate, lookup, group, cluster, page: Number(number) }));
 }

@@ -1,7 +1,7 @@
 import { describeRef } from '../../domain/refs.js';
 import type { GateStatus, TargetStatus } from '../../domain/status/status.js';
 import { lookupsOf } from '../../domain/trace/finding.js';
-import { describeQuery } from '../../domain/trace/query.js';
+import { describeQuery, type Query } from '../../domain/trace/query.js';
 import type { State } from '../../domain/verdicts.js';
 import { factsOf } from '../report.js';
 import type { PageContent } from './content.js';
@@ -18,6 +18,10 @@ export interface Filter {
   readonly gate?: string;
   /** As `describeQuery` gives it. */
   readonly lookup?: string;
+  /** The API group of that lookup. The core group is empty. */
+  readonly group?: string;
+  /** The hub is empty. */
+  readonly cluster?: string;
   /** The first is 1. */
   readonly page: number;
 }
@@ -30,8 +34,12 @@ interface Match {
 
 /** One line for each target of each gate, the worst first. */
 export function targetListPage(content: PageContent, filter: Filter): string {
-  const { q, gate, lookup } = filter;
-  const scope = { ...(gate !== undefined && { gate }), ...(lookup !== undefined && { lookup }) };
+  const { q, gate, lookup, group, cluster } = filter;
+  const scope = Object.fromEntries(
+    Object.entries({ gate, lookup, group, cluster }).flatMap(([key, value]) =>
+      value === undefined ? [] : [[key, value]],
+    ),
+  );
   const matches = matchesOf(content, filter);
   const pages = Math.max(1, Math.ceil(matches.length / MAX_ROWS));
   // The list may have shrunk since the link was made.
@@ -44,7 +52,12 @@ export function targetListPage(content: PageContent, filter: Filter): string {
   const pager = html`<nav><span>${range}</span>${page > 1 ? turn(page - 1, 'Previous') : []}${page < pages ? turn(page + 1, 'Next') : []}</nav>`;
   return frame(content, {
     title: q || 'targets',
-    heading: ['Targets', gate ? ` of ${gate}` : [], lookup ? ` that look up ${lookup}` : []],
+    heading: [
+      'Targets',
+      gate ? ` of ${gate}` : [],
+      cluster ? ` in cluster ${cluster}` : [],
+      lookup ? ` that look up ${lookup}` : [],
+    ],
     body: html`<form role="search">${Object.entries(scope).map(([name, value]) => html`<input type="hidden" name="${name}" value="${value}">`)}
 <input type="search" name="q" value="${q}" maxlength="${String(MAX_FILTER_LENGTH)}" aria-label="Filter" placeholder="Name, reason or lookup" autocapitalize="off"${q === '' && page === 1 ? html` autofocus` : []}><button>Filter</button></form>
 ${stateLinks(content.gates ?? [], 'All targets')}${pager}<table>${shown.map(matchRow)}</table>${pages > 1 ? pager : []}`,
@@ -69,6 +82,8 @@ function matchesOf(content: PageContent, filter: Filter): Match[] {
     const text = parts.length === 0 ? '' : searchText(match, content);
     return parts.every((part) => text.includes(part));
   };
+  const isWanted = (lookup: Query): boolean =>
+    describeQuery(lookup) === filter.lookup && lookup.apiGroup === (filter.group ?? lookup.apiGroup);
   const rank = ({ status }: Match): number => WORST_FIRST.indexOf(status.state);
   // Made here, as a collator pages in 2 MiB of locale data.
   const byName = new Intl.Collator('en', { numeric: true });
@@ -78,18 +93,21 @@ function matchesOf(content: PageContent, filter: Filter): Match[] {
       targets.map((status) => ({ gate: name, status, name: describeRef(status) })),
     )
     .filter((match) => (states.length === 0 || states.includes(match.status.state)) && hasParts(match))
-    .filter(({ status }) => filter.lookup === undefined || lookupsBy(status, content).includes(filter.lookup))
+    .filter(({ status }) => filter.cluster === undefined || filter.cluster === (status.cluster ?? ''))
+    .filter(({ status }) => filter.lookup === undefined || lookupsBy(status, content).some(isWanted))
     .sort((a, b) => rank(a) - rank(b) || byName.compare(a.name, b.name));
 }
 
 function searchText({ gate, status, name }: Match, content: PageContent): string {
   const facts = factsOf(status, content.now).flatMap(([, lines]) => lines);
-  return [name, gate, status.reason, ...facts, ...lookupsBy(status, content)].join('\n').toLowerCase();
+  return [name, gate, status.reason, ...facts, ...lookupsBy(status, content).map(describeQuery)]
+    .join('\n')
+    .toLowerCase();
 }
 
-function lookupsBy(target: TargetStatus, { findings }: PageContent): string[] {
+function lookupsBy(target: TargetStatus, { findings }: PageContent): Query[] {
   const finding = findings?.latest(target);
-  return finding ? lookupsOf(finding).map(describeQuery) : [];
+  return finding ? lookupsOf(finding) : [];
 }
 
 function matchRow({ gate, status }: Match): Markup {

@@ -38,7 +38,7 @@ export function targetPage(content: PageContent, id: string): string | undefined
       ),
       holdSection(views),
       planSection(views, finding),
-      lookupSection(finding),
+      lookupSection(target, finding),
       forceSection(target, content),
     ],
   });
@@ -108,9 +108,9 @@ function changeRow(change: Change, remark: Content): Markup {
   ]);
 }
 
-function lookupSection(finding: Finding | undefined): Markup {
+function lookupSection({ cluster = '' }: TargetStatus, finding: Finding | undefined): Markup {
   if (finding === undefined) return section('Lookups', [], html`<p>This target has not been traced.</p>`);
-  const rows = lookupsOf(finding).map(lookupRow);
+  const rows = lookupsOf(finding).map((lookup) => lookupRow(lookup, cluster));
   const { state } = finding.conclusion;
   if (state === 'unknown' || state === 'waiting')
     return section('Lookups', rows, html`<p>The last trace did not finish, so there may be others.</p>`);
@@ -121,12 +121,12 @@ function lookupSection(finding: Finding | undefined): Markup {
   return section('Lookups', rows, html`<p>${intro}</p>`);
 }
 
-function lookupRow(lookup: LookupCount): Markup {
+function lookupRow(lookup: LookupCount, cluster: string): Markup {
   const { name, found } = lookup;
   const text = describeQuery(lookup);
   return row(
     name === undefined ? `${found} found` : found > 0 ? 'found' : 'not found',
-    link({ lookup: text }, text),
+    link({ lookup: text, group: lookup.apiGroup, cluster }, text),
   );
 }
 

@@ -142,6 +142,24 @@ describe('among 2,000 targets', () => {
     expect(page.names).toEqual(['app-1', 'app-501', 'app-1001', 'app-1501']);
   });
 
+  test('a lookup of the same name in another cluster or API group is not shared', () => {
+    const targets = [
+      target('a'),
+      target('b'),
+      target('far', { cluster: 'apps/kubeconfig' }),
+      target('other'),
+    ];
+    const latest = ({ name }) => ({
+      dependencies: [{ ...secret('db', 1), apiGroup: name === 'other' ? 'example.com' : '' }],
+      conclusion: { state: 'fresh' },
+    });
+    const sharing = (status) =>
+      open({ gates: [gate(targets)], findings: { latest } }, { target: refId(status) }).follow(
+        'Secret/apps/db',
+      ).names;
+    expect(targets.map(sharing)).toEqual([['a', 'b'], ['a', 'b'], ['far'], ['other']]);
+  });
+
   test('a page past the end is the last, and no reload wipes the filter', () => {
     const { text, body } = open(content, 'q=&page=99');
     expect(text).toContain('2001 to 2001 of 2001');
