@@ -48,6 +48,12 @@ export function password(fallback = ''): string {
   return `dig "data" "password" ("${fallback}" | b64enc) $db | b64dec`;
 }
 
+/** As `kubectl set image` does. */
+export async function setImage(api: Api, deployment: Manifest, image: string): Promise<void> {
+  const patch = [{ op: 'replace', path: '/spec/template/spec/containers/0/image', value: image }];
+  await api.request('PATCH', await api.path(deployment), patch, 'application/json-patch+json');
+}
+
 /** Reports every Deployment as rolled out, unless its image is `broken`, until the returned function is called. */
 export function rollOutDeployments(api: Api): Promise<() => void> {
   return api.watch(DEPLOYMENT, {}, (event, { spec, status, ...deployment }) => {

@@ -7,7 +7,15 @@ import { eventually } from '../../support/eventually.js';
 import { configMap, document, INPUT, job, secret } from '../../support/inline-chart.js';
 import { rendergate } from '../../support/rendergate.js';
 import { summarize, TraceBed, type App, type AppOptions } from '../../support/trace-bed.js';
-import { DEPLOYMENT, deployment, hook, OUTPUT, STATEFUL_SET, statefulSet } from '../../support/workloads.js';
+import {
+  DEPLOYMENT,
+  deployment,
+  hook,
+  OUTPUT,
+  STATEFUL_SET,
+  statefulSet,
+  setImage,
+} from '../../support/workloads.js';
 
 const WIDGET = customKind('example.com/v1', 'Widget');
 const IMPERSONATE = { apiGroups: [''], resources: ['serviceaccounts'], verbs: ['impersonate'] };
@@ -198,13 +206,7 @@ describe('a change that the live object has already is no reason to force', () =
       input: { value: 'one' },
     });
     await app.setInput({ value: 'two' });
-    const patch = [{ op: 'replace', path: '/spec/template/spec/containers/0/image', value: 'two' }];
-    await bed.api.request(
-      'PATCH',
-      await bed.api.path(app.ref(DEPLOYMENT, 'web')),
-      patch,
-      'application/json-patch+json',
-    );
+    await setImage(bed.api, app.ref(DEPLOYMENT, 'web'), 'two');
     expect((await app.trace()).summary).toEqual([]);
   });
 });

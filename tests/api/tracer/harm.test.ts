@@ -3,7 +3,16 @@ import { CONFIG_MAP, NAMESPACE, object, SECRET, type Json } from '../../support/
 import { customKind, installCrds } from '../../support/crds.js';
 import { configMap, document, INPUT, job, secret } from '../../support/inline-chart.js';
 import { summarize, TraceBed, type App, type AppOptions } from '../../support/trace-bed.js';
-import { DB, DEPLOYMENT, deployment, hook, OUTPUT, password, SERVICE } from '../../support/workloads.js';
+import {
+  DB,
+  DEPLOYMENT,
+  deployment,
+  hook,
+  OUTPUT,
+  password,
+  SERVICE,
+  setImage,
+} from '../../support/workloads.js';
 
 const WIDGET = customKind('example.com/v1', 'Widget');
 const DATABASE = customKind('postgresql.cnpg.io/v1', 'Cluster');
@@ -281,13 +290,7 @@ describe('Overwrite holds a force that would', () => {
 
   test.concurrent("undo a person's hotfix of an image, and restart the pods", async () => {
     const app = await changed(deployment());
-    const patch = [{ op: 'replace', path: '/spec/template/spec/containers/0/image', value: 'hotfix' }];
-    await bed.api.request(
-      'PATCH',
-      await bed.api.path(app.ref(DEPLOYMENT, 'web')),
-      patch,
-      'application/json-patch+json',
-    );
+    await setImage(bed.api, app.ref(DEPLOYMENT, 'web'), 'hotfix');
     const { plan } = await expectHold(app, 'Overwrite', /containers\[0].image of Deployment\/web/);
     expect(plan.restarts).toMatchObject([{ name: 'web' }]);
   });

@@ -1,5 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { aggregateApi } from '../../support/aggregated-api.js';
 import { CONFIG_MAP, EVENT, object, SECRET, type Json } from '../../support/api.js';
 import { clusterGate, clusterGateCrd } from '../../support/cluster-gates.js';
 import { customKind, installCrds } from '../../support/crds.js';
@@ -170,6 +171,19 @@ describe('a traced release', () => {
     await installCrds(bed.api, [customKind('late.example.com/v1', 'Latecomer')]);
     await app.repairs(1);
     expect(await output(app)).toBe('true');
+  });
+
+  scenario('is upgraded when an APIService that it asks about arrives', async (traced) => {
+    const group = 'aggregated.example.com';
+    const app = await traced(configMap('output', { value: `.Capabilities.APIVersions.Has "${group}/v1"` }));
+    await app.inSync();
+    const withdraw = await aggregateApi(bed.cluster, `${group}/v1`);
+    try {
+      await app.repairs(1);
+      expect(await output(app)).toBe('true');
+    } finally {
+      await withdraw();
+    }
   });
 
   scenario('is upgraded when a kind that it looks up arrives, with the object', async (traced) => {
