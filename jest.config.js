@@ -31,5 +31,7 @@ export default {
   testSequencer: '<rootDir>/tests/support/sequencer.js',
   // An API test file waits for half of its time, so a core can take two. Each needs about 1 GiB.
   maxWorkers: Math.min(6, 2 * availableParallelism()),
+  // More tests at once would only wait for the cores, and run into rendergate's own deadlines.
+  maxConcurrency: 3,
   testTimeout: 120_000,
 };

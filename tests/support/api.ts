@@ -2,6 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { Agent, request } from 'node:https';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
+import { createSecureContext } from 'node:tls';
 
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- tests reach freely into objects
 export type Json = any;
@@ -49,6 +50,11 @@ export class ApiError extends Error {
   }
 }
 
+/** With `ca` alone, each connection would parse it again. */
+export function agentFor(ca: string): Agent {
+  return new Agent({ secureContext: createSecureContext({ ca }), keepAlive: true });
+}
+
 const MERGE_PATCH = 'application/merge-patch+json';
 
 /** A client that shares no code with the product, so that the two cannot agree on a mistake. */
@@ -60,7 +66,7 @@ export class Api {
     private readonly server: { url: string; ca: string; token: string },
     private readonly manager = 'test',
   ) {
-    this.agent = new Agent({ ca: server.ca, keepAlive: true });
+    this.agent = agentFor(server.ca);
   }
 
   /** Any request. Gives parsed JSON or plain text, and throws an ApiError unless the status is 2xx. */

@@ -4,6 +4,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { basename, dirname, join } from 'node:path';
+import { create } from 'tar';
 import { parse } from 'yaml';
 import { object, type Api, type Manifest } from './api.js';
 import { HELM_CHART } from './crds.js';
@@ -11,6 +12,13 @@ import { output, tempDir } from './processes.js';
 
 export function sha256(content: string | Buffer): string {
   return `sha256:${createHash('sha256').update(content).digest('hex')}`;
+}
+
+/** Far quicker than `helm package`, which also refuses a chart that lacks a dependency, as other tools do not. */
+function archiveOf(folder: string): Promise<Buffer> {
+  return create({ gzip: true, portable: true, noMtime: true, cwd: dirname(folder) }, [
+    basename(folder),
+  ]).concat();
 }
 
 /** Plays source-controller: serves chart archives on loopback, and says where in a HelmChart's status. */
@@ -30,11 +38,11 @@ export class ChartServer {
     return charts;
   }
 
-  /** Creates or updates the HelmChart `namespace/name`. A folder is packaged once per version. */
+  /** Creates or updates the HelmChart `namespace/name`. */
   async publish(id: string, folder: string, version?: string): Promise<Manifest> {
     const chart = parse(readFileSync(join(folder, 'Chart.yaml'), 'utf8'));
     const revision = version ?? String(chart.version);
-    const archive = await this.package(folder, revision);
+    const archive = await (version === undefined ? archiveOf(folder) : this.package(folder, version));
     const path = `helmchart/${id}/${chart.name}-${revision}.tgz`;
     this.served.set(`/${path}`, archive);
     const spec = { chart: chart.name, interval: '1h', sourceRef: { kind: 'HelmRepository', name: 'test' } };
@@ -64,13 +72,7 @@ export class ChartServer {
     const key = `${folder}@${version}`;
     if (!this.packaged.has(key)) {
       const dir = tempDir('package');
-      // helm will not package a chart that lacks a dependency, and other tools will.
-      const done = output('helm', ['package', folder, '--version', version, '--destination', dir]).catch(
-        (error) => {
-          if (!String(error).includes('missing in charts/')) throw error;
-          return output('tar', ['-czf', join(dir, 'chart.tgz'), '-C', dirname(folder), basename(folder)]);
-        },
-      );
+      const done = output('helm', ['package', folder, '--version', version, '--destination', dir]);
       this.packaged.set(
         key,
         done.then(() => readFileSync(join(dir, readdirSync(dir)[0]!))),

@@ -1,6 +1,7 @@
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
-import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { generate } from 'selfsigned';
 import { Api, object, type Json, type Manifest } from './api.js';
 import { eventually, Hopeless } from './eventually.js';
 import { freePort } from './ports.js';
@@ -49,6 +50,22 @@ const AUDIT_POLICY = {
   omitStages: ['RequestReceived'],
   rules: [{ level: 'Metadata', userGroups: ['system:serviceaccounts'] }],
 };
+
+/** The API server would make RSA keys, which cost more to make, and at every handshake. */
+async function servingCertificate(): Promise<{ chain: string; key: string }> {
+  const options = { keyType: 'ec', algorithm: 'sha256' } as const;
+  const ca = await generate([{ name: 'commonName', value: 'test-ca' }], {
+    ...options,
+    extensions: [{ name: 'basicConstraints', cA: true, critical: true }],
+  });
+  const names = ['localhost', 'kubernetes.default'].map((value) => ({ type: 2 as const, value }));
+  const server = await generate([{ name: 'commonName', value: 'kube-apiserver' }], {
+    ...options,
+    ca: { cert: ca.cert, key: ca.private },
+    extensions: [{ name: 'subjectAltName', altNames: [...names, { type: 7, ip: '127.0.0.1' }] }],
+  });
+  return { chain: `${server.cert.trim()}\n${ca.cert.trim()}\n`, key: server.private };
+}
 
 /** A real etcd and kube-apiserver on loopback. Nothing else runs: no Pod starts, and no namespace is ever finalized. */
 export class Cluster {
@@ -100,7 +117,8 @@ export class Cluster {
       '--bind-address=127.0.0.1',
       '--advertise-address=127.0.0.1',
       `--secure-port=${this.port}`,
-      `--cert-dir=${this.dir}`,
+      `--tls-cert-file=${this.certFile}`,
+      `--tls-private-key-file=${this.keyFile}`,
       '--endpoint-reconciler-type=none',
       '--service-cluster-ip-range=127.77.0.0/16',
       `--token-auth-file=${this.dir}/tokens.csv`,
@@ -118,8 +136,6 @@ export class Cluster {
           if (!child?.running)
             throw new Hopeless(`The test cluster did not start:\n${child?.stderr.slice(-2000)}`);
         }
-        if (!this.ca.includes('END CERTIFICATE') || !existsSync(this.keyFile)) return false;
-        this.api ??= this.client();
         await this.api.request('GET', '/readyz');
         await this.api.request('GET', '/api/v1/namespaces/default');
       },
@@ -217,6 +233,10 @@ export class Cluster {
     this.write('tokens.csv', `${this.token},admin,admin,system:masters\n`);
     this.write('audit-policy.json', AUDIT_POLICY);
     this.write('audit.log', '');
+    const { chain, key } = await servingCertificate();
+    this.write('apiserver.crt', chain);
+    this.write('apiserver.key', key);
+    this.api = this.client();
     const peer = `http://127.0.0.1:${await freePort()}`;
     this.etcd = new Child('etcd', [
       `--data-dir=${this.dir}/etcd`,
@@ -226,6 +246,7 @@ export class Cluster {
       `--initial-advertise-peer-urls=${peer}`,
       `--initial-cluster=default=${peer}`,
       '--unsafe-no-fsync',
+      '--backend-batch-interval=10s',
     ]);
     await this.startApiServer();
     this.kubeconfig = this.writeKubeconfig();

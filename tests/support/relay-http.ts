@@ -2,10 +2,10 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
 import { createSecureServer, type Http2Session } from 'node:http2';
-import { Agent, createServer, request } from 'node:https';
+import { createServer, request, type Agent } from 'node:https';
 import type { AddressInfo, Server, Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
-import type { Json } from './api.js';
+import { agentFor, type Json } from './api.js';
 import type { Cluster } from './cluster.js';
 
 export interface HttpRelayOptions {
@@ -114,7 +114,7 @@ export class HttpRelay {
     { protocol = 'HTTP/2', prefix = '', maxStreams = 250 }: HttpRelayOptions,
   ) {
     this.prefix = prefix;
-    this.upstream = { url: cluster.url, agent: new Agent({ ca: cluster.ca, keepAlive: true }) };
+    this.upstream = { url: cluster.url, agent: agentFor(cluster.ca) };
     const tls = { cert: cluster.ca, key: readFileSync(cluster.keyFile), noDelay: true };
     // The two servers' requests and responses are alike in all that is used here.
     const serve = (incoming: Json, response: Json) =>

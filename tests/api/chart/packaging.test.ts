@@ -54,6 +54,12 @@ async function tarball(): Promise<string> {
 
 async function gitUrl(): Promise<string> {
   const cwd = await copyOfSources();
+  // npm installs every package of a git dependency in order to build it. These take longest, and no build needs them.
+  const manifest = JSON.parse(readFileSync(join(cwd, 'package.json'), 'utf8'));
+  for (const name of Object.keys(manifest.devDependencies))
+    if (/jest|eslint|swc|prettier|typescript|tsx|fast-check/.test(name))
+      delete manifest.devDependencies[name];
+  writeFileSync(join(cwd, 'package.json'), JSON.stringify(manifest));
   const author = ['-c', 'user.name=test', '-c', 'user.email=test@invalid'];
   for (const args of [['init'], ['add', '.'], [...author, 'commit', '--message=Test']]) {
     await output('git', args, { cwd });

@@ -9,9 +9,12 @@ const scenario = scenarios({ standIn: true });
 
 const UNHURRIED = { args: ['--leader-elect'] };
 const ELECT = { ...UNHURRIED, timings: { leaseRetryMs: 400 } };
-/** For the tests that wait for a Lease to run out. timings.test.ts holds the real ones to the same bounds. */
-const LEASE_MS = 6000;
-const SHORT = { ...UNHURRIED, timings: { leaseMs: LEASE_MS, renewDeadlineMs: 4000, leaseRetryMs: 400 } };
+/**
+ * For the tests that wait for a Lease to run out. timings.test.ts holds the real ones to the same bounds. With less, a
+ * leader loses its Lease to a busy machine.
+ */
+const LEASE_MS = 10_000;
+const SHORT = { ...UNHURRIED, timings: { leaseMs: LEASE_MS, renewDeadlineMs: 8000, leaseRetryMs: 400 } };
 const leaseOf = (s: Scenario, fields?: Json) => object(LEASE, `${s.name}/rendergate`, fields);
 const specOf = async (s: Scenario): Promise<Json> => (await s.cluster.api.get(leaseOf(s))).spec;
 const isLease = ({ path }: Exchange) => path.includes('/leases');
@@ -104,7 +107,7 @@ describe('leader election', () => {
           leaseOf(s, {
             spec: {
               holderIdentity: 'other',
-              leaseDurationSeconds: 3,
+              leaseDurationSeconds: 6,
               renewTime: microTime(Date.now() - 3_600_000),
             },
           }),
@@ -117,7 +120,7 @@ describe('leader election', () => {
           expect((await specOf(s)).holderIdentity).toBe('other');
           await renew();
         },
-        { duration: 6000, interval: 400 },
+        { duration: 10_000, interval: 400 },
       );
       await s.expectNoForce(0);
 
