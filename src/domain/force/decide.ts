@@ -1,5 +1,5 @@
 import { refTo, type KubeObject } from '../objects.js';
-import { describeRef, describeRefs } from '../refs.js';
+import { describeRef } from '../refs.js';
 import { formatTime } from '../time.js';
 import { approveCommand, isApproved } from './approval.js';
 import type { Demand } from './claim.js';
@@ -10,7 +10,7 @@ import { NAMESPACE, pauseOn } from './pause.js';
 import { certain, isEnded, isInFlight, type Ended } from './phase.js';
 import type { Protocol } from './protocol.js';
 import { hold, wait, type Refusal } from './refusal.js';
-import { candidateOf, type RolloutView } from './rollout.js';
+import { candidateOf, describeHalt, type RolloutView } from './rollout.js';
 import type { TargetState } from './state.js';
 import { backoffEnd, tokenDue, type Policy } from './throttle.js';
 
@@ -69,10 +69,7 @@ export function deferralOf(
 
   const candidate = candidateOf(known, verdict);
   const halt = candidate && rollouts.halt(candidate);
-  if (halt) {
-    const message = `the rollout of ${halt.input} has halted, as it failed in ${describeRefs(halt.failed)}`;
-    return { ...hold('RolloutHalted', message), command: approve, approve };
-  }
+  if (halt) return { ...hold('RolloutHalted', describeHalt(halt)), command: approve, approve };
   if (plan?.settlesAt !== undefined && now < plan.settlesAt) {
     const message = 'a looked-up list has shrunk, and may yet grow back';
     const command = known.protocol?.forceCommand(known.ref);

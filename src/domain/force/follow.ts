@@ -7,7 +7,7 @@ import { flightStatusOf, landed, unrepairedGates, type Over } from './flight.js'
 import type { Ledger } from './ledger.js';
 import { isEnded, isInFlight, running, type Ended, type InFlight } from './phase.js';
 import { whenDue, withRetry, type Next } from './retry.js';
-import { withResult } from './rollout.js';
+import { lateProgressOf, withResult } from './rollout.js';
 import type { TargetState } from './state.js';
 import { backoffEnd, withCleanSlate, type Policy } from './throttle.js';
 import type { Live } from './updates.js';
@@ -71,11 +71,18 @@ function land(known: TargetState, flight: InFlight, { outcome, message }: Ending
   return { ...known, phase: landed(flight, outcome, message, now), retry: undefined };
 }
 
-/** Drops from the ledger what no longer holds. */
+/** Drops from the ledger what no longer holds, and adds a result that came late. */
 function withTidyLedger(known: TargetState, phase: Ended, policy: Policy, now: number): TargetState {
   let { name, ledger } = phase;
   if (isForgiven(known, ledger, policy, now)) ledger = withCleanSlate(ledger);
-  // The other two would mislead the next leader, so they are written to the target.
+  // The rest would mislead the next leader, so it is written to the target.
+  const late = lateProgressOf(known);
+  if (late?.phase === 'ended' && late.result !== 'swallowed') {
+    // A failure is ours however late it comes: it needs the alert, and the retry.
+    const end =
+      late.result === 'failed' ? { outcome: late.result, message: late.message, at: now } : ledger.end;
+    [name, ledger] = ['recording', { ...withResult(ledger, late.result), end }];
+  }
   if (ledger.rollout?.result === 'failed' && isMended(known))
     [name, ledger] = ['recording', { ...ledger, rollout: undefined }];
   if (isApprovalWithdrawn(known, ledger))

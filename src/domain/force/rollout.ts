@@ -2,7 +2,7 @@
  * Traced forces that share an input form a rollout. It is stored nowhere: each target's ledger has one entry, and the
  * entries that name an input add up to its rollout.
  */
-import { kindId, refId, type Ref } from '../refs.js';
+import { describeRefs, kindId, refId, type Ref } from '../refs.js';
 import type { Outcome } from '../status/status.js';
 import { suspectsOf } from '../trace/causes.js';
 import type { Plan } from '../trace/plan.js';
@@ -11,6 +11,7 @@ import type { Unsatisfied } from '../verdicts.js';
 import { clusterOf } from './claim.js';
 import { digest, MAX_DIGESTS, type Ledger, type RolloutEntry } from './ledger.js';
 import { ledgerOf } from './phase.js';
+import type { Progress } from './protocol.js';
 import type { TargetState } from './state.js';
 
 /** An input that may be behind a plan. `key` and `version` are the digests that a ledger stores. */
@@ -33,6 +34,16 @@ export interface Candidate {
 export interface Halt {
   readonly input: string;
   readonly failed: readonly Ref[];
+  /** Those whose force may yet fail. */
+  readonly unanswered: readonly Ref[];
+}
+
+export function describeHalt({ input, failed, unanswered }: Halt): string {
+  const causes = [
+    failed.length > 0 && `it failed in ${describeRefs(failed)}`,
+    unanswered.length > 0 && `Flux has yet to run it in ${describeRefs(unanswered)}`,
+  ];
+  return `the rollout of ${input} has halted, as ${causes.filter(Boolean).join(', and ')}`;
 }
 
 /** The rollouts as `decide` sees them. */
@@ -97,8 +108,20 @@ export function ownEntry({ rollout, at }: Ledger): RolloutEntry | undefined {
   return rollout !== undefined && rollout.at >= at ? rollout : undefined;
 }
 
+/** How far a force has come that we gave up as unanswered. Its request stays on the target, so Flux may run it any time. */
+export function lateProgressOf({ phase, protocol, target }: TargetState): Progress | undefined {
+  const ledger = ledgerOf(phase);
+  // It is judged before it gets that outcome.
+  const isGivenUp = phase.name === 'judging' || ledger?.end?.outcome === 'unanswered';
+  const entry = ledger && isGivenUp ? ownEntry(ledger) : undefined;
+  if (!ledger || !entry || entry.result !== undefined || !protocol || !target) return undefined;
+  const progress = protocol.progress(target, ledger.token, ledger.baseline);
+  // Someone may have taken the request away.
+  return progress.phase === 'sent' && protocol.pendingRequest(target) === undefined ? undefined : progress;
+}
+
 /** A rollout asks only whether the upgrade went through, so it need not wait for the gates to judge the force. */
-export function withResult(ledger: Ledger, outcome: Outcome): Ledger {
+export function withResult<Kept extends Ledger>(ledger: Kept, outcome: Outcome): Kept {
   const entry = ownEntry(ledger);
   const result = outcome === 'failed' ? 'failed' : outcome === 'futile' ? 'succeeded' : entry?.result;
   return entry === undefined || entry.result === result

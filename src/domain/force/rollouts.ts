@@ -3,7 +3,15 @@ import { demandsOf } from './demands.js';
 import type { RolloutEntry } from './ledger.js';
 import { ledgerOf } from './phase.js';
 import { halts, ResultCount, widthOf, type Result } from './rollout-rules.js';
-import { candidateOf, ownEntry, type Candidate, type Halt, type RolloutView } from './rollout.js';
+import {
+  candidateOf,
+  describeHalt,
+  lateProgressOf,
+  ownEntry,
+  type Candidate,
+  type Halt,
+  type RolloutView,
+} from './rollout.js';
 import type { TargetState } from './state.js';
 import type { Step } from './step.js';
 
@@ -12,6 +20,8 @@ interface Influence {
   readonly entry?: RolloutEntry;
   /** The inputs for which it has a force in flight, or is confirming one. */
   readonly forcing: readonly string[];
+  /** Flux has yet to run its force, long after that was sent. */
+  readonly isUnanswered: boolean;
   /** It has failed, and could be forced again now. */
   readonly goesFirst: boolean;
 }
@@ -27,8 +37,7 @@ interface Rollout {
   readonly successes: ResultCount;
   readonly forcing: readonly string[];
   readonly hasFirst: boolean;
-  /** The failed targets, if they halt it. */
-  readonly haltedBy?: readonly Ref[];
+  readonly haltedBy?: Omit<Halt, 'input'>;
 }
 
 /** Adds up the steps of all targets into the rollout of each input. It keeps nothing that their ledgers do not. */
@@ -42,8 +51,8 @@ export class Rollouts implements RolloutView {
   /** A target that has failed is not held by its own halt: only its next force can show that the input is good again. */
   halt({ inputs, failure }: Candidate): Halt | undefined {
     for (const { key, name } of inputs) {
-      const failed = failure?.inputs.has(key) ? undefined : this.#rollout(key)?.haltedBy;
-      if (failed) return { input: name, failed };
+      const by = failure?.inputs.has(key) ? undefined : this.#rollout(key)?.haltedBy;
+      if (by) return { input: name, ...by };
     }
     return undefined;
   }
@@ -88,7 +97,7 @@ export class Rollouts implements RolloutView {
 
   #answer(candidate: Candidate): string {
     const halt = this.halt(candidate);
-    return [halt?.input, ...(halt?.failed.map(refId) ?? []), this.crowdedInput(candidate)].join(' ').trim();
+    return `${halt ? describeHalt(halt) : ''}${this.crowdedInput(candidate) ?? ''}`;
   }
 
   #memberOf(known: TargetState, { decision, next }: Step): Member | undefined {
@@ -108,7 +117,9 @@ export class Rollouts implements RolloutView {
     const reason = decision?.action === 'force' ? undefined : decision?.reason;
     const goesFirst = candidate?.failure !== undefined && reason === 'Queued';
     const waits = candidate !== undefined && (reason === 'Queued' || reason === 'RolloutHalted');
-    return { ref, entry, forcing, goesFirst, candidate, answer: waits ? this.#answer(candidate) : undefined };
+    const isUnanswered = (lateProgressOf(known)?.phase ?? 'ended') !== 'ended';
+    const answer = waits ? this.#answer(candidate) : undefined;
+    return { ref, entry, forcing, isUnanswered, goesFirst, candidate, answer };
   }
 
   #leave(key: string, id: string): void {
@@ -134,23 +145,27 @@ export class Rollouts implements RolloutView {
 }
 
 function rolloutOf(key: string, members: readonly Member[]): Rollout {
-  const results = (wanted: RolloutEntry['result']): Result[] =>
-    members.flatMap(({ ref, entry }) => {
+  const results = (counts: (member: Member) => boolean): Result[] =>
+    members.filter(counts).flatMap(({ ref, entry }) => {
       const version = entry?.inputs.get(key);
-      return entry && entry.result === wanted && version !== undefined
-        ? { ref, version, since: entry.since, at: entry.at }
-        : [];
+      return entry && version !== undefined ? { ref, version, since: entry.since, at: entry.at } : [];
     });
-  const successes = new ResultCount(results('succeeded'));
-  const failures = results('failed');
+  const successes = new ResultCount(results(({ entry }) => entry?.result === 'succeeded'));
+  const failures = results(({ entry }) => entry?.result === 'failed');
+  // Were more sent meanwhile, a Flux that is down or behind would run them all at once.
+  const unanswered = results(({ isUnanswered }) => isUnanswered);
   return {
     successes,
     forcing: members.filter(({ forcing }) => forcing.includes(key)).map(({ ref }) => refId(ref)),
     hasFirst: members.some(({ goesFirst, entry }) => goesFirst && entry?.inputs.has(key)),
-    haltedBy: halts(failures, successes)
-      ? failures.map(({ ref }) => ref).sort((a, b) => (refId(a) < refId(b) ? -1 : 1))
+    haltedBy: halts([...failures, ...unanswered], successes)
+      ? { failed: refsOf(failures), unanswered: refsOf(unanswered) }
       : undefined,
   };
+}
+
+function refsOf(results: readonly Result[]): Ref[] {
+  return results.map(({ ref }) => ref).sort((a, b) => (refId(a) < refId(b) ? -1 : 1));
 }
 
 function inputsOf(member: Member | undefined): Set<string> {
@@ -162,8 +177,13 @@ function inputsOf(member: Member | undefined): Set<string> {
   ]);
 }
 
-const NO_INFLUENCE: Influence = { forcing: [], goesFirst: false };
+const NO_INFLUENCE: Influence = { forcing: [], isUnanswered: false, goesFirst: false };
 
 function sameInfluence(a = NO_INFLUENCE, b = NO_INFLUENCE): boolean {
-  return a.entry === b.entry && a.goesFirst === b.goesFirst && a.forcing.join() === b.forcing.join();
+  return (
+    a.entry === b.entry &&
+    a.isUnanswered === b.isUnanswered &&
+    a.goesFirst === b.goesFirst &&
+    a.forcing.join() === b.forcing.join()
+  );
 }

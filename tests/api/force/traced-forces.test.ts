@@ -146,6 +146,23 @@ test('one typo breaks two releases, through a restart and a harmless edit, and i
   expect(group.forces().filter((_, index) => !failed.includes(group.releases[index]))).toEqual([1, 1]);
 });
 
+test('a typo while Flux is down breaks two releases when it returns, and no more', async () => {
+  const group = await running('down', { size: 3 }, ['--min-force-interval=1s']);
+  for (const release of group.releases) await bed.flux.detach(release);
+  await group.setInput({ value: 'bad' });
+  const halted = (part: string) =>
+    group.row({ reason: 'RolloutHalted', message: expect.stringMatching(part) });
+  await halted('as Flux has yet to run it in');
+
+  for (const release of group.releases) await bed.flux.attach(release);
+  await halted('as it failed in \\S+, \\S+$');
+  await group.row({ lastForce: expect.objectContaining({ outcome: 'failed', leftFailing: true }) });
+  expect(group.forces().filter((count) => count > 0)).toHaveLength(2);
+
+  await group.setInput({ value: 'fixed' });
+  await group.copies('fixed');
+});
+
 describe("a person's say", () => {
   test('mode Approve forces the plan that was approved, and no other', async () => {
     const group = await running('approve', { gate: { mode: 'Approve' } });

@@ -1,7 +1,10 @@
-import { expect, test } from '@jest/globals';
+import { describe, expect, test } from '@jest/globals';
 import { APPROVE_ANNOTATION } from '../../../../src/domain/force/approval.js';
+import { LEDGER_ANNOTATION } from '../../../../src/domain/force/ledger.js';
+import { PAUSE_ANNOTATION } from '../../../../src/domain/force/pause.js';
 import { Rollouts } from '../../../../src/domain/force/rollouts.js';
 import { stepsOf } from '../../../../src/domain/force/survey.js';
+import { REQUESTED_AT } from '../../../../src/domain/helm-release.js';
 import { helmRelease } from '../../../../src/targets/helm-release.js';
 import type { Json } from '../../../support/api.js';
 import {
@@ -79,6 +82,66 @@ test('a halt names the input and the failed releases', () => {
   expect(halted().all[2].feed().status.message).toBe(
     'the rollout of ConfigMap/shared/input has halted, as it failed in HelmRelease/apps/r0, HelmRelease/apps/r1',
   );
+});
+
+describe('while Flux is down or behind', () => {
+  const ignore = (machine: Machine) => machine.feed().force().pass(POLICY.minIntervalMs).settle();
+  function unanswered(count: number) {
+    const releases = fleet(4);
+    releases.report(stale());
+    releases.all.slice(0, count).forEach(ignore);
+    return releases;
+  }
+
+  test('one release that it does not handle stops nobody', () => {
+    expect(unanswered(1).reasons()).toBe('BackingOff force Queued Queued');
+  });
+
+  test('two forces are left for it and no more, also by the next leader', () => {
+    const { all, reasons } = unanswered(2);
+    for (const machine of all) machine.pass(60 * MINUTE).restart();
+    expect(reasons()).toBe('RolloutHalted RolloutHalted RolloutHalted RolloutHalted');
+    expect(all[2].status.message).toContain(
+      'as Flux has yet to run it in HelmRelease/apps/r0, HelmRelease/apps/r1',
+    );
+  });
+
+  test('no third slips through while the second is being judged', () => {
+    const { all } = unanswered(1);
+    all[1].feed().force().pass(POLICY.minIntervalMs);
+    expect([all[1].last.state.phase.name, all[2].feed().reason]).toEqual(['judging', 'RolloutHalted']);
+  });
+
+  test('a late success lifts the halt', () => {
+    const { all } = unanswered(2);
+    all[0].report(SATISFIED).end('upgrade');
+    expect(all[2].feed().reason).toBe('force');
+  });
+
+  test('a late failure counts, and is stored', () => {
+    const { all } = unanswered(2);
+    all[0].end('fail').restart();
+    expect(all[2].feed().status.message).toContain(
+      'as it failed in HelmRelease/apps/r0, and Flux has yet to run it in HelmRelease/apps/r1',
+    );
+    all[1].end('fail');
+    expect(all[2].feed().status.message).toMatch(/as it failed in \S+r0, \S+r1$/);
+    expect(all[0].target.metadata.annotations[LEDGER_ANNOTATION]).toContain('"result":"failed"');
+    expect(
+      all[1].news.filter(({ type }) => type === 'ended').map(({ ledger }) => ledger.end.outcome),
+    ).toEqual(['unanswered', 'failed']);
+  });
+
+  test.each([
+    ['swallowed', (machine) => machine.end('swallow')],
+    ['taken away', (machine) => machine.change({ annotations: { [REQUESTED_AT]: undefined } })],
+  ])('a request that is %s counts for nothing', (_, drop) => {
+    const { all } = unanswered(2);
+    all[0].change({ annotations: { [PAUSE_ANNOTATION]: 'true' } });
+    all[1].change({ annotations: { [PAUSE_ANNOTATION]: 'true' } });
+    drop(all[0]);
+    expect(all[2].feed().reason).toBe('force');
+  });
 });
 
 test('successes on an earlier version vouch for nothing', () => {
