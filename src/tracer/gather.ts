@@ -87,6 +87,7 @@ export async function gather(
     absent: await evidence.absentOf(current.objects),
     vocabulary: chart.vocabulary,
     chartChanged: chart.changed,
+    subchartsUnchecked: chart.subchartsUnchecked,
     comingGroups: ['Create', 'CreateReplace'].includes(settings.upgrade.crds ?? '') ? chart.crdGroups : [],
     since,
     renderer,

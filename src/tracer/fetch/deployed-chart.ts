@@ -26,6 +26,8 @@ export interface ChartOptions {
 export interface Chart extends Pick<PreparedChart, 'path' | 'name' | 'version' | 'vocabulary' | 'crdGroups'> {
   /** The first few files that differ, if the artifact has the stored version but is not the chart that was stored. */
   readonly changed?: string;
+  /** The artifact was built after the revision, and there is nothing to compare its subcharts with. */
+  readonly subchartsUnchecked?: boolean;
 }
 
 interface Subject {
@@ -65,8 +67,10 @@ export async function fetchChart(
     prepareChart(await download(artifact, inCluster, ports, space), version, space);
   const chart = await (caches?.charts.get(`${artifact.digest} ${version}`, space, prepare) ?? prepare());
   if (!isNamed(chart) || !isDeployed(version, source, chart.version)) return undefined;
-  const changes = stored ? changesOf({ ...subject, stored }, chart, source, caches) : [];
-  return { ...forPass(chart, subject), changed: changes.length > 0 ? describeFiles(changes) : undefined };
+  return {
+    ...forPass(chart, subject),
+    ...(stored && changesOf({ ...subject, stored }, chart, source, caches)),
+  };
 }
 
 function forPass(
@@ -83,7 +87,7 @@ function changesOf(
   { content, subcharts }: PreparedChart,
   { builtAt }: Source,
   caches: Caches | undefined,
-): string[] {
+): Pick<Chart, 'changed' | 'subchartsUnchecked'> {
   const files = changedFiles(stored.content, content);
   // An artifact that is older than the revision is what Flux rendered. Its time is cut to the second.
   const rendered = !stored.description.startsWith('Rollback');
@@ -91,22 +95,24 @@ function changesOf(
   if (rendered && builtAt <= stored.deployedAt && subcharts.names.length > 0) {
     caches?.charts.noteSubcharts(revision, subcharts.digest);
   }
-  if (rendered && builtAt + 1000 <= stored.deployedAt) return files;
+  if (rendered && builtAt + 1000 <= stored.deployedAt) return { changed: describeFiles(files) };
 
   // With preserveValues, an upgrade neither uses nor stores the chart's own values.
   const values = !settings.upgrade.preserveValues && changedValues(stored.content, content, subcharts.names);
-  const noted = caches?.charts.subchartsOf(revision) ?? subcharts.digest;
-  return [
+  const noted = caches?.charts.subchartsOf(revision);
+  const changed = describeFiles([
     ...files,
     ...(values ? ['values.yaml'] : []),
     ...(content.metadata !== undefined && changedMetadata(stored.content, content) ? ['Chart.yaml'] : []),
     ...(stored.content.lock === content.lock ? [] : ['Chart.lock']),
-    ...(noted === subcharts.digest ? [] : ['charts/']),
-  ];
+    ...(noted === undefined || noted === subcharts.digest ? [] : ['charts/']),
+  ]);
+  return { changed, subchartsUnchecked: noted === undefined && subcharts.names.length > 0 };
 }
 
 /** The names are a chart's own text, and go into one line of a status. */
-function describeFiles(names: readonly string[]): string {
+function describeFiles(names: readonly string[]): string | undefined {
+  if (names.length === 0) return undefined;
   const shown = names.slice(0, FILES_SHOWN).map((name) => name.replace(/[^\w./+@-]/g, '?').slice(0, 100));
   return shown.join(', ') + (names.length > FILES_SHOWN ? ` and ${names.length - FILES_SHOWN} more` : '');
 }

@@ -39,9 +39,22 @@ export function namespaceTerminating({ terminating }: Upgrade): Harm[] {
   }));
 }
 
-export function chartChanged({ subject }: Upgrade): Harm[] {
-  const message = `a force would deploy a chart that has changed under the same version (${subject.chartChanged ?? ''}); give it a new version, or approve the plan`;
-  return subject.chartChanged === undefined ? [] : [{ reason: 'ChartChanged', message }];
+export function chartChanged(upgrade: Upgrade): Harm[] {
+  const files = upgrade.subject.chartChanged ?? (onlySubchartsExplain(upgrade) ? 'charts/' : undefined);
+  if (files === undefined) return [];
+  const message = `a force would deploy a chart that has changed under the same version (${files}); give it a new version, or approve the plan`;
+  return [{ reason: 'ChartChanged', message }];
+}
+
+/** Helm stores no subcharts. But if a render asks the cluster nothing, no input can have made it differ. */
+function onlySubchartsExplain({ subject, lookups, reproduction }: Upgrade): boolean {
+  const { subchartsUnchecked = false, vocabulary, absent } = subject;
+  return (
+    subchartsUnchecked &&
+    lookups.length === 0 &&
+    !vocabulary.names('Capabilities') &&
+    reproduction.compared.some((lineage) => differs(lineage, absent))
+  );
 }
 
 export function notServed({ unserved }: Upgrade): Harm[] {

@@ -29,6 +29,8 @@ export interface Subject {
   readonly vocabulary: Vocabulary;
   /** The files in which the source's chart differs from the deployed one of the same version. */
   readonly chartChanged?: string;
+  /** Its subcharts could differ too, unseen. */
+  readonly subchartsUnchecked?: boolean;
   /** The API groups of the CRDs that Flux creates from `crds/` before it upgrades. */
   readonly comingGroups: readonly string[];
   /** What the lookups found when the release was last in sync or upgraded, if this process saw that. */

@@ -453,6 +453,21 @@ describe('ChartChanged holds a force while the source has, under the deployed ve
     await app.republish(template, files);
     expect((await app.trace()).summary).toEqual([]);
   });
+
+  test.concurrent('subchart, which a new process tells by a difference that no input explains', async () => {
+    const plain = configMap('plain');
+    const app = await bed.install(plain, { files: sub('1') });
+    await bed.api.delete(app.ref(CONFIG_MAP, 'plain'));
+    await app.republish(plain, sub('2'));
+    expect((await app.trace({ caches: undefined })).holds).toEqual([
+      expect.stringMatching(/^ChartChanged: .*charts\//),
+    ]);
+    await app.republish(plain, sub('1'));
+    expect(await app.trace({ caches: undefined })).toMatchObject({
+      summary: ['Restore ConfigMap/plain'],
+      holds: [],
+    });
+  });
 });
 
 describe('ObjectTerminating holds a force into a namespace that is being deleted', () => {
