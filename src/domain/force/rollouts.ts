@@ -117,7 +117,8 @@ export class Rollouts implements RolloutView {
     const reason = decision?.action === 'force' ? undefined : decision?.reason;
     const goesFirst = candidate?.failure !== undefined && reason === 'Queued';
     const waits = candidate !== undefined && (reason === 'Queued' || reason === 'RolloutHalted');
-    const isUnanswered = (lateProgressOf(known)?.phase ?? 'ended') !== 'ended';
+    const late = lateProgressOf(known);
+    const isUnanswered = late !== undefined && late.phase !== 'ended';
     const answer = waits ? this.#answer(candidate) : undefined;
     return { ref, entry, forcing, isUnanswered, goesFirst, candidate, answer };
   }

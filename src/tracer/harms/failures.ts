@@ -8,7 +8,7 @@ import type { Lineage } from '../compare/pairing.js';
 import { DUPLICATES } from '../live/answer.js';
 import type { LiveObject } from '../live/dry-run.js';
 import { isAppliedByFlux } from '../live/managed-fields.js';
-import { differs } from '../plan/effects.js';
+import { anyDiffers } from '../plan/effects.js';
 import { applyMethodOf } from '../plan/settings.js';
 import type { Upgrade } from '../plan/upgrade.js';
 
@@ -53,7 +53,7 @@ function onlySubchartsExplain({ subject, lookups, reproduction }: Upgrade): bool
     subchartsUnchecked &&
     lookups.length === 0 &&
     !vocabulary.names('Capabilities') &&
-    reproduction.compared.some((lineage) => differs(lineage, absent))
+    anyDiffers(reproduction.compared, absent)
   );
 }
 
@@ -64,11 +64,7 @@ export function notServed({ unserved }: Upgrade): Harm[] {
 }
 
 export function otherHelm({ subject: { release, renderer, absent }, reproduction }: Upgrade): Harm[] {
-  if (
-    release.helmMajor === renderer.helmMajor ||
-    !reproduction.compared.some((lineage) => differs(lineage, absent))
-  )
-    return [];
+  if (release.helmMajor === renderer.helmMajor || !anyDiffers(reproduction.compared, absent)) return [];
   const message = `Helm ${release.helmMajor} rendered this revision and Helm ${renderer.helmMajor ?? '?'} traced it, which may be all the difference; force it once by hand`;
   return [{ reason: 'RenderFailed', message }];
 }

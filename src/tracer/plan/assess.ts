@@ -4,7 +4,7 @@ import type { Conclusion } from '../../domain/trace/finding.js';
 import { isLasting } from '../failure.js';
 import { harmsOf } from '../harms/harms.js';
 import { inputsOf, type Inputs } from '../inputs.js';
-import { differs, effectsOn, isMissing } from './effects.js';
+import { anyDiffers, effectsOn, isMissing } from './effects.js';
 import { forecastOf, renderedForecast, shrunkLists } from './forecast.js';
 import { reproduce, type Reproduction } from './reproduce.js';
 import type { Subject } from './subject.js';
@@ -31,7 +31,7 @@ export async function assess(subject: Subject): Promise<Assessment> {
       : leftFailed(subject);
   if (!vocabulary.readsCluster && !hasLoss) return asItIs();
   const reproduction = await reproduce(subject);
-  if (!hasLoss && !reproduction.compared.some((lineage) => differs(lineage, absent))) return asItIs();
+  if (!hasLoss && !anyDiffers(reproduction.compared, absent)) return asItIs();
   return withUpgrade(subject, reproduction, (upgrade) =>
     upgrade.effects.some(({ due }) => due) ? stale(upgrade) : asItIs(upgrade.unserved),
   );

@@ -32,9 +32,11 @@ export function isMissing({ id, ref }: ManifestObject, absent: Absent): boolean 
 }
 
 /** Whether the renders in the stored revision's own mode differ from it in a way that an upgrade would act on. */
-export function differs({ stored, renders, paths }: Compared, absent: Absent): boolean {
-  if (stored === undefined) return true;
-  return renders.length === 0 ? wouldBeDeleted(stored, absent) : paths.length > 0;
+export function anyDiffers(compared: readonly Compared[], absent: Absent): boolean {
+  return compared.some(({ stored, renders, paths }) => {
+    if (stored === undefined) return true;
+    return renders.length === 0 ? wouldBeDeleted(stored, absent) : paths.length > 0;
+  });
 }
 
 /** `paths` are where the stored object differs from its renders for a reason. */

@@ -5,7 +5,7 @@ import { isUnready } from '../live/readiness.js';
 import { unappliedPaths } from '../live/compare-live.js';
 import type { Manifest, Render } from '../render/manifest.js';
 import { leftFailed, inputsFor, stale, withUpgrade, type Assessment } from './assess.js';
-import { differs, isMissing, withSideEffects } from './effects.js';
+import { anyDiffers, isMissing, withSideEffects } from './effects.js';
 import { reproduce } from './reproduce.js';
 import type { Subject } from './subject.js';
 import type { Upgrade } from './upgrade.js';
@@ -26,7 +26,7 @@ const NEVER_READY = /timed? ?out|deadline exceeded|not ready|failed early/i;
 export async function assessFailed(given: Subject, failure: Failure): Promise<Assessment> {
   const { failed, deployed = [], isRolledBack, mayRetry, description } = failure;
   const { renders, compared } = await reproduce({ ...given, stored: failed });
-  const rendersOtherwise = compared.some((lineage) => differs(lineage, new Set()));
+  const rendersOtherwise = anyDiffers(compared, new Set());
   const subject = {
     ...given,
     stored: { objects: baseOf(given, failure), hooks: failed.hooks },

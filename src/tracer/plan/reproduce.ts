@@ -7,7 +7,7 @@ import { isLasting } from '../failure.js';
 import { lookupOf } from '../inputs.js';
 import type { Overrides } from '../render/answers.js';
 import type { Manifest, ManifestObject, Render } from '../render/manifest.js';
-import { differs } from './effects.js';
+import { anyDiffers } from './effects.js';
 import { isWorkload } from './restarts.js';
 import type { Subject } from './subject.js';
 
@@ -37,7 +37,7 @@ export async function reproduce(subject: Subject): Promise<Reproduction> {
   let compared = await comparison();
 
   for (const zones of chance === 'none' ? [] : ROUNDS) {
-    if (!compared.some((lineage) => differs(lineage, absent))) break;
+    if (!anyDiffers(compared, absent)) break;
     observer.step?.('rendering it again to see what varies');
     if (chance === 'clock' && zones === ROUNDS.at(-1)) await secondAfter(renderedAt);
     renders.push(...(await Promise.all(zones.map((zone) => render({ mode: release.mode, zone })))));
