@@ -5,15 +5,8 @@ import { eventually, Hopeless } from './eventually.js';
 import { freePort } from './ports.js';
 import { Child, tempDir } from './processes.js';
 
-export interface Series {
-  metric: Record<string, string>;
-  values: [number, string][];
-}
-
 /** A real Prometheus on loopback, which scrapes and evaluates several times a second. */
 export class Prometheus {
-  private readonly started = Date.now() / 1000;
-
   private constructor(
     private readonly url: string,
     private readonly child: Child,
@@ -41,10 +34,18 @@ export class Prometheus {
     return new Prometheus(`http://${address}`, child);
   }
 
-  /** Every series that the query has given since the start. */
-  async history(query: string): Promise<Series[]> {
-    const range = { start: `${this.started}`, end: `${Date.now() / 1000}`, step: '0.5' };
-    return (await this.get('query_range', { query, ...range })).result;
+  /**
+   * The labels of a series for which the query has given a number at some scrape. A range query would not do: a late
+   * scrape is followed by the next within less than its step, and a series that only the first had falls in between.
+   */
+  async labelsOnceGiven(query: string): Promise<string[] | undefined> {
+    const [scrapes] = (await this.get('query', { query: 'up[1h]' })).result;
+    for (const [time] of scrapes.values.reverse()) {
+      const { result } = await this.get('query', { query, time: `${time}` });
+      const series = result.find(({ value }: Json) => Number.isFinite(Number(value[1])));
+      if (series) return Object.keys(series.metric);
+    }
+    return undefined;
   }
 
   /** The alerts that are pending or firing. */

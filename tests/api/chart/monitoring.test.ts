@@ -208,9 +208,7 @@ test('every query of the dashboard has had data, with the labels that its panel 
   ];
   expect(queries.length).toBeGreaterThan(20);
   for (const { expr, labels } of queries) {
-    const series = await prometheus.history(expand(expr));
-    const withData = series.find(({ values }) => values.some(([, value]) => Number.isFinite(Number(value))));
-    expect({ expr, labels: withData && Object.keys(withData.metric) }).toEqual({
+    expect({ expr, labels: await prometheus.labelsOnceGiven(expand(expr)) }).toEqual({
       expr,
       labels: expect.arrayContaining(labels),
     });
