@@ -33,6 +33,11 @@ export function refId(ref: Ref): string {
   return `${kindId(ref)}/${ref.namespace ?? ''}/${ref.name}`;
 }
 
+/** An order that is the same in every locale. */
+export function compareRefs(a: Ref, b: Ref): number {
+  return refId(a) < refId(b) ? -1 : 1;
+}
+
 /** `Kind/name` or `Kind/namespace/name`, for people. */
 export function describeRef({ kind, namespace, name }: Ref): string {
   return namespace === undefined ? `${kind}/${name}` : `${kind}/${namespace}/${name}`;

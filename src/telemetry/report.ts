@@ -1,4 +1,4 @@
-import { describeRef, kindId, refId } from '../domain/refs.js';
+import { compareRefs, describeRef, kindId } from '../domain/refs.js';
 import type { Flaw } from '../domain/status/plan-summary.js';
 import type { GateStatus, LastForce, TargetStatus } from '../domain/status/status.js';
 import { oneLine } from '../domain/text.js';
@@ -25,7 +25,7 @@ export function overallState(gates: readonly GateStatus[]): State {
 
 function worstFirst(targets: readonly TargetStatus[]): TargetStatus[] {
   return targets.toSorted(
-    (a, b) => SEVERITY.indexOf(a.state) - SEVERITY.indexOf(b.state) || (refId(a) < refId(b) ? -1 : 1),
+    (a, b) => SEVERITY.indexOf(a.state) - SEVERITY.indexOf(b.state) || compareRefs(a, b),
   );
 }
 

@@ -1,4 +1,4 @@
-import { refId, type Ref } from '../refs.js';
+import { compareRefs, refId, type Ref } from '../refs.js';
 import { demandsOf } from './demands.js';
 import type { RolloutEntry } from './ledger.js';
 import { ledgerOf } from './phase.js';
@@ -166,7 +166,7 @@ function rolloutOf(key: string, members: readonly Member[]): Rollout {
 }
 
 function refsOf(results: readonly Result[]): Ref[] {
-  return results.map(({ ref }) => ref).sort((a, b) => (refId(a) < refId(b) ? -1 : 1));
+  return results.map(({ ref }) => ref).sort(compareRefs);
 }
 
 function inputsOf(member: Member | undefined): Set<string> {

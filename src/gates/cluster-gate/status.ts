@@ -4,7 +4,7 @@ import { distinct } from '../../domain/distinct.js';
 import { arrayAt, parseJson, stringAt } from '../../domain/json.js';
 import type { KubeObject } from '../../domain/objects.js';
 import type { Cause } from '../../domain/reasons.js';
-import { describeRef, kindId, refId } from '../../domain/refs.js';
+import { compareRefs, describeRef, kindId } from '../../domain/refs.js';
 import type { GateStatus, TargetStatus } from '../../domain/status/status.js';
 import { STATES, type State } from '../../domain/verdicts.js';
 import { LIMITS } from './limits.js';
@@ -65,11 +65,7 @@ function isStuck({ fruitlessForces }: TargetStatus): boolean {
 const URGENCY: Readonly<Record<State, number>> = { unsatisfied: 3, unknown: 2, waiting: 1, satisfied: 0 };
 
 function byUrgency(a: TargetStatus, b: TargetStatus): number {
-  return (
-    Number(isStuck(b)) - Number(isStuck(a)) ||
-    URGENCY[b.state] - URGENCY[a.state] ||
-    (refId(a) < refId(b) ? -1 : 1)
-  );
+  return Number(isStuck(b)) - Number(isStuck(a)) || URGENCY[b.state] - URGENCY[a.state] || compareRefs(a, b);
 }
 
 function troubleOf(worst: TargetStatus, troubled: number, all: number): Cause {
