@@ -130,9 +130,14 @@ export class Scene extends BackupStory {
     return this.reaches('rendergate_force_outcomes_total', count, { outcome });
   }
 
+  /** For a short --min-force-interval, under which the next force may come before the test has looked. */
+  async forcedAtLeast(times: number, release = this.objectsRelease): Promise<void> {
+    await eventually(() => this.forces(release).length >= times);
+  }
+
   /** Waits until the release has been forced this many times. */
   async forced(times: number, release = this.objectsRelease): Promise<void> {
-    await eventually(() => this.forces(release).length >= times);
+    await this.forcedAtLeast(times, release);
     expect(this.forces(release)).toHaveLength(times);
   }
 

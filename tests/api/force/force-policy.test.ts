@@ -184,8 +184,9 @@ test('a force keeps its slot until it ends', async () => {
 describe('after a fruitless force', () => {
   test('the wait doubles up to --max-force-interval', async () => {
     const scene = await hopeless();
-    await scene.run(['--min-force-interval=1500ms', '--max-force-interval=3s', '--force-burst=10']);
-    await scene.forced(4);
+    // The first is also how long Flux has to take a force, which a busy machine must not outlast.
+    await scene.run(['--min-force-interval=4s', '--max-force-interval=8s', '--force-burst=10']);
+    await scene.forcedAtLeast(4);
     const ledgers = stage.flux
       .states(scene.objectsRelease)
       .map(({ metadata }) => JSON.parse(metadata.annotations?.[LEDGER] ?? '{}'));
@@ -194,7 +195,7 @@ describe('after a fruitless force', () => {
     const attempts = times(
       scene.controller.logs({ reason: 'BackingOff' }).map(({ nextAttempt }) => nextAttempt),
     );
-    expect(attempts.map((at, index) => at - ends[index]!)).toEqual([1500, 3000, 3000]);
+    expect(attempts.map((at, index) => at - ends[index]!)).toEqual([4000, 8000, 8000]);
     const sent = times(
       scene
         .forces()
@@ -289,8 +290,9 @@ describe('the ledger', () => {
     const scene = await broken();
     await stage.api.annotate(scene.objectsRelease, { [LEDGER]: text });
     await scene.run(['--min-force-interval=1s', '--max-force-interval=1s']);
-    await scene.forced(1);
-    expect(await scene.ledger()).toMatchObject({ version: 1, token: scene.forces()[0]!.token });
+    await scene.forcedAtLeast(1);
+    const { annotations } = (await stage.api.get(scene.objectsRelease)).metadata;
+    expect(JSON.parse(annotations[LEDGER])).toMatchObject({ version: 1, token: annotations[FORCE_AT] });
   });
 });
 

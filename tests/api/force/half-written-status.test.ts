@@ -42,12 +42,12 @@ test('an object that was back only briefly makes the force a repair, so the next
 
 test('a force that Flux has taken may outlast --min-force-interval', async () => {
   const scene = await stage.scene().installHealthy();
-  const controller = await scene.run(['--min-force-interval=3s']);
+  const controller = await scene.run(['--min-force-interval=5s']);
   const pause = stage.flux.standIn.pauseAt(scene.objectsRelease, 'taken');
   await stage.api.delete(scene.strategies[0]);
   await pause.reached;
   await consistently(async () => expect(await controller.metric('rendergate_force_outcomes_total')).toBe(0), {
-    duration: 5000,
+    duration: 7000,
   });
   pause.resume();
   await scene.outcomes('repaired', 1);

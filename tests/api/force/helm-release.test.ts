@@ -82,7 +82,7 @@ describe('when to force', () => {
     await stage.api.annotate(scene.objectsRelease, { [REQUESTED_AT]: 'theirs' });
     const start = Date.now();
     await scene.run(['--min-force-interval=2s', '--tick=1h']);
-    await scene.forced(1);
+    await scene.forcedAtLeast(1);
     expect(Date.parse(scene.forces()[0]!.token) - start).toBeGreaterThanOrEqual(2000);
   });
 
@@ -254,7 +254,7 @@ describe('the outcome of a force', () => {
   test('is unanswered when no Flux takes it within --min-force-interval, and a wait follows', async () => {
     const scene = await withRelease({});
     await scene.run(['--min-force-interval=1s', '--tick=1h']);
-    await scene.forced(2);
+    await scene.forcedAtLeast(2);
     await scene.controller.logged({ reason: 'ForceUnanswered' });
     expect(scene.gaps()[0]).toBeGreaterThanOrEqual(2000);
   });

@@ -26,10 +26,10 @@ const status = (code: number, reason: string, fields = {}) => ({
 });
 const gaps = (exchanges: Exchange[]) => exchanges.slice(1).map(({ at }, index) => at - exchanges[index]!.at);
 
-async function untilNoticed(controller: Controller, silentSince: number): Promise<void> {
-  const noticed = async () =>
-    (await controller.metric('rendergate_watch_restarts_total', { reason: 'ApiError' }))! > 0;
-  await eventually(noticed, { timeout: silentSince + 10_000 - Date.now(), interval: 200 });
+async function untilNoticed(controller: Controller): Promise<void> {
+  await eventually(
+    async () => (await controller.metric('rendergate_watch_restarts_total', { reason: 'ApiError' }))! > 0,
+  );
 }
 
 async function askEtcd({ cluster }: Scenario, method: string, body: object): Promise<unknown> {
@@ -48,11 +48,10 @@ describe('a deletion during a fault is repaired after it, exactly once', () => {
       const relay = await s.tcpRelay();
       const controller = await s.start({ server: relay.url }, { timings: { pingMs: 1000 } });
       relay.silence();
-      const since = Date.now();
       await s.deleteStrategy();
       await relay.restore();
 
-      await untilNoticed(controller, since);
+      await untilNoticed(controller);
       await s.expectRepairedOnce(controller);
     }),
   );
@@ -66,10 +65,9 @@ describe('a deletion during a fault is repaired after it, exactly once', () => {
         { timings: { unpingedWatchMs: 2000, watchGraceMs: 1000 } },
       );
       for (const watch of relay.watches()) watch.mute();
-      const since = Date.now();
       await s.deleteStrategy();
 
-      await untilNoticed(controller, since);
+      await untilNoticed(controller);
       await s.expectRepairedOnce(controller);
     }),
   );
@@ -99,9 +97,11 @@ describe('a deletion during a fault is repaired after it, exactly once', () => {
       await s.untilUnknown(controller);
       await s.expectNoForce(2000);
 
-      const before = relay.accepted;
+      const [before, since] = [relay.accepted, performance.now()];
       await s.expectNoForce(2000);
-      expect(relay.accepted - before).toBeLessThanOrEqual(1.5 * watches);
+      // The backoff has grown to between 1 and 2 s by now.
+      const seconds = (performance.now() - since) / 1000;
+      expect(relay.accepted - before).toBeLessThanOrEqual(watches * seconds);
       await relay.restore();
       await s.expectRepairedOnce(controller);
     }),
@@ -117,10 +117,12 @@ describe('a deletion during a fault is repaired after it, exactly once', () => {
         (watch) => watch.respond(200, ''),
       );
       for (const watch of relay.watches()) watch.end();
-      await s.expectNoForce(3000);
+      const tries = () => ended.filter(({ path }) => path.includes(STRATEGY));
+      await eventually(() => tries().length >= 5);
+      await s.expectNoForce(0);
       await s.deleteStrategy();
 
-      expect(ended.filter(({ path }) => path.includes(STRATEGY)).length).toBeLessThan(8);
+      expect(tries()[4]!.at - tries()[0]!.at).toBeGreaterThan(1000);
       relay.restore();
       await s.expectRepairedOnce(controller);
     }),

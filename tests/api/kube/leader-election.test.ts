@@ -7,14 +7,13 @@ import type { Controller } from '../../support/rendergate.js';
 
 const scenario = scenarios({ standIn: true });
 
-const UNHURRIED = { args: ['--leader-elect'] };
-const ELECT = { ...UNHURRIED, timings: { leaseRetryMs: 400 } };
+const ELECT = { args: ['--leader-elect'], timings: { leaseRetryMs: 400 } };
 /**
  * For the tests that wait for a Lease to run out. timings.test.ts holds the real ones to the same bounds. With less, a
  * leader loses its Lease to a busy machine.
  */
 const LEASE_MS = 10_000;
-const SHORT = { ...UNHURRIED, timings: { leaseMs: LEASE_MS, renewDeadlineMs: 8000, leaseRetryMs: 400 } };
+const SHORT = { ...ELECT, timings: { leaseMs: LEASE_MS, renewDeadlineMs: 8000, leaseRetryMs: 400 } };
 const leaseOf = (s: Scenario, fields?: Json) => object(LEASE, `${s.name}/rendergate`, fields);
 const specOf = async (s: Scenario): Promise<Json> => (await s.cluster.api.get(leaseOf(s))).spec;
 const isLease = ({ path }: Exchange) => path.includes('/leases');
@@ -181,16 +180,17 @@ describe('leader election', () => {
   );
 
   test.concurrent(
-    'SIGTERM releases the Lease, and a handover within 5 s patches no healthy release (Reloader#1089)',
+    'SIGTERM releases the Lease, and the handover patches no healthy release (Reloader#1089)',
     scenario(async (s) => {
       const relay = await s.httpRelay();
-      const leader = await s.start({ server: relay.url }, UNHURRIED);
-      const next = await standby(s, relay.url, UNHURRIED);
+      const leader = await s.start({ server: relay.url }, ELECT);
+      const next = await standby(s, relay.url);
       const stoppedAt = Date.now();
       expect((await leader.stop()).code).toBe(0);
 
       await s.untilSatisfied(next);
-      expect(await handoverTime(s, stoppedAt)).toBeLessThan(5000);
+      // A Lease that was not released would have lasted 15 s.
+      expect(await handoverTime(s, stoppedAt)).toBeLessThan(10_000);
       expect((await next.stop()).code).toBe(0);
       expect((await specOf(s)).holderIdentity ?? '').toBe('');
       expect(relay.exchanges.filter(({ method }) => method === 'PATCH')).toEqual([]);

@@ -17,7 +17,7 @@ import { Controller, rendergate } from '../../support/rendergate.js';
 
 const OUTPUT = configMap('output', { value: '$input.value | default "none"' });
 const WORDS = 'WordsOfTheSpoke';
-const TIMINGS = { answerMs: 2500, pingMs: 1000, longestBackoffMs: 500 };
+const TIMINGS = { answerMs: 5000, pingMs: 3000, longestBackoffMs: 500 };
 
 /** It is its own CA. */
 const client = await generate(

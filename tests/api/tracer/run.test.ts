@@ -49,14 +49,14 @@ async function tracedApp(template: string, { trace, ...options }: AppOptions & {
 
 const forces = (app: App) => bed.flux.forces(app.release).length;
 const output = async (app: App) => (await bed.api.get(app.ref(CONFIG_MAP, 'output'))).data.value;
-const renders = async () => (await controller.metric('rendergate_renders_total'))!;
-const passes = async () => (await controller.metric('rendergate_trace_seconds_count'))!;
+const logged = (app: App, msg: string) => controller.logs({ msg, target: `HelmRelease/${app.id}` }).length;
+const renders = (app: App) => logged(app, 'rendered');
 
 /** Does something, and waits for the pass that it causes. */
-async function traceAfter(action: () => Promise<unknown>): Promise<void> {
-  const before = await passes();
+async function traceAfter(app: App, action: () => Promise<unknown>): Promise<void> {
+  const before = logged(app, 'traced');
   await action();
-  await eventually(async () => (await passes()) > before);
+  await eventually(() => logged(app, 'traced') > before);
 }
 
 /** Rewrites a status field 20 times a second until it is stopped. */
@@ -82,16 +82,15 @@ describe('reports from the field', () => {
       await app.inSync();
       expect(await output(app)).toBe('hunter2');
 
-      const rendered = await renders();
-      await consistently(async () => expect([forces(app), await renders()]).toEqual([1, rendered]), {
+      const rendered = renders(app);
+      await consistently(() => expect([forces(app), renders(app)]).toEqual([1, rendered]), {
         duration: 2500,
       });
       const events = await bed.api.list(EVENT, { namespace: app.namespace });
       expect(events.find(({ reason }) => reason === 'Forced')?.message).toContain(
         `ConfigMap/${app.namespace}/output`,
       );
-      const target = `HelmRelease/${app.id}`;
-      expect(controller.logs({ level: 'debug', msg: 'rendered', target }).length).toBeGreaterThan(0);
+      expect(rendered).toBeGreaterThan(0);
       expect(controller.stderr + JSON.stringify(events)).not.toContain('hunter2');
     },
   );
@@ -99,7 +98,7 @@ describe('reports from the field', () => {
   scenario('a random password on every render: no force (operator-sdk#1862)', async (traced) => {
     const app = await traced(INPUT + secret('random', { password: 'randAlphaNum 16' }));
     await app.inSync();
-    await traceAfter(() => app.setInput({ unused: 'value' }));
+    await traceAfter(app, () => app.setInput({ unused: 'value' }));
     await app.inSync();
     await consistently(() => forces(app) === 0);
   });
@@ -135,7 +134,7 @@ describe('reports from the field', () => {
       'DELETE',
       `/apis/batch/v1/namespaces/${app.namespace}/jobs/migrate?propagationPolicy=Background`,
     );
-    await traceAfter(() => app.setInput({ unused: 'value' }));
+    await traceAfter(app, () => app.setInput({ unused: 'value' }));
     await app.inSync();
     await consistently(() => forces(app) === 0);
   });
@@ -277,7 +276,7 @@ describe('a plan', () => {
     await app.inSync();
     await app.setInput({ k1: 'on', k2: 'x1', k3: 'on' });
     await app.reaches('Paused');
-    await traceAfter(() => app.setInput({ k1: 'on', k2: 'x2', k3: 'on' }));
+    await traceAfter(app, () => app.setInput({ k1: 'on', k2: 'x2', k3: 'on' }));
     await app.setInput({ k2: 'x2', k3: 'on' });
     await bed.api.annotate(app.release, { [PAUSE]: null });
     expect((await app.reaches('ChangeNotAllowed')).message).toContain('FallBack');
@@ -306,10 +305,10 @@ describe('a plan', () => {
 
 describe('no render is spent', () => {
   scenario('on a chart that cannot see the cluster, until it loses an object', async (traced) => {
-    const before = await renders();
     const app = await traced(configMap('output', { value: '1' }));
     await app.inSync();
-    expect(await renders()).toBe(before);
+    await eventually(() => logged(app, 'traced') > 0);
+    expect(renders(app)).toBe(0);
     await bed.api.delete(app.ref(CONFIG_MAP, 'output'));
     await app.repairs(1);
   });
@@ -319,7 +318,7 @@ describe('no render is spent', () => {
       configMap('output', { value: '.Capabilities.APIVersions.Has "example.com/v1/Sprocket"' }),
     );
     await app.inSync();
-    const before = await renders();
+    const before = renders(app);
     await bed.api.annotate(
       object(
         { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition' },
@@ -328,7 +327,7 @@ describe('no render is spent', () => {
       { a: 'b' },
     );
     await installCrds(bed.api, [customKind('unasked.example.com/v1', 'Unasked')]);
-    await consistently(async () => (await renders()) === before, { duration: 1500 });
+    await consistently(() => renders(app) === before, { duration: 1500 });
     await installCrds(bed.api, [customKind('example.com/v1', 'Sprocket')]);
     await app.repairs(1);
   });
@@ -338,14 +337,14 @@ describe('an input whose status is rewritten all the time', () => {
   scenario('causes few renders, and a real change in it still gets through', async (traced) => {
     const app = await traced(WIDGET_OUTPUT);
     await app.inSync();
-    await traceAfter(() => bed.api.apply(app.ref(WIDGET, 'busy')));
-    const before = await renders();
+    await traceAfter(app, () => bed.api.apply(app.ref(WIDGET, 'busy')));
+    const before = renders(app);
     for (let beat = 0; beat < 200; beat++)
       await bed.api.patchStatus(app.ref(WIDGET, 'busy'), { heartbeat: beat });
     const stop = keepWriting(app, 'heartbeat');
     try {
       await app.inSync();
-      expect((await renders()) - before).toBeLessThanOrEqual(10);
+      expect(renders(app) - before).toBeLessThanOrEqual(10);
       await bed.api.patchStatus(app.ref(WIDGET, 'busy'), { address: 'here' });
       await app.repairs(1);
       expect([await output(app), forces(app)]).toEqual(['here', 1]);

@@ -14,3 +14,7 @@ test('a standby takes over 15 to 25 s after a kill, and a leader that cannot ren
   expect(TIMINGS.leaseMs).toBeGreaterThanOrEqual(15_000);
   expect(TIMINGS.renewDeadlineMs).toBeLessThan(TIMINGS.leaseMs);
 });
+
+test('a standby takes a released Lease within 5 s', () => {
+  expect(2.2 * TIMINGS.leaseRetryMs).toBeLessThan(5000);
+});
