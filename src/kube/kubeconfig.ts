@@ -40,6 +40,7 @@ const SERVICE_ACCOUNT_TOKEN = '/var/run/secrets/kubernetes.io/serviceaccount/tok
 /** Looks at --kubeconfig, KUBECONFIG, the pod's service account and ~/.kube/config, and never guesses. */
 export function loadKubeconfig(choice: KubeconfigChoice): Kubeconfig {
   const { kubeconfig, context, env } = choice;
+  refuseText(kubeconfig ? '--kubeconfig' : 'KUBECONFIG', kubeconfig || (env.KUBECONFIG ?? ''));
   if (kubeconfig) return fromFiles('--kubeconfig', [kubeconfig], choice);
   const listed = env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
   if (listed.length > 0) {
@@ -53,6 +54,14 @@ export function loadKubeconfig(choice: KubeconfigChoice): Kubeconfig {
   const file = home === undefined ? undefined : join(home, '.kube', 'config');
   if (file !== undefined && existsSync(file)) return fromFiles('kubeconfig', [file], choice);
   throw new UsageError('no kubeconfig found: pass --kubeconfig, set KUBECONFIG, or run in a pod');
+}
+
+/** Pipelines often keep a kubeconfig in a variable. An error that named it as a path would print its credentials. */
+function refuseText(setting: string, value: string): void {
+  const isText = [value, Buffer.from(value, 'base64').toString()].some((text) =>
+    /\busers"?\s*:\s*[-[]/.test(text),
+  );
+  if (isText) throw new UsageError(`${setting}: expected the path of a kubeconfig, not its text`);
 }
 
 /** It uses no proxy: one that is set in every pod is for leaving the cluster. */

@@ -2,6 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { rootCertificates } from 'node:tls';
+import { stringify } from 'yaml';
 import { Credentials } from '../../../src/kube/credentials.js';
 import { loadKubeconfig } from '../../../src/kube/kubeconfig.js';
 import { tempDir } from '../../support/processes.js';
@@ -76,6 +77,17 @@ test.each([
   expect(() => server({ kubeconfig })).toThrow(message);
   expect(() => server({ kubeconfig })).toThrow(kubeconfig);
   expect(() => server({ kubeconfig })).not.toThrow('canary');
+});
+
+test.each([
+  ['JSON', JSON.stringify(config(1))],
+  ['YAML', stringify(config(1))],
+  ['YAML on one line', stringify(config(1)).replaceAll('\n', ' ')],
+  ['base64', btoa(stringify(config(1))).replace(/.{76}/g, '$&\n')],
+])('a kubeconfig in %s, given in place of its path, is not repeated', (_, text) => {
+  const refusal = (setting) => new RegExp(`^${setting}: expected the path of a kubeconfig, not its text$`);
+  expect(() => server({ kubeconfig: text })).toThrow(refusal('--kubeconfig'));
+  expect(() => server({ env: { KUBECONFIG: text } })).toThrow(refusal('KUBECONFIG'));
 });
 
 describe('as kubectl does, it takes', () => {
