@@ -34,4 +34,6 @@ export default {
   // More tests at once would only wait for the cores, and run into rendergate's own deadlines.
   maxConcurrency: 3,
   testTimeout: 120_000,
+  // A worker takes longer than the default half second to free its heap, and jest would call that a leak.
+  workerGracefulExitTimeout: 10_000,
 };
