@@ -65,7 +65,9 @@ export class TaskTree<Interest, Result> {
   /** Whether a task and all below it have run in their current revision. */
   isSettled(key: string): boolean {
     const node = this.#nodes.get(key);
-    return node?.hasRun === true && [...(node.children ?? [])].every((child) => this.isSettled(child));
+    if (node?.hasRun !== true) return false;
+    if (node.children) for (const child of node.children) if (!this.isSettled(child)) return false;
+    return true;
   }
 
   run({ key, at }: Trigger): readonly Result[] {

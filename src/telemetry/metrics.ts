@@ -1,10 +1,11 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { News } from '../domain/status/news.js';
 import type { Job } from '../domain/force/state.js';
-import { isSpokeFault, isWarmUp, type Reason } from '../domain/reasons.js';
-import { OUTCOMES, type GateStatus, type TargetStatus } from '../domain/status/status.js';
+import { isWarmUp } from '../domain/reasons.js';
+import { OUTCOMES, type GateStatus } from '../domain/status/status.js';
 import { URGENCIES, type Urgency } from '../domain/trace/finding.js';
 import { STATES, type State } from '../domain/verdicts.js';
+import { countTargets } from './target-counts.js';
 
 export const WATCH_STATES = ['syncing', 'synced', 'unserved', 'failed'] as const;
 export const RESTART_REASONS = ['Closed', 'Expired', 'Forbidden', 'ApiError'] as const;
@@ -16,22 +17,6 @@ export interface Readings {
   readonly leading: boolean;
   readonly gates: readonly GateStatus[];
   readonly watches: readonly WatchState[];
-}
-
-/** Per gate. `rendergate_targets` still counts them all. */
-const MAX_MISSING_SERIES = 100;
-
-/** No alert on a single target fires for these. */
-const EXPECTED_WAITS: readonly Reason[] = [
-  'OutsideWindow',
-  'InputSettling',
-  'AwaitingApproval',
-  'RolloutHalted',
-];
-
-/** The cap must never hide a target that lacks something behind those that wait. */
-function urgency({ reason, missing }: TargetStatus): number {
-  return EXPECTED_WAITS.includes(reason) || isSpokeFault(reason) ? -1 : Math.sign(missing.length);
 }
 
 /** The series of docs/metrics.md. Gauges are set from the status store at each scrape, so none outlives its gate. */
@@ -190,21 +175,13 @@ export class Metrics {
       gauge.reset();
     for (const { name: gate, problem, targets } of gates) {
       if (problem && !isWarmUp(problem.reason)) this.#problems.set({ gate, reason: problem.reason }, 1);
-      for (const state of STATES)
-        this.#targets.set({ gate, state }, targets.filter((each) => each.state === state).length);
-      for (const { state, reason } of targets)
-        if (state === 'unsatisfied') this.#unsatisfied.inc({ gate, reason });
-      for (const { cluster: spoke, reason } of targets)
-        if (spoke !== undefined && isSpokeFault(reason)) this.#spokes.inc({ spoke, reason });
-      const failing = targets.filter(({ lastForce }) => lastForce?.leftFailing);
-      for (const { namespace = '', name } of failing.slice(0, MAX_MISSING_SERIES))
-        this.#failing.set({ gate, namespace, name }, 1);
-      const troubled = targets
-        .filter(({ state }) => state !== 'satisfied')
-        .sort((a, b) => urgency(b) - urgency(a));
-      for (const { namespace = '', name, reason, missing } of troubled.slice(0, MAX_MISSING_SERIES)) {
+      const { states, unsatisfied, spokeFaults, failing, troubled } = countTargets(targets);
+      for (const state of STATES) this.#targets.set({ gate, state }, states[state]);
+      for (const [reason, count] of unsatisfied) this.#unsatisfied.set({ gate, reason }, count);
+      for (const { spoke, reason } of spokeFaults) this.#spokes.inc({ spoke, reason });
+      for (const { namespace = '', name } of failing) this.#failing.set({ gate, namespace, name }, 1);
+      for (const { namespace = '', name, reason, missing } of troubled)
         this.#missing.set({ gate, namespace, name, reason }, missing.length);
-      }
     }
     return this.registry.metrics();
   }

@@ -1,0 +1,50 @@
+import { isSpokeFault, type Reason } from '../domain/reasons.js';
+import type { TargetStatus } from '../domain/status/status.js';
+import type { State } from '../domain/verdicts.js';
+
+export interface TargetCounts {
+  readonly states: Readonly<Record<State, number>>;
+  readonly unsatisfied: ReadonlyMap<Reason, number>;
+  /** One for each target that its spoke makes unknown. */
+  readonly spokeFaults: readonly { readonly spoke: string; readonly reason: Reason }[];
+  /** These two are capped, as each target in them gets a series. */
+  readonly failing: readonly TargetStatus[];
+  readonly troubled: readonly TargetStatus[];
+}
+
+/** Per gate. `rendergate_targets` still counts them all. */
+const MAX_SERIES = 100;
+
+/** No alert on a single target fires for these. */
+const EXPECTED_WAITS: ReadonlySet<Reason> = new Set([
+  'OutsideWindow',
+  'InputSettling',
+  'AwaitingApproval',
+  'RolloutHalted',
+]);
+
+/** What the gauges say of one gate's targets. It is one loop with no sort, since a scrape holds up every repair. */
+export function countTargets(targets: readonly TargetStatus[]): TargetCounts {
+  const states = { satisfied: 0, unsatisfied: 0, waiting: 0, unknown: 0 };
+  const unsatisfied = new Map<Reason, number>();
+  const spokeFaults = [];
+  const failing: TargetStatus[] = [];
+  const lacking: TargetStatus[] = [];
+  const unclear: TargetStatus[] = [];
+  const expected: TargetStatus[] = [];
+  for (const target of targets) {
+    const { state, reason, cluster } = target;
+    states[state]++;
+    if (target.lastForce?.leftFailing && failing.length < MAX_SERIES) failing.push(target);
+    if (state === 'satisfied') continue;
+    if (state === 'unsatisfied') unsatisfied.set(reason, (unsatisfied.get(reason) ?? 0) + 1);
+    const blamesSpoke = isSpokeFault(reason);
+    if (blamesSpoke && cluster !== undefined) spokeFaults.push({ spoke: cluster, reason });
+    const rank =
+      blamesSpoke || EXPECTED_WAITS.has(reason) ? expected : target.missing.length > 0 ? lacking : unclear;
+    if (rank.length < MAX_SERIES) rank.push(target);
+  }
+  // The cap must never hide a target that lacks something behind those that wait.
+  const troubled = [...lacking, ...unclear, ...expected].slice(0, MAX_SERIES);
+  return { states, unsatisfied, spokeFaults, failing, troubled };
+}
