@@ -5,6 +5,9 @@ import { codeOf } from '../../kube/errors.js';
 
 /** What `-f` names. It stops just past the limit, which the file's reader then reports. */
 export async function readInputFile(file: string): Promise<{ bytes: Buffer; name: string }> {
+  // The error below would print the text, with a release's values.
+  if (file.includes('\n'))
+    throw new UsageError('--filename: expected a path, or - for standard input, not the text of a file');
   const chunks: Buffer[] = [];
   let size = 0;
   try {
