@@ -1,10 +1,10 @@
 // First, before the other modules have made the heap grow.
 import './small-heap.js';
-import { describeFlags, parseArguments, type Arguments, type Flag } from './app/cli/arguments.js';
-import { check } from './app/cli/check.js';
-import { CHECK_FLAGS, RUN_FLAGS, TRACE_FLAGS } from './app/cli/flags.js';
-import { run } from './app/cli/run.js';
-import { SURVEY_FLAGS } from './app/cli/trace-flags.js';
+import { describeFlags, parseArguments, type Arguments, type Flag } from './cli/arguments.js';
+import { check } from './cli/check.js';
+import { CHECK_FLAGS, RUN_FLAGS, TRACE_FLAGS } from './cli/flags.js';
+import { run } from './cli/run.js';
+import { SURVEY_FLAGS } from './cli/trace-flags.js';
 import { VERSION } from './app/version.js';
 import { oneLine } from './domain/text.js';
 import { UsageError } from './domain/usage-error.js';
@@ -39,7 +39,7 @@ const COMMANDS: readonly Command[] = [
       'Show what HelmReleases look up, and what a force or an edit would change; exit codes as for check',
     operands: ['[NAMESPACE/NAME]'],
     flags: [...Object.values(SURVEY_FLAGS), ...TRACE_FLAGS],
-    start: async (args) => (await import('./app/cli/trace.js')).trace(args, process.env),
+    start: async (args) => (await import('./cli/trace.js')).trace(args, process.env),
   },
   { name: 'version', summary: 'Print the version', flags: [], start: () => print(`rendergate ${VERSION}`) },
 ];

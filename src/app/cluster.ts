@@ -3,8 +3,8 @@ import { Api } from '../kube/api.js';
 import { Discovery } from '../kube/discovery.js';
 import { loadKubeconfig, type Kubeconfig } from '../kube/kubeconfig.js';
 import { TIMINGS } from '../kube/timings.js';
-import type { Arguments } from './cli/arguments.js';
-import { FLAGS } from './cli/flags.js';
+import type { Arguments } from '../cli/arguments.js';
+import { FLAGS } from '../cli/flags.js';
 import { Spokes, type Connection } from './reads/spokes.js';
 import { VERSION } from './version.js';
 

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
-import { LIMITS, MIB } from '../tracer/limits.js';
+import { LIMITS, MIB } from '../domain/trace/limits.js';
 
 /** What the controller itself is left with. */
 const OWN_BYTES = 256 * MIB;

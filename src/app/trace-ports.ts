@@ -2,7 +2,7 @@ import type { SpokeRef } from '../domain/reads.js';
 import { fromSpoke, readerOf } from '../domain/spokes.js';
 import type { Request } from '../kube/api.js';
 import { connectionError } from '../kube/errors.js';
-import { TraceFailure } from '../tracer/failure.js';
+import { TraceFailure } from '../domain/trace/failure.js';
 import { FIELD_MANAGER, type Ports, type Reply } from '../tracer/ports.js';
 import type { Cluster } from './cluster.js';
 import { LiveReads } from './reads/live-reader.js';

@@ -1,4 +1,4 @@
-import { ChartCache } from './fetch/chart-cache.js';
+import { ChartCache } from './load/chart-cache.js';
 import { makeCertificate, type Certificate } from './render/proxy.js';
 
 /** A certificate is good for a year, and a process may run for longer. */

@@ -3,9 +3,9 @@ import { hostname, tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { hash } from '../domain/hash.js';
 import { stringAt } from '../domain/json.js';
-import { diskFailure, TraceFailure } from './failure.js';
-import type { Limits } from './limits.js';
-import type { InSlot } from './run-slots.js';
+import { diskFailure, TraceFailure } from '../domain/trace/failure.js';
+import type { Limits } from '../domain/trace/limits.js';
+import type { InSlot } from './worker/run-slots.js';
 
 /** The private folder of one pass, and what bounds the work done in it. */
 export class Workspace {

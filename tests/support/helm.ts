@@ -1,7 +1,7 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { writeYaml } from '../../src/tracer/go-yaml/write.js';
+import { writeYaml } from '../../src/flux/go-yaml/write.js';
 import { Api, object, SECRET, type Json, type Manifest } from './api.js';
 import { sha256 } from './chart-server.js';
 import { output, ROOT, run, tempDir, type Exit } from './processes.js';

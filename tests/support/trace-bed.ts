@@ -1,12 +1,12 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { parseArguments } from '../../src/app/cli/arguments.js';
+import { parseArguments } from '../../src/cli/arguments.js';
 import { clusterOf } from '../../src/app/cluster.js';
 import { tracePorts } from '../../src/app/tracing.js';
 import { HELM_RELEASE } from '../../src/domain/refs.js';
 import { verdictOf } from '../../src/domain/trace/verdict.js';
 import { DEFAULT_POLICY, type TracePolicy } from '../../src/domain/trace/policy.js';
 import { Caches } from '../../src/tracer/caches.js';
-import { runPass, type PassOptions } from '../../src/tracer/pass.js';
+import { runPass, type PassOptions } from '../../src/tracer/trace.js';
 import type { Ports } from '../../src/tracer/ports.js';
 import { CONFIG_MAP, object, SECRET, type Api, type Json, type Manifest, type Type } from './api.js';
 import { Cluster, type ClusterOptions } from './cluster.js';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Vocabulary } from '../fetch/vocabulary.js';
+import type { Vocabulary } from '../load/vocabulary.js';
 import type { Lookup } from '../render/answers.js';
 
 /** What can make two renders on the same answers differ. A clock needs time to pass before it shows. */

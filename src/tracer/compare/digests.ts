@@ -1,5 +1,5 @@
 import { asText } from './fields.js';
-import { fits } from './mask.js';
+import { fits } from './random-text.js';
 
 /**
  * At its install, a chart may hash a Secret that it has just made up (`checksum/secret`). Ever after it hashes the

@@ -1,5 +1,5 @@
 import { field, isRecord } from '../../domain/json.js';
-import { fits } from './mask.js';
+import { fits } from './random-text.js';
 
 export type Path = readonly (string | number)[];
 

@@ -1,7 +1,7 @@
 import { groupBy } from '../../domain/group-by.js';
 import { kindId, type Ref } from '../../domain/refs.js';
 import type { Manifest, ManifestObject } from '../render/manifest.js';
-import { frameOf, likenessTo } from './mask.js';
+import { frameOf, likenessTo } from './random-text.js';
 
 /** One object through the manifests, whatever its name in each. */
 export interface Lineage {

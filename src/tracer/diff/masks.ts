@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { field, isRecord } from '../../domain/json.js';
 import { asText } from '../compare/fields.js';
-import { frameOf } from '../compare/mask.js';
+import { frameOf } from '../compare/random-text.js';
 import type { Spotter } from './spotter.js';
 
 const MASK = '(masked)';

@@ -1,9 +1,9 @@
 /** Where the text of two manifests may have come from, as far as that decides what a diff may show. */
 import type { HelmSettings } from '../../domain/helm-settings.js';
-import { isLasting, TraceFailure } from '../failure.js';
-import { composeValues, readReferences } from '../fetch/attempted-release.js';
-import type { Context } from '../gather.js';
-import type { Upgrade } from '../plan/upgrade.js';
+import { isLasting, TraceFailure } from '../../domain/trace/failure.js';
+import { composeValues, readReferences } from '../../flux/attempted-release.js';
+import type { Context } from '../upgrade/open-subject.js';
+import type { Upgrade } from '../upgrade/upgrade.js';
 import type { Lookup } from '../render/answers.js';
 import type { Manifest } from '../render/manifest.js';
 import { scalarsOf } from './scalars.js';

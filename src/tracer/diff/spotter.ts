@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { groupBy } from '../../domain/group-by.js';
-import { readValues } from '../fetch/values.js';
+import { readValues } from '../../flux/values.js';
 import { scalarsOf } from './scalars.js';
 
 export type Span = readonly [start: number, end: number];

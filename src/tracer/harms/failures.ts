@@ -5,12 +5,12 @@ import type { Harm } from '../../domain/trace/plan.js';
 import { bodyOf } from '../compare/differences.js';
 import { formatPath, overlap, valueAt, type Path } from '../compare/fields.js';
 import type { Lineage } from '../compare/pairing.js';
-import { DUPLICATES } from '../live/answer.js';
-import type { LiveObject } from '../live/dry-run.js';
-import { isAppliedByFlux } from '../live/managed-fields.js';
-import { anyDiffers } from '../plan/effects.js';
-import { applyMethodOf } from '../plan/settings.js';
-import type { Upgrade } from '../plan/upgrade.js';
+import { DUPLICATES } from '../dry-run/answer.js';
+import type { LiveObject } from '../dry-run/dry-run.js';
+import { isAppliedByFlux } from '../dry-run/managed-fields.js';
+import { anyDiffers } from '../upgrade/effects.js';
+import { applyMethodOf } from '../upgrade/settings.js';
+import type { Upgrade } from '../upgrade/upgrade.js';
 
 const SELECTOR = 'spec.selector';
 /** What the API server would refuse to change, for when it cannot be asked, or names only `spec`. */

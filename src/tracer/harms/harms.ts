@@ -1,5 +1,5 @@
 import type { Harm } from '../../domain/trace/plan.js';
-import type { Upgrade } from '../plan/upgrade.js';
+import type { Upgrade } from '../upgrade/upgrade.js';
 import { deletesInput, recreatesData } from './data.js';
 import { chartChanged, namespaceTerminating, notServed, otherHelm, refused } from './failures.js';
 import { fallsBack } from './fall-back.js';

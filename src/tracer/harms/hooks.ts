@@ -2,8 +2,8 @@ import { arrayAt, field } from '../../domain/json.js';
 import { describeRef, kindId } from '../../domain/refs.js';
 import type { Harm } from '../../domain/trace/plan.js';
 import { bodyOf } from '../compare/differences.js';
-import { running } from '../plan/settings.js';
-import type { Upgrade } from '../plan/upgrade.js';
+import { running } from '../upgrade/settings.js';
+import type { Upgrade } from '../upgrade/upgrade.js';
 import type { Hook } from '../render/manifest.js';
 
 /** A hook would run that the stored revision does not have, and that not every upgrade of the chart runs. */

@@ -1,6 +1,6 @@
-import { lookupOf } from '../inputs.js';
-import { asServed } from '../live/compare-live.js';
-import type { Upgrade } from '../plan/upgrade.js';
+import { lookupOf } from '../upgrade/inputs.js';
+import { asServed } from '../dry-run/compare-live.js';
+import type { Upgrade } from '../upgrade/upgrade.js';
 import type { Manifest, ManifestObject } from '../render/manifest.js';
 
 /**

@@ -3,9 +3,9 @@ import { describeRef } from '../../domain/refs.js';
 import { oneLine } from '../../domain/text.js';
 import type { Harm } from '../../domain/trace/plan.js';
 import { describePaths } from '../compare/fields.js';
-import { asServed, belongsTo, keepsContent } from '../live/compare-live.js';
-import { isIgnoredDrift } from '../live/overwrites.js';
-import type { Upgrade } from '../plan/upgrade.js';
+import { asServed, belongsTo, keepsContent } from '../dry-run/compare-live.js';
+import { isIgnoredDrift } from '../dry-run/overwrites.js';
+import type { Upgrade } from '../upgrade/upgrade.js';
 
 /** Another writer's value would be undone, and Flux's drift detection would have let it be. */
 export function overwrites({ overwrites: all, subject: { correctsDrift, settings } }: Upgrade): Harm[] {

@@ -1,14 +1,14 @@
 import type { Reason } from '../../domain/reasons.js';
 import type { Kind } from '../../domain/refs.js';
 import type { Conclusion } from '../../domain/trace/finding.js';
-import { isLasting } from '../failure.js';
+import { isLasting } from '../../domain/trace/failure.js';
 import { harmsOf } from '../harms/harms.js';
-import { inputsOf, type Inputs } from '../inputs.js';
-import { anyDiffers, effectsOn, isMissing } from './effects.js';
+import { inputsOf, type Inputs } from '../upgrade/inputs.js';
+import { anyDiffers, effectsOn, isMissing } from '../upgrade/effects.js';
 import { forecastOf, renderedForecast, shrunkLists } from './forecast.js';
-import { reproduce, type Reproduction } from './reproduce.js';
-import type { Subject } from './subject.js';
-import { foresee, unservedIn, type Upgrade } from './upgrade.js';
+import { reproduce, type Reproduction } from '../upgrade/reproduce.js';
+import type { Subject } from '../upgrade/subject.js';
+import { foresee, unservedIn, type Upgrade } from '../upgrade/upgrade.js';
 
 export interface Assessment {
   readonly conclusion: Conclusion;

@@ -1,14 +1,14 @@
 /** A release whose last revision failed is forced when, and only when, that has a better chance than before. */
 import { describeRef } from '../../domain/refs.js';
 import { compare } from '../compare/differences.js';
-import { isUnready } from '../live/readiness.js';
-import { unappliedPaths } from '../live/compare-live.js';
+import { isUnready } from '../dry-run/readiness.js';
+import { unappliedPaths } from '../dry-run/compare-live.js';
 import type { Manifest, Render } from '../render/manifest.js';
 import { leftFailed, inputsFor, stale, withUpgrade, type Assessment } from './assess.js';
-import { anyDiffers, isMissing, withSideEffects } from './effects.js';
-import { reproduce } from './reproduce.js';
-import type { Subject } from './subject.js';
-import type { Upgrade } from './upgrade.js';
+import { anyDiffers, isMissing, withSideEffects } from '../upgrade/effects.js';
+import { reproduce } from '../upgrade/reproduce.js';
+import type { Subject } from '../upgrade/subject.js';
+import type { Upgrade } from '../upgrade/upgrade.js';
 
 export interface Failure {
   readonly failed: Render;

@@ -3,13 +3,13 @@ import type { Forecast, Harm, InputChange } from '../../domain/trace/plan.js';
 import { queryId } from '../../domain/trace/query.js';
 import { bodyOf } from '../compare/differences.js';
 import { asText, valueAt } from '../compare/fields.js';
-import { changesSince, type Inputs } from '../inputs.js';
-import { changeOf, type Effect } from './effects.js';
+import { changesSince, type Inputs } from '../upgrade/inputs.js';
+import { changeOf, type Effect } from '../upgrade/effects.js';
 import { planIdOf } from './plan-id.js';
-import { restartsOf } from './restarts.js';
-import { notesOn } from './settings.js';
-import type { Subject } from './subject.js';
-import type { Upgrade } from './upgrade.js';
+import { restartsOf } from '../upgrade/restarts.js';
+import { notesOn } from '../upgrade/settings.js';
+import type { Subject } from '../upgrade/subject.js';
+import type { Upgrade } from '../upgrade/upgrade.js';
 
 export function forecastOf(upgrade: Upgrade, harms: readonly Harm[]): Forecast {
   const { subject, effects, live, inputs, unserved } = upgrade;

@@ -3,9 +3,9 @@ import { field, isRecord, stringAt } from '../../domain/json.js';
 import { refId, sameKind, SECRET } from '../../domain/refs.js';
 import { bodyOf } from '../compare/differences.js';
 import { asText, valueAt } from '../compare/fields.js';
-import { stablePart } from '../compare/mask.js';
+import { stablePart } from '../compare/random-text.js';
 import type { ManifestObject } from '../render/manifest.js';
-import type { Upgrade } from './upgrade.js';
+import type { Upgrade } from '../upgrade/upgrade.js';
 
 /**
  * A digest of what the force would write, less what it would draw by chance. Its key is the stored release, so that

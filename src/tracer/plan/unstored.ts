@@ -1,14 +1,14 @@
 /** A release of whose last attempt Helm has stored nothing. Most often, the chart called `required` on a lookup. */
 import { describeQuery } from '../../domain/trace/query.js';
 import { compare } from '../compare/differences.js';
-import { isLasting } from '../failure.js';
-import { changesSince } from '../inputs.js';
+import { isLasting } from '../../domain/trace/failure.js';
+import { changesSince } from '../upgrade/inputs.js';
 import type { Render } from '../render/manifest.js';
 import { inputsFor, leftFailed, waiting, type Assessment } from './assess.js';
-import { effectsOn } from './effects.js';
+import { effectsOn } from '../upgrade/effects.js';
 import { renderedForecast } from './forecast.js';
-import { unlessItFails } from './reproduce.js';
-import type { Subject } from './subject.js';
+import { unlessItFails } from '../upgrade/reproduce.js';
+import type { Subject } from '../upgrade/subject.js';
 
 /** `isUninstalled`: the chart did render, and Flux removed the install when it failed. */
 export async function assessUnstored(subject: Subject, isUninstalled: boolean): Promise<Assessment> {

@@ -2,9 +2,9 @@ import { buffer } from 'node:stream/consumers';
 import { describeQuery, queryId, type Query } from '../../domain/trace/query.js';
 import { arrayAt, field, isRecord, parseJson, stringAt } from '../../domain/json.js';
 import { isValidName, isValidNamespace, kindId } from '../../domain/refs.js';
-import { groupOf, parseApiRequest, type ApiRequest } from './api-request.js';
-import { TraceFailure } from '../failure.js';
-import { byteBudget } from '../limits.js';
+import { groupOf, parseApiRequest, type ApiRequest } from '../load/api-request.js';
+import { TraceFailure } from '../../domain/trace/failure.js';
+import { byteBudget } from '../../domain/trace/limits.js';
 import type { Ports } from '../ports.js';
 import type { Workspace } from '../workspace.js';
 

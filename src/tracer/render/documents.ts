@@ -1,8 +1,8 @@
 import { arrayAt, field, isRecord, stringAt } from '../../domain/json.js';
-import { TraceFailure } from '../failure.js';
-import { readYaml } from '../go-yaml/read.js';
-import type { Dialect } from '../go-yaml/scalars.js';
-import { tooLarge } from '../limits.js';
+import { TraceFailure } from '../../domain/trace/failure.js';
+import { readYaml } from '../../flux/go-yaml/read.js';
+import type { Dialect } from '../../flux/go-yaml/scalars.js';
+import { tooLarge } from '../../domain/trace/limits.js';
 import type { Workspace } from '../workspace.js';
 import { kustomize } from './kustomize.js';
 

@@ -1,5 +1,5 @@
 import { arrayAt, field } from '../../domain/json.js';
-import { TraceFailure } from '../failure.js';
+import { TraceFailure } from '../../domain/trace/failure.js';
 import type { Workspace } from '../workspace.js';
 import { runContained } from './subprocess.js';
 

@@ -12,9 +12,9 @@ import {
   type Ref,
 } from '../../domain/refs.js';
 import type { Answers } from './answers.js';
-import { groupOf } from './api-request.js';
-import { TraceFailure } from '../failure.js';
-import { toJson } from '../go-yaml/read.js';
+import { groupOf } from '../load/api-request.js';
+import { TraceFailure } from '../../domain/trace/failure.js';
+import { toJson } from '../../flux/go-yaml/read.js';
 
 export interface ManifestObject {
   readonly ref: Ref;

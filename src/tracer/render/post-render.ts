@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { HelmSettings } from '../../domain/helm-settings.js';
-import { isLasting, unlessPassing } from '../failure.js';
-import { splitDocuments } from '../go-yaml/read.js';
+import { isLasting, unlessPassing } from '../../domain/trace/failure.js';
+import { splitDocuments } from '../../flux/go-yaml/read.js';
 import type { Workspace } from '../workspace.js';
 import { parseDocument } from './documents.js';
 import type { Rendered } from './helm.js';

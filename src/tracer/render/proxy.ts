@@ -5,9 +5,9 @@ import { createServer } from 'node:https';
 import { generate } from 'selfsigned';
 import { numberAt } from '../../domain/json.js';
 import type { Answer } from './answers.js';
-import { parseApiRequest, type ApiRequest } from './api-request.js';
-import { TraceFailure } from '../failure.js';
-import type { Limits } from '../limits.js';
+import { parseApiRequest, type ApiRequest } from '../load/api-request.js';
+import { TraceFailure } from '../../domain/trace/failure.js';
+import type { Limits } from '../../domain/trace/limits.js';
 
 export interface Certificate {
   readonly cert: string;

@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process';
 import { devNull } from 'node:os';
 import { stringAt } from '../../domain/json.js';
-import { TraceFailure } from '../failure.js';
-import { MIB, tooLarge } from '../limits.js';
+import { TraceFailure } from '../../domain/trace/failure.js';
+import { MIB, tooLarge } from '../../domain/trace/limits.js';
 import type { Workspace } from '../workspace.js';
 
 export interface Command {

@@ -6,7 +6,7 @@ import { createServer, request } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { LIMITS, MIB } from '../../../src/tracer/limits.js';
+import { LIMITS, MIB } from '../../../src/domain/trace/limits.js';
 import { CONFIG_MAP, type Json } from '../../support/api.js';
 import { sha256 } from '../../support/chart-server.js';
 import { READ_ONLY } from '../../support/cluster.js';

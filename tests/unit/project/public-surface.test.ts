@@ -1,9 +1,9 @@
 import { expect, test } from '@jest/globals';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { EXIT_CODES } from '../../../src/app/cli/check.js';
-import { CHECK_FLAGS, RUN_FLAGS, TRACE_FLAGS } from '../../../src/app/cli/flags.js';
-import { SURVEY_FLAGS } from '../../../src/app/cli/trace-flags.js';
+import { EXIT_CODES } from '../../../src/cli/check.js';
+import { CHECK_FLAGS, RUN_FLAGS, TRACE_FLAGS } from '../../../src/cli/flags.js';
+import { SURVEY_FLAGS } from '../../../src/cli/trace-flags.js';
 import { metricsRoutes, probeRoutes } from '../../../src/app/reporting/routes.js';
 import { APPROVE_ANNOTATION } from '../../../src/domain/force/approval.js';
 import { PAUSE_ANNOTATION } from '../../../src/domain/force/pause.js';

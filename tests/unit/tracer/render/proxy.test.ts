@@ -1,8 +1,8 @@
 import { request } from 'node:https';
 import { afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { parseApiRequest } from '../../../../src/tracer/render/api-request.js';
-import { LIMITS } from '../../../../src/tracer/limits.js';
+import { parseApiRequest } from '../../../../src/tracer/load/api-request.js';
+import { LIMITS } from '../../../../src/domain/trace/limits.js';
 import {
   makeCertificate,
   openProxy,

@@ -1,0 +1,108 @@
+import { StatusStore } from '../domain/status/store.js';
+import type { GateStatus } from '../domain/status/status.js';
+import type { Report } from '../domain/force/updates.js';
+import { stepsOf } from '../domain/force/survey.js';
+import type { Policy } from '../domain/force/throttle.js';
+import { UsageError } from '../domain/usage-error.js';
+import type { Gate, State } from '../domain/verdicts.js';
+import type { CompileOptions } from '../gates/cluster-gate/compile.js';
+import { readGateFile } from '../gates/cluster-gate/file.js';
+import { backupGate } from '../gates/cozystack/backup-gate.js';
+import { readBackupSettings } from '../gates/cozystack/settings.js';
+import { createLog, logBug, type Log } from '../telemetry/log.js';
+import { jsonReport, overallState, textReport } from '../telemetry/report.js';
+import type { Arguments } from './arguments.js';
+import { readInputFile } from './input-file.js';
+import { Catalog } from '../app/engine/catalog.js';
+import { clusterOf, type Environment } from '../app/cluster.js';
+import { evaluate } from '../app/engine/evaluate.js';
+import { Freeze } from '../app/engine/freeze.js';
+import { FLAGS, policyOf, reachOf } from './flags.js';
+import { LiveReads } from '../app/reads/live-reader.js';
+import { canForce } from '../app/engine/protocols.js';
+import type { Tracing } from '../app/tracing.js';
+
+export const EXIT_CODES: Readonly<Record<State, number>> = {
+  satisfied: 0,
+  unsatisfied: 1,
+  waiting: 1,
+  unknown: 2,
+};
+
+/** An input that is written all the time takes a few passes to see through. */
+const TRACE_ROUNDS = 5;
+
+/** `rendergate check`: one read-only evaluation, on live reads. Resolves to the exit code. */
+export async function check(args: Arguments, env: Environment): Promise<number> {
+  const { get } = args;
+  const policy = policyOf(args);
+  const backup = readBackupSettings(env, get(FLAGS.cozystack));
+  const file = get(FLAGS.filename);
+  const tracing = get(FLAGS.trace) ? await startTracing(args, env) : undefined;
+  const options = { canForce, trace: tracing?.check, ...reachOf(args) };
+  const fixed = [
+    ...(backup ? [backupGate(backup)] : []),
+    ...(file === undefined ? [] : await gatesIn(file, options)),
+  ];
+  const catalog = new Catalog(
+    fixed,
+    file === undefined && get(FLAGS.gates) ? get(FLAGS.selector) : undefined,
+    options,
+  );
+
+  const cluster = clusterOf(args, env);
+  const log = createLog('warn', 'console');
+  const freeze = new Freeze(get(FLAGS.controllerNamespace) ?? cluster.namespace, (text) => log('warn', text));
+  const look = (): Promise<GateStatus[]> => survey(catalog, new LiveReads(cluster), freeze, policy, log);
+  let gates = await look();
+  for (let round = 0; round < TRACE_ROUNDS && (await tracing?.worker.catchUp()); round++)
+    gates = await look();
+  await tracing?.worker.stop();
+  if (gates.length === 0)
+    throw new UsageError('no gate to check: create a ClusterGate, or pass --cozystack or -f FILE');
+  process.stdout.write(get(FLAGS.output) === 'json' ? jsonReport(gates) : textReport(gates, Date.now()));
+  return EXIT_CODES[overallState(gates)];
+}
+
+async function startTracing(args: Arguments, env: Environment): Promise<Tracing> {
+  const { beforeInterrupt, createTracing } = await import('../app/tracing.js');
+  const tracing = await createTracing(clusterOf(args, env), args, env, createLog('error', 'console'));
+  beforeInterrupt(() => tracing.worker.stop());
+  return tracing;
+}
+
+/** The verdicts go through the controller's own state machine, so that both give the same reasons. */
+async function survey(
+  catalog: Catalog,
+  live: LiveReads,
+  freeze: Freeze,
+  policy: Policy,
+  log: Log,
+): Promise<GateStatus[]> {
+  const store = new StatusStore();
+  const onBug = (error: unknown): void => logBug(log, error);
+  const entries = await live.evaluate((reader) => catalog.read(reader));
+  const reports = await Promise.all(
+    entries.map(async ({ name, mode, gate, problem }): Promise<Report[]> => {
+      const listing = gate && (await live.evaluate((reader) => gate.candidates(reader)));
+      store.putGate(name, mode, listing?.state === 'unknown' ? listing : problem);
+      if (!gate || listing?.state !== 'present') return [];
+      return Promise.all(
+        listing.items.map((ref) =>
+          live.evaluate((reader) => evaluate(gate, ref, reader, freeze.live, onBug)),
+        ),
+      );
+    }),
+  );
+
+  const now = Date.now();
+  for (const each of stepsOf(reports.flat(), policy, now)) store.take(each, now);
+  return store.gates();
+}
+
+async function gatesIn(file: string, options: CompileOptions): Promise<Gate[]> {
+  const { bytes, name } = await readInputFile(file);
+  const result = readGateFile(bytes, name, options);
+  if ('error' in result) throw new UsageError(result.error);
+  return result.gates;
+}

@@ -1,0 +1,259 @@
+import { isValidNamespace } from '../domain/refs.js';
+import { parseSelector } from '../domain/selectors.js';
+import type { Policy } from '../domain/force/throttle.js';
+import { parseDuration } from '../domain/time.js';
+import { UsageError } from '../domain/usage-error.js';
+import type { WatchedNamespaces } from '../domain/watched-namespaces.js';
+import type { CompileOptions } from '../gates/cluster-gate/compile.js';
+import { LOG_ENCODINGS, LOG_LEVELS } from '../telemetry/log.js';
+import type { Address } from '../telemetry/server.js';
+import type { Arguments, Flag } from './arguments.js';
+
+type Type<T> = Pick<Flag<T>, 'placeholder' | 'expects' | 'parse' | 'sensitive' | 'short'>;
+
+const valid = <T>(value: T | undefined): { value: T } | undefined =>
+  value === undefined ? undefined : { value };
+const UNSET = { value: undefined };
+/** Node's timers overflow after 24 days. */
+const LONGEST_MS = 24 * 86_400_000;
+
+function flag<T>(name: string, type: Type<T>, fallback: string, help: string): Flag<T> {
+  return { name, fallback, help, ...type };
+}
+
+const toggle: Type<boolean> = {
+  expects: 'true or false',
+  parse: (text) =>
+    /^(true|t|1)$/i.test(text) ? { value: true } : /^(false|f|0)$/i.test(text) ? { value: false } : undefined,
+};
+
+function text(placeholder: string): Type<string | undefined> {
+  return {
+    placeholder,
+    expects: `a ${placeholder.toLowerCase()}`,
+    parse: (value) => (value === '' ? UNSET : { value }),
+  };
+}
+
+function oneOf<T extends string>(words: readonly T[]): Type<T> {
+  return {
+    placeholder: words.join('|'),
+    expects: `one of ${words.join(', ')}`,
+    parse: (value) => valid(words.find((word) => word === value)),
+  };
+}
+
+function duration(leastMs: 0 | 1): Type<number> {
+  return {
+    placeholder: 'DURATION',
+    expects: `a duration such as 50ms or 1m30s, from ${leastMs === 0 ? '0' : '1ms'} to 576h`,
+    parse: (value) => {
+      const ms = parseDuration(value);
+      return ms !== undefined && ms >= leastMs && ms <= LONGEST_MS ? { value: ms } : undefined;
+    },
+  };
+}
+
+const count: Type<number> = {
+  placeholder: 'N',
+  expects: 'a whole number from 1 to 999999999',
+  parse: (value) => (/^[1-9]\d{0,8}$/.test(value) ? { value: Number(value) } : undefined),
+};
+
+const address: Type<Address | undefined> = {
+  placeholder: 'ADDRESS',
+  expects: 'HOST:PORT, :PORT or 0',
+  parse: (value) => {
+    if (value === '0') return UNSET;
+    const [, v6, host, port] = /^(?:\[([\da-fA-F:.]+)]|([\w.-]+))?:(\d{1,5})$/.exec(value) ?? [];
+    return Number(port) <= 65_535 ? { value: { host: v6 ?? host, port: Number(port) } } : undefined;
+  },
+};
+
+const url: Type<URL | undefined> = {
+  placeholder: 'URL',
+  expects: 'an http or https URL',
+  sensitive: true,
+  parse: (value) =>
+    value === ''
+      ? UNSET
+      : /^https?:\/\//.test(value) && URL.canParse(value)
+        ? { value: new URL(value) }
+        : undefined,
+};
+
+const objectName: Type<string> = {
+  placeholder: 'NAME',
+  expects: 'a name of lower-case letters, digits, "-" and "."',
+  parse: (value) => (/^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/.test(value) ? { value } : undefined),
+};
+
+const serviceAccount: Type<{ readonly namespace: string; readonly name: string } | undefined> = {
+  placeholder: 'NAMESPACE/NAME',
+  expects: 'a service account as NAMESPACE/NAME',
+  parse: (value) => {
+    if (value === '') return UNSET;
+    const [namespace = '', name = '', ...rest] = value.split('/');
+    const isValid = rest.length === 0 && isValidNamespace(namespace) && objectName.parse(name);
+    return isValid ? { value: { namespace, name } } : undefined;
+  },
+};
+
+const namespaces: Type<WatchedNamespaces> = {
+  placeholder: 'NAMESPACES',
+  expects: 'names of namespaces, separated by commas',
+  parse: (value) => {
+    if (value === '') return UNSET;
+    const names = [...new Set(value.split(',').map((name) => name.trim()))].sort();
+    return names.every(isValidNamespace) ? { value: names } : undefined;
+  },
+};
+
+/** Every flag of every command. Names and meanings are permanent. */
+export const FLAGS = {
+  kubeconfig: flag('kubeconfig', text('FILE'), '', 'else KUBECONFIG, the pod, or ~/.kube/config'),
+  context: flag('context', text('NAME'), '', "the kubeconfig's context"),
+  cozystack: flag(
+    'cozystack',
+    toggle,
+    'false',
+    'run the Cozystack backup gate, with stock values for unset variables',
+  ),
+  gates: flag('gates', toggle, 'true', 'use the ClusterGates of the cluster, if their CRD is served'),
+  watchNamespaces: flag('watch-namespaces', namespaces, '', 'select and watch only in these, as in a,b'),
+  remoteClusters: flag('remote-clusters', toggle, 'false', 'follow spec.kubeConfig into other clusters'),
+  selector: flag(
+    'watch-label-selector',
+    { placeholder: 'SELECTOR', expects: 'a label selector', parse: (value) => valid(parseSelector(value)) },
+    '',
+    'use only the ClusterGates that match',
+  ),
+  trace: flag(
+    'trace',
+    toggle,
+    'false',
+    'render the charts of gates that have `trace`; needs helm and kustomize',
+  ),
+  defaultServiceAccount: flag<string | undefined>(
+    'default-service-account',
+    { ...objectName, parse: (value) => (value === '' ? UNSET : objectName.parse(value)) },
+    '',
+    "as helm-controller's: whom a traced chart acts as if its release names no one",
+  ),
+  fluxServiceAccount: flag(
+    'flux-service-account',
+    serviceAccount,
+    '',
+    "helm-controller's own: whom a dry run acts as if no other account applies",
+  ),
+  controllerNamespace: flag<string | undefined>(
+    'controller-namespace',
+    {
+      placeholder: 'NAME',
+      expects: "a namespace's name",
+      parse: (value) => (value === '' ? UNSET : isValidNamespace(value) ? { value } : undefined),
+    },
+    '',
+    "where a pause stops every force; else the pod's or the context's namespace",
+  ),
+  chart: flag('chart', text('PATH'), '', "a chart's folder or archive, in place of the source's artifact"),
+  burst: flag('force-burst', count, '3', 'forces that one target may get in quick succession'),
+  minInterval: flag('min-force-interval', duration(1), '5m', 'time in which a target regains one force'),
+  maxInterval: flag('max-force-interval', duration(1), '1h', 'longest wait after fruitless forces'),
+  concurrency: flag('max-concurrent-forces', count, '4', 'forces in flight across all targets'),
+  traces: flag<number | undefined>(
+    'max-concurrent-traces',
+    { ...count, parse: (value) => (value === '' ? UNSET : count.parse(value)) },
+    '',
+    "passes of the tracer at once; by default, what the container's limits allow",
+  ),
+  observe: flag('observe', toggle, 'false', 'report what would be forced, and write to no target'),
+  tick: flag('tick', duration(1), '1m', 'how often everything is evaluated without a change'),
+  debounce: flag('debounce', duration(0), '50ms', 'how long changes are gathered before an evaluation'),
+  leaderElect: flag('leader-elect', toggle, 'false', 'work only while holding a Lease'),
+  leaseName: flag('leader-election-id', objectName, 'rendergate', "the Lease's name"),
+  metricsAddress: flag(
+    'metrics-bind-address',
+    address,
+    ':8080',
+    'serves /metrics and the status page; 0 disables',
+  ),
+  probesAddress: flag(
+    'health-probe-bind-address',
+    address,
+    ':8081',
+    'serves /healthz and /readyz; 0 disables',
+  ),
+  eventsAddress: flag('events-addr', url, '', "also send Events to Flux's notification-controller"),
+  logLevel: flag('log-level', oneOf(LOG_LEVELS), 'info', 'the least severe level that is logged'),
+  logEncoding: flag('log-encoding', oneOf(LOG_ENCODINGS), 'json', 'the format of log lines'),
+  filename: flag(
+    'filename',
+    { ...text('FILE'), short: 'f' },
+    '',
+    'check these ClusterGates, not the installed ones; - is standard input',
+  ),
+  output: flag('output', { ...oneOf(['text', 'json']), short: 'o' }, 'text', 'the format of the report'),
+} as const;
+
+const CONNECTION_FLAGS = [FLAGS.kubeconfig, FLAGS.context];
+const GATE_FLAGS = [
+  FLAGS.cozystack,
+  FLAGS.gates,
+  FLAGS.selector,
+  FLAGS.watchNamespaces,
+  FLAGS.remoteClusters,
+  FLAGS.trace,
+  FLAGS.defaultServiceAccount,
+  FLAGS.fluxServiceAccount,
+  FLAGS.traces,
+];
+const THROTTLE_FLAGS = [FLAGS.burst, FLAGS.minInterval, FLAGS.maxInterval];
+
+export const RUN_FLAGS: readonly Flag<unknown>[] = [
+  ...CONNECTION_FLAGS,
+  ...GATE_FLAGS,
+  ...THROTTLE_FLAGS,
+  FLAGS.concurrency,
+  FLAGS.observe,
+  FLAGS.tick,
+  FLAGS.debounce,
+  FLAGS.leaderElect,
+  FLAGS.leaseName,
+  FLAGS.metricsAddress,
+  FLAGS.probesAddress,
+  FLAGS.eventsAddress,
+  FLAGS.logLevel,
+  FLAGS.logEncoding,
+];
+
+export const CHECK_FLAGS: readonly Flag<unknown>[] = [
+  FLAGS.filename,
+  FLAGS.output,
+  ...CONNECTION_FLAGS,
+  ...GATE_FLAGS,
+  ...THROTTLE_FLAGS,
+  FLAGS.controllerNamespace,
+];
+
+export const TRACE_FLAGS: readonly Flag<unknown>[] = [
+  FLAGS.chart,
+  FLAGS.output,
+  ...CONNECTION_FLAGS,
+  FLAGS.remoteClusters,
+  FLAGS.defaultServiceAccount,
+  FLAGS.fluxServiceAccount,
+];
+
+/** Where gates select their targets, and where they read. */
+export function reachOf({ get }: Arguments): Pick<CompileOptions, 'watched' | 'remoteClusters'> {
+  return { watched: get(FLAGS.watchNamespaces), remoteClusters: get(FLAGS.remoteClusters) };
+}
+
+export function policyOf({ get }: Arguments): Policy {
+  const minIntervalMs = get(FLAGS.minInterval);
+  const maxIntervalMs = get(FLAGS.maxInterval);
+  if (maxIntervalMs < minIntervalMs)
+    throw new UsageError('--max-force-interval must not be less than --min-force-interval');
+  return { burst: get(FLAGS.burst), minIntervalMs, maxIntervalMs, observe: get(FLAGS.observe) };
+}

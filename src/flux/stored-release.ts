@@ -1,0 +1,133 @@
+import { promisify } from 'node:util';
+import { gunzip } from 'node:zlib';
+import { arrayAt, field, parseJson, stringAt } from '../domain/json.js';
+import { describeRef, isValidNamespace, SECRET, type Ref } from '../domain/refs.js';
+import type { Release, Revision } from '../domain/helm-release.js';
+import type { HelmSettings } from '../domain/helm-settings.js';
+import { TraceFailure } from '../domain/trace/failure.js';
+import { storedContent, type ChartContent } from './chart-content.js';
+import { integerAssignments } from './integers.js';
+import { tooLarge, type Limits } from '../domain/trace/limits.js';
+import type { Ports } from '../tracer/ports.js';
+
+/** How a chart is rendered: what it sees as `.Release.IsInstall` and `.Release.Revision`. */
+export type RenderMode = 'install' | { readonly upgradeTo: number };
+
+/** What it takes to render a release, whether or not Helm has stored a revision of it. */
+export interface Renderable {
+  readonly name: string;
+  readonly namespace: string;
+  /** 0 if there is none. */
+  readonly revision: number;
+  readonly mode: RenderMode;
+  readonly chart: { readonly name: string; readonly version: string };
+  readonly values: unknown;
+  /** The chart's values as Helm used them. With `preserveValues`, they are those of an older chart. */
+  readonly defaults?: unknown;
+  /** `--set` assignments that repeat some of the values, to give them their type. */
+  readonly integers: readonly string[];
+  readonly manifest: string;
+  /** The manifest of each hook. */
+  readonly hooks: readonly string[];
+}
+
+/** A revision, as Helm stored it. */
+export interface StoredRelease extends Renderable {
+  readonly content: ChartContent;
+  /** When Helm began on it, in milliseconds since the epoch. */
+  readonly deployedAt: number;
+  readonly helmMajor: 3 | 4;
+  /** Helm's own word, such as `deployed` or `failed`. */
+  readonly status: string;
+  /** That of a failed revision may quote values. It is for matching, never for showing. */
+  readonly description: string;
+  /** `ssa` or `csa`. Helm 3 notes none. */
+  readonly applyMethod?: string;
+  /** The stored bytes. Only who may read the release's values knows them, so they can key an HMAC. */
+  readonly secret: Buffer;
+}
+
+/** The status names a revision that Helm's storage does not have, as after `helm uninstall`. */
+export class RevisionAbsent extends TraceFailure {
+  constructor(secret: Ref) {
+    super('InvalidInput', `${describeRef(secret)}, where Helm stores the release, is absent`);
+  }
+}
+
+export const RELEASE_NAME = /^[a-z0-9][-a-z0-9.]{0,52}$/;
+
+/** The names come from the status: the spec may ask for others by now, and Flux shortens long ones. */
+export async function readStoredRelease(
+  { newest }: Release,
+  settings: HelmSettings,
+  ports: Ports,
+  limits: Limits,
+  wanted: Revision | undefined = newest,
+): Promise<StoredRelease> {
+  const { name = '', namespace = '', version: revision = 0 } = wanted ?? {};
+  const storage = settings.storageNamespace ?? '';
+  if (!RELEASE_NAME.test(name) || ![namespace, storage].every(isValidNamespace) || revision < 1) {
+    throw new TraceFailure('InvalidInput', 'the status of the release does not name a Helm revision');
+  }
+
+  const ref = { ...SECRET, namespace: storage, name: `sh.helm.release.v1.${name}.v${revision}` };
+  const read = await ports.read((reader) => reader.get(ref, 'full'));
+  if (read.state === 'unknown') throw new TraceFailure(read.reason, read.message);
+  if (read.state !== 'present') throw new RevisionAbsent(ref);
+  const secret = Buffer.from(stringAt(read.object, 'data', 'release') ?? '', 'base64');
+  const stored = await decode(secret, limits);
+  const chartName = stringAt(stored, 'chart', 'metadata', 'name');
+  const version = stringAt(stored, 'chart', 'metadata', 'version');
+  if (chartName === undefined || version === undefined) {
+    throw new TraceFailure('InvalidInput', `${describeRef(ref)} does not hold a Helm release`);
+  }
+  const description = stringAt(stored, 'info', 'description') ?? '';
+  return {
+    name,
+    namespace,
+    revision,
+    mode: modeOf(revision, description),
+    chart: { name: chartName, version },
+    values: field(stored, 'config') ?? {},
+    defaults: field(stored, 'chart', 'values'),
+    content: storedContent(field(stored, 'chart')),
+    deployedAt: Date.parse(stringAt(stored, 'info', 'last_deployed') ?? ''),
+    integers: integerAssignments(settings, field(stored, 'config')),
+    manifest: stringAt(stored, 'manifest') ?? '',
+    hooks: hooksOf(stored),
+    helmMajor: helmMajorOf(stored),
+    status: stringAt(stored, 'info', 'status') ?? 'unknown',
+    description,
+    applyMethod: stringAt(stored, 'apply_method'),
+    secret,
+  };
+}
+
+export function hooksOf(release: unknown): string[] {
+  return arrayAt(release, 'hooks').flatMap((hook) => stringAt(hook, 'manifest') ?? []);
+}
+
+/** Helm 4 notes how it applied a release, even in a dry run. */
+export function helmMajorOf(release: unknown): 3 | 4 {
+  return stringAt(release, 'apply_method') === undefined ? 3 : 4;
+}
+
+/** A rollback copies the manifest of an earlier revision, and an install that replaces another has a later number. */
+function modeOf(revision: number, description: string): RenderMode {
+  const rendered = Number(/^Rollback to (\d+)$/.exec(description)?.[1] ?? revision);
+  return rendered <= 1 || /^Install complete$|^Release ".*" failed/.test(description)
+    ? 'install'
+    : { upgradeTo: rendered };
+}
+
+/** Helm compresses a release, and encodes it once more than a Secret needs. */
+async function decode(secret: Buffer, { releaseBytes }: Limits): Promise<unknown> {
+  const packed = Buffer.from(secret.toString(), 'base64');
+  try {
+    return parseJson((await promisify(gunzip)(packed, { maxOutputLength: releaseBytes })).toString());
+  } catch (error) {
+    if (stringAt(error, 'code') === 'ERR_BUFFER_TOO_LARGE')
+      throw tooLarge('the stored release', releaseBytes);
+    return undefined;
+  }
+}

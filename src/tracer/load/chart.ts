@@ -1,0 +1,150 @@
+import { createHash } from 'node:crypto';
+import { cp, readdir, readFile, stat, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { isMap, isSeq, parseDocument, type Document } from 'yaml';
+import { stringAt } from '../../domain/json.js';
+import { TraceFailure } from '../../domain/trace/failure.js';
+import { MIB } from '../../domain/trace/limits.js';
+import type { Workspace } from '../workspace.js';
+import { pack, unpacker, type Unpacker } from './archive.js';
+import { digestOf, isStoredAsWritten, type ChartContent } from '../../flux/chart-content.js';
+import { readValues } from '../../flux/values.js';
+import { Vocabulary } from './vocabulary.js';
+
+/** All that a pass needs to know of a chart. It hangs on no release, but for the version. */
+export interface PreparedChart {
+  /** What to give helm. */
+  readonly path: string;
+  /** As Chart.yaml had them. */
+  readonly name: string;
+  readonly version: string;
+  readonly vocabulary: Vocabulary;
+  readonly content: ChartContent;
+  /** The API groups of the CRDs in its `crds` folders. */
+  readonly crdGroups: readonly string[];
+  /** The names of its own subcharts, and a digest of all their files. */
+  readonly subcharts: { readonly names: readonly string[]; readonly digest: string };
+}
+
+const MAX_METADATA_BYTES = MIB / 8;
+/** Helm refuses a larger file too. */
+const MAX_FILE_BYTES = 5 * MIB;
+const PACKED_SUBCHART = /(^|\/)charts\/[^/_.][^/]*\.tgz$/;
+const OWN_SUBCHART = /^charts\/[^/_.][^/]*\/Chart\.yaml$/;
+/** Where the maps in such a list share a key, Helm may read the file otherwise than we do. */
+const MERGES_A_LIST = /<<:\s+[[-]/;
+/** A file of CRDs may have megabytes, and is not parsed for this. */
+const CRD_GROUP = /\bgroup"?: ?["']?([a-z0-9-]+(?:\.[a-z0-9-]+)+)/g;
+/** Packaging the same chart again changes the times in it. */
+const LOCK = /(^|\/)(Chart|requirements)\.lock$/;
+
+/** Readies a copy of an archive or a folder, with the version that Flux gave the chart when it rendered it. */
+export async function prepareChart(
+  origin: string,
+  deployedVersion: string,
+  space: Workspace,
+): Promise<PreparedChart> {
+  const folder = space.path('chart');
+  const unpack = unpacker(space.limits);
+  const packed = !(await stat(origin)).isDirectory();
+  await (packed ? unpack(origin, folder) : cp(origin, folder, { recursive: true, dereference: true }));
+
+  const metadata = await readDocument(join(folder, 'Chart.yaml'));
+  const [name, version] = [metadata.get('name'), metadata.get('version')];
+  if (metadata.errors.length > 0 || typeof name !== 'string' || typeof version !== 'string') {
+    throw new TraceFailure('ChartUnavailable', 'the chart has no valid Chart.yaml', 'lasting');
+  }
+  const learnt = await learn(filesIn(folder, unpack, space));
+
+  // Flux does without a dependency that is not there, and the helm command refuses to.
+  const requirements = await readDocument(join(folder, 'requirements.yaml'));
+  const edits = new Map<string, Document>();
+  if (dropAbsent(requirements, learnt.subcharts.names)) edits.set('requirements.yaml', requirements);
+  if (dropAbsent(metadata, learnt.subcharts.names) || version !== deployedVersion) {
+    metadata.set('version', deployedVersion);
+    edits.set('Chart.yaml', metadata);
+  }
+  for (const [file, document] of edits) await writeFile(join(folder, file), document.toString());
+
+  let path = packed ? origin : folder;
+  // Helm would apply .helmignore to a folder, and Flux gave it an archive.
+  if (packed && edits.size > 0) await pack(folder, (path = space.path('chart.tgz')));
+  return { path, ...structuredClone({ name, version }), ...learnt };
+}
+
+/** Each file by its name in the chart. A packed subchart is a folder of the archive's name. */
+async function* filesIn(
+  folder: string,
+  unpack: Unpacker,
+  space: Workspace,
+): AsyncGenerator<[string, Buffer]> {
+  for (const name of (await readdir(folder, { recursive: true })).sort()) {
+    if (PACKED_SUBCHART.test(name)) {
+      const subchart = space.path(space.unique('subchart'));
+      await unpack(join(folder, name), subchart);
+      for await (const [inner, data] of filesIn(subchart, unpack, space)) yield [`${name}/${inner}`, data];
+    } else {
+      const data = await readSmall(join(folder, name), MAX_FILE_BYTES);
+      if (data) yield [name, data];
+    }
+  }
+}
+
+async function learn(
+  chart: AsyncIterable<[string, Buffer]>,
+): Promise<Pick<PreparedChart, 'vocabulary' | 'content' | 'subcharts' | 'crdGroups'>> {
+  const vocabulary = new Vocabulary();
+  const files = new Map<string, string>();
+  const parsed = new Map<string, unknown>([['values.yaml', {}]]);
+  const names: string[] = [];
+  const crdGroups = new Set<string>();
+  const subcharts = createHash('sha256');
+  for await (const [name, data] of chart) {
+    const text = data.toString();
+    // Any file may be a template, through `tpl`.
+    if (/(^|\/)values\.yaml$/.test(name)) vocabulary.addValues(text);
+    else vocabulary.addTemplate(text);
+
+    if (/(^|\/)crds\//.test(name) && !name.includes('templates/'))
+      for (const [, group = ''] of text.matchAll(CRD_GROUP)) crdGroups.add(structuredClone(group));
+    if (isStoredAsWritten(name)) files.set(name, digestOf(data));
+    else if (dirname(name) === '.')
+      parsed.set(name, MERGES_A_LIST.test(text) ? undefined : structuredClone(readValues(text)));
+    else if (!LOCK.test(name)) subcharts.update(`${name}\0${digestOf(data)}`);
+    if (OWN_SUBCHART.test(name)) names.push(structuredClone(stringAt(readValues(text), 'name') ?? ''));
+  }
+  const content = {
+    files,
+    metadata: parsed.get('Chart.yaml'),
+    values: parsed.get('values.yaml'),
+    lock: stringAt(parsed.get('Chart.lock') ?? parsed.get('requirements.lock'), 'digest'),
+  };
+  return {
+    vocabulary,
+    content,
+    crdGroups: [...crdGroups],
+    subcharts: { names, digest: subcharts.digest('base64') },
+  };
+}
+
+/** Tells whether it has dropped any. */
+function dropAbsent(metadata: Document, present: readonly unknown[]): boolean {
+  const dependencies = metadata.get('dependencies');
+  if (metadata.errors.length > 0 || !isSeq(dependencies)) return false;
+  const { length } = dependencies.items;
+  dependencies.items = dependencies.items.filter(
+    (item) => !isMap(item) || present.includes(item.get('name')),
+  );
+  return dependencies.items.length < length;
+}
+
+/** In a form that can be edited, and in which every other scalar stays as it was written. */
+async function readDocument(file: string): Promise<Document> {
+  const text = (await readSmall(file, MAX_METADATA_BYTES))?.toString() ?? '';
+  return parseDocument(text, { schema: 'failsafe', uniqueKeys: false });
+}
+
+async function readSmall(file: string, maxBytes: number): Promise<Buffer | undefined> {
+  const info = await stat(file).catch(() => undefined);
+  return info?.isFile() && info.size <= maxBytes ? readFile(file) : undefined;
+}

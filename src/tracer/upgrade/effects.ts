@@ -1,0 +1,123 @@
+import { isDeepStrictEqual } from 'node:util';
+import { distinct } from '../../domain/distinct.js';
+import { groupBy } from '../../domain/group-by.js';
+import { stringAt } from '../../domain/json.js';
+import { runsToCompletion } from '../../domain/inventory.js';
+import type { Change } from '../../domain/trace/plan.js';
+import type { Action } from '../../domain/trace/policy.js';
+import { bodyOf, type Compared } from '../compare/differences.js';
+import { changedPaths, formatPath, overlap, valueAt, type Path } from '../compare/fields.js';
+import type { Lineage } from '../compare/pairing.js';
+import { alreadyHas, asServed, belongsTo, keepsContent } from '../dry-run/compare-live.js';
+import type { Live } from '../dry-run/dry-run.js';
+import type { ManifestObject } from '../render/manifest.js';
+
+/** Something that the upgrade would do to one object. */
+export interface Effect {
+  readonly action: Action;
+  /** The fields that a `Change` alters, or in which a `Restore` brings back something else than was there. */
+  readonly paths: readonly Path[];
+  /** False for what any upgrade would do, however fresh the release. */
+  readonly due: boolean;
+  readonly lineage: Lineage;
+}
+
+/** The ids of the stored objects that the cluster no longer has. */
+export type Absent = ReadonlySet<string>;
+
+const MAX_FIELDS = 20;
+
+export function isMissing({ id, ref }: ManifestObject, absent: Absent): boolean {
+  return absent.has(id) && !runsToCompletion(ref);
+}
+
+/** Whether the renders in the stored revision's own mode differ from it in a way that an upgrade would act on. */
+export function anyDiffers(compared: readonly Compared[], absent: Absent): boolean {
+  return compared.some(({ stored, renders, paths }) => {
+    if (stored === undefined) return true;
+    return renders.length === 0 ? wouldBeDeleted(stored, absent) : paths.length > 0;
+  });
+}
+
+/** `paths` are where the stored object differs from its renders for a reason. */
+export function effectsOn(lineage: Lineage, paths: readonly Path[], absent: Absent): Effect[] {
+  const { stored, renders, next } = lineage;
+  const effect = (action: Action, due: boolean, at: readonly Path[] = []): Effect => ({
+    action,
+    paths: at,
+    due,
+    lineage,
+  });
+  if (stored === undefined) return next ? [effect('Add', renders.length > 0)] : [];
+  if (next === undefined)
+    return wouldBeDeleted(stored, absent) ? [effect('Remove', renders.length === 0)] : [];
+  if (stored.json === next.json && !absent.has(stored.id)) return [];
+
+  const [before, after] = [bodyOf(stored), bodyOf(next)];
+  const due = paths.filter((path) => !isDeepStrictEqual(valueAt(before, path), valueAt(after, path)));
+  // A Job that has gone is no reason to force, but a force runs it again.
+  if (absent.has(stored.id)) return [effect('Restore', isMissing(stored, absent) || due.length > 0, due)];
+  const incidental = changedPaths(before, [after]).filter(
+    (path) => !due.some((other) => overlap(path, other)),
+  );
+  return [effect('Change', true, due), effect('Change', false, incidental)].filter(
+    (each) => each.paths.length > 0,
+  );
+}
+
+/** Leaves out what the live objects have already, and what Helm would refrain from on seeing them. */
+export function stillToDo(
+  effects: readonly Effect[],
+  { objects }: Live,
+  release: { readonly name: string; readonly namespace: string },
+): Effect[] {
+  return effects.flatMap((effect): Effect[] => {
+    const { stored, next } = effect.lineage;
+    const live = objects.get((next ?? stored)?.id ?? '');
+    if (live?.now === undefined) return [effect];
+    if (next === undefined) {
+      return stringAt(live.now, 'metadata', 'annotations', 'helm.sh/resource-policy') === 'keep'
+        ? []
+        : [effect];
+    }
+    const wanted = asServed(next);
+    if (effect.action !== 'Change')
+      return belongsTo(live.now, release) && keepsContent(live, wanted) ? [] : [effect];
+    const paths = effect.paths.filter((path) => !alreadyHas(live, wanted, path));
+    return paths.length > 0 ? [{ ...effect, paths }] : [];
+  });
+}
+
+/** Adds fields that the upgrade changes on the live objects, although the manifests do not show it. */
+export function withSideEffects(
+  effects: readonly Effect[],
+  fields: readonly { readonly lineage: Lineage; readonly path: Path }[],
+): Effect[] {
+  const all = [...effects];
+  for (const [lineage, found] of groupBy(fields, (each) => each.lineage)) {
+    const own = effects.filter((effect) => effect.lineage === lineage);
+    const isKnown = (path: Path): boolean =>
+      own.some(({ action, paths }) => action !== 'Change' || paths.some((other) => overlap(path, other)));
+    const paths = distinct(
+      found.map(({ path }) => path).filter((path) => !isKnown(path)),
+      formatPath,
+    );
+    const incidental = own.find(({ due }) => !due);
+    if (paths.length === 0) continue;
+    if (incidental) all[all.indexOf(incidental)] = { ...incidental, paths: [...incidental.paths, ...paths] };
+    else all.push({ action: 'Change', due: false, lineage, paths });
+  }
+  return all;
+}
+
+export function changeOf({ action, paths, lineage }: Effect): Change {
+  return {
+    action,
+    ...lineage.ref,
+    fields: action === 'Change' ? paths.slice(0, MAX_FIELDS).map(formatPath) : [],
+  };
+}
+
+function wouldBeDeleted({ id, kept }: ManifestObject, absent: Absent): boolean {
+  return !kept && !absent.has(id);
+}

@@ -1,0 +1,39 @@
+/** What a HelmRelease's settings make of an upgrade. */
+import type { HookRun } from '../../domain/trace/plan.js';
+import type { ApplyMethod } from '../dry-run/overwrites.js';
+import type { Hook } from '../render/manifest.js';
+import type { Subject } from './subject.js';
+
+/** Flux goes on as the last revision was applied, unless told otherwise. It replaces only what it would patch. */
+export function applyMethodOf({ settings: { upgrade }, release }: Subject): ApplyMethod {
+  const { serverSideApply = 'auto' } = upgrade;
+  if (serverSideApply === 'auto' ? release.applyMethod === 'ssa' : serverSideApply === 'enabled')
+    return 'server-side';
+  return upgrade.force ? 'replace' : 'client-side';
+}
+
+/** The hooks that the force runs, each with the events for which it does. */
+export function running(hooks: readonly Hook[], { settings: { upgrade, test } }: Subject): Hook[] {
+  const included = test.filters.filter(({ exclude }) => !exclude);
+  const isTested = (hook: string): boolean =>
+    test.enable &&
+    !test.filters.some(({ name, exclude }) => exclude && name === hook) &&
+    (included.length === 0 || included.some(({ name }) => name === hook));
+  return hooks.flatMap((hook) => {
+    const events = hook.events.filter((event) =>
+      event === 'test' ? isTested(hook.ref.name) : event.endsWith('-upgrade') && !upgrade.disableHooks,
+    );
+    return events.length > 0 ? [{ ...hook, events }] : [];
+  });
+}
+
+export function notesOn(subject: Subject, hooks: readonly HookRun[]): string[] {
+  const { crds } = subject.settings.upgrade;
+  return [
+    applyMethodOf(subject) === 'replace' && 'upgrade.force: every object is replaced, not patched',
+    crds === 'Create' && "upgrade.crds: the chart's CRDs are created where they are absent",
+    crds === 'CreateReplace' && "upgrade.crds: the chart's CRDs are created or replaced",
+    hooks.some(({ events }) => events.includes('test')) &&
+      "test.enable: the chart's tests run after the upgrade",
+  ].filter((note) => note !== false);
+}

@@ -1,0 +1,127 @@
+import { distinct } from '../../domain/distinct.js';
+import { kindId, kindOf, type Kind, type Ref } from '../../domain/refs.js';
+import { chanceIn, secondAfter, zoneOfAnotherDay } from '../compare/chance.js';
+import { follow, pair, type Lineage } from '../compare/pairing.js';
+import { changesSince, inputsOf, type InputChanges, type Inputs } from './inputs.js';
+import type { Live } from '../dry-run/dry-run.js';
+import { overwritesOf, type Overwrite } from '../dry-run/overwrites.js';
+import type { Lookup, Overrides } from '../render/answers.js';
+import type { Hook, Manifest, ManifestObject, Render } from '../render/manifest.js';
+import { effectsOn, stillToDo, withSideEffects, type Effect } from './effects.js';
+import { unlessItFails, type Reproduction } from './reproduce.js';
+import { applyMethodOf, running } from './settings.js';
+import type { Subject } from './subject.js';
+
+/** All that is known of the upgrade that a force would run. The rules of harm read nothing else. */
+export interface Upgrade {
+  readonly subject: Subject;
+  readonly reproduction: Reproduction;
+  /** Every object of the stored revision or of the upgrade. */
+  readonly lineages: readonly Lineage[];
+  readonly effects: readonly Effect[];
+  /** Those that run. `ref` has `*` for what is random in a name. */
+  readonly hooks: readonly { readonly ref: Ref; readonly hook: Hook }[];
+  /** By the id of an object or hook of the upgrade, the same from a second render, if the chart draws on chance. */
+  readonly twins: ReadonlyMap<string, ManifestObject>;
+  readonly live: Live;
+  readonly overwrites: readonly (Overwrite & { readonly lineage: Lineage })[];
+  readonly terminating: readonly Ref[];
+  readonly unserved: readonly Kind[];
+  readonly lookups: readonly Lookup[];
+  readonly inputs: Inputs;
+  /** Unset if this process has not seen what made the release stale. */
+  readonly inputChanges?: InputChanges;
+  /** The upgrade as it would be on a cluster that is not, unless the chart fails there. */
+  readonly whatIf: (overrides: Overrides) => Promise<Render | undefined>;
+}
+
+/** Renders the upgrade, and holds it against the live cluster. It rejects if the chart fails as an upgrade. */
+export async function foresee(subject: Subject, reproduction: Reproduction): Promise<Upgrade> {
+  const { release, stored, absent, render, answers, vocabulary, observer } = subject;
+  const mode = { upgradeTo: release.revision + 1 };
+  observer.step?.(`rendering the upgrade to revision ${mode.upgradeTo}`);
+  const next = await render({ mode });
+  const renderedAt = Date.now();
+  const { lookups } = answers;
+  const chance = chanceIn(vocabulary, lookups);
+  const renderTwin = async (): Promise<Render> => {
+    if (chance === 'clock') await secondAfter(renderedAt);
+    return chance === 'none' ? next : render({ mode, zone: zoneOfAnotherDay(renderedAt) });
+  };
+
+  const willBeServed = (object: ManifestObject | undefined): boolean =>
+    object !== undefined && (object.served || subject.comingGroups.includes(object.ref.apiGroup));
+  const lineages = follow(reproduction.compared, next.objects);
+  const planned = lineages
+    .flatMap((lineage, index) => effectsOn(lineage, reproduction.compared[index]?.paths ?? [], absent))
+    // An object of a kind that is not served is shown by its kind, and is no reason to force.
+    .filter(({ lineage }) => willBeServed(lineage.next ?? lineage.stored));
+  const hooks = running(next.hooks, subject);
+  const removed = planned.flatMap(({ lineage }) => (lineage.next ? [] : (lineage.stored ?? [])));
+  const namespaces = next.objects.flatMap(({ ref }) => ref.namespace ?? []);
+  observer.step?.('asking the API server what it would make of it');
+  const [twin, live, terminating] = await Promise.all([
+    renderTwin(),
+    subject.dryRun.run(next.objects, [...removed, ...hooks.filter(({ ref }) => !ref.name.includes('*'))]),
+    subject.evidence.terminating([...new Set([release.namespace, ...namespaces])]),
+  ]);
+
+  const method = applyMethodOf(subject);
+  const overwrites = lineages.flatMap((lineage) => {
+    const { stored: old, next: object } = lineage;
+    const found = object ? overwritesOf(live.objects.get(object.id) ?? {}, old, object, method) : [];
+    return found.map((overwrite) => ({ ...overwrite, lineage }));
+  });
+  const refused = lineages.filter(({ next: object }) => object && live.objects.get(object.id)?.refusal);
+  dependOnLive(subject, live, [
+    ...[...planned.filter(({ due }) => due), ...overwrites].map(({ lineage }) => lineage),
+    ...refused,
+  ]);
+  const hookLineages = pair([], [hooks, running(twin.hooks, subject)]);
+  const inputs = inputsOf(lookups, new Set([...stored.objects, ...next.objects].map(({ id }) => id)));
+  const changes = subject.since && changesSince(subject.since, inputs);
+  let empty: Promise<Render | undefined> | undefined;
+  const whatIf = (overrides: Overrides): Promise<Render | undefined> =>
+    unlessItFails(render({ mode, overrides }));
+  return {
+    subject,
+    reproduction,
+    lineages,
+    effects: withSideEffects(stillToDo(planned, live, release), overwrites),
+    hooks: hooks.map((hook) => ({
+      hook,
+      ref: hookLineages.find(({ renders }) => renders[0] === hook)?.ref ?? hook.ref,
+    })),
+    twins: twinsOf([...hookLineages, ...pair([], [next.objects, twin.objects])]),
+    live,
+    overwrites,
+    terminating,
+    unserved: unservedIn([...stored.objects, ...next.objects].filter((object) => !willBeServed(object))),
+    lookups,
+    inputs,
+    inputChanges: changes?.causes.length === 0 ? undefined : changes,
+    whatIf: (overrides) => (overrides === 'empty' ? (empty ??= whatIf(overrides)) : whatIf(overrides)),
+  };
+}
+
+export function unservedIn(manifest: Manifest): Kind[] {
+  return distinct(
+    manifest.filter(({ served }) => !served).map(({ ref }) => kindOf(ref)),
+    kindId,
+  );
+}
+
+function twinsOf(lineages: readonly Lineage[]): Map<string, ManifestObject> {
+  return new Map(
+    lineages.flatMap(({ renders: [one, other] }) => (one && other ? [[one.id, other] as const] : [])),
+  );
+}
+
+/** A change that is live already, an overwrite and a refusal all last only while the object stays as it is. */
+function dependOnLive({ evidence }: Subject, live: Live, lineages: readonly Lineage[]): void {
+  for (const { stored, next } of new Set(lineages)) {
+    const object = next ?? stored;
+    const now = live.objects.get(object?.id ?? '')?.now;
+    if (object && now !== undefined) evidence.unchanged(object.ref, now);
+  }
+}

@@ -1,0 +1,77 @@
+import type { KubeObject } from '../../domain/objects.js';
+import type { Conclusion, Finding } from '../../domain/trace/finding.js';
+import { queryId } from '../../domain/trace/query.js';
+import type { Inputs } from '../upgrade/inputs.js';
+import { learn, type Noise, type PassResult } from './ignored-fields.js';
+import type { Pass } from '../trace.js';
+import { Settling } from './convergence.js';
+
+/** What the passes over one release add up to: its finding, and what its inputs were before it went stale. */
+export class History {
+  finding: Finding | undefined;
+  readonly #settling = new Settling();
+  #noise = new Map<string, Noise>();
+  #gist: string | undefined;
+  #baseline: Inputs | undefined;
+  #latest: { readonly revision: number; readonly inputs: Inputs } | undefined;
+  #shrunk: { readonly lengths: string; readonly at: number } | undefined;
+
+  /** What the lookups found when the release was last in sync or, if it has been upgraded since, just before that. */
+  inputsBefore(revision: number): Inputs | undefined {
+    return this.#latest && this.#latest.revision !== revision ? this.#latest.inputs : this.#baseline;
+  }
+
+  /** `wasDrifting`: only fields that had been seen not to matter had changed. `now` is the time of day. */
+  record(release: KubeObject, revision: number, pass: Pass, wasDrifting: boolean, now: number): PassResult {
+    const { basis, dependencies, objects, provisional, lookups, vocabulary, inputs } = pass;
+    const gist = gistOf(pass.conclusion);
+    const sameBasis = this.finding?.basis === basis;
+    const result =
+      sameBasis && gist === this.#gist ? 'same' : sameBasis && wasDrifting ? 'drifted' : 'changed';
+    this.#gist = gist;
+    this.#noise = new Map(
+      lookups.map((lookup) => {
+        const id = queryId(lookup.query);
+        const noise = learn(this.#noise.get(id), lookup, vocabulary, result);
+        return [id, { ...noise, dependency: { ...noise.dependency, found: lookup.objects.length } }];
+      }),
+    );
+    if (inputs) {
+      this.#baseline = pass.conclusion.state === 'stale' ? this.inputsBefore(revision) : inputs;
+      this.#latest = { revision, inputs };
+    }
+
+    const outside = [...(inputs ?? [])].flatMap(([id, { own, input }]) =>
+      own ? [] : [[id, [input.version, this.#noise.get(id)?.input ?? '']] as const],
+    );
+    const noise = [...this.#noise.values()];
+    this.finding = {
+      basis,
+      objects,
+      provisional,
+      conclusion: this.#withShrinking(
+        this.#settling.judge(release, pass.conclusion, new Map(outside)),
+        pass,
+        now,
+      ),
+      dependencies: [...dependencies, ...noise.map(({ dependency }) => dependency)],
+      inputs: noise.map(({ input }) => input),
+    };
+    return result;
+  }
+
+  /** Each further loss starts the wait again. */
+  #withShrinking(conclusion: Conclusion, { shrunk = [] }: Pass, now: number): Conclusion {
+    if (conclusion.state === 'unknown') return conclusion;
+    const lengths = shrunk.join();
+    if (lengths !== this.#shrunk?.lengths) this.#shrunk = { lengths, at: now };
+    return conclusion.state === 'stale' && shrunk.length > 0
+      ? { ...conclusion, shrunkAt: this.#shrunk.at }
+      : conclusion;
+  }
+}
+
+/** Without the values, so that an input which never rests still comes to a force. That plan is made again first. */
+function gistOf(conclusion: Conclusion): string {
+  return JSON.stringify(conclusion.state === 'stale' ? [conclusion.changes, conclusion.harms] : conclusion);
+}

@@ -1,0 +1,145 @@
+import { versionOf } from '../../domain/trace/freshness.js';
+import type { Dependency, Freshness } from '../../domain/trace/finding.js';
+import { hash } from '../../domain/hash.js';
+import { isRecord, stringAt } from '../../domain/json.js';
+import { sameKind, SECRET } from '../../domain/refs.js';
+import { queryId } from '../../domain/trace/query.js';
+import type { Lookup } from '../render/answers.js';
+import type { Vocabulary } from '../load/vocabulary.js';
+
+/**
+ * An input whose status is rewritten all the time would void every finding before it could be used. So the tracer
+ * learns which of its fields change to no effect, and a finding survives changes to those alone.
+ *
+ * A field is a path with `*` for each index and each key that the chart never names. A template can reach such keys
+ * only wholesale, so what holds for one holds for its siblings.
+ */
+type Fields = ReadonlyMap<string, number>;
+
+/** What is known of one lookup. */
+export interface Noise {
+  readonly fields: Fields;
+  /** For each field, the passes in which it had changed to no effect. */
+  readonly idle: ReadonlyMap<string, number>;
+  readonly dependency: Dependency;
+  readonly input: string;
+}
+
+/** How a pass ended, compared with the one before. `drifted`: otherwise, although only idle fields had changed. */
+export type PassResult = 'same' | 'changed' | 'drifted';
+
+/** A field that the chart names is likely to matter at some value, and is given up on more slowly. */
+const PASSES_TO_IDLE_NAMED = 3;
+const MAX_DRIFTING_OBJECTS = 1_000;
+/** A watch has the preferred version of an object, and lacks the last two. */
+const UNSEEN = ['apiVersion', 'kind', 'managedFields', 'kubectl.kubernetes.io/last-applied-configuration'];
+
+export function learn(
+  before: Noise | undefined,
+  lookup: Lookup,
+  vocabulary: Vocabulary,
+  result: PassResult,
+): Noise {
+  const { query, objects } = lookup;
+  const items = objects.map((object) => ({
+    metadata: {
+      uid: stringAt(object, 'metadata', 'uid') ?? '',
+      resourceVersion: stringAt(object, 'metadata', 'resourceVersion') ?? '',
+    },
+  }));
+  const version = versionOf({ state: 'present', items });
+  const input = `${queryId(query)}@${version}`;
+  // Secrets are never cached wholesale, and a long list would be hashed on the event loop.
+  const isOpaque =
+    objects.length > MAX_DRIFTING_OBJECTS || (query.name === undefined && sameKind(query, SECRET));
+  const fieldsIn = isOpaque ? opaqueFields : (object: unknown): Fields => fieldsOf(object, vocabulary);
+  const fields = sum(objects.map(fieldsIn));
+  const changed = before ? changedFields(before.fields, fields) : [];
+  const idle = new Map(before?.idle);
+  for (const name of idle.keys()) {
+    const wasBusy = changed.includes(name);
+    if (result === 'drifted' && wasBusy) idle.delete(name);
+    else if (isNamed(name) && !wasBusy) idle.delete(name);
+    // One more pass has to show that the new conclusion does not hang on it.
+    else if (isNamed(name) && result === 'changed')
+      idle.set(name, Math.min(idle.get(name) ?? 0, PASSES_TO_IDLE_NAMED - 1));
+  }
+  if (result === 'same') for (const name of changed) idle.set(name, (idle.get(name) ?? 0) + 1);
+
+  const ignored = new Set(
+    [...idle].flatMap(([name, passes]) => (isNamed(name) && passes < PASSES_TO_IDLE_NAMED ? [] : name)),
+  );
+  const recheck = ignored.size === 0 ? undefined : tolerate(ignored, fields, fieldsIn);
+  const isNews = before === undefined || changed.some((name) => !ignored.has(name));
+  return {
+    fields,
+    idle,
+    dependency: { ...query, version, recheck, detail: isOpaque ? 'metadata' : 'full' },
+    input: isNews ? input : before.input,
+  };
+}
+
+function tolerate(
+  ignored: ReadonlySet<string>,
+  fields: Fields,
+  fieldsIn: (object: unknown) => Fields,
+): Dependency['recheck'] {
+  const known = new WeakMap<object, Fields>();
+  return (objects): Freshness => {
+    const now = sum(
+      objects.map((object) => {
+        const own = known.get(object) ?? fieldsIn(object);
+        known.set(object, own);
+        return own;
+      }),
+    );
+    // An input that has been emptied is the one that makes a force destructive.
+    const tolerated = (name: string): boolean =>
+      ignored.has(name) && (now.has(name) || name.startsWith('/status/'));
+    return changedFields(fields, now).every(tolerated) ? 'drifting' : 'outdated';
+  };
+}
+
+/** Of a list that is watched as metadata, all that shows is who is in it, and that one of them was written. */
+function opaqueFields(object: unknown): Fields {
+  const [uid = '', version = ''] = ['uid', 'resourceVersion'].map((key) => stringAt(object, 'metadata', key));
+  return new Map([
+    ['/members/*', hash(uid)],
+    ['/writes/*', hash(`${uid}/${version}`)],
+  ]);
+}
+
+function fieldsOf(object: unknown, vocabulary: Vocabulary): Fields {
+  const fields = new Map<string, number>();
+  const visit = (value: unknown, name: string, place: number, depth: number): void => {
+    if (Array.isArray(value)) {
+      value.forEach((item, index) => visit(item, `${name}/*`, hash(`/${index}`, place), depth + 1));
+    } else if (isRecord(value)) {
+      for (const [key, item] of Object.entries(value)) {
+        if (UNSEEN.indexOf(key) >= (depth === 0 ? 0 : 2)) continue;
+        const step = depth === 0 || vocabulary.names(key) ? key : '*';
+        visit(item, `${name}/${step}`, hash(`/${key}`, place), depth + 1);
+      }
+    } else {
+      fields.set(name, (fields.get(name) ?? 0) + hash(JSON.stringify(value), place));
+    }
+  };
+  visit(object, '', hash(stringAt(object, 'metadata', 'name') ?? ''), 0);
+  return fields;
+}
+
+function sum(parts: readonly Fields[]): Fields {
+  const total = new Map<string, number>();
+  for (const part of parts) for (const [name, value] of part) total.set(name, (total.get(name) ?? 0) + value);
+  return total;
+}
+
+function changedFields(before: Fields, after: Fields): string[] {
+  return [...new Set([...before.keys(), ...after.keys()])].filter(
+    (name) => before.get(name) !== after.get(name),
+  );
+}
+
+function isNamed(field: string): boolean {
+  return !field.endsWith('/*');
+}

@@ -1,0 +1,58 @@
+import { createHash } from 'node:crypto';
+import { buffer } from 'node:stream/consumers';
+import { arrayAt, field, parseJson, stringAt } from '../../domain/json.js';
+import { TraceFailure } from '../../domain/trace/failure.js';
+import { byteBudget, LIMITS } from '../../domain/trace/limits.js';
+import type { Ports } from '../ports.js';
+
+/** By API group, a digest of its versions and kinds. */
+export type ServedApis = ReadonlyMap<string, string>;
+
+/** What a finding assumes of the served APIs. `.Capabilities` leaves no trace in a render's requests. */
+export interface ApiAssumption {
+  readonly served: ServedApis;
+  readonly concerns: (group: string) => boolean;
+}
+
+const AGGREGATED = ['v2', 'v2beta1'].map(
+  (version) => `application/json;g=apidiscovery.k8s.io;v=${version};as=APIGroupDiscoveryList`,
+);
+
+/** One request. A server older than 1.27 tells only of groups and versions. */
+export async function readServedApis(ports: Ports): Promise<ServedApis> {
+  const accept = [...AGGREGATED, 'application/json'].join();
+  let list: unknown;
+  try {
+    const { status, body } = await ports.get('/apis', { accept }, AbortSignal.timeout(LIMITS.seconds * 1000));
+    const whole = await buffer(byteBudget('the list of APIs', LIMITS.answerBytes)(body));
+    if (status === 200) list = parseJson(whole.toString());
+  } catch (error) {
+    if (error instanceof TraceFailure) throw error;
+  }
+  if (!stringAt(list, 'kind')?.endsWith('List'))
+    throw new TraceFailure('ApiError', 'cannot discover the APIs');
+  return new Map(
+    [...arrayAt(list, 'items'), ...arrayAt(list, 'groups')].map((group) => {
+      const served = arrayAt(group, 'versions').flatMap((version) => {
+        const name = stringAt(version, 'version') ?? '';
+        return [
+          name,
+          ...arrayAt(version, 'resources').map(
+            (resource) => `${name}/${stringAt(resource, 'responseKind', 'kind') ?? ''}`,
+          ),
+        ];
+      });
+      const name = stringAt(field(group, 'metadata') ?? group, 'name') ?? '';
+      return [name, createHash('sha256').update(served.sort().join()).digest('base64')];
+    }),
+  );
+}
+
+export function holds({ served, concerns }: ApiAssumption, now: ServedApis): boolean {
+  return (
+    served === now ||
+    [...served.keys(), ...now.keys()].every(
+      (group) => served.get(group) === now.get(group) || !concerns(group),
+    )
+  );
+}

@@ -1,0 +1,255 @@
+import { parseRelease } from '../../domain/helm-release.js';
+import type { SpokeRef } from '../../domain/reads.js';
+import { refId, type Ref } from '../../domain/refs.js';
+import { whyNotTraceable } from '../../domain/trace/basis.js';
+import { URGENCIES, type Finding, type Findings, type Urgency } from '../../domain/trace/finding.js';
+import { freshnessOf } from '../../domain/trace/freshness.js';
+import { History } from './history.js';
+import { clusterKey, KnownApis } from './known-apis.js';
+import { Pacing, type Occasion } from './backoff.js';
+import { runPass, type PassOptions } from '../trace.js';
+import { Patience } from './patience.js';
+import type { Observer } from '../ports.js';
+import { PassQueue, type QueueObserver } from './queue.js';
+import { RunSlots } from './run-slots.js';
+import { holds, type ApiAssumption, type ServedApis } from './served-apis.js';
+
+export interface WorkerOptions extends Omit<PassOptions, 'signal' | 'observer' | 'inSlot'> {
+  /** How many passes, and how many runs of helm, there may be at once. */
+  readonly concurrency: number;
+  readonly observerOf: (target: Ref) => Observer;
+  readonly queueObserver: QueueObserver;
+  /** A release has a new finding, or has lost the one that it had. */
+  readonly published: (target: Ref) => void;
+}
+
+const RETRY_MS = 2_000;
+/** A plan rests on more of the cluster than can be watched, so one that is older is made again before it is forced. */
+const PLAN_LIFE_MS = 2_000;
+
+interface TracedRelease {
+  readonly target: Ref;
+  spoke?: SpokeRef;
+  readonly history: History;
+  readonly pacing: Pacing;
+  readonly abort: AbortController;
+  apis?: ApiAssumption;
+  /** Its finding does not hold, for a reason that no read shows. */
+  isVoid?: boolean;
+  tracedAt?: number;
+  /** The demand that no pass has taken up yet. */
+  wanted?: Urgency;
+  /** The next pass is made even if nothing seems to have changed. */
+  renew?: boolean;
+  timer?: NodeJS.Timeout;
+  /** Set from the time that a pass joins the queue until it has ended. */
+  work?: Promise<void>;
+}
+
+/** Traces releases in the background, as gates ask for it. */
+export class Worker implements Findings {
+  readonly #queue: PassQueue<TracedRelease>;
+  readonly #releases = new Map<string, TracedRelease>();
+  readonly #options: WorkerOptions;
+  readonly #runSlots: RunSlots;
+  readonly #apis: KnownApis;
+  #stopped = false;
+
+  constructor(options: WorkerOptions) {
+    this.#options = options;
+    this.#queue = new PassQueue(options.concurrency, options.queueObserver);
+    this.#runSlots = new RunSlots(options.concurrency);
+    this.#apis = new KnownApis(options.ports);
+  }
+
+  latest(target: Ref): Finding | undefined {
+    const release = this.#releases.get(refId(target));
+    const finding = release?.history.finding;
+    return finding && release.isVoid ? { ...finding, basis: '' } : finding;
+  }
+
+  ask(target: Ref, urgency: Urgency, spoke?: SpokeRef): void {
+    if (this.#stopped) return;
+    const release: TracedRelease = this.#releases.get(refId(target)) ?? {
+      target,
+      history: new History(),
+      pacing: new Pacing(),
+      abort: new AbortController(),
+    };
+    this.#releases.set(refId(target), release);
+    release.spoke = spoke;
+    if (release.wanted !== undefined && URGENCIES.indexOf(release.wanted) <= URGENCIES.indexOf(urgency))
+      return;
+    release.wanted = urgency;
+    this.#queue.hasten(release, urgency);
+    this.#schedule(release);
+  }
+
+  /** Resolves once the release's plan, if it has one, is either fit to be forced or void. */
+  async renew(target: Ref): Promise<void> {
+    const release = this.#releases.get(refId(target));
+    if (release?.history.finding?.conclusion.state !== 'stale') return;
+    this.#queue.hasten(release, 'now');
+    await release.work;
+    release.wanted = 'now';
+    release.renew = performance.now() - (release.tracedAt ?? 0) > PLAN_LIFE_MS;
+    await (release.work ?? this.#start(release));
+    if (release.renew) this.#void(release);
+  }
+
+  /** Looks at what the hub or these spokes serve now, and voids the findings that assumed otherwise. */
+  async recheckApis(clusters: Iterable<string> = [clusterKey(undefined)]): Promise<void> {
+    const recheck = async (key: string): Promise<void> => {
+      const served = await this.#apis.refresh(key);
+      if (served) for (const release of this.#releasesIn(key)) this.#recheck(release, served);
+    };
+    await Promise.all([...clusters].map(recheck));
+  }
+
+  /** For a command that does not stay: waits for the passes that are wanted soon, and says if there were any. */
+  async catchUp(): Promise<boolean> {
+    const due = [...this.#releases.values()].filter(
+      ({ wanted = 'eventually', work }) => wanted !== 'eventually' || work !== undefined,
+    );
+    await Promise.all(due.map((release) => release.work ?? this.#start(release)));
+    return due.length > 0;
+  }
+
+  /** Drops all that is known of a release, and ends its pass. */
+  async forget(target: Ref): Promise<void> {
+    const release = this.#releases.get(refId(target));
+    this.#releases.delete(refId(target));
+    clearTimeout(release?.timer);
+    release?.abort.abort();
+    const key = clusterKey(release?.spoke);
+    if (release?.spoke && this.#releasesIn(key).length === 0) this.#apis.forget(key);
+    await release?.work;
+  }
+
+  /** Resolves once every helm has been killed and every workspace removed. */
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    await Promise.all([...this.#releases.values()].map(({ target }) => this.forget(target)));
+  }
+
+  #releasesIn(cluster: string): TracedRelease[] {
+    return [...this.#releases.values()].filter(({ spoke }) => clusterKey(spoke) === cluster);
+  }
+
+  #recheck(release: TracedRelease, served: ServedApis): void {
+    if (release.isVoid || release.apis === undefined || holds(release.apis, served)) return;
+    this.#void(release);
+  }
+
+  #void(release: TracedRelease): void {
+    release.isVoid = true;
+    this.#options.published(release.target);
+  }
+
+  #schedule(release: TracedRelease, atLeastMs = 0): void {
+    if (release.work || release.wanted === undefined || release.abort.signal.aborted) return;
+    clearTimeout(release.timer);
+    const notBefore = release.pacing.notBefore(
+      occasionOf(release.wanted !== 'eventually', release.history.finding),
+    );
+    release.timer = setTimeout(
+      () => void this.#start(release),
+      Math.max(atLeastMs, notBefore - performance.now()),
+    );
+  }
+
+  #start(release: TracedRelease): Promise<void> {
+    clearTimeout(release.timer);
+    release.work = this.#queued(release)
+      .catch((error: unknown) => {
+        if (!release.abort.signal.aborted) this.#options.observerOf(release.target).crashed?.(error);
+        release.wanted ??= 'soon';
+        return RETRY_MS;
+      })
+      .then((pauseMs) => {
+        release.work = undefined;
+        this.#schedule(release, pauseMs);
+      });
+    return release.work;
+  }
+
+  /** A pass that its spoke keeps waiting makes way for those of other clusters. */
+  #queued(release: TracedRelease): Promise<number> {
+    return this.#queue.run(release, clusterKey(release.spoke), release.wanted ?? 'soon', (lendPlace) => {
+      const makeWay = (until: Promise<void>): void => {
+        lendPlace(until);
+        this.#runSlots.makeRoom();
+      };
+      return this.#attend(release, release.spoke && new Patience(makeWay));
+    });
+  }
+
+  /** Resolves to the pause before any further demand is taken up. */
+  async #attend(traced: TracedRelease, patience: Patience | undefined): Promise<number> {
+    const { target, history, pacing, abort, wanted: urgency = 'soon' } = traced;
+    const { ports, observerOf, published } = this.#options;
+    const timed = <T>(work: Promise<T>): Promise<T> => patience?.during(work) ?? work;
+    abort.signal.throwIfAborted();
+    traced.wanted = undefined;
+
+    // The gate asked on the word of a cache, which may be behind the finding as well as ahead of it.
+    const finding = this.latest(target);
+    const { read, freshness } = await timed(
+      ports.read((reader) => {
+        const read = reader.get(target, 'full');
+        return {
+          read,
+          freshness:
+            read.state === 'present' && finding
+              ? freshnessOf(finding, parseRelease(read.object), reader)
+              : 'outdated',
+        };
+      }),
+    );
+    // Taken first, so that an API that arrives during the pass voids it.
+    const { spoke } = traced;
+    const served = await timed(this.#apis.of(spoke));
+    // A spoke's fault is for the pass to report.
+    if (read.state === 'unknown' || (served === undefined && spoke === undefined)) {
+      traced.wanted ??= urgency;
+      return RETRY_MS;
+    }
+    if (read.state !== 'present') return 0;
+    const release = parseRelease(read.object);
+    if (whyNotTraceable(release)) return 0;
+    if (freshness === 'current' && !traced.renew && !(finding?.provisional && urgency === 'eventually'))
+      return 0;
+
+    const observer = observerOf(target);
+    const revision = release.newest?.version ?? 0;
+    const startedAt = performance.now();
+    const pass = await runPass(read.object, {
+      ...this.#options,
+      ports: patience?.timing(ports) ?? ports,
+      observer,
+      since: history.inputsBefore(revision),
+      signal: abort.signal,
+      inSlot: this.#runSlots.of(clusterKey(spoke), patience),
+    });
+    const endedAt = performance.now();
+    const result = history.record(read.object, revision, pass, freshness === 'drifting', Date.now());
+    pacing.record(occasionOf(freshness === 'outdated', finding), result === 'same', startedAt, endedAt);
+    observer.traced?.((endedAt - startedAt) / 1000, pass.conclusion.state);
+    // What was asked meanwhile was about the old finding. The gate asks again if the new one is outdated too.
+    Object.assign(traced, {
+      wanted: undefined,
+      renew: false,
+      isVoid: false,
+      tracedAt: endedAt,
+      apis: pass.concerns && { served: served ?? new Map(), concerns: pass.concerns },
+    });
+    if (served) this.#recheck(traced, (await timed(this.#apis.of(spoke))) ?? served);
+    published(target);
+    return 0;
+  }
+}
+
+function occasionOf(isOutdated: boolean, finding: Finding | undefined): Occasion {
+  if (isOutdated) return 'outdated';
+  return finding?.provisional && finding.conclusion.state === 'unknown' ? 'failing' : 'drifting';
+}

@@ -1,0 +1,44 @@
+import { describe, expect, test } from '@jest/globals';
+import { parseArguments } from '../../../src/cli/arguments.js';
+import { CHECK_FLAGS, FLAGS, policyOf, RUN_FLAGS } from '../../../src/cli/flags.js';
+
+const parse = (line: string, flags = RUN_FLAGS) => parseArguments(line.split(' ').filter(Boolean), flags);
+
+describe('flags', () => {
+  test.each([
+    ['--tick=1m30s', FLAGS.tick, 90_000],
+    ['--tick 2s --tick 3s', FLAGS.tick, 3000],
+    ['--debounce=0', FLAGS.debounce, 0],
+    ['--observe', FLAGS.observe, true],
+    ['--gates=false', FLAGS.gates, false],
+    ['--metrics-bind-address=0', FLAGS.metricsAddress, undefined],
+    ['--metrics-bind-address=:0', FLAGS.metricsAddress, { port: 0 }],
+    ['--metrics-bind-address=[::1]:80', FLAGS.metricsAddress, { host: '::1', port: 80 }],
+    ['--events-addr=', FLAGS.eventsAddress, undefined],
+  ])('%s', (line, flag, expected) => {
+    expect(parse(line).get(flag)).toEqual(expected);
+  });
+
+  test.each(['-o json', '-ojson', '-o=json', '--output json -f -'])('%s asks for JSON', (line) => {
+    expect(parse(line, CHECK_FLAGS).get(FLAGS.output)).toBe('json');
+  });
+
+  test.each([
+    ['--tock=1s', 'unknown flag --tock'],
+    ['--constructor', 'unknown flag --constructor'],
+    ['--tick', '--tick needs a duration'],
+    ['--kubeconfig --observe', '--kubeconfig needs a file'],
+    ['--tick=0', '--tick: expected a duration'],
+    ['--tick -1s', 'got "-1s"'],
+    ['--tick=1000h', 'to 576h'],
+    ['--force-burst=1.5', '--force-burst: expected a whole number'],
+    ['--observe=maybe', '--observe: expected true or false'],
+    ['--metrics-bind-address=8080', '--metrics-bind-address: expected HOST:PORT'],
+    ['--metrics-bind-address=:70000', '--metrics-bind-address'],
+    ['--watch-label-selector==', '--watch-label-selector: expected a label selector'],
+    ['--events-addr=ftp://user:token@host', /^--events-addr: expected an http or https URL$/],
+    ['--min-force-interval=2h', '--max-force-interval must not be less than --min-force-interval'],
+  ])('%s is refused', (line, message) => {
+    expect(() => policyOf(parse(line))).toThrow(message);
+  });
+});

@@ -1,0 +1,125 @@
+import { describe, expect, test } from '@jest/globals';
+import fc from 'fast-check';
+import { parseArguments } from '../../../src/cli/arguments.js';
+import { TRACE_FLAGS } from '../../../src/cli/flags.js';
+import { readReleaseFile } from '../../../src/cli/release-file.js';
+import { parseObjectName, SURVEY_FLAGS } from '../../../src/cli/trace-flags.js';
+import { scopeOf } from '../../../src/cli/trace-scope.js';
+import { kindId } from '../../../src/domain/refs.js';
+import { UsageError } from '../../../src/domain/usage-error.js';
+
+const RUNS = { seed: 13, numRuns: 300 };
+
+describe('the arguments of `trace`', () => {
+  const scope = (line: string) =>
+    scopeOf(
+      parseArguments(line.split(' ').filter(Boolean), [...Object.values(SURVEY_FLAGS), ...TRACE_FLAGS]),
+    );
+
+  test.each([
+    ['a/b --diff --without=Node/n', { type: 'release', target: { namespace: 'a', name: 'b' } }],
+    ['-n a b', { type: 'release', target: { namespace: 'a', name: 'b' } }],
+    ['-A', { type: 'survey', everywhere: true }],
+    ['-l a=b', { type: 'survey', everywhere: false, namespace: undefined }],
+    ['--uses Node/n', { type: 'survey', everywhere: true }],
+    ['--without Node/n -n a', { type: 'survey', everywhere: false, namespace: 'a' }],
+    ['-f - -n a --chart .', { type: 'preview', file: '-', namespace: 'a' }],
+  ])('%s', (line, expected) => {
+    expect(scope(line)).toMatchObject(expected);
+  });
+
+  test.each([
+    ['', 'trace needs NAMESPACE/NAME, or one of -A'],
+    ['-A -n a', '--all-namespaces and --namespace exclude each other'],
+    ['-A a/b', "a release's name and --all-namespaces exclude each other"],
+    ['-f x a/b', "a release's name and --filename exclude each other"],
+    ['-f x -A', '--all-namespaces and --filename exclude each other'],
+    ['-n a b/c', 'NAMESPACE/NAME and --namespace exclude each other'],
+    ['-A --chart .', '--chart needs NAMESPACE/NAME or --filename'],
+    ['-l a=b=c', '--selector: expected a label selector'],
+    ['-n A', "--namespace: expected a namespace's name"],
+    ['-A --without=', '--without needs KIND[.GROUP]/[NAMESPACE/]NAME'],
+    ['-A --fail-on=all', '--fail-on: expected one of any, stale, held'],
+    ...['Secret', 'Secret/', '/a', 'Secret//a', 'Secret./a', 'Secret/a/b/c'].map((name) => [
+      `--uses=${name}`,
+      '--uses: expected KIND',
+    ]),
+  ])('%s is refused', (line, message) => {
+    expect(() => scope(line)).toThrow(message);
+  });
+
+  test("an object's name is refused, or read without loss", () => {
+    const text = fc
+      .array(fc.constantFrom('Secret', 'a', 'b-c', '.', '/', '/', ':', '%', ' '))
+      .map((parts) => parts.join(''));
+    fc.assert(
+      fc.property(text, (typed) => {
+        const ref = parseObjectName(typed);
+        return (
+          !ref ||
+          [kindId(ref), ref.namespace, ref.name].filter((part) => part !== undefined).join('/') === typed
+        );
+      }),
+      { ...RUNS, numRuns: 3000 },
+    );
+  });
+});
+
+describe('a file of HelmReleases', () => {
+  const RELEASE = `apiVersion: helm.toolkit.fluxcd.io/v2
+kind: HelmRelease
+metadata:
+  name: app
+spec:
+  chartRef: {kind: OCIRepository, name: app}
+`;
+  const read = (text: string | Buffer, given?: string) =>
+    readReleaseFile(Buffer.from(text), 'f', { given, context: 'here' });
+
+  test('has values as kubectl reads them', () => {
+    const [release] = read(`${RELEASE}  values: {a: yes, b: 0644, c: null, d: "no", e: 12:30}`);
+    expect(release.spec.values).toEqual({ a: true, b: 420, c: null, d: 'no', e: '12:30' });
+  });
+
+  test('may have other objects, lists and empty documents, and be indented or in UTF-16', () => {
+    const list = `kind: List\nitems:\n- ${RELEASE.replace('name: app', 'name: listed').replaceAll('\n', '\n  ')}`;
+    const text = `# ours\n---\n${RELEASE.replace(/^(?=.)/gm, '  ')}---\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: v}}\n---\n${list}`;
+    const releases = read(Buffer.from(`\ufeff${text.replaceAll('\n', '\r\n')}`, 'utf16le'));
+    expect(releases.map(({ ref }) => `${ref.namespace}/${ref.name}`)).toEqual(['here/app', 'here/listed']);
+    expect([...releases[0].companions.keys()]).toEqual(['ConfigMap/here/v']);
+  });
+
+  test.each([
+    ['', 'f: holds no HelmRelease'],
+    [RELEASE.replace('kind: HelmRelease', 'kind: Helmrelease'), 'f:2: kind: must be HelmRelease'],
+    [RELEASE.replace('/v2', '/v1'), 'f:1: apiVersion: must be helm.toolkit.fluxcd.io/v2'],
+    [`${RELEASE}values: {}`, 'f:7: values: is no known field'],
+    [`${RELEASE}  values: text`, 'f:7: spec.values: must be a map'],
+    [`${RELEASE}  chart: {}`, 'f:5: spec: needs exactly one of chart and chartRef'],
+    [`${RELEASE}---\n${RELEASE}`, 'f:11: a second HelmRelease is named app'],
+    [
+      RELEASE.replace('name: app', 'name: app\n  namespace: other'),
+      'f:5: metadata.namespace: is other, and --namespace is given',
+    ],
+  ])('is refused with its line (%#)', (text, message) => {
+    expect(() => read(text, 'given')).toThrow(message);
+  });
+
+  test('is read or refused in one line, however it is damaged', () => {
+    fc.assert(
+      fc.property(
+        fc.nat(RELEASE.length),
+        fc.nat(8),
+        fc.stringMatching(/^[-:&*![{\n "a1]{0,4}$/),
+        (at, cut, insert) => {
+          try {
+            return read(RELEASE.slice(0, at) + insert + RELEASE.slice(at + cut)).length === 1;
+          } catch (error) {
+            return error instanceof UsageError && /^f(:\d+)?: .+$/.test(error.message);
+          }
+        },
+      ),
+      RUNS,
+    );
+  });
+});

@@ -1,0 +1,124 @@
+import { describe, expect, test } from '@jest/globals';
+import { surveyText } from '../../../src/cli/survey-text.js';
+import { exitCodeOf } from '../../../src/cli/survey.js';
+import { screenOf } from '../../../src/cli/terminal.js';
+import { reportOf } from '../../../src/cli/trace-report.js';
+import { textOf } from '../../../src/cli/trace-text.js';
+import { previewReportOf } from '../../../src/cli/what-if-report.js';
+import { HELM_RELEASE } from '../../../src/domain/refs.js';
+
+const TARGET = { ...HELM_RELEASE, namespace: 'shop', name: 'checkout' };
+const PIPE = screenOf({}, {});
+const ref = (kind: string, name: string) => ({ apiGroup: '', kind, namespace: 'shop', name });
+const release = (spec = {}) => ({ metadata: { namespace: 'shop', name: 'checkout' }, spec });
+const stale = (...harms: object[]) => ({
+  lookups: [],
+  conclusion: {
+    state: 'stale',
+    id: 'abc123',
+    changes: ['checkout-settings', 'other'].map((name) => ({
+      action: 'Change',
+      ...ref('ConfigMap', name),
+      fields: [],
+    })),
+    restarts: [ref('Deployment', 'checkout')],
+    ...{ sideEffects: [], hooks: [], notes: [], unserved: [], harms },
+  },
+});
+const FALL_BACK = { reason: 'ChangeNotAllowed', permit: 'FallBack', message: 'a force would leave it empty' };
+
+describe("a release's report", () => {
+  test('offers a force, and no approval, where nothing holds it', () => {
+    expect(reportOf(TARGET, release(), stale())).toMatchObject({
+      reason: 'ForceDue',
+      command: expect.stringMatching(/--force$/),
+      approve: undefined,
+    });
+  });
+
+  test('gives the command that approves a held plan, unless the upgrade would fail', () => {
+    expect(textOf(reportOf(TARGET, release(), stale(FALL_BACK)), PIPE)).toMatch(
+      /\nTo have rendergate force this plan: kubectl -n shop annotate .* rendergate.dev\/approve=abc123\nTo force it all the same: flux/,
+    );
+    expect(
+      reportOf(TARGET, release(), stale(FALL_BACK, { reason: 'WouldFail', message: 'no' })).approve,
+    ).toBeUndefined();
+  });
+
+  test('offers no force for a suspended release', () => {
+    const [alone, held] = [stale(), stale(FALL_BACK)].map((pass) =>
+      reportOf(TARGET, release({ suspend: true }), pass),
+    );
+    expect(textOf(alone, PIPE)).toMatch(
+      /\(Suspended\).*\nPlan: abc123\nFirst: flux resume helmrelease checkout -n shop\n$/,
+    );
+    expect(held).toMatchObject({
+      reason: 'ChangeNotAllowed',
+      message: expect.stringContaining('; and Suspended'),
+      command: alone.command,
+      approve: undefined,
+    });
+  });
+
+  test('of a preview has no id, no command and no word of a force', () => {
+    const text = textOf(previewReportOf(TARGET, release(), { ...stale(FALL_BACK), action: 'upgrade' }), PIPE);
+    expect(text).toMatch(/\nunsatisfied \(ChangeNotAllowed\): Flux would leave it empty \(FallBack\)\n$/);
+    expect(text).not.toMatch(/abc123|force|approve/);
+  });
+});
+
+describe('a survey', () => {
+  const [due, held] = [stale(), stale(FALL_BACK)].map((pass) => reportOf(TARGET, release(), pass));
+  const [unknown, waiting] = ['unknown', 'waiting'].map((state) =>
+    reportOf(TARGET, release(), {
+      conclusion: { state, reason: 'RenderFailed', message: `\x1b[2J${'long '.repeat(50)}` },
+      lookups: [],
+    }),
+  );
+  const linesOn = (stream: object, env = {}) =>
+    surveyText({ version: 1, releases: [held, unknown] }, screenOf(stream, env)).split('\n');
+
+  test.each([
+    [120, 'change ConfigMap/checkout-settings +1, restart Deployment/checkout'],
+    [90, 'change ConfigMap +1, restart Deployment'],
+    [70, 'change 2, restart 1'],
+  ])('says as much as fits into %i columns', (columns, plan) => {
+    const lines = linesOn({ isTTY: true, columns }, { NO_COLOR: '1' });
+    expect(lines[1]).toBe(`shop/checkout  stale    -        FallBack  ${plan}`);
+    expect(lines[2]).toHaveLength(columns);
+  });
+
+  test("names a remote release's cluster, as its own report does", () => {
+    const remote = reportOf(TARGET, release(), { ...stale(), cluster: 'shop/edge' });
+    expect(textOf(remote, PIPE)).toMatch(/^HelmRelease shop\/checkout, in cluster shop\/edge\n/);
+    expect(surveyText({ version: 1, releases: [remote, due] }, PIPE)).toMatch(
+      /^RELEASE {8}CLUSTER {4}STATE .*\nshop\/checkout {2}shop\/edge {2}stale .*\nshop\/checkout {13}stale /,
+    );
+  });
+
+  test('has colour only on a terminal that wants it', () => {
+    const terminal = { isTTY: true, columns: 80 };
+    const all = [
+      linesOn(terminal),
+      linesOn({}),
+      linesOn(terminal, { NO_COLOR: '1' }),
+      linesOn(terminal, { TERM: 'dumb' }),
+    ];
+    expect(all.map((lines) => lines.join().includes('\x1b'))).toEqual([true, false, false, false]);
+  });
+
+  test.each([
+    ['any', [0, 1, 2, 2, 2]],
+    ['stale', [0, 0, 0, 1, 1]],
+    ['held', [0, 0, 0, 0, 1]],
+  ])('exits by --fail-on=%s', (failOn, codes) => {
+    expect(
+      codes.map((_, count) => exitCodeOf([waiting, unknown, due, held].slice(0, count), failOn)),
+    ).toEqual(codes);
+  });
+
+  test('lets no --fail-on pass an edit, or a deletion, after which the chart does not render', () => {
+    const supposed = [{ preview: {} }, { without: ref('Secret', 'db') }];
+    expect(supposed.map((extra) => exitCodeOf([{ ...unknown, ...extra }], 'held'))).toEqual([2, 2]);
+  });
+});
