@@ -5,18 +5,18 @@ import { loadKubeconfig, type Kubeconfig } from '../kube/kubeconfig.js';
 import { TIMINGS } from '../kube/timings.js';
 import type { Arguments } from '../cli/arguments.js';
 import { FLAGS } from '../cli/flags.js';
-import { Spokes, type Connection } from './reads/spokes.js';
+import { Remotes, type Connection } from './reads/remote-clusters.js';
 import { VERSION } from './version.js';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
-/** The hub, and the way to its spokes. */
+/** The hub, and the way to its remote clusters. */
 export interface Cluster extends Connection {
   /** The pod's or the context's. */
   readonly namespace: string;
   readonly watched?: WatchedNamespaces;
   /** Set with --remote-clusters. */
-  readonly spokes?: Spokes;
+  readonly remotes?: Remotes;
 }
 
 /** Reads the kubeconfig. No connection is made until the first request. */
@@ -32,8 +32,8 @@ export function clusterOf({ get }: Arguments, env: Environment): Cluster {
     discovery: new Discovery(api),
     namespace: kubeconfig.namespace,
     watched: get(FLAGS.watchNamespaces),
-    spokes: get(FLAGS.remoteClusters)
-      ? new Spokes((theirs) => new Api(theirs, () => theirs, userAgent, timings, 'spoke'))
+    remotes: get(FLAGS.remoteClusters)
+      ? new Remotes((theirs) => new Api(theirs, () => theirs, userAgent, timings, 'remote'))
       : undefined,
   };
 }

@@ -1,20 +1,20 @@
-import type { SpokeRef } from '../domain/reads.js';
-import { fromSpoke, readerOf } from '../domain/spokes.js';
+import type { RemoteRef } from '../domain/reads.js';
+import { fromRemote, readerOf } from '../domain/remote-clusters.js';
 import type { Request } from '../kube/api.js';
 import { connectionError } from '../kube/errors.js';
 import { TraceFailure } from '../domain/trace/failure.js';
 import { FIELD_MANAGER, type Ports, type Reply } from '../tracer/ports.js';
 import type { Cluster } from './cluster.js';
 import { LiveReads } from './reads/live-reader.js';
-import type { Spokes } from './reads/spokes.js';
+import type { Remotes } from './reads/remote-clusters.js';
 
-/** The tracer's way to the hub, and from there to any spoke. */
+/** The tracer's way to the hub, and from there to any remote cluster. */
 export function tracePorts(hub: Cluster): Ports {
-  const { api, spokes } = hub;
+  const { api, remotes } = hub;
   return {
     ...requestsBy((request) => api.request(request)),
     read: (view) => new LiveReads(hub).evaluate(view),
-    spoke: spokes && ((ref, kubeconfig) => spokePorts(hub, spokes, ref, kubeconfig)),
+    remote: remotes && ((ref, kubeconfig) => remotePorts(hub, remotes, ref, kubeconfig)),
   };
 }
 
@@ -33,10 +33,10 @@ function requestsBy(send: (request: Request) => Promise<Reply>): Pick<Ports, 'ge
 }
 
 /** They keep to this one kubeconfig, whatever becomes of its Secret, and hold its connection only while they use it. */
-function spokePorts(hub: Cluster, spokes: Spokes, ref: SpokeRef, kubeconfig: string): Ports {
-  const find = (): ReturnType<Spokes['connect']> => spokes.connect(ref, kubeconfig);
+function remotePorts(hub: Cluster, remotes: Remotes, ref: RemoteRef, kubeconfig: string): Ports {
+  const find = (): ReturnType<Remotes['connect']> => remotes.connect(ref, kubeconfig);
   const unavailable = (cause: string): TraceFailure => {
-    const { reason, message } = fromSpoke<never>(ref, {
+    const { reason, message } = fromRemote<never>(ref, {
       state: 'unknown',
       reason: 'ApiError',
       message: cause,
@@ -44,10 +44,10 @@ function spokePorts(hub: Cluster, spokes: Spokes, ref: SpokeRef, kubeconfig: str
     return new TraceFailure(reason, message);
   };
   const send = async (request: Request): Promise<Reply> => {
-    const spoke = find();
-    if ('state' in spoke) throw new TraceFailure(spoke.reason, spoke.message, 'lasting');
-    const letGo = spoke.hold();
-    const reply = await spoke.api.request(request).catch((error: unknown) => {
+    const remote = find();
+    if ('state' in remote) throw new TraceFailure(remote.reason, remote.message, 'lasting');
+    const letGo = remote.hold();
+    const reply = await remote.api.request(request).catch((error: unknown) => {
       letGo();
       throw unavailable(connectionError(error).message);
     });
@@ -63,6 +63,6 @@ function spokePorts(hub: Cluster, spokes: Spokes, ref: SpokeRef, kubeconfig: str
   return {
     ...requestsBy(send),
     read: (view) =>
-      new LiveReads({ ...hub, spokes: { find } }).evaluate((reader) => view(readerOf(ref, reader))),
+      new LiveReads({ ...hub, remotes: { find } }).evaluate((reader) => view(readerOf(ref, reader))),
   };
 }

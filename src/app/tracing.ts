@@ -25,7 +25,7 @@ import { FLAGS } from '../cli/flags.js';
 import type { Cluster, Environment } from './cluster.js';
 import { containerResources, passesAtOnce } from './concurrency.js';
 import { ApiChanges } from './reads/api-changes.js';
-import type { Spoke } from './reads/spokes.js';
+import type { Remote } from './reads/remote-clusters.js';
 import { tracePorts } from './trace-ports.js';
 
 export interface Tracing {
@@ -54,15 +54,15 @@ export async function createTracing(
     published: (target) => published$.next(target),
   });
   const apiChanges = new ApiChanges(cluster.api, log, { aggregated: true });
-  const followApis = (spoke?: Spoke): Observable<never> =>
-    apiChanges.of(spoke).pipe(
-      switchMap(() => defer(() => worker.recheckApis(spoke?.names)).pipe(retry({ delay: 5000 }))),
-      takeUntil(spoke?.closed$ ?? NEVER),
+  const followApis = (remote?: Remote): Observable<never> =>
+    apiChanges.of(remote).pipe(
+      switchMap(() => defer(() => worker.recheckApis(remote?.names)).pipe(retry({ delay: 5000 }))),
+      takeUntil(remote?.closed$ ?? NEVER),
       ignoreElements(),
     );
   const apis$ = merge(
     followApis(),
-    cluster.spokes?.opened$.pipe(mergeMap((spoke) => followApis(spoke))) ?? NEVER,
+    cluster.remotes?.opened$.pipe(mergeMap((remote) => followApis(remote))) ?? NEVER,
   );
   return {
     check: (target, policy, reader) => checkFinding(worker, target, policy, reader),
@@ -104,7 +104,7 @@ export function passOptionsOf(
 
 export { tracePorts };
 
-/** A pass has Helm values on disk, so an interrupted command cleans up before it dies of the signal. */
+/** A trace has Helm values on disk, so an interrupted command cleans up before it dies of the signal. */
 export function beforeInterrupt(cleanUp: () => Promise<unknown>): void {
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
     process.once(signal, () => {

@@ -29,7 +29,7 @@ export const EXIT_CODES: Readonly<Record<State, number>> = {
   unknown: 2,
 };
 
-/** An input that is written all the time takes a few passes to see through. */
+/** An input that is written all the time takes a few traces to see through. */
 const TRACE_ROUNDS = 5;
 
 /** `rendergate check`: one read-only evaluation, on live reads. Resolves to the exit code. */

@@ -1,4 +1,4 @@
-/** From one HelmRelease to its report. A pass holds Secret values, and is dropped here. */
+/** From one HelmRelease to its report. A trace holds Secret values, and is dropped here. */
 import { isDeepStrictEqual } from 'node:util';
 import { parseRelease } from '../domain/helm-release.js';
 import { parseHelmSettings } from '../domain/helm-settings.js';
@@ -60,7 +60,7 @@ export async function traceRelease(object: KubeObject, options: TraceOptions): P
   };
 }
 
-/** A function of its own, so that no closure keeps the pass alive. */
+/** A function of its own, so that no closure keeps the trace alive. */
 function relationsOf({ lookups, cluster }: TraceReport, owned: readonly string[]): Omit<Traced, 'report'> {
   // An object of that name in a remote cluster is another.
   if (cluster !== undefined) return UNRELATED;
@@ -76,9 +76,10 @@ export async function previewRelease(proposal: FileRelease, options: TraceOption
   const live = read.state === 'present' ? read.object : undefined;
   const applied = parseRelease(asApplied(proposal, live));
   const before = live ? parseRelease(live) : applied;
-  const isMoved = before.remote !== applied.remote || !isDeepStrictEqual(before.spoke, applied.spoke);
+  const isMoved =
+    before.hasKubeConfig !== applied.hasKubeConfig || !isDeepStrictEqual(before.remote, applied.remote);
   const obstacle = isMoved ? MOVED : whyNotTraceable(applied);
-  // A release that is not Ready, or is suspended, is just what an edit may mend.
+  // A release that is not Ready, or is suspended, is just what an edit may fix.
   if (obstacle && obstacle.reason !== 'TargetBusy' && obstacle.reason !== 'Suspended')
     return previewReportOf(ref, live, { conclusion: obstacle, lookups: [] });
   const preview = await runPreview(proposal, live, options);

@@ -93,7 +93,7 @@ function explain(
   if (verdict.state === 'satisfied')
     return { reason: 'Satisfied', message: 'the release is in sync with what its chart looks up' };
   if (verdict.state !== 'unsatisfied') return verdict;
-  const obstacle = object && helmRelease.obstacle(object, { requestOverdue: true, mendsFailure: true });
+  const obstacle = object && helmRelease.obstacle(object, { requestOverdue: true, fixesFailure: true });
   const { reason, message } = causeOf(verdict, hasShrunk);
   if (obstacle?.action === 'hold') {
     const both = { reason, message: `${message}; and ${obstacle.reason}: ${obstacle.message}` };

@@ -31,13 +31,13 @@ import { scopeOf, type Scope } from './trace-scope.js';
 import { textOf } from './trace-text.js';
 import { reportWithout } from './what-if-report.js';
 
-/** What the passes of one command share. */
+/** What the traces of one command share. */
 interface Session {
   readonly cluster: Cluster;
   readonly options: TraceOptions;
   readonly used?: Ref;
   readonly gone?: Ref;
-  /** Runs the passes, a few at a time, and shows how far they are. */
+  /** Runs the traces, a few at a time, and shows how far they are. */
   readonly each: <Item, Result>(
     items: readonly Item[],
     pass: (item: Item, options: TraceOptions) => Promise<Result>,
@@ -78,7 +78,7 @@ async function startSession(
   const shared = passOptionsOf(cluster, args, env);
   const chart = args.get(FLAGS.chart);
   const abort = new AbortController();
-  // Every request and every run of every pass listens to it.
+  // Every request and every run of every trace listens to it.
   setMaxListeners(0, abort.signal);
   const options = {
     ...shared,
@@ -91,7 +91,7 @@ async function startSession(
   await removeAbandonedWorkspaces();
 
   const each: Session['each'] = async (items, pass) => {
-    // Half of a pass is spent waiting for the API server.
+    // Half of a trace is spent waiting for the API server.
     const limit = pLimit(2 * passesAtOnce(containerResources()));
     const observer = items.length === 1 ? { step: progress } : {};
     let done = 0;
@@ -102,7 +102,7 @@ async function startSession(
         return pass(item, { ...options, observer }).finally(() => done++);
       }),
     );
-    // Each pass must have removed its folder before the process ends.
+    // Each trace must have removed its folder before the process ends.
     const ended = Promise.allSettled(passes);
     beforeInterrupt(() => (abort.abort(), progress(''), ended));
     await ended;

@@ -2,8 +2,8 @@
 import { arrayAt, field, numberAt, stringAt } from './json.js';
 import { isTerminating, refTo, type KubeObject } from './objects.js';
 import { HELM_RELEASE, type Ref } from './refs.js';
-import type { SpokeRef } from './reads.js';
-import { isRemote, spokeOf } from './spokes.js';
+import type { RemoteRef } from './reads.js';
+import { isRemote, remoteOf } from './remote-clusters.js';
 import { parseDuration } from './time.js';
 
 export const FORCE_AT = 'reconcile.fluxcd.io/forceAt';
@@ -38,9 +38,9 @@ export interface Release {
   readonly terminating: boolean;
   readonly suspended: boolean;
   /** It has `spec.kubeConfig`. */
-  readonly remote: boolean;
+  readonly hasKubeConfig: boolean;
   /** Set if that names a Secret. */
-  readonly spoke?: SpokeRef;
+  readonly remote?: RemoteRef;
   readonly uninstallsOnFailure: boolean;
   readonly driftMode?: string;
   readonly timeoutMs?: number;
@@ -73,8 +73,8 @@ export function parseRelease(object: KubeObject): Release {
     observedGeneration: numberAt(status, 'observedGeneration'),
     terminating: isTerminating(object),
     suspended: field(spec, 'suspend') === true,
-    remote: isRemote(object),
-    spoke: spokeOf(object),
+    hasKubeConfig: isRemote(object),
+    remote: remoteOf(object),
     uninstallsOnFailure: uninstallsOnFailure(field(spec, 'upgrade')),
     driftMode: stringAt(spec, 'driftDetection', 'mode'),
     timeoutMs: parseDuration(stringAt(spec, 'upgrade', 'timeout') ?? stringAt(spec, 'timeout') ?? ''),

@@ -30,7 +30,7 @@ export interface Selection extends Kind {
 export type Detail = 'metadata' | 'full';
 
 /** Another cluster, and who reads it: both are in the kubeconfig that this Secret of the hub holds. */
-export interface SpokeRef {
+export interface RemoteRef {
   readonly namespace: string;
   readonly name: string;
   readonly key?: string;
@@ -38,14 +38,14 @@ export interface SpokeRef {
 
 /**
  * A gate's only view of any cluster. Whatever a gate reads is watched, and a change evaluates it again. Without a
- * spoke, a read is of the hub.
+ * remote cluster, a read is of the hub.
  */
 export interface Reader {
-  get(ref: Ref, detail: Detail, spoke?: SpokeRef): Read;
+  get(ref: Ref, detail: Detail, remote?: RemoteRef): Read;
   /** Sorted by namespace and name. */
-  list(selection: Selection, detail: Detail, spoke?: SpokeRef): Listing<KubeObject>;
+  list(selection: Selection, detail: Detail, remote?: RemoteRef): Listing<KubeObject>;
   /** Like `list`, but only a change of membership evaluates the gate again. */
-  members(selection: Selection, spoke?: SpokeRef): Listing<Ref>;
+  members(selection: Selection, remote?: RemoteRef): Listing<Ref>;
 }
 
 export function unknown(reason: Cause['reason'], message: string): Unknown {

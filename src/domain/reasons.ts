@@ -77,7 +77,7 @@ export function isWarmUp(reason: Reason): boolean {
   return reason === 'Syncing' || reason === 'Tracing';
 }
 
-/** Whether the fault is a spoke's as a whole, and so has one alert for all its targets. */
-export function isSpokeFault(reason: Reason): boolean {
+/** Whether the fault is a remote cluster's as a whole, and so has one alert for all its targets. */
+export function isRemoteFault(reason: Reason): boolean {
   return reason === 'SpokeUnavailable' || reason === 'InvalidKubeconfig';
 }

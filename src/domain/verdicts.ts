@@ -7,12 +7,12 @@ import type { Plan } from './trace/plan.js';
 export interface Missing extends Ref {
   /** Why an object that exists does not count, or what a force would do to it. Never a value. */
   readonly detail?: string;
-  /** Set for an object of the hub, if the target's cluster is a spoke. */
+  /** Set for an object of the hub, if the target's cluster is a remote cluster. */
   readonly cluster?: 'Hub';
 }
 
 interface InCluster {
-  /** The spoke that the gate read for the target. Unset if it read the hub. */
+  /** The remote cluster that the gate read for the target. Unset if it read the hub. */
   readonly cluster?: string;
 }
 

@@ -1,4 +1,4 @@
-/** Which of a release's revisions a pass goes by. */
+/** Which of a release's revisions a trace goes by. */
 import { failureOf } from '../domain/trace/basis.js';
 import type { Release } from '../domain/helm-release.js';
 import type { HelmSettings } from '../domain/helm-settings.js';
@@ -87,10 +87,10 @@ export class Storage {
       later || stored === undefined || stored.status.startsWith('uninstall')
         ? `someone ran helm ${command}`
         : `Helm no longer has revision ${stored.revision} as Flux left it`;
-    const mend = `flux reconcile helmrelease ${shellWord(ref.name)} -n ${shellWord(ref.namespace ?? '')}`;
+    const fix = `flux reconcile helmrelease ${shellWord(ref.name)} -n ${shellWord(ref.namespace ?? '')}`;
     return {
       type: 'changed-by-hand',
-      message: `${what}, which Flux has not noticed; to put the release back: ${mend}`,
+      message: `${what}, which Flux has not noticed; to put the release back: ${fix}`,
     };
   }
 }

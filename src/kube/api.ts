@@ -8,7 +8,7 @@ import { Credentials, PLUGIN_TIMEOUT_MS, type Credential } from './credentials.j
 import { ApiError, connectionError, Disconnected, statusError, withoutWords } from './errors.js';
 import { Http2Pool } from './http2-pool.js';
 import type { Kubeconfig } from './kubeconfig.js';
-import { SPOKE_LIMITS, StreamMeter, tooMuch } from './spoke-limits.js';
+import { REMOTE_LIMITS, StreamMeter, tooMuch } from './remote-limits.js';
 import { TIMINGS, type Timings } from './timings.js';
 
 export interface Request {
@@ -42,8 +42,8 @@ const MAX_RETRY_AFTER_MS = 300_000;
  */
 export class Api {
   readonly timings: Timings;
-  /** A spoke is not trusted: what it sends is bounded, and none of its words are kept. */
-  readonly isSpoke: boolean;
+  /** A remote cluster is not trusted: what it sends is bounded, and none of its words are kept. */
+  readonly isRemote: boolean;
   readonly #meter: StreamMeter | undefined;
   readonly #server: URL;
   readonly #userAgent: string;
@@ -57,10 +57,10 @@ export class Api {
     reload: () => Kubeconfig,
     userAgent: string,
     timings: Timings = TIMINGS,
-    role: 'hub' | 'spoke' = 'hub',
+    role: 'hub' | 'remote' = 'hub',
   ) {
-    this.isSpoke = role === 'spoke';
-    this.#meter = this.isSpoke ? new StreamMeter() : undefined;
+    this.isRemote = role === 'remote';
+    this.#meter = this.isRemote ? new StreamMeter() : undefined;
     this.timings = timings;
     this.#server = new URL(kubeconfig.cluster.server);
     this.#userAgent = userAgent;
@@ -134,14 +134,14 @@ export class Api {
   }
 
   publishable(error: ApiError): ApiError {
-    return this.isSpoke ? withoutWords(error) : error;
+    return this.isRemote ? withoutWords(error) : error;
   }
 
   allowance(): Allowance {
-    return { bytes: this.isSpoke ? SPOKE_LIMITS.answerBytes : Infinity };
+    return { bytes: this.isRemote ? REMOTE_LIMITS.answerBytes : Infinity };
   }
 
-  /** Counts a part of a watch's body. It throws if a spoke sends too much. */
+  /** Counts a part of a watch's body. It throws if a remote cluster sends too much. */
   streamed(bytes: number): void {
     this.#meter?.count(bytes);
   }
@@ -159,8 +159,8 @@ export class Api {
   }
 
   #readText(body: Readable, allowance: Allowance): Promise<string> {
-    // A spoke could otherwise keep an answer going for ever, a byte at a time.
-    return readText(body, allowance, this.timings.answerMs, this.isSpoke ? 'whole' : 'part');
+    // A remote cluster could otherwise keep an answer going for ever, a byte at a time.
+    return readText(body, allowance, this.timings.answerMs, this.isRemote ? 'whole' : 'part');
   }
 
   async #send(request: Request, credential: Credential, signal: AbortSignal): Promise<Response> {
@@ -229,12 +229,12 @@ function readText(body: Readable, allowance: Allowance, ms: number, per: 'part' 
     if (body.destroyed) fail();
     body.setEncoding('utf8').on('error', fail).once('close', fail);
     body.once('end', () =>
-      allowance.bytes < 0 ? reject(tooMuch('the API server sent', SPOKE_LIMITS.answerBytes)) : resolve(text),
+      allowance.bytes < 0 ? reject(tooMuch('the API server sent', REMOTE_LIMITS.answerBytes)) : resolve(text),
     );
     body.on('data', (chunk: string) => {
       text += chunk;
       allowance.bytes -= chunk.length;
-      if (allowance.bytes < 0) body.destroy(tooMuch('the API server sent', SPOKE_LIMITS.answerBytes));
+      if (allowance.bytes < 0) body.destroy(tooMuch('the API server sent', REMOTE_LIMITS.answerBytes));
       if (per === 'part') stalled.refresh();
     });
   });

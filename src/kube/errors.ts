@@ -25,14 +25,14 @@ export class Disconnected extends ApiError {}
 /** The server is winding the connection down in good order. What ran on it can go on where it was, on another. */
 export class Draining extends Disconnected {}
 
-/** A spoke has sent more than it may. */
+/** A remote cluster has sent more than it may. */
 export class TooMuch extends ApiError {}
 
 export function hasStatus(error: unknown, ...statuses: readonly number[]): boolean {
   return error instanceof ApiError && error.status !== undefined && statuses.includes(error.status);
 }
 
-/** Not even a reason or a field's name of a spoke's is repeated. */
+/** Not even a reason or a field's name of a remote cluster's is repeated. */
 export function withoutWords(error: ApiError): ApiError {
   const { status, retryAfterMs, reason } = error;
   return status === undefined

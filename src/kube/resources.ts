@@ -6,7 +6,7 @@ import type { Api, Request } from './api.js';
 import { groupVersionPath, type Resource } from './discovery.js';
 import { ApiError, TooMuch } from './errors.js';
 import { parseObject } from './parse-object.js';
-import { SPOKE_LIMITS } from './spoke-limits.js';
+import { REMOTE_LIMITS } from './remote-limits.js';
 
 /** A part of a resource's objects. */
 export interface Scope {
@@ -90,8 +90,8 @@ export async function listObjects(
   let parameters: Record<string, string> = {};
   const allowance = api.allowance();
   for (let pages = 1; ; pages++) {
-    if (api.isSpoke && pages > SPOKE_LIMITS.pages)
-      throw new TooMuch(`the API server sent more than ${SPOKE_LIMITS.pages} pages`);
+    if (api.isRemote && pages > REMOTE_LIMITS.pages)
+      throw new TooMuch(`the API server sent more than ${REMOTE_LIMITS.pages} pages`);
     const request = collectionRequest(resource, scope, { limit: String(PAGE_SIZE), ...parameters });
     const page = await api.json({ ...request, signal }, allowance);
     // Garbage must not read as an empty list, in which everything is missing.

@@ -67,7 +67,7 @@ function failure(release: Release): string | undefined {
 /** The first match wins. */
 function obstacle(
   release: Release,
-  { requestOverdue, mendsFailure, readSpoke }: Circumstances,
+  { requestOverdue, fixesFailure, readRemote }: Circumstances,
 ): Refusal | undefined {
   const { ref } = release;
   const refuse = (
@@ -89,7 +89,7 @@ function obstacle(
       'its upgrade remediation is to uninstall, so a failed force would remove a healthy release';
     return refuse('hold', 'WouldUninstall', message, helmRelease.forceCommand(ref));
   }
-  if (release.remote && !readSpoke) {
+  if (release.hasKubeConfig && !readRemote) {
     return refuse(
       'hold',
       'RemoteCluster',
@@ -101,7 +101,7 @@ function obstacle(
   }
   // No Flux has seen it, so there is nothing to disturb.
   if (release.conditions.length === 0) return undefined;
-  if (mendsFailure && isBetweenRetries(release)) return undefined;
+  if (fixesFailure && isBetweenRetries(release)) return undefined;
   // A patch now could cancel a running health check.
   if (reasonOf(release, 'Reconciling', 'True') !== undefined) {
     return refuse(

@@ -43,9 +43,9 @@ export class Metrics {
     '1 for a gate that is invalid or cannot list its targets.',
     ['gate', 'reason'],
   );
-  readonly #spokes = this.#gauge(
+  readonly #remotes = this.#gauge(
     'spoke_unknown_targets',
-    'Targets that are unknown because their spoke cannot be read.',
+    'Targets that are unknown because their remote cluster cannot be read.',
     ['spoke', 'reason'],
   );
   readonly #watches = this.#gauge('watches', 'Watches, by state.', ['state']);
@@ -170,15 +170,15 @@ export class Metrics {
       this.#unsatisfied,
       this.#failing,
       this.#problems,
-      this.#spokes,
+      this.#remotes,
     ])
       gauge.reset();
     for (const { name: gate, problem, targets } of gates) {
       if (problem && !isWarmUp(problem.reason)) this.#problems.set({ gate, reason: problem.reason }, 1);
-      const { states, unsatisfied, spokeFaults, failing, troubled } = countTargets(targets);
+      const { states, unsatisfied, remoteFaults, failing, troubled } = countTargets(targets);
       for (const state of STATES) this.#targets.set({ gate, state }, states[state]);
       for (const [reason, count] of unsatisfied) this.#unsatisfied.set({ gate, reason }, count);
-      for (const { spoke, reason } of spokeFaults) this.#spokes.inc({ spoke, reason });
+      for (const { remote, reason } of remoteFaults) this.#remotes.inc({ spoke: remote, reason });
       for (const { namespace = '', name } of failing) this.#failing.set({ gate, namespace, name }, 1);
       for (const { namespace = '', name, reason, missing } of troubled)
         this.#missing.set({ gate, namespace, name, reason }, missing.length);

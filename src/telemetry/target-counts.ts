@@ -1,12 +1,12 @@
-import { isSpokeFault, type Reason } from '../domain/reasons.js';
+import { isRemoteFault, type Reason } from '../domain/reasons.js';
 import type { TargetStatus } from '../domain/status/status.js';
 import type { State } from '../domain/verdicts.js';
 
 export interface TargetCounts {
   readonly states: Readonly<Record<State, number>>;
   readonly unsatisfied: ReadonlyMap<Reason, number>;
-  /** One for each target that its spoke makes unknown. */
-  readonly spokeFaults: readonly { readonly spoke: string; readonly reason: Reason }[];
+  /** One for each target that its remote cluster makes unknown. */
+  readonly remoteFaults: readonly { readonly remote: string; readonly reason: Reason }[];
   /** These two are capped, as each target in them gets a series. */
   readonly failing: readonly TargetStatus[];
   readonly troubled: readonly TargetStatus[];
@@ -27,7 +27,7 @@ const EXPECTED_WAITS: ReadonlySet<Reason> = new Set([
 export function countTargets(targets: readonly TargetStatus[]): TargetCounts {
   const states = { satisfied: 0, unsatisfied: 0, waiting: 0, unknown: 0 };
   const unsatisfied = new Map<Reason, number>();
-  const spokeFaults = [];
+  const remoteFaults = [];
   const failing: TargetStatus[] = [];
   const lacking: TargetStatus[] = [];
   const unclear: TargetStatus[] = [];
@@ -38,13 +38,13 @@ export function countTargets(targets: readonly TargetStatus[]): TargetCounts {
     if (target.lastForce?.leftFailing && failing.length < MAX_SERIES) failing.push(target);
     if (state === 'satisfied') continue;
     if (state === 'unsatisfied') unsatisfied.set(reason, (unsatisfied.get(reason) ?? 0) + 1);
-    const blamesSpoke = isSpokeFault(reason);
-    if (blamesSpoke && cluster !== undefined) spokeFaults.push({ spoke: cluster, reason });
+    const blamesRemote = isRemoteFault(reason);
+    if (blamesRemote && cluster !== undefined) remoteFaults.push({ remote: cluster, reason });
     const rank =
-      blamesSpoke || EXPECTED_WAITS.has(reason) ? expected : target.missing.length > 0 ? lacking : unclear;
+      blamesRemote || EXPECTED_WAITS.has(reason) ? expected : target.missing.length > 0 ? lacking : unclear;
     if (rank.length < MAX_SERIES) rank.push(target);
   }
   // The cap must never hide a target that lacks something behind those that wait.
   const troubled = [...lacking, ...unclear, ...expected].slice(0, MAX_SERIES);
-  return { states, unsatisfied, spokeFaults, failing, troubled };
+  return { states, unsatisfied, remoteFaults, failing, troubled };
 }

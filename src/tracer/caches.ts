@@ -4,7 +4,7 @@ import { makeCertificate, type Certificate } from './render/proxy.js';
 /** A certificate is good for a year, and a process may run for longer. */
 const CERTIFICATE_MS = 24 * 3_600_000;
 
-/** What outlives a pass. It is all in memory, is bounded, and holds no release's values. */
+/** What outlives a trace. It is all in memory, is bounded, and holds no release's values. */
 export class Caches {
   readonly charts = new ChartCache();
   #certificate?: { readonly madeAt: number; readonly made: Promise<Certificate> };

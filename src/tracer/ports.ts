@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Readable } from 'node:stream';
-import type { Reader, SpokeRef } from '../domain/reads.js';
+import type { Reader, RemoteRef } from '../domain/reads.js';
 import type { Conclusion } from '../domain/trace/finding.js';
 
 export interface Reply {
@@ -25,12 +25,12 @@ export interface Ports {
   ): Promise<Reply>;
   /** Runs a pure function against live reads. */
   read<T>(view: (reader: Reader) => T): Promise<T>;
-  /** The same for a spoke, by its kubeconfig in base64. Only the hub's have it, and only with --remote-clusters. */
-  readonly spoke?: (ref: SpokeRef, kubeconfig: string) => Ports;
+  /** The same for a remote cluster, by its kubeconfig in base64. Only the hub's have it, and only with --remote-clusters. */
+  readonly remote?: (ref: RemoteRef, kubeconfig: string) => Ports;
 }
 
 export interface Observer {
-  /** A step of a pass begins. */
+  /** A step of a trace begins. */
   step?(description: string): void;
   rendered?(result: 'succeeded' | 'failed'): void;
   traced?(seconds: number, state: Conclusion['state']): void;

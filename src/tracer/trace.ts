@@ -3,7 +3,7 @@ import { runsToCompletion } from '../domain/inventory.js';
 import { parseHelmSettings } from '../domain/helm-settings.js';
 import { stringAt } from '../domain/json.js';
 import type { KubeObject } from '../domain/objects.js';
-import { spokeName } from '../domain/spokes.js';
+import { remoteName } from '../domain/remote-clusters.js';
 import { basisOf } from '../domain/trace/basis.js';
 import type { Finding } from '../domain/trace/finding.js';
 import { conclude } from './plan/force.js';
@@ -23,13 +23,13 @@ import { Workspace } from './workspace.js';
 export interface PassOptions extends TracerOptions {
   readonly signal: AbortSignal;
   readonly limits?: Limits;
-  /** Bounds the runs of helm and kustomize across passes. */
+  /** Bounds the runs of helm and kustomize across traces. */
   readonly inSlot?: InSlot;
 }
 
-/** One pass by itself. A finding adds what earlier passes have taught. */
+/** One pass by itself. A finding adds what earlier traces have taught. */
 export interface Pass extends Omit<Finding, 'inputs'>, Pick<Assessment, 'inputs' | 'shrunk' | 'upgrade'> {
-  /** The spoke that it read, by the Secret with the kubeconfig. Unset for the hub. */
+  /** The remote cluster that it read, by the Secret with the kubeconfig. Unset for the hub. */
   readonly cluster?: string;
   /** `dependencies` has all but these. */
   readonly lookups: readonly Lookup[];
@@ -47,7 +47,7 @@ export async function runPass(object: KubeObject, options: PassOptions, assess =
   const refusals = new Refusals();
   let assessment: Assessment;
   try {
-    evidence.ports = refusals.noting(await portsOf(release.spoke, ports, evidence.dependOnHub));
+    evidence.ports = refusals.noting(await portsOf(release.remote, ports, evidence.dependOnHub));
     const storage = new Storage(release, settings, evidence.ports, limits);
     const work = (space: Workspace): Promise<Assessment> =>
       assess(object, { release, settings, storage, options, evidence, space });
@@ -63,7 +63,7 @@ export async function runPass(object: KubeObject, options: PassOptions, assess =
   const { dependencies, answers, vocabulary } = evidence;
   return {
     basis: basisOf(release),
-    cluster: release.spoke && ports.spoke && spokeName(release.spoke),
+    cluster: release.remote && ports.remote && remoteName(release.remote),
     dependencies,
     // That a Job has gone matters only to a force.
     objects: evidence.objects.filter(({ ref }) => conclusion.state === 'stale' || !runsToCompletion(ref)),

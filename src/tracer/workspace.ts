@@ -7,7 +7,7 @@ import { diskFailure, TraceFailure } from '../domain/trace/failure.js';
 import type { Limits } from '../domain/trace/limits.js';
 import type { InSlot } from './worker/run-slots.js';
 
-/** The private folder of one pass, and what bounds the work done in it. */
+/** The private folder of one trace, and what bounds the work done in it. */
 export class Workspace {
   readonly #written = new Map<string, Promise<string>>();
   #names = 0;
@@ -47,12 +47,12 @@ export class Workspace {
     return join(this.folder, name);
   }
 
-  /** A name that no other work of the pass has, so that renders can run side by side. */
+  /** A name that no other work of the trace has, so that renders can run side by side. */
   unique(name: string): string {
     return `${++this.#names}-${name}`;
   }
 
-  /** Fails once the pass has started as many programs as it may. */
+  /** Fails once the trace has started as many programs as it may. */
   countRun(): void {
     if (++this.#runs > this.limits.runs) {
       throw new TraceFailure(
@@ -77,10 +77,10 @@ export class Workspace {
   }
 }
 
-/** Removes the folders of processes that were killed. Call it before the first pass: a container reuses its pid. */
+/** Removes the folders of processes that were killed. Call it before the first trace: a container reuses its pid. */
 export async function removeAbandonedWorkspaces(): Promise<void> {
   const ours = new RegExp(`^${prefix()}(\\d+)-\\w{6}$`);
-  // A temporary folder that cannot be used is reported by the first pass.
+  // A temporary folder that cannot be used is reported by the first trace.
   for (const name of await readdir(tmpdir()).catch(() => [])) {
     const pid = Number(ours.exec(name)?.[1]);
     if (pid > 0 && (pid === process.pid || !isRunning(pid)))

@@ -89,7 +89,7 @@ class TargetTask implements EngineTask {
   readonly key: string;
   readonly lane: string;
   readonly subject: string;
-  #spokeId: number | undefined;
+  #remoteId: number | undefined;
 
   constructor(
     private readonly context: TaskContext,
@@ -108,9 +108,9 @@ class TargetTask implements EngineTask {
     const results = [{ key: this.subject, update: { ...report, triggeredAt } }];
     const progress = progressOf(this.context, this.key, reader, report.verdict);
     // The watches of a replaced kubeconfig must go even if the new one never works.
-    const { spokeId = this.#spokeId } = reader;
-    const hasMoved = this.#spokeId !== undefined && spokeId !== this.#spokeId;
-    this.#spokeId = spokeId;
+    const { remoteId = this.#remoteId } = reader;
+    const hasMoved = this.#remoteId !== undefined && remoteId !== this.#remoteId;
+    this.#remoteId = remoteId;
     return { interests: reader.interests, progress: hasMoved ? 'concluded' : progress, results };
   }
 

@@ -27,7 +27,7 @@ import { hasStatus, retryAfterOf } from '../../kube/errors.js';
 import { currentVersion } from '../../kube/resources.js';
 import { watchObjects } from '../../kube/watch.js';
 import type { Log } from '../../telemetry/log.js';
-import type { Spoke } from './spokes.js';
+import type { Remote } from './remote-clusters.js';
 import { logWatch } from './watch-log.js';
 
 const CRDS: Resource = {
@@ -60,16 +60,16 @@ export class ApiChanges {
     private readonly options: { readonly aggregated: boolean },
   ) {}
 
-  of(spoke?: Spoke): Observable<unknown> {
-    const api = spoke?.api ?? this.hub;
-    const changes$ = this.#byApi.get(api) ?? this.#follow(api, spoke);
+  of(remote?: Remote): Observable<unknown> {
+    const api = remote?.api ?? this.hub;
+    const changes$ = this.#byApi.get(api) ?? this.#follow(api, remote);
     this.#byApi.set(api, changes$);
     return changes$;
   }
 
   /** After any change to a CRD or an APIService or, while CRDs cannot be watched, every so often. */
-  #follow(api: Api, spoke: Spoke | undefined): Observable<unknown> {
-    const crds$ = this.#watch(api, CRDS, spoke).pipe(share());
+  #follow(api: Api, remote: Remote | undefined): Observable<unknown> {
+    const crds$ = this.#watch(api, CRDS, remote).pipe(share());
     const polls$ = crds$.pipe(
       map(({ type }) => type === 'broken'),
       distinctUntilChanged(),
@@ -77,17 +77,17 @@ export class ApiChanges {
     );
     const echoes$ = merge(
       crds$,
-      this.options.aggregated ? this.#watch(api, API_SERVICES, spoke) : EMPTY,
+      this.options.aggregated ? this.#watch(api, API_SERVICES, remote) : EMPTY,
     ).pipe(
       filter(({ type }) => type !== 'broken'),
       auditTime(250),
       switchMap(({ type }) => from(type === 'synced' ? [0] : ECHOES_MS).pipe(mergeMap((ms) => timer(ms)))),
     );
-    return merge(polls$, echoes$).pipe(takeUntil(spoke?.closed$ ?? NEVER), share());
+    return merge(polls$, echoes$).pipe(takeUntil(remote?.closed$ ?? NEVER), share());
   }
 
-  #watch(api: Api, resource: Resource, spoke: Spoke | undefined): Observable<CacheChange<KubeObject>> {
-    const scope = { ...kindOf(resource), detail: 'metadata', spoke } as const;
+  #watch(api: Api, resource: Resource, remote: Remote | undefined): Observable<CacheChange<KubeObject>> {
+    const scope = { ...kindOf(resource), detail: 'metadata', remote } as const;
     const listWatch: ListWatch<KubeObject> = {
       // Only the changes matter, so the list is just for a version to watch from.
       list: () =>

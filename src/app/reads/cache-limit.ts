@@ -2,9 +2,9 @@ import { defer, finalize, tap, type Observable } from 'rxjs';
 import type { ListWatch, WatchEvent } from '../../../streams/informer.js';
 import type { KubeObject } from '../../domain/objects.js';
 import { nameId } from '../../domain/read-rules.js';
-import { SPOKE_LIMITS, tooMuch } from '../../kube/spoke-limits.js';
+import { REMOTE_LIMITS, tooMuch } from '../../kube/remote-limits.js';
 
-/** Bounds what the watches of one spoke hold together. The watch that would go beyond it fails, and drops its objects. */
+/** Bounds what the watches of one remote cluster hold together. The watch that would go beyond it fails, and drops its objects. */
 export class CacheLimit {
   #bytes = 0;
 
@@ -24,9 +24,9 @@ export class CacheLimit {
       this.#bytes += size - (sizes.get(id) ?? 0);
       if (type === 'put') sizes.set(id, size);
       else sizes.delete(id);
-      if (this.#bytes <= SPOKE_LIMITS.cachedBytes) return;
+      if (this.#bytes <= REMOTE_LIMITS.cachedBytes) return;
       clear();
-      throw tooMuch('its watches would hold', SPOKE_LIMITS.cachedBytes);
+      throw tooMuch('its watches would hold', REMOTE_LIMITS.cachedBytes);
     };
     const counting = tap<WatchEvent<KubeObject>>((event) => {
       if ('item' in event) count(event.type, event.item);

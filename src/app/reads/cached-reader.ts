@@ -10,12 +10,12 @@ import {
   targetDetail,
 } from '../../domain/read-rules.js';
 import type { KubeObject } from '../../domain/objects.js';
-import type { Detail, Listing, Read, Reader, Selection, SpokeRef, Unknown } from '../../domain/reads.js';
+import type { Detail, Listing, Read, Reader, Selection, RemoteRef, Unknown } from '../../domain/reads.js';
 import { kindOf, sameKind, SECRET, type Ref } from '../../domain/refs.js';
-import { fromSpoke } from '../../domain/spokes.js';
+import { fromRemote } from '../../domain/remote-clusters.js';
 import type { Gate } from '../../domain/verdicts.js';
 import type { WatchScope } from './list-watches.js';
-import { NO_SPOKES, type Spoke } from './spokes.js';
+import { NO_REMOTES, type Remote } from './remote-clusters.js';
 import type { Watches } from './watches.js';
 
 type Follows = Pick<Interest<WatchScope, KubeObject>, 'topic' | 'concerns'>;
@@ -35,10 +35,10 @@ export class CachedReader implements Reader {
   readonly interests: Interest<WatchScope, KubeObject>[] = [];
   /** Whether the budget had no room for a watch that it needed. */
   refused = false;
-  /** The id of the spoke that it read, or 0 if the Secret gave none. */
-  spokeId: number | undefined;
+  /** The id of the remote cluster that it read, or 0 if the Secret gave none. */
+  remoteId: number | undefined;
   readonly #watches: Watches;
-  #found: { readonly ref: SpokeRef; readonly spoke: Spoke | Unknown } | undefined;
+  #found: { readonly ref: RemoteRef; readonly remote: Remote | Unknown } | undefined;
   readonly #gate: Pick<Gate, 'name' | 'watchByName'>;
   #opened = 0;
 
@@ -47,51 +47,52 @@ export class CachedReader implements Reader {
     this.#gate = gate;
   }
 
-  get(ref: Ref, detail: Detail, at?: SpokeRef): Read {
-    return at ? this.#in(at, (spoke) => this.#get(ref, detail, spoke)) : this.#get(ref, detail);
+  get(ref: Ref, detail: Detail, at?: RemoteRef): Read {
+    return at ? this.#in(at, (remote) => this.#get(ref, detail, remote)) : this.#get(ref, detail);
   }
 
-  list(selection: Selection, detail: Detail, at?: SpokeRef): Listing<KubeObject> {
-    const select = (spoke?: Spoke): Listing<KubeObject> => this.#select(selection, detail, 'objects', spoke);
+  list(selection: Selection, detail: Detail, at?: RemoteRef): Listing<KubeObject> {
+    const select = (remote?: Remote): Listing<KubeObject> =>
+      this.#select(selection, detail, 'objects', remote);
     return at ? this.#in(at, select) : select();
   }
 
-  members(selection: Selection, at?: SpokeRef): Listing<Ref> {
-    const select = (spoke?: Spoke): Listing<KubeObject> =>
-      this.#select(selection, targetDetail(selection), 'members', spoke);
+  members(selection: Selection, at?: RemoteRef): Listing<Ref> {
+    const select = (remote?: Remote): Listing<KubeObject> =>
+      this.#select(selection, targetDetail(selection), 'members', remote);
     return membersOf(selection, at ? this.#in(at, select) : select());
   }
 
-  #in<T extends Read | Listing<KubeObject>>(ref: SpokeRef, read: (spoke: Spoke) => T): T | Unknown {
-    if (this.#found?.ref !== ref) this.#found = { ref, spoke: this.#find(ref) };
-    const { spoke } = this.#found;
-    return 'state' in spoke ? spoke : fromSpoke(ref, read(spoke));
+  #in<T extends Read | Listing<KubeObject>>(ref: RemoteRef, read: (remote: Remote) => T): T | Unknown {
+    if (this.#found?.ref !== ref) this.#found = { ref, remote: this.#find(ref) };
+    const { remote } = this.#found;
+    return 'state' in remote ? remote : fromRemote(ref, read(remote));
   }
 
-  #find(ref: SpokeRef): Spoke | Unknown {
-    const spoke = this.#watches.spokes?.find(ref, this) ?? NO_SPOKES;
-    if (!('state' in spoke)) this.spokeId = spoke.id;
-    else if (spoke.reason === 'InvalidKubeconfig') this.spokeId = 0;
-    return spoke;
+  #find(ref: RemoteRef): Remote | Unknown {
+    const remote = this.#watches.remotes?.find(ref, this) ?? NO_REMOTES;
+    if (!('state' in remote)) this.remoteId = remote.id;
+    else if (remote.reason === 'InvalidKubeconfig') this.remoteId = 0;
+    return remote;
   }
 
   /** A kind is watched as a whole only where there may be the right to, and where its size is our own affair. */
-  #part(asked: Selection, spoke: Spoke | undefined): Pick<WatchScope, 'namespace' | 'spoke'> | undefined {
-    if (spoke === undefined && !this.#watches.byNamespace) return undefined;
-    return { spoke, namespace: this.#watches.isNamespaced(asked, spoke) ? asked.namespace : undefined };
+  #part(asked: Selection, remote: Remote | undefined): Pick<WatchScope, 'namespace' | 'remote'> | undefined {
+    if (remote === undefined && !this.#watches.byNamespace) return undefined;
+    return { remote, namespace: this.#watches.isNamespaced(asked, remote) ? asked.namespace : undefined };
   }
 
-  #get(asked: Ref, detail: Detail, spoke?: Spoke): Read {
+  #get(asked: Ref, detail: Detail, remote?: Remote): Read {
     const invalid = refuseInvalid(asked);
     if (invalid) return invalid;
     const byName = this.#gate.watchByName || sameKind(asked, SECRET);
     const scope = {
       ...kindOf(asked),
       detail,
-      ...this.#part(asked, spoke),
+      ...this.#part(asked, remote),
       ...(byName && { namespace: asked.namespace, name: asked.name }),
     };
-    const ref = scoped(asked, this.#watches.isNamespaced(asked, spoke));
+    const ref = scoped(asked, this.#watches.isNamespaced(asked, remote));
     const id = nameId('state' in ref ? asked : ref);
     const view = this.#view(scope, { topic: id });
     if (view.state !== 'synced') return view;
@@ -104,7 +105,7 @@ export class CachedReader implements Reader {
     selection: Selection,
     detail: Detail,
     aspect: keyof typeof MATTERS,
-    spoke: Spoke | undefined,
+    remote: Remote | undefined,
   ): Listing<KubeObject> {
     const invalid = refuseInvalid(selection);
     if (invalid) return invalid;
@@ -113,7 +114,7 @@ export class CachedReader implements Reader {
     const scope = {
       ...kindOf(selection),
       detail,
-      ...this.#part(selection, spoke),
+      ...this.#part(selection, remote),
       ...(sameKind(selection, SECRET) && { namespace, selector }),
     };
     const view = this.#view(scope, {
@@ -127,7 +128,7 @@ export class CachedReader implements Reader {
 
   #view(asked: WatchScope, follows: Follows): Items {
     const { shared, secretBudget } = this.#watches;
-    const watch = `${asked.spoke?.id ?? ''}${asked.detail} ${selectionId(asked)} ${asked.name ?? ''}`;
+    const watch = `${asked.remote?.id ?? ''}${asked.detail} ${selectionId(asked)} ${asked.name ?? ''}`;
     const owner = sameKind(asked, SECRET) && !this.#gate.watchByName ? this.#gate.name : undefined;
     const refusal =
       owner === undefined || shared.has(watch) ? undefined : secretBudget.refuse(owner, ++this.#opened);

@@ -9,13 +9,13 @@ import { Disconnected, hasStatus, retryAfterOf } from '../../kube/errors.js';
 import { listObjects, type Scope } from '../../kube/resources.js';
 import { StoreVersions } from '../../kube/store-versions.js';
 import { watchObjects } from '../../kube/watch.js';
-import type { Connection, Spoke } from './spokes.js';
+import type { Connection, Remote } from './remote-clusters.js';
 
 export interface WatchScope extends Kind, Scope {
   /** Set on the Secret watches of a ClusterGate, which may run into thousands: the gate that opened it. */
   readonly owner?: string;
   /** Unset in the hub. */
-  readonly spoke?: Spoke;
+  readonly remote?: Remote;
 }
 
 export class Unserved extends Error {}

@@ -22,7 +22,7 @@ import type { Resource } from '../../kube/discovery.js';
 import { hasStatus, retryAfterOf } from '../../kube/errors.js';
 import { explain } from '../../kube/explain.js';
 import { getObject, listObjects } from '../../kube/resources.js';
-import type { Connection } from './spokes.js';
+import type { Connection } from './remote-clusters.js';
 
 const CONCURRENT_READS = 32;
 const PENDING = unknown('Syncing', 'the answer has not come yet');

@@ -1,12 +1,12 @@
 import type { KubeObject } from '../../domain/objects.js';
-import type { Listing, Read, Reader, SpokeRef, Unknown } from '../../domain/reads.js';
+import type { Listing, Read, Reader, RemoteRef, Unknown } from '../../domain/reads.js';
 import type { Ref } from '../../domain/refs.js';
-import { fromSpoke } from '../../domain/spokes.js';
+import { fromRemote } from '../../domain/remote-clusters.js';
 import { LiveAnswers } from './live-answers.js';
-import { NO_SPOKES, type Connection, type Spokes } from './spokes.js';
+import { NO_REMOTES, type Connection, type Remotes } from './remote-clusters.js';
 
 interface Hub extends Connection {
-  readonly spokes?: Pick<Spokes, 'find'>;
+  readonly remotes?: Pick<Remotes, 'find'>;
 }
 
 /** Runs synchronous gates on live reads. Each thing is read once, so one instance serves one evaluation. */
@@ -25,7 +25,7 @@ export class LiveReads {
 
   /** Calls `work` again each time that the reads it asked for have come, until it asks for no more. */
   async evaluate<T>(work: (reader: Reader) => T): Promise<T> {
-    // A spoke that closed between two rounds would be asked everything again.
+    // A remote cluster that closed between two rounds would be asked everything again.
     const held = new Map<Connection, () => void>();
     try {
       for (;;) {
@@ -53,14 +53,14 @@ export class LiveReads {
   #reader(pending: Promise<void>[], held?: Map<Connection, () => void>, secrets?: Reader): Reader {
     const hub = this.#answersOf(this.#hub).reader(pending);
     const from = <T extends Read | Listing<KubeObject | Ref>>(
-      at: SpokeRef | undefined,
+      at: RemoteRef | undefined,
       read: (reader: Reader) => T,
     ): T | Unknown => {
       if (at === undefined) return read(hub);
-      const spoke = this.#hub.spokes?.find(at, secrets ?? hub) ?? NO_SPOKES;
-      if ('state' in spoke) return spoke;
-      if (held?.has(spoke) === false) held.set(spoke, spoke.hold());
-      return fromSpoke(at, read(this.#answersOf(spoke).reader(pending)));
+      const remote = this.#hub.remotes?.find(at, secrets ?? hub) ?? NO_REMOTES;
+      if ('state' in remote) return remote;
+      if (held?.has(remote) === false) held.set(remote, remote.hold());
+      return fromRemote(at, read(this.#answersOf(remote).reader(pending)));
     };
     return {
       get: (ref, detail, at) => from(at, (reader) => reader.get(ref, detail)),

@@ -10,9 +10,9 @@ export type WatchNews = CacheChange<unknown> | { readonly type: 'opened' | 'clos
 /** Tells a watch's life at the debug level. It names what is watched, and nothing of what was seen there. */
 export function logWatch(log: Log, scope: WatchScope, news: WatchNews): void {
   if (news.type === 'put' || news.type === 'delete') return;
-  const { namespace, name, selector, detail, spoke } = scope;
+  const { namespace, name, selector, detail, remote } = scope;
   log('debug', `watch ${news.type}`, {
-    cluster: spoke && [...spoke.names].join(),
+    cluster: remote && [...remote.names].join(),
     kind: kindId(scope),
     namespace,
     name,

@@ -21,7 +21,7 @@ import { CacheLimit } from './cache-limit.js';
 import { ListWatches, Unserved, type WatchScope } from './list-watches.js';
 import { NamespaceIndex } from './namespace-index.js';
 import { SecretBudget } from './secret-budget.js';
-import type { Connection, Spoke } from './spokes.js';
+import type { Connection, Remote } from './remote-clusters.js';
 import { logWatch } from './watch-log.js';
 
 export interface WatchesOptions {
@@ -33,7 +33,7 @@ export interface WatchesOptions {
   readonly log: Log;
 }
 
-/** The watch cache of the hub and its spokes, and the state of each watch in it. */
+/** The watch cache of the hub and its remote clusters, and the state of each watch in it. */
 export class Watches {
   readonly shared = new SharedWatches<WatchScope, KubeObject>(
     (scope) => this.#open(scope),
@@ -42,16 +42,16 @@ export class Watches {
   readonly namespaces = new NamespaceIndex();
   readonly secretBudget = new SecretBudget(process.constrainedMemory());
 
-  readonly spokes: Cluster['spokes'];
-  /** Whether the hub's kinds are watched in each namespace by itself, as a spoke's always are. */
+  readonly remotes: Cluster['remotes'];
+  /** Whether the hub's kinds are watched in each namespace by itself, as a remote cluster's always are. */
   readonly byNamespace: boolean;
 
   readonly #hub: Connection;
   readonly #tick$: Observable<unknown>;
   readonly #apiChanges: ApiChanges;
   readonly #listWatches: ListWatches;
-  readonly #ofSpokes = new WeakMap<
-    Spoke,
+  readonly #ofRemotes = new WeakMap<
+    Remote,
     { readonly listWatches: ListWatches; readonly limit: CacheLimit }
   >();
   readonly #informerOptions: InformerOptions;
@@ -61,7 +61,7 @@ export class Watches {
   constructor({ cluster, tick$, apiChanges, onRestart, log }: WatchesOptions) {
     const { longestBackoffMs } = cluster.api.timings;
     this.#hub = cluster;
-    this.spokes = cluster.spokes;
+    this.remotes = cluster.remotes;
     this.byNamespace = cluster.watched !== undefined;
     this.#tick$ = tick$;
     this.#apiChanges = apiChanges;
@@ -72,17 +72,17 @@ export class Watches {
   }
 
   /** Until the kind has been discovered this is a guess, but then so is every read of it. */
-  isNamespaced(kind: Kind, spoke: Spoke | undefined): boolean {
-    return this.#connection(spoke).discovery.known(kind)?.namespaced ?? true;
+  isNamespaced(kind: Kind, remote: Remote | undefined): boolean {
+    return this.#connection(remote).discovery.known(kind)?.namespaced ?? true;
   }
 
   states(): WatchState[] {
     return [...this.shared.all()].map(({ view }) => stateOf(view));
   }
 
-  /** Whether the hub has answered any watch, if only with a no, and none is starting there. No spoke counts. */
+  /** Whether the hub has answered any watch, if only with a no, and none is starting there. No remote cluster counts. */
   isWarm(): boolean {
-    const views = [...this.shared.all()].flatMap(({ scope, view }) => (scope.spoke ? [] : view));
+    const views = [...this.shared.all()].flatMap(({ scope, view }) => (scope.remote ? [] : view));
     return (
       !views.map(stateOf).includes('syncing') &&
       views.some(
@@ -108,34 +108,34 @@ export class Watches {
     return explain(
       error,
       { ...scope, name, verb: 'read' },
-      this.#connection(scope.spoke).discovery.known(scope),
+      this.#connection(scope.remote).discovery.known(scope),
     );
   }
 
-  #connection(spoke: Spoke | undefined): Connection {
-    return spoke ?? this.#hub;
+  #connection(remote: Remote | undefined): Connection {
+    return remote ?? this.#hub;
   }
 
-  #listWatchesOf(spoke: Spoke | undefined): ListWatches {
-    const connection = this.#connection(spoke);
+  #listWatchesOf(remote: Remote | undefined): ListWatches {
+    const connection = this.#connection(remote);
     // Kept alive between two tries, while no watch waits on it.
-    const retryUnserved$ = merge(this.#tick$, this.#apiChanges.of(spoke)).pipe(
+    const retryUnserved$ = merge(this.#tick$, this.#apiChanges.of(remote)).pipe(
       share({ resetOnRefCountZero: () => interval(60_000) }),
     );
     return new ListWatches(connection, retryUnserved$);
   }
 
   #open(scope: WatchScope): Observable<CacheChange<KubeObject>> {
-    const { spoke } = scope;
-    if (spoke === undefined) return this.#inform(scope, this.#listWatches.of(scope));
-    const own = this.#ofSpokes.get(spoke) ?? {
-      listWatches: this.#listWatchesOf(spoke),
+    const { remote } = scope;
+    if (remote === undefined) return this.#inform(scope, this.#listWatches.of(scope));
+    const own = this.#ofRemotes.get(remote) ?? {
+      listWatches: this.#listWatchesOf(remote),
       limit: new CacheLimit(),
     };
-    this.#ofSpokes.set(spoke, own);
+    this.#ofRemotes.set(remote, own);
     return own.limit
       .around(own.listWatches.of(scope), (counted) => this.#inform(scope, counted))
-      .pipe(finalize(spoke.hold()));
+      .pipe(finalize(remote.hold()));
   }
 
   #inform(scope: WatchScope, listWatch: ListWatch<KubeObject>): Observable<CacheChange<KubeObject>> {
@@ -155,7 +155,7 @@ export class Watches {
     if (change.type === 'renewed') this.#onRestart('Closed');
     if (change.type !== 'broken' || change.error instanceof Unserved) return;
     const { error } = change;
-    if (hasStatus(error, 404)) this.#connection(scope.spoke).discovery.invalidate(scope);
+    if (hasStatus(error, 404)) this.#connection(scope.remote).discovery.invalidate(scope);
     this.#onRestart(hasStatus(error, 410) ? 'Expired' : hasStatus(error, 403) ? 'Forbidden' : 'ApiError');
   }
 }

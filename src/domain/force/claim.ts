@@ -21,7 +21,7 @@ export function isUnsatisfied(claim: Claim): claim is Demand {
   return claim.verdict.state === 'unsatisfied';
 }
 
-/** The spoke that a target's gates read, if they read one. */
+/** The remote cluster that a target's gates read, if they read one. */
 export function clusterOf(claims: readonly Claim[]): string | undefined {
   return claims.find(({ verdict }) => verdict.cluster !== undefined)?.verdict.cluster;
 }

@@ -110,8 +110,8 @@ function obstacleOf(
   const overdueAt = request && request.since + policy.minIntervalMs;
   const obstacle = protocol.obstacle(target, {
     requestOverdue: overdueAt !== undefined && now >= overdueAt,
-    readSpoke: demands.every(({ verdict }) => verdict.cluster !== undefined),
-    mendsFailure: demands.some(({ verdict }) => verdict.plan?.failedRelease),
+    readRemote: demands.every(({ verdict }) => verdict.cluster !== undefined),
+    fixesFailure: demands.some(({ verdict }) => verdict.plan?.failedRelease),
   });
   return obstacle?.reason === 'RequestPending' ? { ...obstacle, until: overdueAt } : obstacle;
 }

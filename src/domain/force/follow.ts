@@ -83,7 +83,7 @@ function withTidyLedger(known: TargetState, phase: Ended, policy: Policy, now: n
       late.result === 'failed' ? { outcome: late.result, message: late.message, at: now } : ledger.end;
     [name, ledger] = ['recording', { ...withResult(ledger, late.result), end }];
   }
-  if (ledger.rollout?.result === 'failed' && isMended(known))
+  if (ledger.rollout?.result === 'failed' && isFixed(known))
     [name, ledger] = ['recording', { ...ledger, rollout: undefined }];
   if (isApprovalWithdrawn(known, ledger))
     [name, ledger] = ['recording', { ...ledger, usedApproval: undefined }];
@@ -98,7 +98,7 @@ function isForgiven(known: TargetState, ledger: Ledger, policy: Policy, now: num
 }
 
 /** Ready is not enough: a release that was rolled back is Ready, and would fail again. */
-function isMended({ claims, protocol, target }: TargetState): boolean {
+function isFixed({ claims, protocol, target }: TargetState): boolean {
   const traced = claims.filter(({ gate }) => gate.traces);
   return (
     traced.length > 0 &&

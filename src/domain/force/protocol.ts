@@ -6,9 +6,9 @@ export interface Circumstances {
   /** The pending request has gone unhandled for too long to wait for. */
   readonly requestOverdue: boolean;
   /** The force has a better chance than the target's last, failed attempt had. */
-  readonly mendsFailure: boolean;
-  /** Every gate that asks has read the target's spoke. */
-  readonly readSpoke?: boolean;
+  readonly fixesFailure: boolean;
+  /** Every gate that asks has read the target's remote cluster. */
+  readonly readRemote?: boolean;
 }
 
 /** What a target looked like before a force, to tell later what the force did. The ledger stores it. */

@@ -27,7 +27,7 @@ export interface Candidate {
   readonly inputs: readonly Suspect[];
   /** When its plan was first seen. */
   readonly since: number;
-  /** Its part in an earlier rollout, if that failed and it has not been mended since. */
+  /** Its part in an earlier rollout, if that failed and it has not been fixed since. */
   readonly failure?: RolloutEntry;
 }
 
@@ -80,7 +80,7 @@ function candidateFor({ ref, phase, planned, claims }: TargetState, plan: Plan):
   return { id: refId(ref), inputs: again.length > 0 ? again : suspects, since: planned.since, failure };
 }
 
-/** The cause of the last force, if that failed in a rollout and the release has not been mended since. */
+/** The cause of the last force, if that failed in a rollout and the release has not been fixed since. */
 export function failedBecause({ phase }: TargetState): string | undefined {
   const ledger = ledgerOf(phase);
   return ledger?.rollout?.result === 'failed' ? ledger.plan?.because : undefined;

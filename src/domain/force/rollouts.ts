@@ -102,7 +102,7 @@ export class Rollouts implements RolloutView {
 
   #memberOf(known: TargetState, { decision, next }: Step): Member | undefined {
     const { ref, phase, claims } = known;
-    // Nothing could mend the failure of a release that is no longer traced, and so it would halt for ever.
+    // Nothing could fix the failure of a release that is no longer traced, and so it would halt for ever.
     if (!claims.some(({ gate }) => gate.traces)) return undefined;
     const entry = ledgerOf(phase)?.rollout;
     const candidate = demandsOf(known)

@@ -32,7 +32,7 @@ export interface TargetState {
   readonly ledgerText?: string;
   /** The target's pending request, and since when we have seen it. */
   readonly request?: { readonly token: string; readonly since: number };
-  /** The last plan, and since when we have seen it. A pass that finds the same plan does not restart the time. */
+  /** The last plan, and since when we have seen it. A trace that finds the same plan does not restart the time. */
   readonly planned?: { readonly id: string; readonly since: number };
   /** When the trigger came that made a force due. */
   readonly dueSince?: number;

@@ -96,8 +96,8 @@ function explainUnsatisfied(known: TargetState, claim: Demand, decision: Decisio
     target &&
     protocol?.obstacle(target, {
       requestOverdue: false,
-      mendsFailure: false,
-      readSpoke: claim.verdict.cluster !== undefined,
+      fixesFailure: false,
+      readRemote: claim.verdict.cluster !== undefined,
     });
   return obstacle?.action === 'hold'
     ? {

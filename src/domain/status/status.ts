@@ -8,7 +8,7 @@ export type Outcome = (typeof OUTCOMES)[number];
 
 /** What people are told about one target of one gate. `check -o json` prints it as it is, so it is public. */
 export interface TargetStatus extends Ref, Cause {
-  /** The spoke that its objects are in, by the Secret with the kubeconfig. Unset for the hub. */
+  /** The remote cluster that its objects are in, by the Secret with the kubeconfig. Unset for the hub. */
   readonly cluster?: string;
   readonly state: State;
   readonly missing: readonly Flaw[];

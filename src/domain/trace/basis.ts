@@ -1,7 +1,7 @@
 import { reasonOf, type Release } from '../helm-release.js';
 import { unknown, type Unknown } from '../reads.js';
 import type { Reason } from '../reasons.js';
-import { NO_SECRET_REF } from '../spokes.js';
+import { NO_SECRET_REF } from '../remote-clusters.js';
 import type { Waiting } from '../verdicts.js';
 
 /** Flux's reasons for a Helm action that has gone wrong. With any other, such as a missing source, it would not upgrade. */
@@ -31,7 +31,7 @@ export function failureOf(release: Release): string | undefined {
 /** Why a HelmRelease cannot be traced now: what Helm has stored may not be what Flux would upgrade from. */
 export function whyNotTraceable(release: Release): Waiting | Unknown | undefined {
   if (release.terminating) return waiting('TargetDeleting', 'the release is being deleted');
-  if (release.remote && release.spoke === undefined) return NO_SECRET_REF;
+  if (release.hasKubeConfig && release.remote === undefined) return NO_SECRET_REF;
   const { newest, attemptedValues } = release;
   const reconciling = reasonOf(release, 'Reconciling', 'True');
   const notReady = reasonOf(release, 'Ready', 'False');

@@ -2,12 +2,12 @@ import { tmpdir } from 'node:os';
 import { stringAt } from '../json.js';
 import type { Cause, Reason } from '../reasons.js';
 
-/** Ends a pass. Its message is published, so it never quotes helm, kustomize, a chart or a server. */
+/** Ends a trace. Its message is published, so it never quotes helm, kustomize, a chart or a server. */
 export class TraceFailure extends Error implements Cause {
   constructor(
     readonly reason: Reason,
     message: string,
-    /** A lasting failure would recur on the same inputs, so only a change of those is worth another pass. */
+    /** A lasting failure would recur on the same inputs, so only a change of those is worth another trace. */
     readonly nature: 'lasting' | 'passing' = 'passing',
   ) {
     super(message);

@@ -1,5 +1,5 @@
 import type { KubeObject } from '../objects.js';
-import type { Detail, SpokeRef } from '../reads.js';
+import type { Detail, RemoteRef } from '../reads.js';
 import type { Cause } from '../reasons.js';
 import type { Kind, Ref } from '../refs.js';
 import type { Forecast } from './plan.js';
@@ -26,7 +26,7 @@ export interface Dependency extends Query {
   readonly inHub?: boolean;
 }
 
-/** What one pass of the tracer found out about a release. It holds only while what it was drawn from does. */
+/** What one trace of the tracer found out about a release. It holds only while what it was drawn from does. */
 export interface Finding {
   readonly basis: string;
   readonly dependencies: readonly Dependency[];
@@ -35,7 +35,7 @@ export interface Finding {
   readonly conclusion: Conclusion;
   /** As in `Unsatisfied`. An id changes when its lookup does, unless that is only drift. */
   readonly inputs: readonly string[];
-  /** The pass failed, or met an obstacle, in a way that may end with nothing to watch for. */
+  /** The trace failed, or met an obstacle, in a way that may end with nothing to watch for. */
   readonly provisional: boolean;
 }
 
@@ -54,5 +54,5 @@ export type Urgency = (typeof URGENCIES)[number];
 /** The tracer as a gate sees it. Like a read, asking only records a need: the work is done elsewhere. */
 export interface Findings {
   latest(target: Ref): Finding | undefined;
-  ask(target: Ref, urgency: Urgency, spoke?: SpokeRef): void;
+  ask(target: Ref, urgency: Urgency, remote?: RemoteRef): void;
 }

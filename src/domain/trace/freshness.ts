@@ -6,12 +6,12 @@ import { hash } from '../hash.js';
 import type { KubeObject } from '../objects.js';
 import { worse, type Detail, type Listing, type Reader, type Unknown } from '../reads.js';
 import { kindOf } from '../refs.js';
-import { readerOf } from '../spokes.js';
+import { readerOf } from '../remote-clusters.js';
 
 /** Reads everything that a finding was drawn from, which is what has it watched and confirmed. */
 export function freshnessOf(finding: Finding, release: Release, hub: Reader): Freshness | Unknown {
   if (finding.basis !== basisOf(release)) return 'outdated';
-  const reader = readerOf(release.spoke, hub);
+  const reader = readerOf(release.remote, hub);
   const all = [
     ...finding.dependencies.map((dependency) =>
       dependencyFreshness(dependency, dependency.inHub ? hub : reader),

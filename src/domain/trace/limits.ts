@@ -6,7 +6,7 @@ export const MIB = 1024 * 1024;
 export const LIMITS = {
   /** For each run of helm or kustomize, and for the download. */
   seconds: 30,
-  /** Of helm and kustomize, in one pass. */
+  /** Of helm and kustomize, in one trace. */
   runs: 300,
   memoryBytes: 512 * MIB,
   /** A stored release, and the output of a run. */
@@ -17,7 +17,7 @@ export const LIMITS = {
   /** For each render. Helm sends one discovery request for each lookup, and a few more. */
   lookups: 500,
   discoveryRequests: 1_000,
-  /** All that the API server answers in one pass. */
+  /** All that the API server answers in one trace. */
   answerBytes: 32 * MIB,
   objects: 5_000,
   /** As JSON. The API server takes no larger request. */

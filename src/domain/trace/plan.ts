@@ -62,7 +62,7 @@ export interface Harm extends Cause {
   readonly permit?: Permit;
 }
 
-/** What a pass of the tracer foresees, before any gate's `trace` is applied to it. */
+/** What a trace of the tracer foresees, before any gate's `trace` is applied to it. */
 export interface Forecast extends Upgrade {
   readonly state: 'stale';
   readonly unserved: readonly Kind[];

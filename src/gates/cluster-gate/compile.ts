@@ -13,7 +13,14 @@ import {
 } from '../../domain/refs.js';
 import { matchesLabels } from '../../domain/selectors.js';
 import type { Gate, Verdict, Waiting } from '../../domain/verdicts.js';
-import { isRemote, NO_SECRET_REF, readerOf, spokeName, spokeOf, SPOKES_OFF } from '../../domain/spokes.js';
+import {
+  isRemote,
+  NO_SECRET_REF,
+  readerOf,
+  remoteName,
+  remoteOf,
+  REMOTES_OFF,
+} from '../../domain/remote-clusters.js';
 import { isWatched, selectingIn, type WatchedNamespaces } from '../../domain/watched-namespaces.js';
 import { combine } from './combine.js';
 import { Overtime } from './overtime.js';
@@ -65,25 +72,26 @@ function gateOf(name: string, spec: Spec, options: CompileOptions): Gate {
 
   function judgeInItsCluster(target: KubeObject, reader: Reader): Verdict {
     if (!followsKubeconfig || !isRemote(target)) return judge(target, reader);
-    const spoke = spokeOf(target);
-    if (spoke === undefined) return NO_SECRET_REF;
-    return { ...judge(target, reader, readerOf(spoke, reader)), cluster: spokeName(spoke) };
+    const remote = remoteOf(target);
+    if (remote === undefined) return NO_SECRET_REF;
+    return { ...judge(target, reader, readerOf(remote, reader)), cluster: remoteName(remote) };
   }
 
-  function judge(target: KubeObject, reader: Reader, spoke?: Reader): Verdict {
+  function judge(target: KubeObject, reader: Reader, remote?: Reader): Verdict {
     // The author counts on the trace to hold a harmful force, so `expect` must not force without it.
     if (spec.trace && !options.trace)
       return unknown('TracingDisabled', 'tracing is off: `run` and `check` each need --trace');
     const evaluation = new Evaluation(
       compiled,
       target,
-      { hub: selectingIn(watched, reader), spoke },
+      { hub: selectingIn(watched, reader), remote },
       overtime,
     );
     const stopped = evaluation.readInputs();
     if (stopped) return stopped;
     const traced =
-      tracePolicy && (isRemote(target) && !spoke ? SPOKES_OFF : options.trace?.(target, tracePolicy, reader));
+      tracePolicy &&
+      (isRemote(target) && !remote ? REMOTES_OFF : options.trace?.(target, tracePolicy, reader));
     return traced ? combine(evaluation.readExpected(), traced) : evaluation.readExpected();
   }
 

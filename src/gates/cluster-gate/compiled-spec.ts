@@ -12,7 +12,7 @@ export type Locator =
 
 export interface Entry {
   readonly locator: Locator;
-  /** It reads the hub even for a target whose objects are in a spoke. */
+  /** It reads the hub even for a target whose objects are in a remote cluster. */
   readonly inHub: boolean;
   readonly keys: readonly string[];
   readonly where?: Expression;

@@ -44,15 +44,15 @@ export class Evaluation {
   constructor(
     private readonly compiled: CompiledSpec,
     target: KubeObject,
-    { hub, spoke }: { readonly hub: Reader; readonly spoke?: Reader },
+    { hub, remote }: { readonly hub: Reader; readonly remote?: Reader },
     private readonly overtime: Overtime,
   ) {
     this.#target = visible(compiled.target, target);
     const isRelease = sameKind(compiled.target, HELM_RELEASE);
     const { namespace } = target.metadata;
-    this.#own = { reader: spoke ?? hub, namespace: isRelease ? targetNamespaceOf(target) : namespace };
-    // A remote release's targetNamespace is one of the spoke.
-    this.#hub = spoke ? { reader: hub, namespace } : this.#own;
+    this.#own = { reader: remote ?? hub, namespace: isRelease ? targetNamespaceOf(target) : namespace };
+    // A remote release's targetNamespace is one of the remote cluster.
+    this.#hub = remote ? { reader: hub, namespace } : this.#own;
   }
 
   /** Returns a verdict if the gate gets no further than its inputs. */

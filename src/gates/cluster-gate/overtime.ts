@@ -7,7 +7,7 @@ import { LIMITS } from './limits.js';
 export class Overtime {
   #left: number = LIMITS.overtime;
   #asOf: number;
-  /** Keyed by the version of a target, so that a mended target starts afresh. */
+  /** Keyed by the version of a target, so that a fixed target starts afresh. */
   readonly #overran = new WeakSet<object>();
   readonly #now: () => number;
 

@@ -10,7 +10,7 @@ import { isTerminating, type KubeObject } from '../../domain/objects.js';
 import { unknown, type Reader } from '../../domain/reads.js';
 import type { Cause } from '../../domain/reasons.js';
 import { describeRef, SECRET, type Ref } from '../../domain/refs.js';
-import { readerOf } from '../../domain/spokes.js';
+import { readerOf } from '../../domain/remote-clusters.js';
 import type { Verdict } from '../../domain/verdicts.js';
 
 /** The gate's side of tracing. It renders nothing: it says what the latest finding means, if that still holds. */
@@ -22,24 +22,24 @@ export function checkFinding(
 ): Verdict {
   const release = parseRelease(object);
   const target = release.ref;
-  const { spoke } = release;
-  const reader = readerOf(spoke, hub);
-  // No pass is asked for while the spoke cannot be read, and the end of that is seen at once.
-  const storage = spoke && reader.get(storageOf(object, release), 'metadata');
+  const { remote } = release;
+  const reader = readerOf(remote, hub);
+  // No trace is asked for while the remote cluster cannot be read, and the end of that is seen at once.
+  const storage = remote && reader.get(storageOf(object, release), 'metadata');
   if (storage?.state === 'unknown') return storage;
   const finding = findings.latest(target);
   const freshness = finding ? freshnessOf(finding, release, hub) : 'outdated';
   if (typeof freshness === 'object') return freshness;
 
-  // Flux is busy for a moment at every interval. That puts off a pass, but does not void a finding.
+  // Flux is busy for a moment at every interval. That puts off a trace, but does not void a finding.
   const obstacle = whyNotTraceable(release);
   if (finding === undefined || freshness === 'outdated') {
     if (obstacle) return obstacle;
-    findings.ask(target, isUrgent(object, finding, reader) ? 'now' : 'soon', spoke);
+    findings.ask(target, isUrgent(object, finding, reader) ? 'now' : 'soon', remote);
     return unknown('Tracing', 'the chart is being rendered');
   }
   if (!obstacle && (freshness === 'drifting' || finding.provisional))
-    findings.ask(target, 'eventually', spoke);
+    findings.ask(target, 'eventually', remote);
 
   const verdict = verdictOf(target, finding.conclusion, policy, finding.inputs);
   if (verdict.state !== 'unsatisfied' || verdict.plan === undefined) return verdict;

@@ -12,7 +12,7 @@ interface Window {
 const LONG_AGO = new Date('2020-01-01T00:00:00Z');
 const LONGEST_MS = 366 * 86_400_000;
 
-/** Throws a SpecError. A duration is time that passes, so a change of the clocks does not alter it. */
+/** Throws a SpecError. A duration is time that traces, so a change of the clocks does not alter it. */
 export function compileWindows(specs: readonly WindowSpec[]): NonNullable<Gate['nextWindow']> {
   const windows = specs.map(windowOf);
   // Every waiting target asks at every step, and a schedule in a time zone is slow to read.

@@ -49,7 +49,7 @@ function section(title: string, rows: readonly Markup[], intro: Content = []): M
   return html`<h2>${title}</h2>${intro}<table>${rows.slice(0, MAX_ROWS)}</table>${rest}`;
 }
 
-/** The tracer may be a pass ahead of the gate, and two plans must not be shown as one. */
+/** The tracer may be one trace ahead of the gate, and two plans must not be shown as one. */
 function forecastOf({ planId }: TargetStatus, finding: Finding | undefined): Forecast | undefined {
   const conclusion = finding?.conclusion;
   return conclusion?.state === 'stale' && conclusion.id === planId ? conclusion : undefined;

@@ -30,7 +30,7 @@ export interface Actor {
   readonly user?: string;
   /** Flux acts as this very account, so what it may not do would fail the upgrade. */
   readonly isTheReleases: boolean;
-  readonly inSpoke?: boolean;
+  readonly inRemote?: boolean;
 }
 
 const CONCURRENT_REQUESTS = 8;
@@ -62,7 +62,7 @@ export class DryRun {
     await this.#each(applied, async (object) => {
       if (denied) return;
       const { status, body } = await this.#apply(object);
-      const answer = readAnswer(status, this.actor.inSpoke ? withoutReason(body) : body, awaited);
+      const answer = readAnswer(status, this.actor.inRemote ? withoutReason(body) : body, awaited);
       const set = (found: LiveObject): unknown =>
         objects.set(object.id, { ...objects.get(object.id), ...found });
       switch (answer.type) {
@@ -70,7 +70,7 @@ export class DryRun {
           return set({ after: body });
         case 'refused':
           return set({
-            refusal: this.actor.inSpoke ? withOwnFields(answer.refusal, object) : answer.refusal,
+            refusal: this.actor.inRemote ? withOwnFields(answer.refusal, object) : answer.refusal,
           });
         case 'too-early':
           return;
@@ -92,7 +92,7 @@ export class DryRun {
   }
 
   #who(): string {
-    return this.actor.user ?? (this.actor.inSpoke ? "the kubeconfig's user" : 'this user');
+    return this.actor.user ?? (this.actor.inRemote ? "the kubeconfig's user" : 'this user');
   }
 
   async #each(objects: Manifest, work: (object: ManifestObject) => Promise<unknown>): Promise<void> {
@@ -136,7 +136,7 @@ export class DryRun {
   }
 }
 
-/** No word of a spoke's is repeated: neither its reason, nor the name of a field that the object does not have. */
+/** No word of a remote cluster's is repeated: neither its reason, nor the name of a field that the object does not have. */
 function withoutReason(status: unknown): unknown {
   return isRecord(status) ? { ...status, reason: undefined } : status;
 }

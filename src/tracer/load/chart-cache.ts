@@ -14,7 +14,7 @@ const BYTES_PER_WORD = 64;
 const BYTES_PER_FILE = 256;
 const MAX_REVISIONS = 10_000;
 
-/** Prepared charts, in memory, so that nothing stays on disk between passes or after a kill. */
+/** Prepared charts, in memory, so that nothing stays on disk between traces or after a kill. */
 export class ChartCache {
   /** The one that was used last comes last. */
   readonly #kept = new Map<string, Kept>();
@@ -30,7 +30,7 @@ export class ChartCache {
   async get(key: string, space: Workspace, prepare: () => Promise<PreparedChart>): Promise<PreparedChart> {
     let kept = this.#kept.get(key);
     for (let pending; !kept && (pending = this.#pending.get(key));) {
-      // Another pass may have been cancelled, or have the same chart from a source that is down.
+      // Another trace may have been cancelled, or have the same chart from a source that is down.
       kept = await pending.catch(() => undefined);
       space.signal.throwIfAborted();
     }

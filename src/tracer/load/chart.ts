@@ -11,7 +11,7 @@ import { digestOf, isStoredAsWritten, type ChartContent } from '../../flux/chart
 import { readValues } from '../../flux/values.js';
 import { Vocabulary } from './vocabulary.js';
 
-/** All that a pass needs to know of a chart. It hangs on no release, but for the version. */
+/** All that a trace needs to know of a chart. It hangs on no release, but for the version. */
 export interface PreparedChart {
   /** What to give helm. */
   readonly path: string;

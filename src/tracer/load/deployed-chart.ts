@@ -22,7 +22,7 @@ export interface ChartOptions {
   readonly caches?: Caches;
 }
 
-/** A chart for one pass. Its vocabulary is the pass's own, and has the words of the stored values too. */
+/** A chart for one trace. Its vocabulary is the trace's own, and has the words of the stored values too. */
 export interface Chart extends Pick<PreparedChart, 'path' | 'name' | 'version' | 'vocabulary' | 'crdGroups'> {
   /** The first few files that differ, if the artifact has the stored version but is not the chart that was stored. */
   readonly changed?: string;

@@ -3,7 +3,7 @@ import { TraceFailure } from '../../domain/trace/failure.js';
 import type { Ports } from '../ports.js';
 import { groupOf, parseApiRequest } from './api-request.js';
 
-/** Notes the first read of a pass that is forbidden, so that its failure can give the rule to add. */
+/** Notes the first read of a trace that is forbidden, so that its failure can give the rule to add. */
 export class Refusals {
   #rule: string | undefined;
 

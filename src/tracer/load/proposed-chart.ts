@@ -51,7 +51,7 @@ export async function proposedChart(
     [path, build] = [await download(artifact, inCluster, ports, space), buildOf(ref, artifact)];
   }
 
-  // In a folder of its own, as the pass unpacks the chart again once it has the version.
+  // In a folder of its own, as the trace unpacks the chart again once it has the version.
   const {
     name,
     version: own,

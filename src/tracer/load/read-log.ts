@@ -10,7 +10,7 @@ import type { Ports } from '../ports.js';
 import type { Answers } from '../render/answers.js';
 import type { Manifest } from '../render/manifest.js';
 
-/** What a pass has seen of the cluster so far. Its finding depends on that much, even if the pass fails. */
+/** What a trace has seen of the cluster so far. Its finding depends on that much, even if the trace fails. */
 export class Evidence {
   readonly dependencies: Dependency[] = [];
   objects: Finding['objects'] = [];

@@ -12,7 +12,7 @@ import { foresee, unservedIn, type Upgrade } from '../upgrade/upgrade.js';
 
 export interface Assessment {
   readonly conclusion: Conclusion;
-  /** Unset if the pass did not get as far. */
+  /** Unset if the trace did not get as far. */
   readonly inputs?: Inputs;
   /** The lengths of the looked-up lists that have shrunk, or may have. */
   readonly shrunk?: readonly number[];

@@ -41,7 +41,7 @@ const NOT_FOUND = jsonAnswer(404, {
   code: 404,
 });
 
-/** The API server's answers to one pass. Each is fetched once, so that every render sees the same cluster. */
+/** The API server's answers to one trace. Each is fetched once, so that every render sees the same cluster. */
 export class Answers {
   readonly #frozen = new Map<string, Promise<Answer>>();
   readonly #resources = new Map<string, readonly ServedKind[]>();

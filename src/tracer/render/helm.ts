@@ -12,7 +12,7 @@ import { openProxy, type Certificate, type Proxy } from './proxy.js';
 import { runContained } from './subprocess.js';
 import { zoneinfo } from './zoneinfo.js';
 
-/** What every render of a pass shares. */
+/** What every render of a trace shares. */
 export interface Setting {
   readonly release: Renderable;
   readonly chartPath: string;

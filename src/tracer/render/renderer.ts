@@ -17,7 +17,7 @@ type NextReader = 'flux' | 'helm';
 type Part = readonly [streams: readonly string[], next: NextReader];
 type Found = ManifestObject | Hook;
 
-/** Makes the manifests of one pass, each as Flux would store it. Its renders may run side by side. */
+/** Makes the manifests of one trace, each as Flux would store it. Its renders may run side by side. */
 export class Renderer {
   readonly #helm: HelmSettings;
   readonly #setting: Setting;
@@ -35,7 +35,7 @@ export class Renderer {
     this.#observer = observer;
   }
 
-  /** What a revision of the release holds. By default, that is the one which the pass is about. */
+  /** What a revision of the release holds. By default, that is the one which the trace is about. */
   async stored(
     { manifest, hooks }: Pick<StoredRelease, 'manifest' | 'hooks'> = this.#setting.release,
   ): Promise<Render> {

@@ -26,7 +26,7 @@ export interface TracerOptions extends ChartOptions {
   readonly since?: Inputs;
 }
 
-/** What every step of one pass shares. */
+/** What every step of one trace shares. */
 export interface Context {
   readonly release: Release;
   readonly settings: HelmSettings;
@@ -106,7 +106,7 @@ export async function gather(
 
 /** Flux impersonates an account of the HelmRelease's own namespace, wherever the chart is installed. */
 function actorOf(
-  { remote }: Release,
+  { hasKubeConfig }: Release,
   settings: HelmSettings,
   { defaultServiceAccount, fluxServiceAccount }: TracerOptions,
 ): Actor {
@@ -114,12 +114,12 @@ function actorOf(
   if (name !== undefined && !/^[a-z0-9][-a-z0-9.]{0,252}$/.test(name)) {
     throw new TraceFailure('InvalidInput', 'spec.serviceAccountName is not a valid name', 'lasting');
   }
-  // In a spoke, Flux is the kubeconfig's user.
-  if (name === undefined && remote) return { isTheReleases: true, inSpoke: true };
+  // In a remote cluster, Flux is the kubeconfig's user.
+  if (name === undefined && hasKubeConfig) return { isTheReleases: true, inRemote: true };
   const account = name === undefined ? fluxServiceAccount : { namespace: settings.origin.namespace, name };
   return {
     user: account && `system:serviceaccount:${account.namespace}:${account.name}`,
     isTheReleases: name !== undefined,
-    inSpoke: remote,
+    inRemote: hasKubeConfig,
   };
 }

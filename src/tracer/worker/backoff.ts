@@ -1,13 +1,13 @@
-/** Why a pass is made: the finding is outdated, may be, or rests on something that cannot be watched. */
+/** Why a trace is made: the finding is outdated, may be, or rests on something that cannot be watched. */
 export type Occasion = 'outdated' | 'drifting' | 'failing';
 
-/** The wait after so many passes in a row that changed nothing, in seconds. The last one repeats. */
+/** The wait after so many traces in a row that changed nothing, in seconds. The last one repeats. */
 const WAITS: Readonly<Record<Occasion, readonly number[]>> = {
   outdated: [0, 0, 0, 0, 0, 1, 2, 5, 10],
   drifting: [1, 4, 15, 60],
   failing: [2, 10, 30, 60, 300, 900],
 };
-/** A pass that comes this much later than it could have was not part of a flood. */
+/** A trace that comes this much later than it could have was not part of a flood. */
 const CALM_MS = 10_000;
 
 /** How soon another pass over one release is worth making. */
@@ -15,7 +15,7 @@ export class Pacing {
   #idle = { outdated: 0, other: 0 };
   #endedAt = 0;
 
-  /** The time before which no pass should start. */
+  /** The time before which no trace should start. */
   notBefore(occasion: Occasion): number {
     const waits = WAITS[occasion];
     const idle = this.#idle[occasion === 'outdated' ? occasion : 'other'];

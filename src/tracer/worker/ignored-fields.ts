@@ -19,13 +19,13 @@ type Fields = ReadonlyMap<string, number>;
 /** What is known of one lookup. */
 export interface Noise {
   readonly fields: Fields;
-  /** For each field, the passes in which it had changed to no effect. */
+  /** For each field, the traces in which it had changed to no effect. */
   readonly idle: ReadonlyMap<string, number>;
   readonly dependency: Dependency;
   readonly input: string;
 }
 
-/** How a pass ended, compared with the one before. `drifted`: otherwise, although only idle fields had changed. */
+/** How a trace ended, compared with the one before. `drifted`: otherwise, although only idle fields had changed. */
 export type PassResult = 'same' | 'changed' | 'drifted';
 
 /** A field that the chart names is likely to matter at some value, and is given up on more slowly. */

@@ -1,12 +1,12 @@
 import { finished } from 'node:stream/promises';
 import type { Ports, Reply } from '../ports.js';
 
-/** How long a pass may wait for its spoke in all, before it makes way for others whenever it waits. */
+/** How long a trace may wait for its remote cluster in all, before it makes way for others whenever it waits. */
 const PATIENCE_MS = 200;
 
-/** Counts the time in which a pass is waiting for a spoke, and has it stand aside once that is too long. */
+/** Counts the time in which a trace is waiting for a remote cluster, and has it stand aside once that is too long. */
 export class Patience {
-  /** Set while the pass stands aside. It resolves when the spoke has answered, or has failed to. */
+  /** Set while the trace stands aside. It resolves when the remote cluster has answered, or has failed to. */
   aside: Promise<void> | undefined;
   #comeBack: (() => void) | undefined;
   #leftMs = PATIENCE_MS;
@@ -33,10 +33,10 @@ export class Patience {
     }
   }
 
-  /** The hub's ports, such that those of a spoke are timed. */
+  /** The hub's ports, such that those of a remote cluster are timed. */
   timing(hub: Ports): Ports {
-    const { spoke } = hub;
-    return { ...hub, spoke: spoke && ((ref, kubeconfig) => this.#timed(spoke(ref, kubeconfig))) };
+    const { remote } = hub;
+    return { ...hub, remote: remote && ((ref, kubeconfig) => this.#timed(remote(ref, kubeconfig))) };
   }
 
   #standAside(): void {

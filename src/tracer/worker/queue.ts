@@ -6,7 +6,7 @@ export interface QueueObserver {
   waited?(urgency: Urgency, seconds: number): void;
 }
 
-/** Lets another pass have this one's place for a while. Afterwards both go on, and the next waits the longer. */
+/** Lets another trace have this one's place for a while. Afterwards both go on, and the next waits the longer. */
 export type LendPlace = (until: Promise<void>) => void;
 
 interface Place {
@@ -20,10 +20,10 @@ interface Waiter {
   readonly admit: () => void;
 }
 
-/** With this many passes waiting for it, a cluster gets no more. That bounds the memory that a slow one ties up. */
+/** With this many traces waiting for it, a cluster gets no more. That bounds the memory that a slow one ties up. */
 const LENT_PER_CLUSTER = 2;
 
-/** Lets a few passes run at once: the most urgent first, and otherwise in turn. */
+/** Lets a few traces run at once: the most urgent first, and otherwise in turn. */
 export class PassQueue<Key> {
   readonly #lines = new Map(URGENCIES.map((urgency) => [urgency, new Map<Key, Waiter>()]));
   readonly #places = new Set<Place>();
@@ -59,7 +59,7 @@ export class PassQueue<Key> {
     }
   }
 
-  /** Moves a pass that is still waiting to a more urgent line. */
+  /** Moves a trace that is still waiting to a more urgent line. */
   hasten(key: Key, urgency: Urgency): void {
     for (const slower of URGENCIES.slice(URGENCIES.indexOf(urgency) + 1)) {
       const waiter = this.#lines.get(slower)?.get(key);

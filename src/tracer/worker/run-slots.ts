@@ -12,8 +12,8 @@ interface Run {
 }
 
 /**
- * Bounds the programs that run at once, over all passes. A helm that waits for a spoke still has its memory, so it
- * cannot lend its slot: it is ended if another cluster needs that. The pass keeps the answers, so the next run gets further.
+ * Bounds the programs that run at once, over all traces. A helm that waits for a remote cluster still has its memory, so it
+ * cannot lend its slot: it is ended if another cluster needs that. The trace keeps the answers, so the next run gets further.
  */
 export class RunSlots {
   readonly #limit: LimitFunction;
@@ -23,7 +23,7 @@ export class RunSlots {
     this.#limit = pLimit(slots);
   }
 
-  /** For one pass. */
+  /** For one trace. */
   of(cluster: string, patience?: Run['patience']): InSlot {
     return async (work) => {
       for (;;) {
@@ -46,7 +46,7 @@ export class RunSlots {
     };
   }
 
-  /** Ends the runs of passes that stand aside, if they keep another cluster waiting. */
+  /** Ends the runs of traces that stand aside, if they keep another cluster waiting. */
   makeRoom(): void {
     if (this.#runs.size <= this.slots) return;
     const waiting = [...this.#runs].filter(({ hasStarted }) => !hasStarted);

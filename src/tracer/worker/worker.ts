@@ -1,5 +1,5 @@
 import { parseRelease } from '../../domain/helm-release.js';
-import type { SpokeRef } from '../../domain/reads.js';
+import type { RemoteRef } from '../../domain/reads.js';
 import { refId, type Ref } from '../../domain/refs.js';
 import { whyNotTraceable } from '../../domain/trace/basis.js';
 import { URGENCIES, type Finding, type Findings, type Urgency } from '../../domain/trace/finding.js';
@@ -15,7 +15,7 @@ import { RunSlots } from './run-slots.js';
 import { holds, type ApiAssumption, type ServedApis } from './served-apis.js';
 
 export interface WorkerOptions extends Omit<PassOptions, 'signal' | 'observer' | 'inSlot'> {
-  /** How many passes, and how many runs of helm, there may be at once. */
+  /** How many traces, and how many runs of helm, there may be at once. */
   readonly concurrency: number;
   readonly observerOf: (target: Ref) => Observer;
   readonly queueObserver: QueueObserver;
@@ -29,7 +29,7 @@ const PLAN_LIFE_MS = 2_000;
 
 interface TracedRelease {
   readonly target: Ref;
-  spoke?: SpokeRef;
+  remote?: RemoteRef;
   readonly history: History;
   readonly pacing: Pacing;
   readonly abort: AbortController;
@@ -37,12 +37,12 @@ interface TracedRelease {
   /** Its finding does not hold, for a reason that no read shows. */
   isVoid?: boolean;
   tracedAt?: number;
-  /** The demand that no pass has taken up yet. */
+  /** The demand that no trace has taken up yet. */
   wanted?: Urgency;
-  /** The next pass is made even if nothing seems to have changed. */
+  /** The next trace is made even if nothing seems to have changed. */
   renew?: boolean;
   timer?: NodeJS.Timeout;
-  /** Set from the time that a pass joins the queue until it has ended. */
+  /** Set from the time that a trace joins the queue until it has ended. */
   work?: Promise<void>;
 }
 
@@ -68,7 +68,7 @@ export class Worker implements Findings {
     return finding && release.isVoid ? { ...finding, basis: '' } : finding;
   }
 
-  ask(target: Ref, urgency: Urgency, spoke?: SpokeRef): void {
+  ask(target: Ref, urgency: Urgency, remote?: RemoteRef): void {
     if (this.#stopped) return;
     const release: TracedRelease = this.#releases.get(refId(target)) ?? {
       target,
@@ -77,7 +77,7 @@ export class Worker implements Findings {
       abort: new AbortController(),
     };
     this.#releases.set(refId(target), release);
-    release.spoke = spoke;
+    release.remote = remote;
     if (release.wanted !== undefined && URGENCIES.indexOf(release.wanted) <= URGENCIES.indexOf(urgency))
       return;
     release.wanted = urgency;
@@ -97,7 +97,7 @@ export class Worker implements Findings {
     if (release.renew) this.#void(release);
   }
 
-  /** Looks at what the hub or these spokes serve now, and voids the findings that assumed otherwise. */
+  /** Looks at what the hub or these remote clusters serve now, and voids the findings that assumed otherwise. */
   async recheckApis(clusters: Iterable<string> = [clusterKey(undefined)]): Promise<void> {
     const recheck = async (key: string): Promise<void> => {
       const served = await this.#apis.refresh(key);
@@ -106,7 +106,7 @@ export class Worker implements Findings {
     await Promise.all([...clusters].map(recheck));
   }
 
-  /** For a command that does not stay: waits for the passes that are wanted soon, and says if there were any. */
+  /** For a command that does not stay: waits for the traces that are wanted soon, and says if there were any. */
   async catchUp(): Promise<boolean> {
     const due = [...this.#releases.values()].filter(
       ({ wanted = 'eventually', work }) => wanted !== 'eventually' || work !== undefined,
@@ -115,14 +115,14 @@ export class Worker implements Findings {
     return due.length > 0;
   }
 
-  /** Drops all that is known of a release, and ends its pass. */
+  /** Drops all that is known of a release, and ends its trace. */
   async forget(target: Ref): Promise<void> {
     const release = this.#releases.get(refId(target));
     this.#releases.delete(refId(target));
     clearTimeout(release?.timer);
     release?.abort.abort();
-    const key = clusterKey(release?.spoke);
-    if (release?.spoke && this.#releasesIn(key).length === 0) this.#apis.forget(key);
+    const key = clusterKey(release?.remote);
+    if (release?.remote && this.#releasesIn(key).length === 0) this.#apis.forget(key);
     await release?.work;
   }
 
@@ -133,7 +133,7 @@ export class Worker implements Findings {
   }
 
   #releasesIn(cluster: string): TracedRelease[] {
-    return [...this.#releases.values()].filter(({ spoke }) => clusterKey(spoke) === cluster);
+    return [...this.#releases.values()].filter(({ remote }) => clusterKey(remote) === cluster);
   }
 
   #recheck(release: TracedRelease, served: ServedApis): void {
@@ -173,14 +173,14 @@ export class Worker implements Findings {
     return release.work;
   }
 
-  /** A pass that its spoke keeps waiting makes way for those of other clusters. */
+  /** A trace that its remote cluster keeps waiting makes way for those of other clusters. */
   #queued(release: TracedRelease): Promise<number> {
-    return this.#queue.run(release, clusterKey(release.spoke), release.wanted ?? 'soon', (lendPlace) => {
+    return this.#queue.run(release, clusterKey(release.remote), release.wanted ?? 'soon', (lendPlace) => {
       const makeWay = (until: Promise<void>): void => {
         lendPlace(until);
         this.#runSlots.makeRoom();
       };
-      return this.#attend(release, release.spoke && new Patience(makeWay));
+      return this.#attend(release, release.remote && new Patience(makeWay));
     });
   }
 
@@ -206,11 +206,11 @@ export class Worker implements Findings {
         };
       }),
     );
-    // Taken first, so that an API that arrives during the pass voids it.
-    const { spoke } = traced;
-    const served = await timed(this.#apis.of(spoke));
-    // A spoke's fault is for the pass to report.
-    if (read.state === 'unknown' || (served === undefined && spoke === undefined)) {
+    // Taken first, so that an API that arrives during the trace voids it.
+    const { remote } = traced;
+    const served = await timed(this.#apis.of(remote));
+    // A remote cluster's fault is for the trace to report.
+    if (read.state === 'unknown' || (served === undefined && remote === undefined)) {
       traced.wanted ??= urgency;
       return RETRY_MS;
     }
@@ -229,7 +229,7 @@ export class Worker implements Findings {
       observer,
       since: history.inputsBefore(revision),
       signal: abort.signal,
-      inSlot: this.#runSlots.of(clusterKey(spoke), patience),
+      inSlot: this.#runSlots.of(clusterKey(remote), patience),
     });
     const endedAt = performance.now();
     const result = history.record(read.object, revision, pass, freshness === 'drifting', Date.now());
@@ -243,7 +243,7 @@ export class Worker implements Findings {
       tracedAt: endedAt,
       apis: pass.concerns && { served: served ?? new Map(), concerns: pass.concerns },
     });
-    if (served) this.#recheck(traced, (await timed(this.#apis.of(spoke))) ?? served);
+    if (served) this.#recheck(traced, (await timed(this.#apis.of(remote))) ?? served);
     published(target);
     return 0;
   }

@@ -30,7 +30,7 @@ interface Scenario {
   firing: number[];
 }
 
-const spokeFault = (reason: string) =>
+const remoteFault = (reason: string) =>
   `rendergate_spoke_unknown_targets{job="rendergate", spoke="apps/kubeconfig", reason="${reason}"}`;
 
 const scenarios: Scenario[] = [
@@ -39,8 +39,8 @@ const scenarios: Scenario[] = [
     alert: 'RendergateSpokeUnavailable',
     labels: 'spoke="apps/kubeconfig"',
     series: {
-      [spokeFault('SpokeUnavailable')]: during(18, [0, 6]),
-      [spokeFault('InvalidKubeconfig')]: during(18, [7, 20]),
+      [remoteFault('SpokeUnavailable')]: during(18, [0, 6]),
+      [remoteFault('InvalidKubeconfig')]: during(18, [7, 20]),
     },
     quiet: [14, 23],
     firing: [15, 19],

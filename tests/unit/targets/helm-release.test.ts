@@ -99,7 +99,7 @@ describe('a force that mends a failure', () => {
       'TargetBusy',
     ],
   ])('%s', (_, target, expected) => {
-    expect(helmRelease.obstacle(target, { mendsFailure: true })?.reason).toBe(expected);
+    expect(helmRelease.obstacle(target, { fixesFailure: true })?.reason).toBe(expected);
     expect(helmRelease.obstacle(target, {})?.reason).toBe('TargetBusy');
   });
 

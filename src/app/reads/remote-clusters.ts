@@ -1,10 +1,10 @@
 import { ReplaySubject, Subject, type Observable } from 'rxjs';
-import { unknown, type Reader, type SpokeRef, type Unknown } from '../../domain/reads.js';
-import { readKubeconfig, spokeName, SPOKES_OFF, unusable } from '../../domain/spokes.js';
+import { unknown, type Reader, type RemoteRef, type Unknown } from '../../domain/reads.js';
+import { readKubeconfig, remoteName, REMOTES_OFF, unusable } from '../../domain/remote-clusters.js';
 import type { Api } from '../../kube/api.js';
 import { Discovery } from '../../kube/discovery.js';
 import type { Kubeconfig } from '../../kube/kubeconfig.js';
-import { readSpokeKubeconfig } from '../../kube/spoke-kubeconfig.js';
+import { readRemoteKubeconfig } from '../../kube/remote-kubeconfig.js';
 
 /** A cluster, as one identity sees it. */
 export interface Connection {
@@ -12,7 +12,7 @@ export interface Connection {
   readonly discovery: Discovery;
 }
 
-export const NO_SPOKES = unknown(SPOKES_OFF.reason, SPOKES_OFF.message);
+export const NO_REMOTES = unknown(REMOTES_OFF.reason, REMOTES_OFF.message);
 
 /** Bridges the gap between one reader's requests. */
 const LINGER_MS = 1000;
@@ -20,7 +20,7 @@ const LINGER_MS = 1000;
 const REFUSAL_MS = 60_000;
 
 /** The connection of one kubeconfig. It closes once nobody holds it. */
-export class Spoke implements Connection {
+export class Remote implements Connection {
   readonly discovery: Discovery;
   /** Of the Secrets that it has been asked for by. */
   readonly names = new Set<string>();
@@ -50,42 +50,42 @@ export class Spoke implements Connection {
   }
 }
 
-/** The spokes that are being read. Equal kubeconfigs share one, and a changed kubeconfig is another. */
-export class Spokes {
-  readonly #byKubeconfig = new Map<string, Spoke | string>();
-  readonly #opened = new Subject<Spoke>();
+/** The remote clusters that are being read. Equal kubeconfigs share one, and a changed kubeconfig is another. */
+export class Remotes {
+  readonly #byKubeconfig = new Map<string, Remote | string>();
+  readonly #opened = new Subject<Remote>();
   #count = 0;
 
-  readonly opened$: Observable<Spoke> = this.#opened;
+  readonly opened$: Observable<Remote> = this.#opened;
 
   constructor(private readonly apiOf: (kubeconfig: Kubeconfig) => Api) {}
 
   /** Reads the Secret through `hub`. Hold the result before the next turn of the event loop. */
-  find(ref: SpokeRef, hub: Reader): Spoke | Unknown {
+  find(ref: RemoteRef, hub: Reader): Remote | Unknown {
     const kubeconfig = readKubeconfig(hub, ref);
     return typeof kubeconfig === 'string' ? this.connect(ref, kubeconfig) : kubeconfig;
   }
 
   /** `kubeconfig` is in base64. Nothing is sent until the first request. */
-  connect(ref: SpokeRef, kubeconfig: string): Spoke | Unknown {
-    const spoke = this.#byKubeconfig.get(kubeconfig) ?? this.#open(kubeconfig);
-    if (typeof spoke === 'string') return unusable(ref, spoke);
-    spoke.names.add(spokeName(ref));
-    return spoke;
+  connect(ref: RemoteRef, kubeconfig: string): Remote | Unknown {
+    const remote = this.#byKubeconfig.get(kubeconfig) ?? this.#open(kubeconfig);
+    if (typeof remote === 'string') return unusable(ref, remote);
+    remote.names.add(remoteName(ref));
+    return remote;
   }
 
-  #open(encoded: string): Spoke | string {
-    const kubeconfig = readSpokeKubeconfig(Buffer.from(encoded, 'base64'));
-    const spoke =
-      typeof kubeconfig === 'string' ? kubeconfig : new Spoke(++this.#count, this.apiOf(kubeconfig));
+  #open(encoded: string): Remote | string {
+    const kubeconfig = readRemoteKubeconfig(Buffer.from(encoded, 'base64'));
+    const remote =
+      typeof kubeconfig === 'string' ? kubeconfig : new Remote(++this.#count, this.apiOf(kubeconfig));
     const forget = (): boolean => this.#byKubeconfig.delete(encoded);
-    this.#byKubeconfig.set(encoded, spoke);
-    if (typeof spoke === 'string') {
+    this.#byKubeconfig.set(encoded, remote);
+    if (typeof remote === 'string') {
       setTimeout(forget, REFUSAL_MS).unref();
     } else {
-      spoke.closed$.subscribe(forget);
-      this.#opened.next(spoke);
+      remote.closed$.subscribe(forget);
+      this.#opened.next(remote);
     }
-    return spoke;
+    return remote;
   }
 }

@@ -2,8 +2,8 @@ import { TooMuch } from './errors.js';
 
 const MIB = 2 ** 20;
 
-/** What a spoke may send. Sizes are those of JSON. */
-export const SPOKE_LIMITS = {
+/** What a remote cluster may send. Sizes are those of JSON. */
+export const REMOTE_LIMITS = {
   /** One answer, or all the pages of one list. */
   answerBytes: 8 * MIB,
   pages: 200,
@@ -14,18 +14,18 @@ export const SPOKE_LIMITS = {
   windowMs: 10_000,
 };
 
-/** The spoke is not asked for the same again at once. */
+/** The remote cluster is not asked for the same again at once. */
 export function tooMuch(what: string, bytes: number): TooMuch {
-  return new TooMuch(`${what} more than ${bytes / MIB} MiB`, undefined, SPOKE_LIMITS.windowMs);
+  return new TooMuch(`${what} more than ${bytes / MIB} MiB`, undefined, REMOTE_LIMITS.windowMs);
 }
 
-/** Counts what the watches of one spoke bring, so that it cannot keep the process busy. */
+/** Counts what the watches of one remote cluster bring, so that it cannot keep the process busy. */
 export class StreamMeter {
   #since = 0;
   #bytes = 0;
 
   count(bytes: number): void {
-    const { streamedBytes, windowMs } = SPOKE_LIMITS;
+    const { streamedBytes, windowMs } = REMOTE_LIMITS;
     const now = performance.now();
     if (now - this.#since > windowMs) [this.#since, this.#bytes] = [now, 0];
     this.#bytes += bytes;

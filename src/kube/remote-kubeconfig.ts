@@ -33,7 +33,7 @@ function refuse(cause: string): never {
  * Reads a kubeconfig that a tenant wrote. It takes only what is inline, and never looks at a file or the environment.
  * A string says why it is refused, and quotes nothing of it.
  */
-export function readSpokeKubeconfig(bytes: Uint8Array): Kubeconfig | string {
+export function readRemoteKubeconfig(bytes: Uint8Array): Kubeconfig | string {
   try {
     if (bytes.length > MAX_BYTES) refuse(`it is larger than ${MAX_BYTES / 1024} KiB`);
     return kubeconfigOf(parseKubeconfig(bytes, refuse));
@@ -74,7 +74,7 @@ function clusterOf(fields: unknown): Cluster {
   if (server?.protocol !== 'https:' || server.username || server.password || server.search || server.hash)
     refuse('cluster.server must be an https URL, without a user or a query');
   return {
-    name: 'spoke',
+    name: 'remote',
     server: (server.origin + server.pathname).replace(/\/$/, ''),
     caData,
     tlsServerName: textAt(fields, 'tls-server-name'),
@@ -90,5 +90,5 @@ function userOf(fields: unknown): User {
   if ((certData === undefined) !== (keyData === undefined))
     refuse('user.client-certificate-data and user.client-key-data need each other');
   if ((token ?? certData) === undefined) refuse('its user has neither token nor client-certificate-data');
-  return { name: 'spoke', token, certData, keyData };
+  return { name: 'remote', token, certData, keyData };
 }

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { readSpokeKubeconfig } from '../../../src/kube/spoke-kubeconfig.js';
+import { readRemoteKubeconfig } from '../../../src/kube/remote-kubeconfig.js';
 import type { Json } from '../../support/api.js';
 
 function read({ cluster, user, ...rest }: Json = {}): Json {
@@ -14,7 +14,7 @@ function read({ cluster, user, ...rest }: Json = {}): Json {
     ],
     ...rest,
   };
-  return readSpokeKubeconfig(Buffer.from(JSON.stringify(content)));
+  return readRemoteKubeconfig(Buffer.from(JSON.stringify(content)));
 }
 
 test('takes the server, its name and the token of the current context, and drops impersonation as Flux does', () => {
@@ -58,7 +58,7 @@ test('refuses any other bytes without throwing', () => {
     fc.json().map((text) => Buffer.from(text)),
   );
   fc.assert(
-    fc.property(bytes, (each) => typeof readSpokeKubeconfig(each) === 'string'),
+    fc.property(bytes, (each) => typeof readRemoteKubeconfig(each) === 'string'),
     { seed: 14 },
   );
 });
