@@ -21,6 +21,7 @@ export const REASONS = [
   'WhenFalse',
   'ReleaseFailed',
   'ChangedByHand',
+  'ValuesChanged',
   // A force is due, under way, or has to wait its turn.
   'ForceDue',
   'Forcing',
@@ -31,6 +32,9 @@ export const REASONS = [
   'TargetBusy',
   'InputSettling',
   'OutsideWindow',
+  'WorkloadUnready',
+  'AwaitingDependency',
+  'AwaitingWave',
   'ForceRejected',
   // A force is held until someone changes something.
   'Observing',
@@ -51,6 +55,7 @@ export const REASONS = [
   'WouldFail',
   'ChartChanged',
   'NeverSettles',
+  'DriftDetectionWarns',
   // What became of a force.
   'Forced',
   'Repaired',
@@ -58,6 +63,7 @@ export const REASONS = [
   'ForceFailed',
   'ForceSwallowed',
   'ForceUnanswered',
+  'PlanMismatch',
   // A gate as a whole.
   'InvalidGate',
   'NoTargets',

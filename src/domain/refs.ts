@@ -1,3 +1,5 @@
+import { listFew } from './first-few.js';
+
 /** An API kind. It has no version, as discovery picks one. The core group is the empty string. */
 export interface Kind {
   readonly apiGroup: string;
@@ -45,8 +47,7 @@ export function describeRef({ kind, namespace, name }: Ref): string {
 
 /** Names the first few refs, so that a message stays one line however many there are. */
 export function describeRefs(refs: readonly Ref[]): string {
-  const shown = refs.slice(0, 10).map(describeRef).join(', ');
-  return refs.length > 10 ? `${shown} and ${refs.length - 10} more` : shown;
+  return listFew(refs, 10, describeRef);
 }
 
 /** The API server's weakest rule for a name: a path segment of at most 253 characters. */
