@@ -21,6 +21,8 @@ export interface Flag<T> {
 export interface Arguments {
   readonly positionals: readonly string[];
   readonly get: <T>(flag: Flag<T>) => T;
+  /** Every value of a flag that may be repeated, in order. Empty if it was not given. */
+  readonly all: <T>(flag: Flag<T>) => T[];
 }
 
 /** Takes `--flag=value` and `--flag value`. As in Go, a switch takes a value only after `=`, and the last one wins. */
@@ -32,7 +34,7 @@ export function parseArguments(args: readonly string[], flags: readonly Flag<unk
     ]),
   );
   const { tokens, positionals } = parseArgs({ args: [...args], options, strict: false, tokens: true });
-  const given = new Map<string, string>();
+  const given = new Map<string, string[]>();
   for (const token of tokens) {
     if (token.kind !== 'option') continue;
     const flag = flags.find(({ name }) => name === token.name);
@@ -43,17 +45,19 @@ export function parseArguments(args: readonly string[], flags: readonly Flag<unk
     // `-o=json` leaves the sign in the value.
     const value = token.rawName.startsWith('--') ? token.value : token.value?.replace(/^=/, '');
     if (flag.needsValue && value === '') throw new UsageError(`--${flag.name} needs ${flag.expects}`);
-    given.set(flag.name, value ?? 'true');
+    given.set(flag.name, [...(given.get(flag.name) ?? []), value ?? 'true']);
   }
 
-  const get = <T>({ name, fallback, parse, expects, sensitive }: Flag<T>): T => {
-    const text = given.get(name) ?? fallback;
-    const parsed = parse(text);
-    if (parsed) return parsed.value;
-    throw new UsageError(`--${name}: expected ${expects}${sensitive ? '' : `, got ${JSON.stringify(text)}`}`);
-  };
+  const get = <T>(flag: Flag<T>): T => valueOf(flag, given.get(flag.name)?.at(-1) ?? flag.fallback);
+  const all = <T>(flag: Flag<T>): T[] => (given.get(flag.name) ?? []).map((text) => valueOf(flag, text));
   flags.forEach(get);
-  return { positionals, get };
+  return { positionals, get, all };
+}
+
+function valueOf<T>({ name, parse, expects, sensitive }: Flag<T>, text: string): T {
+  const parsed = parse(text);
+  if (parsed) return parsed.value;
+  throw new UsageError(`--${name}: expected ${expects}${sensitive ? '' : `, got ${JSON.stringify(text)}`}`);
 }
 
 export function describeFlags(flags: readonly Flag<unknown>[]): string {
