@@ -64,14 +64,18 @@ trace:
   fluxServiceAccount: flux-system/helm-controller
   # With watchNamespaces: where else the releases' HelmCharts and other sources are. Only those may be read there.
   sourceNamespaces: [flux-system]
+  # How long one run of helm or kustomize may take.
+  renderTimeout: 2m
   # The ClusterGate for HelmReleases labelled rendergate.dev/trace=enabled.
   gate:
     enabled: true
     labels: {}
-    # These four are the gate's spec.mode, spec.trace.allow, spec.trace.deny and spec.windows.
+    # These are the gate's spec.mode, spec.trace.allow, spec.trace.deny, spec.trace.soak and spec.windows.
     mode: Force
     allow: [Add, Change, Restore]
     deny: []
+    # How long one rendergate.dev/wave must stay Ready before the next is forced, such as 10m.
+    soak: ''
     # Such as {schedule: '0 22 * * mon-fri', duration: 2h, timeZone: Europe/Berlin}.
     windows: []
   # Opens the artifact port to rendergate, if Flux's NetworkPolicies close it.

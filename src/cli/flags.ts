@@ -167,6 +167,7 @@ export const FLAGS = {
     '',
     "passes of the tracer at once; by default, what the container's limits allow",
   ),
+  renderTimeout: flag('render-timeout', duration(1), '2m', 'how long one run of helm or kustomize may take'),
   observe: flag('observe', toggle, 'false', 'report what would be forced, and write to no target'),
   tick: flag('tick', duration(1), '1m', 'how often everything is evaluated without a change'),
   debounce: flag('debounce', duration(0), '50ms', 'how long changes are gathered before an evaluation'),
@@ -207,6 +208,7 @@ const GATE_FLAGS = [
   FLAGS.defaultServiceAccount,
   FLAGS.fluxServiceAccount,
   FLAGS.traces,
+  FLAGS.renderTimeout,
 ];
 const THROTTLE_FLAGS = [FLAGS.burst, FLAGS.minInterval, FLAGS.maxInterval];
 
@@ -243,6 +245,7 @@ export const TRACE_FLAGS: readonly Flag<unknown>[] = [
   FLAGS.remoteClusters,
   FLAGS.defaultServiceAccount,
   FLAGS.fluxServiceAccount,
+  FLAGS.renderTimeout,
 ];
 
 /** Where gates select their targets, and where they read. */

@@ -1,4 +1,8 @@
 {{- if and .Values.gates.enabled .Values.gates.installCRD }}
+{{- include "rendergate.clusterGateCRD" . }}
+{{- end }}
+{{- /* A named template, so that trace-gate.yaml can check its values against the schema. */}}
+{{- define "rendergate.clusterGateCRD" }}
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -272,11 +276,23 @@ spec:
                       description: What a force may do. One that would do anything else is held.
                       type: array
                       minItems: 1
-                      maxItems: 9
+                      maxItems: 32
                       default: [Add, Change, Restore]
                       items:
                         type: string
-                        enum: [Add, Change, Restore, Remove, Regenerate, FallBack, Overwrite, RecreateData, RunNewHook]
+                        enum:
+                          - Add
+                          - Change
+                          - Restore
+                          - Remove
+                          - Regenerate
+                          - FallBack
+                          - Overwrite
+                          - RecreateData
+                          - RunNewHook
+                          - OverwriteCRD
+                          - CreateCRD
+                          - ReplaceHookObject
                     deny:
                       description: Holds a force that would restart pods, or run any hook.
                       type: array
@@ -298,7 +314,14 @@ spec:
                       description: How long a looked-up list that has shrunk is waited for before it is followed. The default is 5m.
                       type: string
                       maxLength: 32
-                      pattern: '^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$'
+                      pattern: &durationPattern '^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$'
+                    soak:
+                      description: >-
+                        How long the releases of one rendergate.dev/wave must stay Ready before the next wave is
+                        forced. The default is 0.
+                      type: string
+                      maxLength: 32
+                      pattern: *durationPattern
                 mode:
                   description: Force repairs. Approve, for a gate with trace, forces only the plans that a person approves. Observe only reports.
                   type: string
@@ -406,6 +429,16 @@ spec:
                               properties:
                                 reason: *reason
                                 message: *message
+                                code: {type: string, description: 'The kind of harm, such as Remove, Regenerate or WouldFail.'}
+                                object:
+                                  description: The object that the upgrade would harm, if the hold is about one.
+                                  type: object
+                                  properties:
+                                    apiGroup: {type: string, description: The object's API group.}
+                                    kind: {type: string, description: The object's kind.}
+                                    namespace: {type: string, description: The object's namespace.}
+                                    name: {type: string, description: The object's name.}
+                                paths: {type: array, items: {type: string}, description: The fields of the object that the hold is about.}
                           restarts: {type: array, items: {type: string}, description: The workloads whose pods would be replaced.}
                           hooks: {type: array, items: {type: string}, description: The hooks that would run.}
                           notes: {type: array, items: {type: string}, description: 'What the release''s settings add, and checks that could not be made.'}

@@ -61,6 +61,9 @@ spec:
             {{- end }}
             {{- if .Values.trace.enabled }}
             - --trace=true
+            {{- with .Values.trace.renderTimeout }}
+            - --render-timeout={{ . }}
+            {{- end }}
             {{- with .Values.trace.defaultServiceAccount }}
             - --default-service-account={{ . }}
             {{- end }}

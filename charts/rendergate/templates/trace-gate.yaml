@@ -6,6 +6,16 @@ Helm never removes what a hook made, so a second hook of the same name replaces 
 */}}
 {{- $name := print (include "rendergate.fullname" .) "-traced" }}
 {{- $gate := .Values.trace.gate }}
+{{- $crd := include "rendergate.clusterGateCRD" . | fromYaml }}
+{{- $fields := (first $crd.spec.versions).schema.openAPIV3Schema.properties.spec.properties.trace.properties }}
+{{- range $list := list "allow" "deny" }}
+{{- $words := (get $fields $list).items.enum }}
+{{- range get $gate $list | default list }}
+{{- if not (has . $words) }}
+{{- fail (printf "trace.gate.%s: %q is not one of %s" $list . (join ", " $words)) }}
+{{- end }}
+{{- end }}
+{{- end }}
 {{- $hooks := list }}
 {{- if and .Values.trace.enabled .Values.trace.gate.enabled }}
 {{- $hooks = list (dict "on" "post-install,post-upgrade,post-rollback" "keep" true) (dict "on" "pre-delete" "keep" false) }}
@@ -36,9 +46,12 @@ spec:
       matchLabels:
         rendergate.dev/trace: enabled
   trace:
-    allow: {{ $gate.allow | default (list "Add" "Change" "Restore") | toJson }}
+    allow: {{ $gate.allow | default $fields.allow.default | toJson }}
     {{- with $gate.deny }}
     deny: {{ toJson . }}
+    {{- end }}
+    {{- with $gate.soak }}
+    soak: {{ quote . }}
     {{- end }}
   {{- with $gate.windows }}
   windows: {{- toYaml . | nindent 4 }}

@@ -56,6 +56,12 @@ describe('the values', () => {
     ['an address that is no URL', { eventsAddr: 'notification-controller' }, /eventsAddr/],
     ['an unknown alert', { monitoring: { alerts: { disabled: ['Flapping'] } } }, /Flapping is none of/],
     ['an unknown mode', { trace: { gate: { mode: 'Ask' } } }, /mode/],
+    [
+      'an unknown word',
+      { trace: { gate: { allow: ['Delete'] } } },
+      /trace.gate.allow: "Delete" is not one of Add, /,
+    ],
+    ['a soak without a unit', { trace: { gate: { soak: 10 } } }, /soak/],
     ['half a window', { trace: { gate: { windows: [{ schedule: '@daily' }] } } }, /duration/],
     ['no gate at all', { gates: { enabled: false } }, /no gate to run/],
     [
@@ -70,12 +76,12 @@ describe('the values', () => {
 
 test('the trace gate takes its mode, its words and its windows', async () => {
   const windows = [{ schedule: '* 22 * * *', duration: '2h', timeZone: 'Europe/Berlin' }];
-  const gate = { mode: 'Approve', allow: ['Change', 'FallBack'], deny: ['Restart'], windows };
+  const gate = { mode: 'Approve', allow: ['Change', 'FallBack'], deny: ['Restart'], soak: '10m', windows };
   const manifests = await renderChart({ trace: { enabled: true, gate } });
   const [kept, removed] = manifests.filter(({ kind }) => kind === 'ClusterGate');
   expect(kept.spec).toMatchObject({
     mode: 'Approve',
-    trace: { allow: gate.allow, deny: gate.deny },
+    trace: { allow: gate.allow, deny: gate.deny, soak: '10m' },
     windows,
   });
   expect(removed.spec.mode).toBe('Observe');

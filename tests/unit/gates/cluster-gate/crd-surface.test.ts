@@ -30,7 +30,7 @@ const RELEASED = {
   'spec.given.*.selector': SELECTOR,
   'spec.given.*.selector.matchExpressions[]': REQUIREMENT,
   'spec.expect[]': `${REF} cluster from keys:array where`,
-  'spec.trace': 'allow:array deny:array dataKinds:array settle',
+  'spec.trace': 'allow:array deny:array dataKinds:array settle soak',
   'spec.trace.dataKinds[]': 'apiGroup kind',
   'spec.windows[]': 'schedule duration timeZone',
   status: 'observedGeneration:integer conditions:array counts:object targets:array unserved:array',
@@ -42,7 +42,8 @@ const RELEASED = {
   'status.targets[].missing[]': `${REF} cluster detail stale:boolean`,
   'status.targets[].lastForce': 'time outcome planId because approved:boolean leftFailing:boolean',
   'status.targets[].plan': 'causes:array holds:array restarts:array hooks:array notes:array dryRun',
-  'status.targets[].plan.holds[]': 'reason message',
+  'status.targets[].plan.holds[]': 'reason message code object:object paths:array',
+  'status.targets[].plan.holds[].object': REF,
 };
 
 test('the CRD has exactly the released names and fields', () => {
