@@ -45,7 +45,24 @@ export interface Waiting extends Cause {
   readonly unserved: readonly Kind[];
 }
 
-export type Verdict = (Satisfied | Unsatisfied | Waiting | Unknown) & InCluster;
+/** A traced force whose upgrade did something else than its plan said. */
+export interface Mismatch {
+  readonly revision: number;
+  readonly planId: string;
+  readonly objects: readonly Ref[];
+  /** The gate would have held a plan that showed it. */
+  readonly wouldBeHeld: boolean;
+}
+
+/** What tracing has to add to a verdict in any state. */
+interface Remarks {
+  /** Set while the newest revision is that of such a force. */
+  readonly mismatch?: Mismatch;
+  /** What is wrong with the release's `rendergate.dev/allow`. */
+  readonly allowanceError?: string;
+}
+
+export type Verdict = (Satisfied | Unsatisfied | Waiting | Unknown) & InCluster & Remarks;
 
 export const STATES = ['satisfied', 'unsatisfied', 'waiting', 'unknown'] as const;
 export type State = (typeof STATES)[number];

@@ -6,7 +6,8 @@ import type { Forecast } from './plan.js';
 import type { Query } from './query.js';
 
 export type Conclusion =
-  | { readonly state: 'fresh'; readonly unserved: readonly Kind[] }
+  /** `ifForced` is what a force would do all the same, if the request asked for that. */
+  | { readonly state: 'fresh'; readonly unserved: readonly Kind[]; readonly ifForced?: Forecast }
   | Forecast
   | (Cause & { readonly state: 'waiting' | 'unknown' });
 

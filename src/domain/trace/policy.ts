@@ -1,23 +1,11 @@
 import type { Kind } from '../refs.js';
+import type { Disruption, Permit } from './harms.js';
 
 /** What a force does to one object. */
 export const ACTIONS = ['Add', 'Change', 'Restore', 'Remove'] as const;
 export type Action = (typeof ACTIONS)[number];
 
-/** The words of `trace.allow`. */
-export const PERMITS = [
-  ...ACTIONS,
-  'Regenerate',
-  'FallBack',
-  'Overwrite',
-  'RecreateData',
-  'RunNewHook',
-] as const;
-export type Permit = (typeof PERMITS)[number];
-
-/** The words of `trace.deny`: what most upgrades do, and only some users mind. */
-export const DISRUPTIONS = ['Restart', 'RunHook'] as const;
-export type Disruption = (typeof DISRUPTIONS)[number];
+export { DISRUPTIONS, PERMITS, type Disruption, type Permit } from './harms.js';
 
 /** A gate's `trace`. */
 export interface TracePolicy {
@@ -25,6 +13,8 @@ export interface TracePolicy {
   readonly deny: readonly Disruption[];
   readonly dataKinds: readonly Kind[];
   readonly settleMs: number;
+  /** How long a wave must stay Ready before the next one starts. */
+  readonly soakMs?: number;
 }
 
 export const DEFAULT_POLICY: TracePolicy = {

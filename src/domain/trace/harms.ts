@@ -1,0 +1,196 @@
+/** What an upgrade can do that a person should decide on. A rule in src/tracer/harms finds it, and a row here words it. */
+import { listFew } from '../first-few.js';
+import type { Cause, Reason } from '../reasons.js';
+import { describeRef, kindId, type Ref } from '../refs.js';
+
+export interface Harm {
+  readonly code: HarmCode;
+  /** The object that would be harmed. Unset if it is the release as a whole. */
+  readonly object?: Ref;
+  /** Its fields, never their values. */
+  readonly paths?: readonly string[];
+  /** A further fact for the wording, such as the name of another writer. */
+  readonly detail?: string;
+  /** It counts only for a gate whose `trace.dataKinds` lists the object's kind. */
+  readonly ifDataKind?: true;
+}
+
+/** A harm that the gate's policy does not allow. Its message says what would happen, and how to go on. */
+export interface Hold extends Harm, Cause {
+  readonly paths: readonly string[];
+}
+
+interface Words {
+  readonly object: string;
+  /** As in `data.password of Secret/db`, or just the object if the harm has no paths. */
+  readonly fields: string;
+  readonly detail: string;
+  readonly hasPaths: boolean;
+}
+
+type Row = { readonly text: (words: Words) => string } & (
+  | { readonly liftedBy: 'allow' | 'deny' }
+  /** `nothing`: the force would fail or be useless, so there is no risk for a person to accept. */
+  | { readonly liftedBy: 'approval' | 'nothing'; readonly reason: Reason; readonly remedy?: string }
+);
+
+/** The gravest comes first. Where `allow` or `deny` decides, the code is the word for that list. */
+const HARMS = {
+  ObjectTerminating: {
+    liftedBy: 'nothing',
+    reason: 'ObjectTerminating',
+    text: ({ object }) => `${object} is still being deleted`,
+  },
+  WouldUninstall: {
+    liftedBy: 'nothing',
+    reason: 'WouldUninstall',
+    text: ({ detail }) => `the ${detail} changes, so Flux would uninstall the release and install a new one`,
+  },
+  ChartChanged: {
+    liftedBy: 'approval',
+    reason: 'ChartChanged',
+    text: ({ detail }) =>
+      `the upgrade would deploy a chart that has changed under the same version (${detail})`,
+    remedy: 'give the chart a new version',
+  },
+  WouldRegenerateSecret: {
+    liftedBy: 'approval',
+    reason: 'WouldRegenerateSecret',
+    text: ({ object }) =>
+      `the upgrade would generate new values for ${object}, which the chart keeps by looking it up`,
+    remedy: 'restore the Secret',
+  },
+  RecreateData: {
+    liftedBy: 'allow',
+    text: ({ object }) => `the upgrade would recreate ${object} without its data`,
+  },
+  WouldDeleteInput: {
+    liftedBy: 'approval',
+    reason: 'WouldDeleteInput',
+    text: ({ object }) => `the upgrade would delete ${object}, which the chart itself looks up`,
+    remedy: 'fix the chart',
+  },
+  UpgradeDoesNotRender: {
+    liftedBy: 'nothing',
+    reason: 'RenderFailed',
+    text: ({ detail }) => `the upgrade would fail: ${detail}`,
+    remedy: 'give the chart what it demands for an upgrade, such as the current passwords',
+  },
+  KindNotServed: {
+    liftedBy: 'nothing',
+    reason: 'RenderFailed',
+    text: ({ detail }) =>
+      `the upgrade would fail: the cluster does not serve ${detail} at the chart's API version`,
+    remedy: 'install its CRD',
+  },
+  WouldFail: {
+    liftedBy: 'nothing',
+    reason: 'WouldFail',
+    text: ({ fields, detail }) => `the upgrade would fail: the API server refuses ${fields} (${detail})`,
+    remedy: 'change the input back, or remove what is in the way',
+  },
+  NotOwned: {
+    liftedBy: 'nothing',
+    reason: 'WouldFail',
+    text: ({ object }) => `the upgrade would fail: ${object} exists, and does not belong to the release`,
+    remedy: 'delete it, or unset upgrade.disableTakeOwnership',
+  },
+  OtherHelm: {
+    liftedBy: 'nothing',
+    reason: 'RenderFailed',
+    text: ({ detail }) => `the diff may only reflect the Helm version: ${detail}`,
+    remedy: 'trace it with the Helm version that Flux has',
+  },
+  FallBack: {
+    liftedBy: 'allow',
+    text: ({ fields, detail, hasPaths }) =>
+      hasPaths
+        ? `the upgrade would leave ${fields} empty or at a default: ${detail}`
+        : `the upgrade would fall back to the chart's default for ${fields}: ${detail}`,
+  },
+  Regenerate: { liftedBy: 'allow', text: ({ fields }) => `the upgrade would regenerate ${fields}` },
+  Remove: { liftedBy: 'allow', text: ({ object }) => `the upgrade would remove ${object}` },
+  Overwrite: {
+    liftedBy: 'allow',
+    text: ({ fields, detail, hasPaths }) =>
+      hasPaths
+        ? `the upgrade would overwrite ${fields}, which ${detail} set`
+        : `the upgrade would adopt ${fields}, which does not belong to the release`,
+  },
+  RunNewHook: {
+    liftedBy: 'allow',
+    text: ({ object, detail }) =>
+      `the upgrade would run the ${detail} hook ${object}, which a lookup has switched on`,
+  },
+  NeverSettles: {
+    liftedBy: 'approval',
+    reason: 'NeverSettles',
+    text: ({ detail }) => `the release never stays in sync: ${detail}`,
+    remedy: 'fix the chart',
+  },
+  Restart: { liftedBy: 'deny', text: ({ object }) => `the upgrade would restart ${object}` },
+  RunHook: { liftedBy: 'deny', text: ({ object }) => `the upgrade would run the hook ${object}` },
+  Add: { liftedBy: 'allow', text: ({ object }) => `the upgrade would add ${object}` },
+  Change: { liftedBy: 'allow', text: ({ fields }) => `the upgrade would change ${fields}` },
+  Restore: { liftedBy: 'allow', text: ({ object }) => `the upgrade would restore ${object}` },
+} as const satisfies Record<string, Row>;
+
+export type HarmCode = keyof typeof HARMS;
+type LiftedBy<How> = {
+  [Code in HarmCode]: (typeof HARMS)[Code]['liftedBy'] extends How ? Code : never;
+}[HarmCode];
+/** A word of `trace.allow`. */
+export type Permit = LiftedBy<'allow'>;
+/** A word of `trace.deny`: what most upgrades do, and only some users mind. */
+export type Disruption = LiftedBy<'deny'>;
+
+export const HARM_CODES = Object.keys(HARMS).filter((code): code is HarmCode => code in HARMS);
+export const PERMITS = HARM_CODES.filter((code): code is Permit => HARMS[code].liftedBy === 'allow');
+export const DISRUPTIONS = HARM_CODES.filter((code): code is Disruption => HARMS[code].liftedBy === 'deny');
+
+export function allowWordOf(code: HarmCode): Permit | undefined {
+  return PERMITS.find((word) => word === code);
+}
+
+export function isApprovable(code: HarmCode): boolean {
+  return HARMS[code].liftedBy !== 'nothing';
+}
+
+export function gravestFirst<Each extends Harm>(harms: readonly Each[]): Each[] {
+  return harms.toSorted((a, b) => HARM_CODES.indexOf(a.code) - HARM_CODES.indexOf(b.code));
+}
+
+/** What would happen, without a remedy. */
+export function describeHarm({ code, object: ref, paths = [], detail = '' }: Harm): string {
+  const object = ref ? describeRef(ref) : 'the release';
+  const hasPaths = paths.length > 0;
+  const fields = hasPaths ? `${listFew(paths, 3, String)} of ${object}` : object;
+  return HARMS[code].text({ object, fields, detail, hasPaths });
+}
+
+export function holdOf(harm: Harm): Hold {
+  const { code, object, paths = [], detail } = harm;
+  const message = [describeHarm(harm), remedyOf(harm)].filter(Boolean).join('; ');
+  return { reason: reasonOf(harm), message, code, object, paths, detail };
+}
+
+function reasonOf({ code, object }: Harm): Reason {
+  const row: Row = HARMS[code];
+  if ('reason' in row) return row.reason;
+  const isVolume = code === 'RecreateData' && object && kindId(object) === 'PersistentVolumeClaim';
+  return isVolume ? 'WouldRecreateVolume' : 'ChangeNotAllowed';
+}
+
+function remedyOf({ code }: Harm): string | undefined {
+  const row: Row = HARMS[code];
+  switch (row.liftedBy) {
+    case 'allow':
+      return `to allow it, add ${code} to trace.allow`;
+    case 'deny':
+      return `trace.deny lists ${code}`;
+    case 'approval':
+      return [row.remedy, 'approve the plan'].filter(Boolean).join(', or ');
+    case 'nothing':
+      return row.remedy;
+  }
+}
