@@ -1,16 +1,17 @@
-import { StatusStore } from '../domain/status/store.js';
-import type { GateStatus } from '../domain/status/status.js';
+import { StatusStore } from '../report/store.js';
+import type { GateStatus } from '../report/model.js';
+import { EXIT_CODES } from '../report/survey.js';
 import type { Report } from '../domain/force/updates.js';
 import { stepsOf } from '../domain/force/survey.js';
 import type { Policy } from '../domain/force/throttle.js';
 import { UsageError } from '../domain/usage-error.js';
-import type { Gate, State } from '../domain/verdicts.js';
+import type { Gate } from '../domain/verdicts.js';
 import type { CompileOptions } from '../gates/cluster-gate/compile.js';
 import { readGateFile } from '../gates/cluster-gate/file.js';
 import { backupGate } from '../gates/cozystack/backup-gate.js';
 import { readBackupSettings } from '../gates/cozystack/settings.js';
 import { createLog, logBug, type Log } from '../telemetry/log.js';
-import { jsonReport, overallState, textReport } from '../telemetry/report.js';
+import { jsonReport, overallState, textReport } from '../report/check-text.js';
 import type { Arguments } from './arguments.js';
 import { readInputFile } from './input-file.js';
 import { Catalog } from '../app/engine/catalog.js';
@@ -22,12 +23,7 @@ import { LiveReads } from '../app/reads/live-reader.js';
 import { canForce } from '../app/engine/protocols.js';
 import type { Tracing } from '../app/tracing.js';
 
-export const EXIT_CODES: Readonly<Record<State, number>> = {
-  satisfied: 0,
-  unsatisfied: 1,
-  waiting: 1,
-  unknown: 2,
-};
+export { EXIT_CODES };
 
 /** An input that is written all the time takes a few traces to see through. */
 const TRACE_ROUNDS = 5;

@@ -1,15 +1,10 @@
 import { oneLine } from '../domain/text.js';
 import type { Environment } from '../app/cluster.js';
+import type { Screen } from '../report/screen.js';
+
+export type { Screen };
 
 const CODES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, magenta: 35, cyan: 36 } as const;
-export type Colour = keyof typeof CODES;
-
-/** What standard output can show. */
-export interface Screen {
-  /** Infinite in a pipe or a file, where nothing is cut short. */
-  readonly width: number;
-  readonly paint: (colour: Colour, text: string) => string;
-}
 
 type Stream = Partial<Pick<NodeJS.WriteStream, 'isTTY' | 'columns'>>;
 

@@ -1,50 +1,16 @@
 import { approveCommand, holdBeyondApproval } from '../domain/force/approval.js';
 import { parseRelease } from '../domain/helm-release.js';
 import type { KubeObject } from '../domain/objects.js';
-import type { Cause, Reason } from '../domain/reasons.js';
-import type { Kind, Ref } from '../domain/refs.js';
-import type { Change, HookRun, Plan } from '../domain/trace/plan.js';
+import type { Cause } from '../domain/reasons.js';
+import type { Ref } from '../domain/refs.js';
 import { DEFAULT_POLICY } from '../domain/trace/policy.js';
-import type { Query } from '../domain/trace/query.js';
 import { verdictOf } from '../domain/trace/verdict.js';
-import type { State, Unsatisfied, Verdict } from '../domain/verdicts.js';
+import type { Unsatisfied, Verdict } from '../domain/verdicts.js';
 import { helmRelease } from '../targets/helm-release.js';
 import type { Pass } from '../tracer/trace.js';
-import type { FluxAction } from '../tracer/plan/edit.js';
+import type { TraceReport } from '../report/model.js';
 
-/** `trace -o json` prints it as it is, so it is public. */
-export interface TraceReport {
-  readonly version: 1;
-  readonly namespace?: string;
-  readonly name: string;
-  readonly revision?: number;
-  /** The remote cluster that the release is in, by the Secret with its kubeconfig. */
-  readonly cluster?: string;
-  readonly state: State;
-  readonly reason: Reason | PreviewReason;
-  readonly message: string;
-  /** `count` is how many objects the lookup found. */
-  readonly lookups: readonly (Query & { readonly count: number })[];
-  readonly changes: readonly Change[];
-  readonly sideEffects: readonly Change[];
-  readonly unserved: readonly Kind[];
-  readonly planId?: string;
-  readonly restarts: readonly Ref[];
-  readonly hooks: readonly HookRun[];
-  readonly holds: readonly Cause[];
-  readonly notes: readonly string[];
-  readonly dryRun?: Plan['dryRun'];
-  readonly command?: string;
-  readonly approve?: string;
-  /** Set by `-f`. */
-  readonly preview?: { readonly action?: FluxAction };
-  /** The object that `--without` has taken for gone. */
-  readonly without?: Ref;
-  readonly diff?: string;
-}
-
-/** These never reach a metric or a status, and so are not among the `REASONS`. */
-type PreviewReason = 'WouldInstall' | 'WouldUpgrade' | 'WouldNotUpgrade';
+export type { TraceReport };
 
 export type PassSummary = Pick<Pass, 'conclusion' | 'lookups' | 'shrunk' | 'cluster'>;
 

@@ -3,14 +3,21 @@ import type { Ledger } from '../domain/force/ledger.js';
 import type { TargetState } from '../domain/force/state.js';
 import type { Cause, Reason } from '../domain/reasons.js';
 import { describeRef, describeRefs, refId } from '../domain/refs.js';
-import type { News } from '../domain/status/news.js';
+import type { News } from '../report/news.js';
 import type { Notice, Topic } from '../domain/status/notice.js';
-import { describeFlaws } from '../domain/status/plan-summary.js';
+import { describeFlaws } from '../report/plan-summary.js';
 import type { Outcome } from '../domain/status/status.js';
 import { oneLine } from '../domain/text.js';
 import type { Log } from './log.js';
-import type { RecentForce } from './pages/content.js';
-import { endedMessage, flawsBehind, forcedMessage, heldMessage, planBehind, planFields } from './wording.js';
+import type { RecentForce } from '../report/page/content.js';
+import {
+  endedMessage,
+  flawsBehind,
+  forcedMessage,
+  heldMessage,
+  planBehind,
+  planFields,
+} from '../report/event-text.js';
 
 const OUTCOME_REASONS: Readonly<Record<Outcome, Reason>> = {
   repaired: 'Repaired',

@@ -1,7 +1,7 @@
 import { Counter, Gauge, type Registry } from 'prom-client';
 import { isWarmUp } from '../domain/reasons.js';
 import type { Ref } from '../domain/refs.js';
-import type { TargetStatus } from '../domain/status/status.js';
+import type { TargetStatus } from '../report/model.js';
 import type { Verdict } from '../domain/verdicts.js';
 
 const PREFIX = 'cozystack_backup_default_objects';

@@ -1,8 +1,9 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { News } from '../domain/status/news.js';
+import type { News } from '../report/news.js';
 import type { Job } from '../domain/force/state.js';
 import { isWarmUp } from '../domain/reasons.js';
-import { OUTCOMES, type GateStatus } from '../domain/status/status.js';
+import { OUTCOMES } from '../domain/status/status.js';
+import type { GateStatus } from '../report/model.js';
 import { URGENCIES, type Urgency } from '../domain/trace/finding.js';
 import { STATES, type State } from '../domain/verdicts.js';
 import { countTargets } from './target-counts.js';

@@ -1,16 +1,11 @@
 import { once } from 'node:events';
 import { createServer, type ServerResponse } from 'node:http';
+import type { Reply } from '../report/page/content.js';
 
 export interface Address {
   /** Unset for every interface. */
   readonly host?: string;
   readonly port: number;
-}
-
-export interface Reply {
-  readonly status?: number;
-  readonly type?: string;
-  readonly body: string;
 }
 
 export type Routes = ReadonlyMap<string, (query: URLSearchParams) => Reply | Promise<Reply>>;

@@ -1,5 +1,5 @@
 import { isRemoteFault, type Reason } from '../domain/reasons.js';
-import type { TargetStatus } from '../domain/status/status.js';
+import type { TargetStatus } from '../report/model.js';
 import type { State } from '../domain/verdicts.js';
 
 export interface TargetCounts {

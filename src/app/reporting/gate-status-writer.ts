@@ -9,9 +9,9 @@ import {
   type Observable,
 } from 'rxjs';
 import { debouncePerKey } from '../../../streams/debounce-per-key.js';
-import type { StatusStore } from '../../domain/status/store.js';
+import type { StatusStore } from '../../report/store.js';
 import { CLUSTER_GATE } from '../../domain/refs.js';
-import { clusterGateStatus } from '../../gates/cluster-gate/status.js';
+import { clusterGateStatus } from '../../report/cluster-gate-status.js';
 import { hasStatus, retryAfterOf } from '../../kube/errors.js';
 import { explain } from '../../kube/explain.js';
 import { replaceStatus } from '../../kube/resources.js';

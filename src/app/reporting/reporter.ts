@@ -2,7 +2,7 @@ import type { Step } from '../../domain/force/step.js';
 import type { Report } from '../../domain/force/updates.js';
 import type { Cause } from '../../domain/reasons.js';
 import { describeRef } from '../../domain/refs.js';
-import type { StatusStore } from '../../domain/status/store.js';
+import type { StatusStore } from '../../report/store.js';
 import { missingOf, type Verdict } from '../../domain/verdicts.js';
 import { BACKUP_GATE, releasesOf } from '../../gates/cozystack/backup-gate.js';
 import type { BackupSettings } from '../../gates/cozystack/settings.js';

@@ -1,8 +1,9 @@
 import type { Findings } from '../../domain/trace/finding.js';
 import type { Announcer } from '../../telemetry/announcer.js';
 import type { Metrics } from '../../telemetry/metrics.js';
-import type { Reply, Routes } from '../../telemetry/server.js';
-import { statusPage } from '../../telemetry/status-page.js';
+import type { Routes } from '../../telemetry/server.js';
+import type { Reply } from '../../report/page/content.js';
+import { statusPage } from '../../report/page/status-page.js';
 import type { Controller } from '../controller.js';
 import { VERSION } from '../version.js';
 

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { logBug } from '../../../src/telemetry/log.js';
 import { Metrics } from '../../../src/telemetry/metrics.js';
-import { overallState, textReport } from '../../../src/telemetry/report.js';
+import { overallState, textReport } from '../../../src/report/check-text.js';
 
 const NOW = Date.parse('2026-01-01T00:10:00Z');
 const target = (name, fields = {}) => ({

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { Reporter } from '../../../../src/app/reporting/reporter.js';
-import { StatusStore } from '../../../../src/domain/status/store.js';
+import { StatusStore } from '../../../../src/report/store.js';
 import { Metrics } from '../../../../src/telemetry/metrics.js';
 
 test('each evaluation is a debug line, which holds names and counts only', () => {

@@ -1,9 +1,9 @@
 import { describeRef } from '../../domain/refs.js';
-import type { GateStatus, TargetStatus } from '../../domain/status/status.js';
+import type { GateStatus, TargetStatus } from '../model.js';
 import { lookupsOf } from '../../domain/trace/finding.js';
 import { describeQuery, type Query } from '../../domain/trace/query.js';
 import type { State } from '../../domain/verdicts.js';
-import { factsOf } from '../report.js';
+import { factsOf } from '../check-text.js';
 import type { PageContent } from './content.js';
 import { html, link, type Markup } from './html.js';
 import { badge, frame, MAX_ROWS, row, targetLink } from './layout.js';

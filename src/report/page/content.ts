@@ -1,7 +1,8 @@
 import type { Ledger } from '../../domain/force/ledger.js';
 import type { Ref } from '../../domain/refs.js';
-import type { PlanSummary } from '../../domain/status/plan-summary.js';
-import type { GateStatus, Outcome } from '../../domain/status/status.js';
+import type { PlanSummary } from '../model.js';
+import type { Outcome } from '../../domain/status/status.js';
+import type { GateStatus } from '../model.js';
 import type { Findings } from '../../domain/trace/finding.js';
 
 export interface RecentForce {
@@ -26,4 +27,10 @@ export interface PageContent {
   /** Unset without tracing. */
   readonly findings?: Pick<Findings, 'latest'>;
   readonly now: number;
+}
+
+export interface Reply {
+  readonly status?: number;
+  readonly type?: string;
+  readonly body: string;
 }

@@ -1,24 +1,9 @@
-import type { Cause } from '../reasons.js';
-import { describeRef, describeRefs, refId } from '../refs.js';
-import { oneLine } from '../text.js';
-import { causesOf, whyStale } from '../trace/causes.js';
-import { describeCauses, type Plan } from '../trace/plan.js';
-import { missingOf, type Missing, type Verdict } from '../verdicts.js';
-
-/** A plan as people see it. Its changes are the target's `missing`. It is public, and small enough for a status. */
-export interface PlanSummary {
-  readonly causes: readonly string[];
-  readonly holds: readonly Cause[];
-  readonly restarts: readonly string[];
-  readonly hooks: readonly string[];
-  readonly notes: readonly string[];
-  readonly dryRun: Plan['dryRun'];
-}
-
-/** An object that a force would change or remove is there, and so is stale rather than missing. */
-export interface Flaw extends Missing {
-  readonly stale?: true;
-}
+import { describeRef, describeRefs, refId } from '../domain/refs.js';
+import { oneLine } from '../domain/text.js';
+import { causesOf, whyStale } from '../domain/trace/causes.js';
+import { describeCauses, type Plan } from '../domain/trace/plan.js';
+import { missingOf, type Verdict } from '../domain/verdicts.js';
+import type { Flaw, PlanSummary } from './model.js';
 
 const MAX_LINES = 10;
 const MAX_HOLDS = 20;

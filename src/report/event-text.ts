@@ -3,9 +3,10 @@ import { distinct } from '../domain/distinct.js';
 import type { Demand } from '../domain/force/claim.js';
 import type { EndedLedger, Ledger } from '../domain/force/ledger.js';
 import { describeRefs, refId } from '../domain/refs.js';
-import { describeFlaws, flawsOf, summarize, type Flaw } from '../domain/status/plan-summary.js';
-import type { PlanSummary } from '../domain/status/plan-summary.js';
-import type { TargetStatus } from '../domain/status/status.js';
+import { describeFlaws, flawsOf, summarize } from './plan-summary.js';
+import type { Flaw } from './model.js';
+import type { PlanSummary } from './model.js';
+import type { TargetStatus } from './model.js';
 
 export function flawsBehind(demands: readonly Demand[]): Flaw[] {
   return distinct(

@@ -1,13 +1,13 @@
-import type { Decision } from '../force/decide.js';
-import type { EndedLedger, Ledger } from '../force/ledger.js';
-import { isInFlight, ledgerOf } from '../force/phase.js';
-import { isUnsatisfied, type Claim, type Demand } from '../force/claim.js';
-import { gateHold } from '../force/demands.js';
-import type { TargetState } from '../force/state.js';
-import type { Step } from '../force/step.js';
-import { isWarmUp } from '../reasons.js';
-import { refId } from '../refs.js';
-import type { TargetStatus } from './status.js';
+import type { Decision } from '../domain/force/decide.js';
+import type { EndedLedger, Ledger } from '../domain/force/ledger.js';
+import { isInFlight, ledgerOf } from '../domain/force/phase.js';
+import { isUnsatisfied, type Claim, type Demand } from '../domain/force/claim.js';
+import { gateHold } from '../domain/force/demands.js';
+import type { TargetState } from '../domain/force/state.js';
+import type { Step } from '../domain/force/step.js';
+import { isWarmUp } from '../domain/reasons.js';
+import { refId } from '../domain/refs.js';
+import type { TargetStatus } from './model.js';
 
 /** What a step changed that people should hear of. */
 export type News =

@@ -1,5 +1,5 @@
-import type { GateStatus } from '../../domain/status/status.js';
-import { factsOf, overallState, summaryOf, targetsToShow } from '../report.js';
+import type { GateStatus } from '../model.js';
+import { factsOf, overallState, summaryOf, targetsToShow } from '../check-text.js';
 import type { PageContent } from './content.js';
 import { html, link, type Content, type Markup } from './html.js';
 import { badge, factList, forceRow, frame, row, targetLink } from './layout.js';

@@ -1,10 +1,9 @@
-import type { PageContent } from './pages/content.js';
-import { html } from './pages/html.js';
-import { frame } from './pages/layout.js';
-import { overviewPage } from './pages/overview.js';
-import { MAX_FILTER_LENGTH, targetListPage } from './pages/target-list.js';
-import { targetPage } from './pages/target.js';
-import type { Reply } from './server.js';
+import type { PageContent, Reply } from './content.js';
+import { html } from './html.js';
+import { frame } from './layout.js';
+import { overviewPage } from './overview.js';
+import { MAX_FILTER_LENGTH, targetListPage } from './target-list.js';
+import { targetPage } from './target.js';
 
 const HTML = 'text/html; charset=utf-8';
 

@@ -1,10 +1,10 @@
 import { describeRef, refId } from '../../domain/refs.js';
-import type { GateStatus, LastForce, TargetStatus } from '../../domain/status/status.js';
+import type { GateStatus, LastForce, TargetStatus } from '../model.js';
 import { oneLine } from '../../domain/text.js';
 import { lookupsOf, type Finding, type LookupCount } from '../../domain/trace/finding.js';
 import type { Change, Forecast } from '../../domain/trace/plan.js';
 import { describeQuery } from '../../domain/trace/query.js';
-import { factsOf, overallState, when } from '../report.js';
+import { factsOf, overallState, when } from '../check-text.js';
 import type { PageContent } from './content.js';
 import { html, link, type Content, type Markup } from './html.js';
 import { badge, factList, forceRow, frame, MAX_ROWS, row } from './layout.js';

@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { HELM_RELEASE, refId, SECRET } from '../../../src/domain/refs.js';
-import { statusPage } from '../../../src/telemetry/status-page.js';
+import { statusPage } from '../../../src/report/page/status-page.js';
 
 const NOW = Date.parse('2026-01-01T12:00:00Z');
 const HOLD = { reason: 'ChangeNotAllowed', message: 'a force would remove Service/apps/old' };

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
-import { clusterGateStatus } from '../../../../src/gates/cluster-gate/status.js';
-import type { Json } from '../../../support/api.js';
-import { ref } from './world.js';
+import { clusterGateStatus } from '../../../src/report/cluster-gate-status.js';
+import type { Json } from '../../support/api.js';
+import { ref } from '../gates/cluster-gate/world.js';
 
 const REASONS = {
   satisfied: 'Satisfied',

@@ -1,7 +1,7 @@
 /** The frame, and the parts that several pages have. */
 import { describeRef, refId, type Ref } from '../../domain/refs.js';
 import { formatTime } from '../../domain/time.js';
-import { when } from '../report.js';
+import { when } from '../check-text.js';
 import type { PageContent, RecentForce } from './content.js';
 import { html, link, type Content, type Markup } from './html.js';
 

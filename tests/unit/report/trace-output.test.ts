@@ -1,9 +1,9 @@
 import { describe, expect, test } from '@jest/globals';
-import { surveyText } from '../../../src/cli/survey-text.js';
-import { exitCodeOf } from '../../../src/cli/survey.js';
+import { surveyText } from '../../../src/report/survey-text.js';
+import { exitCodeOf } from '../../../src/report/survey.js';
 import { screenOf } from '../../../src/cli/terminal.js';
 import { reportOf } from '../../../src/cli/trace-report.js';
-import { textOf } from '../../../src/cli/trace-text.js';
+import { textOf } from '../../../src/report/trace-text.js';
 import { previewReportOf } from '../../../src/cli/what-if-report.js';
 import { HELM_RELEASE } from '../../../src/domain/refs.js';
 

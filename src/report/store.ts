@@ -1,0 +1,68 @@
+import type { Step } from '../domain/force/step.js';
+import type { Cause } from '../domain/reasons.js';
+import { refId } from '../domain/refs.js';
+import type { Mode } from '../domain/verdicts.js';
+import { describeClaim } from './describe.js';
+import { claimNews, forceNews, type News, type Told } from './news.js';
+import type { GateStatus, TargetStatus } from './model.js';
+
+interface Row {
+  readonly status: TargetStatus;
+  readonly told: Told;
+}
+
+interface GateRows {
+  readonly mode: Mode;
+  readonly problem?: Cause;
+  readonly rows: Map<string, Row>;
+}
+
+/** The current status of every gate and target: what metrics, the page, `check` and ClusterGate status show. */
+export class StatusStore {
+  readonly #gates = new Map<string, GateRows>();
+
+  /** Returns whether the gate is new, or its problem has changed. */
+  putGate(name: string, mode: Mode, problem: Cause | undefined): boolean {
+    const old = this.#gates.get(name);
+    this.#gates.set(name, { mode, problem, rows: old?.rows ?? new Map<string, Row>() });
+    return old === undefined || old.problem?.message !== problem?.message;
+  }
+
+  dropGate(name: string): void {
+    this.#gates.delete(name);
+  }
+
+  gate(name: string): GateStatus | undefined {
+    const entry = this.#gates.get(name);
+    return (
+      entry && {
+        name,
+        mode: entry.mode,
+        problem: entry.problem,
+        targets: [...entry.rows.values()].map(({ status }) => status),
+      }
+    );
+  }
+
+  gates(): GateStatus[] {
+    return [...this.#gates.keys()].sort().flatMap((name) => this.gate(name) ?? []);
+  }
+
+  take(step: Step, now: number): News[] {
+    const { update, state, deferrals } = step;
+    if (update?.type === 'report' && update.verdict === undefined)
+      this.#gates.get(update.gate.name)?.rows.delete(refId(update.ref));
+    if (state === undefined) return [];
+    const id = refId(state.ref);
+    const ofClaims = state.claims.flatMap((claim) => {
+      const rows = this.#gates.get(claim.gate.name)?.rows;
+      if (rows === undefined) return [];
+      const decision = deferrals?.get(claim.gate.name) ?? step.decision;
+      const status = describeClaim(state, claim, decision);
+      const { told, news } = claimNews(rows.get(id)?.told, status, state, claim, { update, decision }, now);
+      rows.set(id, { status, told });
+      return news;
+    });
+    return [...forceNews(step, now), ...ofClaims];
+  }
+}

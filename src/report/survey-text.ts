@@ -1,0 +1,148 @@
+import { groupBy } from '../domain/group-by.js';
+import { describeRef, type Ref } from '../domain/refs.js';
+import { oneLine } from '../domain/text.js';
+import { STANDINGS, standingOf, type Standing, type Survey } from './survey.js';
+import type { Colour, Screen } from './screen.js';
+import type { TraceReport } from './model.js';
+import { headingOf, paintedDiff, textOf } from './trace-text.js';
+
+const COLOURS: Readonly<Record<Standing, Colour>> = {
+  held: 'red',
+  stale: 'yellow',
+  unknown: 'magenta',
+  waiting: 'cyan',
+  'in sync': 'green',
+};
+/** Those before the plan. One that is empty throughout is left out. */
+const COLUMNS = [
+  { title: 'RELEASE', cellOf: idOf },
+  { title: 'CLUSTER', cellOf: ({ cluster = '' }: TraceReport): string => oneLine(cluster) },
+  { title: 'STATE', cellOf: stateOf },
+  { title: 'LOOKUPS', cellOf: lookupsOf },
+];
+const GAP = '  ';
+/** The last column keeps this much, even if the line then wraps. */
+const NARROWEST = 16;
+
+/** `object` is that of `--uses` or `--without`. */
+export function surveyText(survey: Survey, screen: Screen, object?: Ref): string {
+  const { releases, untraced = [], valuesFrom = [] } = survey;
+  const details = releases.flatMap((report) => {
+    if (report.without && report.state !== 'satisfied') return textOf(report, screen);
+    return report.diff ? `${oneLine(headingOf(report))}\n${paintedDiff(report.diff, screen)}` : [];
+  });
+  const named = object && oneLine(describeRef(object));
+  const none = named === undefined ? 'No HelmRelease matches.' : `No traced release looks up ${named}.`;
+  return [
+    ...details,
+    ...(releases.length > 0 ? [table(releases, screen), `${totals(releases, screen)}\n`] : [`${none}\n`]),
+    ...(valuesFrom.length > 0 ? [`It is in the valuesFrom of ${valuesFrom.map(idOf).join(', ')}.\n`] : []),
+    ...(untraced.length > 0
+      ? [`These were not traced, and may look it up:\n${table(untraced, screen)}`]
+      : []),
+  ].join('\n');
+}
+
+function table(reports: readonly TraceReport[], { width, paint }: Screen): string {
+  const widest = (title: string, cellOf: (report: TraceReport) => string): number =>
+    reports.reduce((most, report) => Math.max(most, cellOf(report).length), title.length);
+  const hasHolds = reports.some((report) => holdOf(report) !== '');
+  const columns = COLUMNS.filter(({ cellOf }) => reports.some((report) => cellOf(report) !== ''));
+  const widths = columns.map(({ title, cellOf }) => widest(title, cellOf));
+  const holdWidth = hasHolds ? widest('HOLD', holdOf) : 0;
+  const line = (cells: readonly string[], colours: readonly (Colour | undefined)[]): string =>
+    cells
+      .slice(0, cells.findLastIndex((cell) => cell !== '') + 1)
+      .map((cell, column, { length }) => {
+        const colour = colours[column];
+        const padding = column === length - 1 ? 0 : (widths[column] ?? holdWidth) - cell.length;
+        return (colour ? paint(colour, cell) : cell) + ' '.repeat(padding);
+      })
+      .join(GAP);
+  const room = (used: readonly number[]): number =>
+    Math.max(NARROWEST, width - used.reduce((sum, each) => sum + each + GAP.length, 0));
+  const planRoom = room(hasHolds ? [...widths, holdWidth] : widths);
+
+  const rows = reports.map((report) => {
+    const standing = standingOf(report);
+    const start = columns.map(({ cellOf }) => cellOf(report));
+    const colours = columns.map(({ cellOf }) => (cellOf === stateOf ? COLOURS[standing] : undefined));
+    if (report.state === 'satisfied') return line(start, colours);
+    // With no plan to show, the cause takes the last two columns.
+    if (report.state !== 'unsatisfied')
+      return line(
+        [...start, oneLine(`${report.reason}: ${report.message}`, room(widths))],
+        [...colours, 'dim'],
+      );
+    const plan = planOf(report, planRoom);
+    return hasHolds
+      ? line([...start, holdOf(report), plan], [...colours, COLOURS[standing]])
+      : line([...start, plan], colours);
+  });
+  const hasPlans = reports.some(({ state }) => state === 'unsatisfied');
+  const titles = [
+    ...columns.map(({ title }) => title),
+    ...(hasHolds ? ['HOLD'] : []),
+    hasPlans ? 'A FORCE WOULD' : '',
+  ];
+  return [paint('bold', line(titles, [])), ...rows, ''].join('\n');
+}
+
+function idOf({ namespace = '', name }: Pick<Ref, 'namespace' | 'name'>): string {
+  return `${namespace}/${name}`;
+}
+
+function stateOf(report: TraceReport): string {
+  return report.state === 'unsatisfied' ? 'stale' : standingOf(report);
+}
+
+/** How many of the lookups found something. */
+function lookupsOf({ lookups }: TraceReport): string {
+  return lookups.length === 0 ? '-' : `${lookups.filter(({ count }) => count > 0).length}/${lookups.length}`;
+}
+
+/** The word of `trace.allow` says more than the one reason that all those holds share. */
+function holdOf({ state, reason, holds }: TraceReport): string {
+  if (state !== 'unsatisfied' || reason === 'ForceDue') return '';
+  const words = new Set(
+    holds.map((hold) => /trace\.allow does not list (\w+)$/.exec(hold.message)?.[1] ?? hold.reason),
+  );
+  const [first = reason] = words;
+  return words.size > 1 ? `${first}+${words.size - 1}` : first;
+}
+
+/** The fullest wording that fits: with names, then with kinds, then with numbers alone. */
+function planOf({ changes, restarts, hooks }: TraceReport, room: number): string {
+  const steps: (readonly [string, readonly Ref[]])[] = [
+    ...groupBy(changes, ({ action }) => action.toLowerCase()),
+    ['restart', restarts],
+    ['run hook', hooks],
+  ];
+  const worded = (describe: (ref: Ref) => string | undefined): string =>
+    steps
+      .filter(([, refs]) => refs.length > 0)
+      .map(([verb, [first, ...more]]) => {
+        const what = first && describe(first);
+        if (what === undefined)
+          return verb === 'run hook' ? `hooks ${more.length + 1}` : `${verb} ${more.length + 1}`;
+        return `${verb} ${what}${more.length > 0 ? ` +${more.length}` : ''}`;
+      })
+      .join(', ');
+  const wordings = [worded(({ kind, name }) => `${kind}/${name}`), worded(({ kind }) => kind)];
+  return oneLine(
+    (wordings.find(({ length }) => length <= room) ?? worded(() => undefined)) || 'try the upgrade again',
+    room,
+  );
+}
+
+function totals(reports: readonly TraceReport[], { paint }: Screen): string {
+  const count = (standing: Standing): number =>
+    reports.filter((report) => standingOf(report) === standing).length;
+  const held = count('held');
+  const parts = STANDINGS.filter((standing) => standing !== 'held').flatMap((standing) => {
+    const total = count(standing) + (standing === 'stale' ? held : 0);
+    const suffix = standing === 'stale' && held > 0 ? ` (${paint(COLOURS.held, `${held} held`)})` : '';
+    return total > 0 ? paint(COLOURS[standing], `${total} ${standing}`) + suffix : [];
+  });
+  return `${reports.length} ${reports.length === 1 ? 'release' : 'releases'}: ${parts.join(', ')}`;
+}

@@ -1,0 +1,104 @@
+import { describeRef, kindId } from '../domain/refs.js';
+import { oneLine } from '../domain/text.js';
+import type { Change } from '../domain/trace/plan.js';
+import { describeQuery } from '../domain/trace/query.js';
+import type { Colour, Screen } from './screen.js';
+import type { TraceReport } from './model.js';
+
+/** One release's report, for people. */
+export function textOf(report: TraceReport, screen: Screen): string {
+  const { state, reason, message, lookups, holds, planId, preview } = report;
+  const section = (title: string, rows: readonly string[]): string[] =>
+    rows.length === 0 ? [] : ['', `${title}:`, ...rows.map((row) => `  ${row}`)];
+  const traced = state === 'satisfied' || state === 'unsatisfied';
+  const actor = preview === undefined ? 'A force' : preview.action === 'none' ? 'The next upgrade' : 'Flux';
+  const plan = [
+    headingOf(report),
+    ...section('Lookups', lookups.length === 0 && traced ? ['none'] : lookups.map(lookupRow)),
+    ...section(`${actor} would`, [
+      ...report.changes.flatMap(changeRows),
+      ...report.restarts.map((ref) => row('restart', describeRef(ref))),
+    ]),
+    ...section(preview?.action === 'install' ? 'It would also' : 'Like any upgrade, it would also', [
+      ...report.sideEffects.flatMap(changeRows),
+      ...report.hooks.map((hook) => row('run hook', `${describeRef(hook)} (${hook.events.join(', ')})`)),
+    ]),
+  ];
+  const verdict = [
+    ...section('Not served', report.unserved.map(kindId)),
+    ...section('Notes', report.notes),
+    ...section(
+      preview ? 'Further harms' : 'Also held',
+      holds.slice(1).map((hold) => `${hold.reason}: ${hold.message}`),
+    ),
+    '',
+    `${state} (${reason}): ${message}`,
+    ...(planId === undefined ? [] : [`Plan: ${planId}`]),
+    ...commandLines(report),
+  ];
+  const plain = (lines: readonly string[]): string => lines.map((line) => `${oneLine(line)}\n`).join('');
+  return plain(plan) + (report.diff ? `\n${paintedDiff(report.diff, screen)}` : '') + plain(verdict);
+}
+
+export function headingOf({
+  namespace = '',
+  name,
+  revision,
+  cluster,
+  preview,
+  without,
+}: TraceReport): string {
+  return [
+    `HelmRelease ${namespace}/${name}`,
+    revision !== undefined && `revision ${revision}`,
+    cluster !== undefined && `in cluster ${cluster}`,
+    preview && 'as in the file',
+    without && `as if ${describeRef(without)} were gone`,
+  ]
+    .filter(Boolean)
+    .join(', ');
+}
+
+const DIFF_COLOURS: readonly (readonly [RegExp, Colour])[] = [
+  [/^(---|\+\+\+) \S*\//, 'bold'],
+  [/^@@/, 'cyan'],
+  [/^-/, 'red'],
+  [/^\+/, 'green'],
+];
+
+export function paintedDiff(diff: string, { paint }: Screen): string {
+  return diff.replace(/^.+$/gm, (line) => {
+    const colour = DIFF_COLOURS.find(([pattern]) => pattern.test(line))?.[1];
+    return colour ? paint(colour, line) : line;
+  });
+}
+
+function commandLines({ reason, command, approve }: TraceReport): string[] {
+  const purpose = !command?.endsWith('--force')
+    ? 'First'
+    : reason === 'ForceDue'
+      ? 'To force it'
+      : 'To force it all the same';
+  return [
+    ...(approve === undefined ? [] : [`To have rendergate force this plan: ${approve}`]),
+    ...(command === undefined ? [] : [`${purpose}: ${command}`]),
+  ];
+}
+
+function row(label: string, text: string): string {
+  return `${label.padEnd(10)} ${text}`;
+}
+
+function lookupRow({ count, ...query }: TraceReport['lookups'][number]): string {
+  return row(
+    query.name === undefined ? `${count} found` : count > 0 ? 'found' : 'not found',
+    describeQuery(query),
+  );
+}
+
+function changeRows(change: Change): string[] {
+  return [
+    row(change.action.toLowerCase(), describeRef(change)),
+    ...change.fields.map((path) => row('', `  ${path}`)),
+  ];
+}
