@@ -11,14 +11,22 @@ export function shellWord(word: string): string {
   return /^[\w][\w.:=/@-]*$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
-/** A kubectl command on one object. */
-export function kubectl(verb: string, ref: Ref, ...rest: readonly string[]): string {
+/** kustomize-controller removes fields that kubectl's own field managers set on an object that it applies. */
+const FIELD_MANAGER = '--field-manager=flux-client-side-apply';
+
+/** A kubectl command on one object. What it writes survives Flux. */
+export function kubectl(
+  verb: 'annotate' | 'label' | 'describe',
+  ref: Ref,
+  ...rest: readonly string[]
+): string {
   const namespace = ref.namespace === undefined ? '' : ` -n ${shellWord(ref.namespace)}`;
   return [
     `kubectl${namespace}`,
     verb,
     shellWord(kindId(ref).toLowerCase()),
     shellWord(ref.name),
+    ...(verb === 'describe' ? [] : [FIELD_MANAGER]),
     ...rest,
   ].join(' ');
 }

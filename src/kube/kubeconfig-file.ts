@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { parseAllDocuments } from 'yaml';
-import { decodeFile } from '../domain/decode-file.js';
 import { arrayAt, field, isRecord, stringAt } from '../domain/json.js';
 import { UsageError } from '../domain/usage-error.js';
 import { codeOf } from './errors.js';
@@ -33,7 +33,7 @@ export function readKubeconfigFile(setting: string, file: string): KubeconfigFil
 
 /** Not the library's reader, which refuses an empty file or a flaw in an unused entry, and drops fields. */
 export function parseKubeconfig(bytes: Uint8Array, refuse: (cause: string) => never): unknown {
-  const text = decodeFile(bytes);
+  const text = legacyHookDecode(bytes);
   // Like kubectl, take the first document, and the last of two equal keys.
   const [document] = parseAllDocuments(text, { merge: true, uniqueKeys: false, logLevel: 'silent' });
   const [fault] = document?.errors ?? [];
@@ -45,7 +45,8 @@ export function parseKubeconfig(bytes: Uint8Array, refuse: (cause: string) => ne
   } catch {
     refuse('bad YAML: an alias cannot be resolved');
   }
-  if (!isRecord(content)) refuse('it is not a kubeconfig');
+  if (!isRecord(content))
+    refuse('it is not a kubeconfig (YAML or JSON, in UTF-8 or in UTF-16 with a byte-order mark)');
   return content;
 }
 

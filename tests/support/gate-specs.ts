@@ -126,7 +126,7 @@ export const INVALID_SPECS: [string, Json][] = [
     'spec.trace.dataKinds[0].kind: is required',
     spec({ trace: { dataKinds: [{ apiGroup: 'example.com' }] } }),
   ],
-  ['spec.trace.settle: is no duration, such as 90s or 5m', spec({ trace: { settle: '5 minutes' } })],
+  ['spec.trace.settle: is not a duration such as 90s or 5m', spec({ trace: { settle: '5 minutes' } })],
   ['spec.trace.allow: must not be empty', spec({ trace: { allow: [] } })],
   [
     'spec.trace.allow[0]: must be one of Add, Change, Restore, Remove, Regenerate, FallBack, Overwrite, RecreateData, RunNewHook',

@@ -1,4 +1,4 @@
-import { asyncScheduler, interval, merge, mergeMap, share, type Observable } from 'rxjs';
+import { asyncScheduler, ignoreElements, interval, merge, mergeMap, share, tap, type Observable } from 'rxjs';
 import { pipeline } from '../../../streams/pipeline.js';
 import { TaskTree } from '../../../streams/task-tree.js';
 import { refId, type Ref } from '../../domain/refs.js';
@@ -12,6 +12,7 @@ import type { Cluster } from '../cluster.js';
 import type { OnBug } from './evaluate.js';
 import { jobPorts } from './job-ports.js';
 import type { Freeze } from './freeze.js';
+import { currentPauses } from './pauses.js';
 import { createSink } from './sink.js';
 import { ROOT_KEY, rootTask, targetKey, type GateObserver } from './tasks.js';
 import { Watches } from '../reads/watches.js';
@@ -62,17 +63,26 @@ export function createEngine(options: EngineOptions): Engine {
     mergeMap((ref) => sink.stateOf(refId(ref))?.claims.map(({ gate }) => targetKey(gate.name, ref)) ?? []),
   );
 
+  const steps$ = pipeline({
+    watches: watches.shared,
+    tick$,
+    wake$: merge(wake$, watches.secretBudget.room$),
+    debounceMs,
+    tasks,
+    sink,
+    onError: onBug,
+    scheduler,
+  }).pipe(share());
+  const pauses$ = currentPauses({
+    steps$,
+    namespacesChanged$: watches.hubNamespacesChanged$,
+    namespaces: () => watches.hubNamespaces(),
+    controllerNamespace: cluster.namespace,
+    scheduler,
+  }).pipe(tap((pauses) => observer.paused?.(pauses)));
+
   return {
-    steps$: pipeline({
-      watches: watches.shared,
-      tick$,
-      wake$: merge(wake$, watches.secretBudget.room$),
-      debounceMs,
-      tasks,
-      sink,
-      onError: onBug,
-      scheduler,
-    }),
+    steps$: merge(steps$, pauses$.pipe(ignoreElements())),
     isSettled: (gate) => tasks.isSettled(gate),
     isWarm: () => tasks.isSettled(ROOT_KEY) && watches.isWarm(),
     watchStates: () => watches.states(),

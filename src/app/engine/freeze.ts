@@ -1,4 +1,4 @@
-import { NAMESPACE, PAUSE_ANNOTATION } from '../../domain/force/pause.js';
+import { NAMESPACE, PAUSE_ANNOTATION, pauseValueOf } from '../../domain/force/pause.js';
 import type { KubeObject } from '../../domain/objects.js';
 import type { Read, Reader, Unknown } from '../../domain/reads.js';
 import type { Ref } from '../../domain/refs.js';
@@ -42,7 +42,7 @@ export class Freeze {
     const reads = names.map((name) => reader.get({ ...NAMESPACE, name }, 'metadata'));
     if (reads.some((read) => read.state === 'unknown' && read.reason === 'Forbidden')) {
       if (this.#refusedAt === undefined)
-        this.warn(`may not read Namespaces, so ${PAUSE_ANNOTATION} on one goes unseen`);
+        this.warn(`may not read Namespaces, so ${PAUSE_ANNOTATION} on a Namespace has no effect`);
       this.#refusedAt = Date.now();
     }
     return reads;
@@ -50,7 +50,5 @@ export class Freeze {
 }
 
 function paused(reads: readonly Read[]): KubeObject[] {
-  return reads.flatMap((read) =>
-    read.state === 'present' && read.object.metadata.annotations?.[PAUSE_ANNOTATION] ? read.object : [],
-  );
+  return reads.flatMap((read) => (read.state === 'present' && pauseValueOf(read.object) ? read.object : []));
 }

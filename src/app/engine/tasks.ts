@@ -5,6 +5,7 @@ import type { KubeObject } from '../../domain/objects.js';
 import type { Listing } from '../../domain/reads.js';
 import type { Cause } from '../../domain/reasons.js';
 import { refId, type Ref } from '../../domain/refs.js';
+import type { Pause } from '../../domain/force/pause.js';
 import type { Update } from '../../domain/force/updates.js';
 import type { Gate, Verdict } from '../../domain/verdicts.js';
 import { CachedReader } from '../reads/cached-reader.js';
@@ -22,6 +23,8 @@ export interface GateObserver {
   listed(entries: readonly ListedGate[]): void;
   evaluated(entry: ListedGate, problem: Cause | undefined): void;
   removed(name: string): void;
+  /** Called with all pauses whenever one starts, changes or ends. */
+  paused?(pauses: readonly Pause[]): void;
 }
 
 export interface TaskContext {

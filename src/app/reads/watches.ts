@@ -1,4 +1,4 @@
-import { asyncScheduler, finalize, interval, merge, share, tap, type Observable } from 'rxjs';
+import { asyncScheduler, finalize, interval, merge, share, Subject, tap, type Observable } from 'rxjs';
 import {
   informer,
   WatchCutShort,
@@ -7,10 +7,11 @@ import {
   type ListWatch,
 } from '../../../streams/informer.js';
 import { SharedWatches, type View } from '../../../streams/shared-watches.js';
+import { NAMESPACE } from '../../domain/force/pause.js';
 import { nameId } from '../../domain/read-rules.js';
 import type { KubeObject } from '../../domain/objects.js';
 import { unknown, type Unknown } from '../../domain/reads.js';
-import { kindId, type Kind } from '../../domain/refs.js';
+import { kindId, sameKind, type Kind } from '../../domain/refs.js';
 import { ApiError, hasStatus, TooMuch } from '../../kube/errors.js';
 import { explain } from '../../kube/explain.js';
 import type { Log } from '../../telemetry/log.js';
@@ -41,6 +42,8 @@ export class Watches {
   );
   readonly namespaces = new NamespaceIndex();
   readonly secretBudget = new SecretBudget(process.constrainedMemory());
+  /** Emits just before the result of `hubNamespaces` changes. */
+  readonly hubNamespacesChanged$ = new Subject<void>();
 
   readonly remotes: Cluster['remotes'];
   /** Whether the hub's kinds are watched in each namespace by itself, as a remote cluster's always are. */
@@ -78,6 +81,15 @@ export class Watches {
 
   states(): WatchState[] {
     return [...this.shared.all()].map(({ view }) => stateOf(view));
+  }
+
+  /** The hub's Namespaces, as far as they are watched. */
+  hubNamespaces(): { readonly items: KubeObject[]; readonly complete: boolean } {
+    const views = [...this.shared.all()].flatMap(({ scope, view }) => (isOfHubNamespaces(scope) ? view : []));
+    return {
+      items: views.flatMap((view) => (view.state === 'synced' ? [...view.items.values()] : [])),
+      complete: views.every(({ state }) => state === 'synced'),
+    };
   }
 
   /** Whether the hub has answered any watch, if only with a no, and none is starting there. No remote cluster counts. */
@@ -147,17 +159,23 @@ export class Watches {
 
   #count(scope: WatchScope, type: 'opened' | 'closed'): void {
     logWatch(this.#log, scope, { type });
+    if (isOfHubNamespaces(scope)) this.hubNamespacesChanged$.next();
     if (scope.owner !== undefined) this.secretBudget.count(scope.owner, type === 'opened' ? 1 : -1);
   }
 
   #note(scope: WatchScope, change: CacheChange<KubeObject>): void {
     logWatch(this.#log, scope, change);
+    if (isOfHubNamespaces(scope)) this.hubNamespacesChanged$.next();
     if (change.type === 'renewed') this.#onRestart('Closed');
     if (change.type !== 'broken' || change.error instanceof Unserved) return;
     const { error } = change;
     if (hasStatus(error, 404)) this.#connection(scope.remote).discovery.invalidate(scope);
     this.#onRestart(hasStatus(error, 410) ? 'Expired' : hasStatus(error, 403) ? 'Forbidden' : 'ApiError');
   }
+}
+
+function isOfHubNamespaces(scope: WatchScope): boolean {
+  return scope.remote === undefined && sameKind(scope, NAMESPACE);
 }
 
 function stateOf(view: View<KubeObject>): WatchState {

@@ -6,7 +6,7 @@ import type { Demand } from './claim.js';
 import { demandsOf } from './demands.js';
 import { missingDigests } from './flight.js';
 import { digest } from './ledger.js';
-import { NAMESPACE, pauseOn } from './pause.js';
+import { NAMESPACE, pauseHold, pauseOn } from './pause.js';
 import { certain, isEnded, isInFlight, type Ended } from './phase.js';
 import type { Protocol } from './protocol.js';
 import { hold, wait, type Refusal } from './refusal.js';
@@ -93,10 +93,10 @@ function pauseOf(
   now: number,
 ): Refusal | undefined {
   const namespaces = demands.flatMap(({ pausedNamespaces = [] }) => pausedNamespaces);
-  return (
+  const pause =
     pauseOn(ref, target, now) ??
-    namespaces.map((each) => pauseOn(refTo(NAMESPACE, each), each, now)).find((pause) => pause)
-  );
+    namespaces.map((each) => pauseOn(refTo(NAMESPACE, each), each, now)).find((each) => each);
+  return pause && pauseHold(pause);
 }
 
 function obstacleOf(

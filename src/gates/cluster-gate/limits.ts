@@ -4,6 +4,7 @@ export const LIMITS = {
   givenEntries: 32,
   expectEntries: 128,
   keysPerEntry: 32,
+  allowWords: 32,
   dataKinds: 64,
   windows: 32,
   windowFieldLength: 256,

@@ -152,13 +152,16 @@ const dataKind = z
   .strictObject({ apiGroup, kind })
   .check(rule((it) => it.kind !== undefined, 'is required', 'kind'));
 
+const duration = text((it) => parseDuration(it) !== undefined, 'is not a duration such as 90s or 5m');
+
 const trace = z.strictObject({
-  allow: z._default(z.array(z.enum(PERMITS)).check(z.minLength(1), z.maxLength(PERMITS.length)), [
+  allow: z._default(z.array(z.enum(PERMITS)).check(z.minLength(1), z.maxLength(LIMITS.allowWords)), [
     ...DEFAULT_POLICY.allow,
   ]),
   deny: z.optional(z.array(z.enum(DISRUPTIONS)).check(z.maxLength(DISRUPTIONS.length))),
   dataKinds: z.optional(z.array(dataKind).check(z.maxLength(LIMITS.dataKinds))),
-  settle: text((it) => parseDuration(it) !== undefined, 'is no duration, such as 90s or 5m'),
+  settle: duration,
+  soak: duration,
 });
 
 export function tracePolicyOf({

@@ -73,7 +73,7 @@ test('a request after another reconciliation is a new request', () => {
 
 test('a person forces it with kubectl annotate', () => {
   expect(gardener.forceCommand({ ...BUCKET, kind: 'Worker', namespace: 'shoot', name: 'a' })).toBe(
-    'kubectl -n shoot annotate worker.extensions.gardener.cloud a gardener.cloud/operation=reconcile',
+    'kubectl -n shoot annotate worker.extensions.gardener.cloud a --field-manager=flux-client-side-apply gardener.cloud/operation=reconcile',
   );
   expect(gardener.forceCommand({ ...BUCKET, name: 'a; b' })).toContain(" 'a; b' ");
 });

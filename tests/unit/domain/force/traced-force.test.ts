@@ -99,7 +99,7 @@ describe('saying why', () => {
       plan: ['plan-1 (dry run passed)'],
       command: ['flux reconcile helmrelease web -n apps --force'],
       approve: [
-        'kubectl -n apps annotate helmrelease.helm.toolkit.fluxcd.io web --overwrite rendergate.dev/approve=plan-1',
+        'kubectl -n apps annotate helmrelease.helm.toolkit.fluxcd.io web --field-manager=flux-client-side-apply --overwrite rendergate.dev/approve=plan-1',
       ],
     });
     expect(told(machine)[0].message).toMatch(
@@ -243,6 +243,6 @@ test('the live confirmation refuses a force in a Namespace that has just been pa
   });
   expect(refusal.cause).toMatchObject({
     reason: 'Paused',
-    command: 'kubectl annotate namespace apps rendergate.dev/pause-',
+    command: 'kubectl annotate namespace apps --field-manager=flux-client-side-apply rendergate.dev/pause-',
   });
 });
