@@ -1,8 +1,8 @@
 import { distinct } from './distinct.js';
 import { isTerminating, refTo, type KubeObject } from './objects.js';
 import { worse, type Read, type Unknown } from './reads.js';
-import type { Cause } from './reasons.js';
-import { describeRef, kindId, kindOf, type Kind, type Ref } from './refs.js';
+import { kindId, kindOf, type Kind, type Ref } from './refs.js';
+import { holdOf, type Hold } from './trace/harms.js';
 import { missingId, type Missing, type Satisfied, type Unsatisfied } from './verdicts.js';
 
 /** Adds up the reads of one evaluation of a gate into its verdict. */
@@ -11,7 +11,7 @@ export class VerdictBuilder {
   readonly #unserved: Kind[] = [];
   readonly #inputs: string[] = [];
   #unknown: Unknown | undefined;
-  #hold: Cause | undefined;
+  #hold: Hold | undefined;
 
   /** Counts an object that must exist. `flaw` says why one that exists does not count. */
   expect(ref: Ref, read: Read, flaw?: (object: KubeObject) => string | undefined, cluster?: 'Hub'): void {
@@ -54,8 +54,7 @@ export class VerdictBuilder {
 
   /** Helm does not recreate an object that is still terminating, and an input that is will soon be gone. */
   #holdIfTerminating(kind: Kind, object: KubeObject): void {
-    if (!isTerminating(object)) return;
-    const message = `${describeRef(refTo(kind, object))} is still being deleted`;
-    this.#hold ??= { reason: 'ObjectTerminating', message };
+    if (isTerminating(object))
+      this.#hold ??= holdOf({ code: 'ObjectTerminating', object: refTo(kind, object) });
   }
 }

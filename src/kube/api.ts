@@ -12,7 +12,7 @@ import { REMOTE_LIMITS, StreamMeter, tooMuch } from './remote-limits.js';
 import { TIMINGS, type Timings } from './timings.js';
 
 export interface Request {
-  readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH';
+  readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   /** Encoded, with its query. */
   readonly path: string;
   /** Names in lower case. They override the kubeconfig's. */

@@ -11,6 +11,8 @@ export const TIMINGS = {
   longestBackoffMs: 15_000,
   /** Asking the library for credentials reads files and may start a plugin, which is too much for every request. */
   credentialsFreshMs: 10_000,
+  /** How long a release keeps its ReleaseTrace, and the tracer its memory of it, after its last gate has gone. */
+  untracedGraceMs: 120_000,
   // These three are client-go's.
   leaseMs: 15_000,
   renewDeadlineMs: 10_000,

@@ -69,7 +69,7 @@ export function deferralOf(
 
   const candidate = candidateOf(known, verdict);
   const halt = candidate && rollouts.halt(candidate);
-  if (halt) return { ...hold('RolloutHalted', describeHalt(halt)), command: approve, approve };
+  if (halt) return { ...hold('RolloutHalted', describeHalt(halt)), command: approve, approve, halt };
   if (plan?.settlesAt !== undefined && now < plan.settlesAt) {
     const message = 'a looked-up list has shrunk, and may yet grow back';
     const command = known.protocol?.forceCommand(known.ref);

@@ -1,4 +1,13 @@
 import type { Cause, Reason } from '../reasons.js';
+import type { Ref } from '../refs.js';
+
+/** Why the rollout of an input has stopped. */
+export interface Halt {
+  readonly input: string;
+  readonly failed: readonly Ref[];
+  /** The releases whose force may yet fail. */
+  readonly unanswered: readonly Ref[];
+}
 
 /** What stands in the way of a force. A wait passes by itself; a hold needs a person. */
 export interface Refusal extends Cause {
@@ -9,6 +18,8 @@ export interface Refusal extends Cause {
   readonly command?: string;
   /** The command that approves the plan, if that would help. */
   readonly approve?: string;
+  /** Set with the reason `RolloutHalted`. */
+  readonly halt?: Halt;
 }
 
 export function hold(reason: Reason, message: string): Refusal {

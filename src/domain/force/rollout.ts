@@ -2,7 +2,7 @@
  * Traced forces that share an input form a rollout. It is stored nowhere: each target's ledger has one entry, and the
  * entries that name an input add up to its rollout.
  */
-import { describeRefs, kindId, refId, type Ref } from '../refs.js';
+import { describeRefs, kindId, refId } from '../refs.js';
 import type { Outcome } from '../status/status.js';
 import { suspectsOf } from '../trace/causes.js';
 import type { Plan } from '../trace/plan.js';
@@ -12,6 +12,7 @@ import { clusterOf } from './claim.js';
 import { digest, MAX_DIGESTS, type Ledger, type RolloutEntry } from './ledger.js';
 import { ledgerOf } from './phase.js';
 import type { Progress } from './protocol.js';
+import type { Halt } from './refusal.js';
 import type { TargetState } from './state.js';
 
 /** An input that may be behind a plan. `key` and `version` are the digests that a ledger stores. */
@@ -29,13 +30,6 @@ export interface Candidate {
   readonly since: number;
   /** Its part in an earlier rollout, if that failed and it has not been fixed since. */
   readonly failure?: RolloutEntry;
-}
-
-export interface Halt {
-  readonly input: string;
-  readonly failed: readonly Ref[];
-  /** Those whose force may yet fail. */
-  readonly unanswered: readonly Ref[];
 }
 
 export function describeHalt({ input, failed, unanswered }: Halt): string {

@@ -2,6 +2,7 @@ import { compareRefs, refId, type Ref } from '../refs.js';
 import { demandsOf } from './demands.js';
 import type { RolloutEntry } from './ledger.js';
 import { ledgerOf } from './phase.js';
+import type { Halt } from './refusal.js';
 import { halts, ResultCount, widthOf, type Result } from './rollout-rules.js';
 import {
   candidateOf,
@@ -9,7 +10,6 @@ import {
   lateProgressOf,
   ownEntry,
   type Candidate,
-  type Halt,
   type RolloutView,
 } from './rollout.js';
 import type { TargetState } from './state.js';

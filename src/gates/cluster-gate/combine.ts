@@ -5,6 +5,15 @@ import { missingId, missingOf, type Verdict } from '../../domain/verdicts.js';
 
 /** One verdict from `expect` and `trace`. Either can ask for a force, and whatever stops one stops both. */
 export function combine(expected: Verdict, traced: Verdict): Verdict {
+  const { mismatch, allowanceError } = traced;
+  return {
+    ...combineStates(expected, traced),
+    ...(mismatch && { mismatch }),
+    ...(allowanceError && { allowanceError }),
+  };
+}
+
+function combineStates(expected: Verdict, traced: Verdict): Verdict {
   if (expected.state === 'unknown') return traced.state === 'unknown' ? worse(expected, traced) : expected;
   if (traced.state === 'unknown') return traced;
   const missing = distinct([...missingOf(expected), ...missingOf(traced)], missingId);

@@ -22,7 +22,5 @@ export const LIMITS = {
   overtimeRate: 0.05,
   /** Milliseconds for testing all the objects of one target against `where`. */
   whereTime: 500,
-  statusTargets: 20,
-  statusMissing: 10,
   fileBytes: 1024 * 1024,
 } as const;

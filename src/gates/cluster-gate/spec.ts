@@ -1,7 +1,8 @@
 /** The shape of a ClusterGate's spec. The CRD states the same rules, and a test keeps the two in step. */
 import * as z from 'zod/mini';
 import { parseDuration } from '../../domain/time.js';
-import { DEFAULT_POLICY, DISRUPTIONS, PERMITS, type TracePolicy } from '../../domain/trace/policy.js';
+import { DISRUPTIONS, PERMITS } from '../../domain/trace/harms.js';
+import { DEFAULT_POLICY, type TracePolicy } from '../../domain/trace/policy.js';
 import { HELM_RELEASE, isValidKind, isValidName, isValidNamespace } from '../../domain/refs.js';
 import { SECRET, sameKind, type Kind } from '../../domain/refs.js';
 import { isValidRequirement, requirementsOf } from '../../domain/selectors.js';
@@ -169,12 +170,14 @@ export function tracePolicyOf({
   deny = [],
   dataKinds = [],
   settle = '',
+  soak = '',
 }: z.infer<typeof trace>): TracePolicy {
   return {
     allow,
     deny,
     dataKinds: dataKinds.map(entryKind),
     settleMs: parseDuration(settle) ?? DEFAULT_POLICY.settleMs,
+    soakMs: parseDuration(soak),
   };
 }
 

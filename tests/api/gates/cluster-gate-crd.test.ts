@@ -3,7 +3,7 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { compileGate } from '../../../src/gates/cluster-gate/compile.js';
 import { parseSpec } from '../../../src/gates/cluster-gate/spec.js';
-import { clusterGateStatus } from '../../../src/gates/cluster-gate/status.js';
+import { clusterGateStatus } from '../../../src/report/cluster-gate-status.js';
 import { ApiError, type Json } from '../../support/api.js';
 import { clusterGate, clusterGateCrd, example, EXAMPLES } from '../../support/cluster-gates.js';
 import { Cluster } from '../../support/cluster.js';

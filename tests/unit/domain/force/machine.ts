@@ -1,5 +1,5 @@
 import { expect } from '@jest/globals';
-import { StatusStore } from '../../../../src/domain/status/store.js';
+import { StatusStore } from '../../../../src/report/store.js';
 import { formatLedger, LEDGER_ANNOTATION } from '../../../../src/domain/force/ledger.js';
 import { HELM_RELEASE } from '../../../../src/domain/refs.js';
 import { confirm } from '../../../../src/domain/force/confirm.js';

@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { APPROVE_ANNOTATION } from '../../../../src/domain/force/approval.js';
 import { Announcer } from '../../../../src/telemetry/announcer.js';
-import { factsOf } from '../../../../src/telemetry/report.js';
+import { factsOf } from '../../../../src/report/check-text.js';
 import type { Json } from '../../../support/api.js';
 import { condition, READY } from '../../releases.js';
 import { B, lacks, Machine, MINUTE, POLICY, SATISFIED, stale, TRACED, UNKNOWN } from './machine.js';
