@@ -28,24 +28,35 @@ CMD ["run"]
 
 FROM --platform=$BUILDPLATFORM ${BASE_IMAGE} AS tools
 ARG TARGETARCH
-# Keep to the major version of Helm that helm-controller has: 4 from its 1.5 on, 3 before.
-ARG HELM_VERSION=v4.2.0
 ARG KUSTOMIZE_VERSION=v5.8.1
-ARG HELM_URL=https://get.helm.sh
 ARG KUSTOMIZE_URL=https://github.com/kubernetes-sigs/kustomize/releases/download/kustomize/${KUSTOMIZE_VERSION}
-ARG HELM=helm-${HELM_VERSION}-linux-${TARGETARCH}.tar.gz
 ARG KUSTOMIZE=kustomize_${KUSTOMIZE_VERSION}_linux_${TARGETARCH}.tar.gz
-WORKDIR /tools
-ADD ${HELM_URL}/${HELM} ${HELM_URL}/${HELM}.sha256sum ${KUSTOMIZE_URL}/${KUSTOMIZE} ${KUSTOMIZE_URL}/checksums.txt ./
-RUN sha256sum --check ${HELM}.sha256sum \
+# These render some charts differently. They are the versions in helm-controller 1.6.2, 1.5.0 and 1.4.5.
+ARG HELM_VERSION=v4.2.2
+ARG HELM4_1_VERSION=v4.1.1
+ARG HELM3_VERSION=v3.19.2
+ARG HELM_URL=https://get.helm.sh
+ARG HELM=helm-${HELM_VERSION}-linux-${TARGETARCH}.tar.gz
+ARG HELM4_1=helm-${HELM4_1_VERSION}-linux-${TARGETARCH}.tar.gz
+ARG HELM3=helm-${HELM3_VERSION}-linux-${TARGETARCH}.tar.gz
+WORKDIR /downloads
+ADD ${HELM_URL}/${HELM} ${HELM_URL}/${HELM}.sha256sum \
+    ${HELM_URL}/${HELM4_1} ${HELM_URL}/${HELM4_1}.sha256sum \
+    ${HELM_URL}/${HELM3} ${HELM_URL}/${HELM3}.sha256sum \
+    ${KUSTOMIZE_URL}/${KUSTOMIZE} ${KUSTOMIZE_URL}/checksums.txt ./
+RUN sha256sum --check ./*.sha256sum \
  && sha256sum --check --ignore-missing checksums.txt \
- && tar --no-same-owner -xzf ${HELM} --strip-components=1 linux-${TARGETARCH}/helm \
- && tar --no-same-owner -xzf ${KUSTOMIZE} kustomize
+ && mkdir /tools \
+ && tar -xzOf ${HELM} linux-${TARGETARCH}/helm >/tools/helm \
+ && tar -xzOf ${HELM4_1} linux-${TARGETARCH}/helm >/tools/helm4.1 \
+ && tar -xzOf ${HELM3} linux-${TARGETARCH}/helm >/tools/helm3 \
+ && tar -xzOf ${KUSTOMIZE} kustomize >/tools/kustomize \
+ && chmod 755 /tools/*
 
 FROM runtime AS trace
-COPY --from=tools /tools/helm /tools/kustomize /usr/local/bin/
+COPY --from=tools /tools/ /usr/local/bin/
 # Debian's base has prlimit and tee. Another base may not.
-RUN prlimit --version && tee </dev/null && helm version && kustomize version
+RUN prlimit --version && tee </dev/null && helm version && helm4.1 version && helm3 version && kustomize version
 
 # Last, so that it is the default target.
 FROM runtime AS controller
