@@ -245,6 +245,7 @@ export const TRACE_FLAGS: readonly Flag<unknown>[] = [
   FLAGS.remoteClusters,
   FLAGS.defaultServiceAccount,
   FLAGS.fluxServiceAccount,
+  FLAGS.traces,
   FLAGS.renderTimeout,
 ];
 

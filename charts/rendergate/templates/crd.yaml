@@ -373,6 +373,9 @@ spec:
                     unsatisfied: {type: integer, description: Targets with an object that is missing or stale.}
                     waiting: {type: integer, description: Targets that wait for an input.}
                     unknown: {type: integer, description: Targets that cannot be evaluated.}
+                    stale: {type: integer, description: Targets that a force would repair.}
+                    held: {type: integer, description: Targets whose force is held for a person to decide.}
+                    failed: {type: integer, description: Targets whose install or upgrade has failed.}
                 targets:
                   description: Up to 20 targets that are not satisfied, the most urgent first.
                   type: array
@@ -382,6 +385,7 @@ spec:
                       namespace: {type: string, description: The target's namespace.}
                       name: {type: string, description: The target's name.}
                       state: {type: string, description: 'unsatisfied, waiting or unknown.'}
+                      standing: {type: string, description: 'in sync, stale, held, waiting, failed or unknown.'}
                       reason: *reason
                       message: *message
                       missing:
@@ -415,6 +419,26 @@ spec:
                       approve: {type: string, description: 'The command that approves the plan, if that would help.'}
                       notReady: {type: string, description: 'The reason that the target''s own controller gives, if it is not ready.'}
                       approval: {type: string, description: Why the target's rendergate.dev/approve does nothing.}
+                      allowanceError: {type: string, description: Why an entry of the target's rendergate.dev/allow is ignored.}
+                      haltedBy: {type: string, description: The input whose rollout has halted.}
+                      pauses:
+                        description: The rendergate.dev/pause annotations that stop forces of this target.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            'on': {type: string, description: The object that has the annotation.}
+                            until: {type: string, format: date-time, description: When the pause ends.}
+                            invalid: {type: boolean, description: The annotation's value is not understood.}
+                            resume: {type: string, description: The command that ends the pause.}
+                      mismatch:
+                        description: Set while the newest revision is a forced upgrade that differed from its plan.
+                        type: object
+                        properties:
+                          revision: {type: integer, description: The Helm revision.}
+                          planId: {type: string, description: The plan that was forced.}
+                          objects: {type: array, items: {type: string}, description: The objects that differ from the plan.}
+                          wouldBeHeld: {type: boolean, description: 'The force would have been held, had the plan shown this.'}
                       planId: {type: string, description: The value of rendergate.dev/approve that approves the plan.}
                       plan:
                         description: What a force of a traced release would do, beside the changes in missing. A long list is cut.
@@ -430,6 +454,7 @@ spec:
                                 reason: *reason
                                 message: *message
                                 code: {type: string, description: 'The kind of harm, such as Remove, Regenerate or WouldFail.'}
+                                allow: {type: string, description: 'The word of spec.trace.allow that lifts the hold, if there is one.'}
                                 object:
                                   description: The object that the upgrade would harm, if the hold is about one.
                                   type: object
