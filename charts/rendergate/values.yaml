@@ -60,10 +60,14 @@ trace:
   enabled: false
   # Set this if helm-controller has --default-service-account.
   defaultServiceAccount: ''
-  # helm-controller's own account. The dry run of an upgrade acts as it, unless the release has another.
-  fluxServiceAccount: flux-system/helm-controller
-  # With watchNamespaces: where else the releases' HelmCharts and other sources are. Only those may be read there.
-  sourceNamespaces: [flux-system]
+  # The next three default to a standard Flux, as shown. On Cozystack (cozystack.enabled is set, or the cluster serves
+  # cozystack.io/v1alpha1) they default to cozy-fluxcd/flux, [cozy-system] and 9790.
+  # helm-controller's own service account. The dry run of an upgrade impersonates it, unless the release names another.
+  # fluxServiceAccount: flux-system/helm-controller
+  # With watchNamespaces: other namespaces that hold the releases' Flux sources. Only sources may be read there.
+  # sourceNamespaces: [flux-system]
+  # The pod port on which Flux serves charts, for the NetworkPolicies.
+  # artifactPort: 9090
   # How long one run of helm or kustomize may take.
   renderTimeout: 2m
   # The ClusterGate for HelmReleases labelled rendergate.dev/trace=enabled.
@@ -78,7 +82,7 @@ trace:
     soak: ''
     # Such as {schedule: '0 22 * * mon-fri', duration: 2h, timeZone: Europe/Berlin}.
     windows: []
-  # Opens the artifact port to rendergate, if Flux's NetworkPolicies close it.
+  # Opens the artifact port to rendergate, if Flux's NetworkPolicies close it. Cozystack's Flux needs no such policy.
   artifactPolicy:
     enabled: true
     namespace: flux-system
@@ -152,7 +156,7 @@ networkPolicy:
   # Who may reach the metrics and the status page. An empty list means nobody.
   metricsFrom:
     - namespaceSelector: {}
-  # DNS and the API server. Flux's port 9090 is added for tracing and for eventsAddr.
+  # DNS and the API server. Flux's ports are added for tracing and for eventsAddr.
   egress:
     - ports:
         - { protocol: UDP, port: 53 }

@@ -9,8 +9,8 @@ export const CHART = join(ROOT, 'charts/rendergate');
 export const DEPLOYMENT = { apiVersion: 'apps/v1', kind: 'Deployment' };
 
 /** What `helm template` gives for the release `rendergate` in the namespace `ops`. */
-export async function renderChart(values: Json = {}): Promise<Manifest[]> {
-  const args = ['template', 'rendergate', CHART, '--namespace=ops', '--values=-'];
+export async function renderChart(values: Json = {}, flags: readonly string[] = []): Promise<Manifest[]> {
+  const args = ['template', 'rendergate', CHART, '--namespace=ops', '--values=-', ...flags];
   return parseManifests(await output('helm', args, { input: JSON.stringify(values) }));
 }
 

@@ -67,7 +67,7 @@ spec:
             {{- with .Values.trace.defaultServiceAccount }}
             - --default-service-account={{ . }}
             {{- end }}
-            {{- with .Values.trace.fluxServiceAccount }}
+            {{- with (include "rendergate.flux" . | fromYaml).fluxServiceAccount }}
             - --flux-service-account={{ . }}
             {{- end }}
             {{- end }}

@@ -1,8 +1,13 @@
 {{- if .Values.networkPolicy.enabled }}
 {{- $egress := .Values.networkPolicy.egress }}
-{{- if or .Values.trace.enabled .Values.eventsAddr }}
-{{- /* Artifacts and notification-controller's events are both on pod port 9090. */}}
-{{- $egress = append $egress (fromYaml "{to: [{namespaceSelector: {}}], ports: [{protocol: TCP, port: 9090}]}") }}
+{{- $flux := include "rendergate.flux" . | fromYaml }}
+{{- range list (and .Values.trace.enabled $flux.artifactPort) (and .Values.eventsAddr $flux.eventsPort) | compact | uniq }}
+{{- $rule := dict "ports" (list (dict "protocol" "TCP" "port" (int .))) }}
+{{- /* No selector matches a pod on the host's network. */}}
+{{- if not $flux.hostNetwork }}
+{{- $_ := set $rule "to" (list (dict "namespaceSelector" dict)) }}
+{{- end }}
+{{- $egress = append $egress $rule }}
 {{- end }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

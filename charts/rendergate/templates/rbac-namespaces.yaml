@@ -1,5 +1,6 @@
 {{- if and .Values.rbac.create .Values.watchNamespaces }}
 {{- $name := include "rendergate.fullname" . }}
+{{- $flux := include "rendergate.flux" . | fromYaml }}
 {{- range .Values.watchNamespaces }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -12,7 +13,7 @@ rules: {{- include "rendergate.workRules" $ | nindent 2 }}
 ---
 {{ include "rendergate.binding" (list $ $name .) }}
 {{- end }}
-{{- range .Values.trace.sourceNamespaces }}
+{{- range $flux.sourceNamespaces }}
 {{- if and $.Values.trace.enabled (not (has . $.Values.watchNamespaces)) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -28,5 +29,21 @@ rules:
 ---
 {{ include "rendergate.binding" (list $ (print $name "-sources") .) }}
 {{- end }}
+{{- end }}
+{{- if and .Values.trace.enabled $flux.fluxServiceAccount (not (has $flux.namespace .Values.watchNamespaces)) }}
+---
+# helm-controller's image tells which version of Helm will run the next upgrade.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-flux-version
+  namespace: {{ quote $flux.namespace }}
+  labels: {{- include "rendergate.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [list]
+---
+{{ include "rendergate.binding" (list . (print $name "-flux-version") $flux.namespace) }}
 {{- end }}
 {{- end }}

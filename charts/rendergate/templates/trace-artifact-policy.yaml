@@ -1,5 +1,7 @@
-{{- if and .Values.trace.enabled .Values.trace.artifactPolicy.enabled }}
+{{- $flux := include "rendergate.flux" . | fromYaml }}
 {{- $policy := .Values.trace.artifactPolicy }}
+{{- /* Cozystack has no flux-system. Another namespace means that the user runs a Flux of their own there. */}}
+{{- if and .Values.trace.enabled $policy.enabled (not (and (eq $flux.namespace "cozy-fluxcd") (eq $policy.namespace "flux-system"))) }}
 {{- /*
 The first policy that selects a pod closes all its other ports. So where Flux runs without policies, or
 in another namespace, add none. Without a cluster to ask (helm template), assume Flux's defaults.
@@ -29,6 +31,6 @@ spec:
         # Flux's own controllers, should this ever be the only policy.
         - podSelector: {}
       ports:
-        - { protocol: TCP, port: 9090 }
+        - { protocol: TCP, port: {{ int $flux.artifactPort }} }
 {{- end }}
 {{- end }}

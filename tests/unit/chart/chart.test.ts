@@ -202,6 +202,32 @@ describe('the NetworkPolicy', () => {
   });
 });
 
+describe('tracing on Cozystack', () => {
+  const values = { trace: { enabled: true }, networkPolicy: { enabled: true }, watchNamespaces: ['shop'] };
+  const argsOf = (manifests: Json[]) => only(manifests, 'Deployment').spec.template.spec.containers[0].args;
+
+  test.each<[string, Json, string[]]>([
+    ['the backup gate is on', { cozystack: { enabled: true } }, []],
+    ["the cluster serves Cozystack's API", {}, ['--api-versions=cozystack.io/v1alpha1']],
+  ])("uses Cozystack's Flux when %s", async (_, more, flags) => {
+    const manifests = await renderChart({ ...values, ...more }, flags);
+    expect(argsOf(manifests)).toContain('--flux-service-account=cozy-fluxcd/flux');
+    expect(only(manifests, 'NetworkPolicy').spec.egress.at(-1)).toEqual({
+      ports: [{ protocol: 'TCP', port: 9790 }],
+    });
+    const namespaces = manifests.map(({ metadata }) => metadata.namespace);
+    expect(namespaces).toEqual(expect.arrayContaining(['cozy-fluxcd', 'cozy-system']));
+    expect(namespaces).not.toContain('flux-system');
+  });
+
+  test('keeps the values that the user has set', async () => {
+    const trace = { enabled: true, fluxServiceAccount: 'flux-system/mine', artifactPort: 9000 };
+    const manifests = await renderChart({ trace, cozystack: { enabled: true } });
+    expect(argsOf(manifests)).toContain('--flux-service-account=flux-system/mine');
+    expect(only(manifests, 'NetworkPolicy').spec.ingress[0].ports).toMatchObject([{ port: 9000 }]);
+  });
+});
+
 describe('monitoring', () => {
   const on = { enabled: true };
 
