@@ -77,9 +77,21 @@ export class Api {
   }
 
   /** Server-side apply, taking over any field. */
-  async apply(manifest: Manifest): Promise<Manifest> {
-    const path = `${await this.path(manifest)}?force=true&fieldManager=${this.manager}`;
+  async apply(manifest: Manifest, { dryRun = false } = {}): Promise<Manifest> {
+    const query = `force=true&fieldManager=${this.manager}${dryRun ? '&dryRun=All' : ''}`;
+    const path = `${await this.path(manifest)}?${query}`;
     return this.request('PATCH', path, manifest, 'application/apply-patch+yaml');
+  }
+
+  async create(manifest: Manifest): Promise<Manifest> {
+    const path = await this.base(manifest, manifest.metadata.namespace);
+    return this.request('POST', `${path}?fieldManager=${this.manager}`, manifest);
+  }
+
+  /** Replaces the whole object, if it is still at this version. */
+  async replace(manifest: Manifest, resourceVersion: string): Promise<Manifest> {
+    const body = { ...manifest, metadata: { ...manifest.metadata, resourceVersion } };
+    return this.request('PUT', `${await this.path(manifest)}?fieldManager=${this.manager}`, body);
   }
 
   async applyAll(manifests: readonly Manifest[]): Promise<void> {

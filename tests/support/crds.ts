@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { delimiter, join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import { object, type Api, type Manifest, type Type } from './api.js';
 import { eventually } from './eventually.js';
@@ -69,12 +69,15 @@ export function minimalCrd({ apiVersion, kind, plural, scope, status }: CustomKi
   });
 }
 
-/** The upstream CRD, if RENDERGATE_TEST_CRDS names a folder with a `GROUP_PLURAL.yaml`; else the minimal one. */
+/**
+ * The upstream CRD, from the first folder of RENDERGATE_TEST_CRDS that has its `GROUP_PLURAL.yaml`, or else the
+ * minimal one. Folders are separated as in PATH, so that an older helm-controller's own CRD can come first.
+ */
 export function crdOf(kind: CustomKind): Manifest {
-  const folder = process.env.RENDERGATE_TEST_CRDS;
   const file = `${kind.apiVersion.split('/')[0]}_${kind.plural}.yaml`;
-  if (!folder || !readdirSync(folder).includes(file)) return minimalCrd(kind);
-  return readCrd(join(folder, file));
+  const folders = (process.env.RENDERGATE_TEST_CRDS ?? '').split(delimiter).filter(Boolean);
+  const folder = folders.find((each) => readdirSync(each).includes(file));
+  return folder === undefined ? minimalCrd(kind) : readCrd(join(folder, file));
 }
 
 /** Upstream's CRDs are a megabyte of YAML, mostly descriptions. It is parsed once, and the server is spared the prose. */

@@ -3,7 +3,7 @@ import { ChartServer } from './chart-server.js';
 import type { Cluster } from './cluster.js';
 import { FLUX_KINDS, HELM_RELEASE, installCrds } from './crds.js';
 import { eventually } from './eventually.js';
-import { startHelmController } from './helm-controller.js';
+import { fluxHasHelm4, startHelmController } from './helm-controller.js';
 import { conditionOf, DETACHED, FORCE_AT, idOf, isIdle, REQUESTED_AT, revisionOf } from './releases.js';
 import { StandIn } from './stand-in.js';
 
@@ -62,8 +62,6 @@ export class Flux {
     const [namespace = '', name] = id.split('/');
     await this.api.ensureNamespace(namespace);
     await this.charts.publish(id, chart, version);
-    // No Pod ever starts, so there is nothing to wait for.
-    const noWait = (action: string) => ({ [action]: { disableWait: true, ...spec?.[action] } });
     return this.api.apply(
       object(HELM_RELEASE, id, {
         metadata,
@@ -72,9 +70,9 @@ export class Flux {
           chartRef: { kind: 'HelmChart', name },
           values,
           ...spec,
-          ...noWait('install'),
-          ...noWait('upgrade'),
-          ...noWait('rollback'),
+          install: this.actionOptions(spec?.install),
+          upgrade: this.actionOptions(spec?.upgrade),
+          rollback: this.actionOptions(spec?.rollback),
         },
       }),
     );
@@ -140,9 +138,35 @@ export class Flux {
     await this.api.patch(release, { metadata: { labels: { [DETACHED]: null } } });
   }
 
+  /**
+   * Stops Flux between the next force and its upgrade, on the real controller too. `forced` waits for that force, and
+   * `resume` lets Flux go on and waits until it has finished. Meanwhile, Flux writes nothing to the release.
+   */
+  async pauseBeforeUpgrade(
+    release: Manifest,
+  ): Promise<{ forced(): Promise<Manifest>; resume(): Promise<Manifest> }> {
+    const before = (await this.idle(release)).metadata.annotations?.[FORCE_AT];
+    await this.detach(release);
+    return {
+      forced: () => this.until(release, ({ metadata }) => metadata.annotations?.[FORCE_AT] !== before),
+      resume: async () => {
+        await this.attach(release);
+        return this.idle(release);
+      },
+    };
+  }
+
   async stop(): Promise<void> {
     this.stopWatch();
     await this.controller.stop();
     this.charts.stop();
+  }
+
+  private actionOptions(given: Json): Json {
+    // No Pod ever starts, so there is nothing to wait for.
+    const options = { disableWait: true, ...given };
+    // Helm 3 always applies on the client's side, and its helm-controller has no field to ask for that.
+    const isImplied = this.isReal && !fluxHasHelm4() && [false, 'disabled'].includes(options.serverSideApply);
+    return isImplied ? { ...options, serverSideApply: undefined } : options;
   }
 }

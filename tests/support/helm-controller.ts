@@ -1,8 +1,32 @@
+import { readFileSync } from 'node:fs';
 import type { Cluster } from './cluster.js';
 import { customKind, installCrds } from './crds.js';
 import { eventually, Hopeless } from './eventually.js';
 import { Child } from './processes.js';
 import { DETACHED } from './releases.js';
+
+let helmVersion: string | undefined;
+
+/**
+ * The Helm inside the Flux under test, as `MAJOR.MINOR`: 3.19 in helm-controller 1.4.5, 4.1 in 1.5.0, and 4.2 in
+ * 1.6.2 and the stand-in. Go lists the modules of a binary in the binary itself.
+ */
+export function helmOfFlux(): string {
+  const binary = process.env.RENDERGATE_TEST_HELM_CONTROLLER;
+  if (!binary) return '4.2';
+  if (helmVersion === undefined) {
+    const bytes = readFileSync(binary);
+    const start = bytes.indexOf('dep\thelm.sh/helm/');
+    helmVersion = /\tv(\d+\.\d+)\./.exec(bytes.toString('latin1', start, start + 50))?.[1];
+    if (helmVersion === undefined) throw new Error(`${binary} is not a helm-controller: it has no Helm.`);
+  }
+  return helmVersion;
+}
+
+/** Server-side apply and `status.inventory` came with Helm 4, in helm-controller 1.5. */
+export function fluxHasHelm4(): boolean {
+  return !helmOfFlux().startsWith('3.');
+}
 
 /** Starts a real helm-controller binary, with its servers switched off, and waits for its workers. */
 export async function startHelmController(

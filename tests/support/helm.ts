@@ -1,9 +1,9 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { writeYaml } from '../../src/flux/go-yaml/write.js';
 import { Api, object, SECRET, type Json, type Manifest } from './api.js';
 import { sha256 } from './chart-server.js';
+import { parseManifests } from './crds.js';
 import { output, ROOT, run, tempDir, type Exit } from './processes.js';
 
 /** Where Flux puts a HelmRelease's objects and its history, and under which name. */
@@ -15,9 +15,33 @@ export function placeOf({ metadata, spec }: Manifest) {
   return { name, namespace, storageNamespace: spec.storageNamespace ?? metadata.namespace };
 }
 
-/** Flux's digest of a release's values, as in `lastAttemptedConfigDigest`. */
-export function valuesDigest(values: Json = {}): string {
-  return sha256(Object.keys(values).length > 0 ? writeYaml(values) : '');
+/** An install or an upgrade, as Flux hands it to Helm. */
+export interface Action {
+  name: 'install' | 'upgrade';
+  release: Manifest;
+  archive: Buffer;
+  /** The inline values, merged with those of `valuesFrom`. */
+  values: Json;
+  serverSide: boolean;
+}
+
+/** An install uses server-side apply unless told not to. Later actions do as the last revision did, unless told. */
+export function usesServerSideApply({ spec }: Manifest, action: string, last: Json): boolean {
+  if (action === 'install') return spec.install?.serverSideApply ?? true;
+  const setting = spec[action]?.serverSideApply ?? 'auto';
+  return setting === 'auto' ? last?.apply_method === 'ssa' : setting === 'enabled';
+}
+
+export function originLabels({ metadata }: Manifest): Json {
+  return {
+    'helm.toolkit.fluxcd.io/name': metadata.name,
+    'helm.toolkit.fluxcd.io/namespace': metadata.namespace,
+  };
+}
+
+/** The objects of a stored revision, without its hooks. */
+export function objectsOf({ manifest = '', namespace }: Json): Manifest[] {
+  return parseManifests(manifest).map((item) => ({ ...item, metadata: { namespace, ...item.metadata } }));
 }
 
 /** The kubeconfig of a remote release, which a test has written as JSON. */
@@ -28,34 +52,35 @@ export async function kubeconfigOf(hub: Api, { metadata, spec }: Manifest): Prom
   return atob(key ? data[key] : (data.value ?? data['value.yaml']));
 }
 
-function clientOf(kubeconfig: string): Api {
+export function clientOf(kubeconfig: string, manager?: string): Api {
   const { clusters, users } = JSON.parse(kubeconfig);
   const { server, 'certificate-authority-data': ca } = clusters[0].cluster;
-  return new Api({ url: server, ca: atob(ca), token: users[0].user.token });
+  return new Api({ url: server, ca: atob(ca), token: users[0].user.token }, manager);
 }
 
 /** The revisions that Helm has stored, newest first. */
 export async function storedRevisions(api: Api, release: Manifest): Promise<Json[]> {
   const { name, storageNamespace } = placeOf(release);
   const kubeconfig = await kubeconfigOf(api, release);
-  const spoke = kubeconfig === undefined ? undefined : clientOf(kubeconfig);
-  const secrets = await (spoke ?? api)
+  const remote = kubeconfig === undefined ? undefined : clientOf(kubeconfig);
+  const secrets = await (remote ?? api)
     .list(SECRET, { namespace: storageNamespace, labelSelector: `owner=helm,name=${name}` })
-    .finally(() => spoke?.close());
+    .finally(() => remote?.close());
   return secrets
     .map(({ data }) => JSON.parse(gunzipSync(Buffer.from(atob(data.release), 'base64')).toString()))
     .sort((a, b) => b.version - a.version);
 }
 
 /** Installs or upgrades with the real helm, and with Flux's options and post-rendering. */
-export async function upgrade(kubeconfig: string, release: Manifest, archive: Buffer): Promise<Exit> {
+export async function upgrade(kubeconfig: string, action: Action): Promise<Exit> {
+  const { release, archive, values, serverSide } = action;
   const dir = tempDir('upgrade');
   const write = (name: string, content: string | Buffer) => {
     mkdirSync(dirname(join(dir, name)), { recursive: true });
     writeFileSync(join(dir, name), content);
     return join(dir, name);
   };
-  const { values, postRenderers = [], upgrade } = release.spec;
+  const { postRenderers = [], timeout = '5m', [action.name]: options = {} } = release.spec;
   for (const [index, { kustomize }] of postRenderers.entries()) {
     write(`stages/${index}/kustomization.yaml`, JSON.stringify({ ...BUILD, ...kustomize }));
   }
@@ -65,13 +90,16 @@ export async function upgrade(kubeconfig: string, release: Manifest, archive: Bu
     helm(kubeconfig, release, 'upgrade', [
       chart,
       '--install',
-      upgrade?.preserveValues ? '--reuse-values' : '--reset-values',
-      ...(upgrade?.disableWait === false
-        ? ['--wait=watcher', `--timeout=${release.spec.timeout ?? '5m'}`]
-        : []),
-      '--take-ownership',
+      '--skip-crds',
+      options.preserveValues ? '--reuse-values' : '--reset-values',
+      ...(options.disableWait === false ? ['--wait=watcher'] : []),
+      `--timeout=${options.timeout ?? timeout}`,
+      `--no-hooks=${options.disableHooks === true}`,
+      `--take-ownership=${options.disableTakeOwnership !== true}`,
+      ...(options.force === true && !serverSide ? ['--force-replace'] : []),
+      ...applyFlags(serverSide),
       '--disable-openapi-validation',
-      `--values=${write('values.json', JSON.stringify(values ?? {}).replace(/[\x7f-\x9f\u2028\u2029]/g, escaped))}`,
+      `--values=${write('values.json', JSON.stringify(values).replace(/[\x7f-\x9f\u2028\u2029]/g, escaped))}`,
       '--post-renderer=kustomize',
       `--post-renderer-args=${dir}`,
     ]);
@@ -94,8 +122,12 @@ export async function upgrade(kubeconfig: string, release: Manifest, archive: Bu
 
 const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 
-export function rollBack(kubeconfig: string, release: Manifest, version: number): Promise<Exit> {
-  return helm(kubeconfig, release, 'rollback', [String(version)]);
+const applyFlags = (serverSide: boolean) =>
+  serverSide ? ['--server-side=true', '--force-conflicts'] : ['--server-side=false'];
+
+export function rollBack(kubeconfig: string, release: Manifest, revision: Json): Promise<Exit> {
+  const serverSide = usesServerSideApply(release, 'rollback', revision);
+  return helm(kubeconfig, release, 'rollback', [String(revision.version), ...applyFlags(serverSide)]);
 }
 
 function helm(kubeconfig: string, release: Manifest, command: string, args: string[]): Promise<Exit> {
@@ -105,23 +137,16 @@ function helm(kubeconfig: string, release: Manifest, command: string, args: stri
       'The helm command stores a release beside its objects: set storageNamespace to targetNamespace.',
     );
   }
-  return run(
-    'helm',
-    [command, name, ...args, `--namespace=${namespace}`, '--history-max=5', '--force-conflicts'],
-    {
-      env: { KUBECONFIG: kubeconfig, HELM_PLUGINS: join(ROOT, 'tests/support/helm-plugins') },
-    },
-  );
+  return run('helm', [command, name, ...args, `--namespace=${namespace}`, '--history-max=5'], {
+    env: { KUBECONFIG: kubeconfig, HELM_PLUGINS: join(ROOT, 'tests/support/helm-plugins') },
+  });
 }
 
 const BUILD = { resources: ['manifest.yaml'], sortOptions: { order: 'fifo' } };
 
 /** The plugin hides the word `annotations` from this build. */
-function metadataBuild({ metadata, spec }: Manifest): Json {
-  const origin = {
-    'helm.toolkit.fluxcd.io/name': metadata.name,
-    'helm.toolkit.fluxcd.io/namespace': metadata.namespace,
-  };
+function metadataBuild(release: Manifest): Json {
+  const { spec } = release;
   const transformer = (kind: string, field: string, pairs: Json) =>
     JSON.stringify({
       apiVersion: 'builtin',
@@ -133,7 +158,7 @@ function metadataBuild({ metadata, spec }: Manifest): Json {
   return {
     ...BUILD,
     transformers: [
-      transformer('LabelTransformer', 'labels', { ...spec.commonMetadata?.labels, ...origin }),
+      transformer('LabelTransformer', 'labels', { ...spec.commonMetadata?.labels, ...originLabels(release) }),
       transformer('AnnotationsTransformer', 'annotations', { ...spec.commonMetadata?.annotations }),
     ],
   };

@@ -1,9 +1,20 @@
 import { isDeepStrictEqual } from 'node:util';
-import { object, type Api, type Json, type Manifest } from './api.js';
+import { ApiError, object, type Api, type Json, type Manifest } from './api.js';
 import { sha256 } from './chart-server.js';
-import { HELM_CHART, HELM_RELEASE, parseManifests } from './crds.js';
-import { placeOf, rollBack, storedRevisions, upgrade, valuesDigest } from './helm.js';
+import { HELM_CHART, HELM_RELEASE } from './crds.js';
+import {
+  objectsOf,
+  placeOf,
+  rollBack,
+  storedRevisions,
+  upgrade,
+  usesServerSideApply,
+  type Action,
+} from './helm.js';
 import { conditionOf, FORCE_AT, REQUESTED_AT } from './releases.js';
+import { applyCrds } from './stand-in-crds.js';
+import { handleDrift } from './stand-in-drift.js';
+import { readValues, valuesDigest, ValuesError } from './stand-in-values.js';
 
 /** The points of an upgrade at which the stand-in can be paused, in order. Each follows one write. */
 export type Step =
@@ -17,6 +28,8 @@ export type Step =
 
 export interface Surroundings {
   api: Api;
+  /** The cluster that the release installs into. */
+  target: Api;
   kubeconfig: string;
   reached(step: Step): Promise<void>;
 }
@@ -25,7 +38,7 @@ const RESET_AT = 'reconcile.fluxcd.io/resetAt';
 const RETRY_MS = 750;
 const digestOf = (value: Json) => sha256(JSON.stringify(value ?? {}));
 
-/** One pass of the stand-in over one snapshot of a release, with helm-controller's writes in its order. */
+/** One reconciliation of one snapshot of a release, with helm-controller's writes in its order. */
 export class Reconciliation {
   private readonly status: Json;
   private written: Json;
@@ -69,31 +82,41 @@ export class Reconciliation {
       return RETRY_MS;
     }
 
+    let values: Json;
+    try {
+      values = await readValues(api, this.release);
+    } catch (error) {
+      if (!(error instanceof ValuesError)) throw error;
+      this.mark('Ready', 'False', 'ValuesError', error.message);
+      return RETRY_MS;
+    }
+
     const attempt = {
       storageNamespace: placeOf(this.release).storageNamespace,
       lastAttemptedGeneration: metadata.generation,
       lastAttemptedRevision: artifact.revision,
-      lastAttemptedConfigDigest: valuesDigest(spec.values),
+      lastAttemptedConfigDigest: valuesDigest(values),
     };
     const reset = this.takeRequest(RESET_AT, 'lastHandledResetAt');
     if (reset || Object.entries(attempt).some(([field, value]) => this.status[field] !== value)) {
       this.status.failures = this.status.installFailures = this.status.upgradeFailures = undefined;
     }
     Object.assign(this.status, attempt);
-    return this.act(artifact);
+    return this.act(artifact, values);
   }
 
-  private async act(artifact: Json): Promise<number | undefined> {
+  private async act(artifact: Json, values: Json): Promise<number | undefined> {
     const { spec } = this.release;
     const forced = this.takeRequest(FORCE_AT, 'lastHandledForceAt');
     const [latest] = this.status.history ?? [];
     const inSync =
       latest?.status === 'deployed' &&
       latest.chartVersion === artifact.revision &&
-      latest.configDigest === valuesDigest(spec.values) &&
+      latest.configDigest === valuesDigest(values) &&
       Object.entries(this.postRenderDigests()).every(([field, digest]) => this.status[field] === digest);
 
     if (inSync) {
+      // Drift uses up a force, whether it is corrected or only reported.
       if ((await this.handleDrift()) || !forced) return this.rest();
     } else if (!forced && this.isOutOfRetries()) return this.stall();
 
@@ -104,7 +127,15 @@ export class Reconciliation {
     await this.write('progressing', 'taken');
 
     const archive = Buffer.from(await (await fetch(artifact.url)).arrayBuffer());
-    const { code, stderr } = await upgrade(this.world.kubeconfig, this.release, archive);
+    const [last] = latest ? await storedRevisions(this.world.api, this.release) : [];
+    const serverSide = usesServerSideApply(this.release, action, last);
+    const { code, stderr } = await this.runHelm({
+      name: action,
+      release: this.release,
+      archive,
+      values,
+      serverSide,
+    });
     await this.world.reached('applied');
     const stored = await this.record(action);
     Object.assign(this.status, this.postRenderDigests(), { lastAttemptedReleaseAction: action });
@@ -131,11 +162,23 @@ export class Reconciliation {
     return stored ? this.remediate() : RETRY_MS;
   }
 
+  private async runHelm(action: Action): Promise<{ code: number | null; stderr: string }> {
+    try {
+      await applyCrds(this.world.target, action);
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      return { code: 1, stderr: `failed to apply CustomResourceDefinitions: ${error.message}` };
+    }
+    return upgrade(this.world.kubeconfig, action);
+  }
+
   private async remediate(): Promise<number | undefined> {
     const { retries = 0, remediateLastFailure = retries > 0 } = this.release.spec.upgrade?.remediation ?? {};
     const previous = this.status.history.find(({ status }: Json) => status !== 'failed');
     if (!previous || (this.isOutOfRetries() && !remediateLastFailure)) return this.stall();
-    await rollBack(this.world.kubeconfig, this.release, previous.version);
+    const revisions = await storedRevisions(this.world.api, this.release);
+    const revision = revisions.find(({ version }) => version === previous.version);
+    await rollBack(this.world.kubeconfig, this.release, revision ?? previous);
     await this.record('rollback');
     this.mark('Remediated', 'True', 'RollbackSucceeded', 'Helm rollback succeeded');
     this.mark('Ready', 'False', 'RollbackSucceeded', 'Helm rollback succeeded');
@@ -152,16 +195,16 @@ export class Reconciliation {
     return token !== undefined && token === request && !handled.includes(token);
   }
 
-  /** Tells whether the release has drifted. Only a deleted object counts here. */
+  /** Tells whether the release had drifted. */
   private async handleDrift(): Promise<boolean> {
-    const { api } = this.world;
-    const mode = this.release.spec.driftDetection?.mode;
-    if (mode !== 'warn' && mode !== 'enabled') return false;
-    const objects = this.objectsOf((await storedRevisions(api, this.release))[0]);
-    const present = await Promise.all(objects.map((item) => api.exists(item)));
-    const deleted = objects.filter((_, index) => !present[index]);
-    if (mode === 'enabled') await api.applyAll(deleted);
-    return deleted.length > 0;
+    const { driftDetection } = this.release.spec;
+    if (!['warn', 'enabled'].includes(driftDetection?.mode)) return false;
+    const [revision] = await storedRevisions(this.world.api, this.release);
+    const drifted = await handleDrift(this.world.target, revision, driftDetection);
+    if (drifted && driftDetection.mode === 'warn')
+      this.mark('Drifted', 'True', 'DriftDetected', 'Cluster state has drifted');
+    else this.mark('Drifted', 'False', 'NoDriftDetected', 'No drift detected against the cluster state');
+    return drifted;
   }
 
   private isOutOfRetries(): boolean {
@@ -193,14 +236,10 @@ export class Reconciliation {
     }));
     if (revisions[0].info.status === 'deployed') {
       this.status.inventory = {
-        entries: await Promise.all(this.objectsOf(revisions[0]).map((o) => this.entry(o))),
+        entries: await Promise.all(objectsOf(revisions[0]).map((o) => this.entry(o))),
       };
     }
     return true;
-  }
-
-  private objectsOf({ manifest = '', namespace }: Json): Manifest[] {
-    return parseManifests(manifest).map((item) => ({ ...item, metadata: { namespace, ...item.metadata } }));
   }
 
   private async entry(item: Manifest): Promise<Json> {

@@ -4,7 +4,7 @@ import pLimit from 'p-limit';
 import { object, type Api, type Manifest } from './api.js';
 import type { Cluster } from './cluster.js';
 import { HELM_CHART, HELM_RELEASE } from './crds.js';
-import { kubeconfigOf } from './helm.js';
+import { clientOf, kubeconfigOf } from './helm.js';
 import { DETACHED, idOf, REQUESTED_AT } from './releases.js';
 import { Reconciliation, type Step } from './stand-in-reconciler.js';
 
@@ -12,10 +12,12 @@ export type { Step };
 
 /**
  * Stands in for helm-controller, with the real helm. It wakes on a new generation, request or chart, and never
- * renders an unchanged release. It has no interval, finalizer, uninstall, `valuesFrom`, tests or health checks.
+ * renders an unchanged release. It reads `valuesFrom` at each reconciliation, and does not watch it.
+ * It has no interval, finalizer, uninstall, tests or health checks.
  */
 export class StandIn {
   private readonly api: Api;
+  private readonly asHelm: Api;
   private readonly limit = pLimit(4);
   private readonly seen = new Map<string, { trigger: string; chart: string }>();
   private readonly queued = new Set<string>();
@@ -29,6 +31,7 @@ export class StandIn {
 
   private constructor(private readonly cluster: Cluster) {
     this.api = cluster.client({ manager: 'helm-controller' });
+    this.asHelm = cluster.client({ manager: 'helm' });
   }
 
   static async start(cluster: Cluster): Promise<StandIn> {
@@ -60,6 +63,7 @@ export class StandIn {
     for (const { resume } of this.pauses.values()) resume();
     await Promise.all(this.passes.values());
     this.api.close();
+    this.asHelm.close();
   }
 
   private notice(release: Manifest): void {
@@ -91,8 +95,7 @@ export class StandIn {
     if (retry !== undefined) setTimeout(() => this.enqueue(id), retry).unref();
   }
 
-  private async kubeconfigFor(release: Manifest): Promise<string> {
-    const remote = await kubeconfigOf(this.api, release);
+  private kubeconfigFor(release: Manifest, remote: string | undefined): string {
     if (remote === undefined) return this.cluster.kubeconfig;
     const path = join(this.cluster.dir, `kubeconfig-${release.metadata.uid}`);
     writeFileSync(path, remote, { mode: 0o600 });
@@ -102,15 +105,21 @@ export class StandIn {
   private async reconcile(id: string): Promise<number | undefined> {
     const release = this.stopped ? undefined : await this.api.find(object(HELM_RELEASE, id));
     if (!release?.spec || release.metadata.deletionTimestamp || release.metadata.labels?.[DETACHED]) return;
+    const remote = await kubeconfigOf(this.api, release);
+    // The helm command writes as `helm`. Flux has one name for its upgrades, its CRDs and its drift corrections.
+    const target = remote === undefined ? this.asHelm : clientOf(remote, 'helm');
     return new Reconciliation(release, {
       api: this.api,
-      kubeconfig: await this.kubeconfigFor(release),
+      target,
+      kubeconfig: this.kubeconfigFor(release, remote),
       reached: async (step) => {
         const pause = this.pauses.get(id);
         if (pause?.step !== step) return;
         pause.arrive();
         await pause.resumed;
       },
-    }).run();
+    })
+      .run()
+      .finally(() => target === this.asHelm || target.close());
   }
 }
