@@ -17,7 +17,7 @@ import { logBug, type Log } from '../telemetry/log.js';
 import { Caches } from '../tracer/caches.js';
 import type { PassOptions } from '../tracer/trace.js';
 import type { Observer } from '../tracer/ports.js';
-import type { QueueObserver } from '../tracer/worker/queue.js';
+import type { QueueObserver } from '../tracer/worker/scheduler.js';
 import { Worker } from '../tracer/worker/worker.js';
 import { removeAbandonedWorkspaces } from '../tracer/workspace.js';
 import type { Arguments } from '../cli/arguments.js';

@@ -3,7 +3,7 @@ import { describeRef, kindId, sameKind, SECRET, type Ref } from '../../domain/re
 import { recreatedData } from '../../domain/trace/holds.js';
 import type { Harm } from '../../domain/trace/plan.js';
 import { bodyOf } from '../compare/differences.js';
-import { lookupOf } from '../upgrade/inputs.js';
+import { lookupOf } from '../inputs/inputs.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import type { ManifestObject } from '../render/manifest.js';
 import { isDataKind } from './data-kinds.js';

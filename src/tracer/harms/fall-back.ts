@@ -6,7 +6,7 @@ import { describeQuery } from '../../domain/trace/query.js';
 import { bodyOf } from '../compare/differences.js';
 import { describePaths, valueAt, type Path } from '../compare/fields.js';
 import { noveltiesOf, type Novelty } from '../compare/novelty.js';
-import { lookupOf } from '../upgrade/inputs.js';
+import { lookupOf } from '../inputs/inputs.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import type { ManifestObject, Render } from '../render/manifest.js';
 import { alteredAnswers } from './altered.js';

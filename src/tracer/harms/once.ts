@@ -1,4 +1,4 @@
-import { lookupOf } from '../upgrade/inputs.js';
+import { lookupOf } from '../inputs/inputs.js';
 import { asServed } from '../dry-run/compare-live.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import type { Manifest, ManifestObject } from '../render/manifest.js';

@@ -5,7 +5,7 @@ import type { Harm } from '../../domain/trace/plan.js';
 import { bodyOf } from '../compare/differences.js';
 import { changedPaths, describePaths, valueAt, type Path } from '../compare/fields.js';
 import type { Lineage } from '../compare/pairing.js';
-import { lookupOf } from '../upgrade/inputs.js';
+import { lookupOf } from '../inputs/inputs.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import type { ManifestObject } from '../render/manifest.js';
 import { renderedOnlyWhileAbsent } from './once.js';

@@ -15,7 +15,7 @@ import { mergeValues, type Values } from '../../flux/values.js';
 import { gather, type Context } from '../upgrade/open-subject.js';
 import { toJson } from '../../flux/go-yaml/read.js';
 import { runPass, type Pass, type PassOptions } from '../trace.js';
-import { inputsFor, waiting, type Assessment } from './assess.js';
+import { inputsFor, waiting, type Assessment } from './assessment.js';
 import { effectsOn } from '../upgrade/effects.js';
 import { withUnapplied } from './failed.js';
 import { forecastOf, renderedForecast } from './forecast.js';

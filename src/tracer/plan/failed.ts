@@ -4,7 +4,7 @@ import { compare } from '../compare/differences.js';
 import { isUnready } from '../dry-run/readiness.js';
 import { unappliedPaths } from '../dry-run/compare-live.js';
 import type { Manifest, Render } from '../render/manifest.js';
-import { leftFailed, inputsFor, stale, withUpgrade, type Assessment } from './assess.js';
+import { leftFailed, inputsFor, stale, withUpgrade, type Assessment } from './assessment.js';
 import { anyDiffers, isMissing, withSideEffects } from '../upgrade/effects.js';
 import { reproduce } from '../upgrade/reproduce.js';
 import type { Subject } from '../upgrade/subject.js';

@@ -3,7 +3,7 @@ import type { Forecast, Harm, InputChange } from '../../domain/trace/plan.js';
 import { queryId } from '../../domain/trace/query.js';
 import { bodyOf } from '../compare/differences.js';
 import { asText, valueAt } from '../compare/fields.js';
-import { changesSince, type Inputs } from '../upgrade/inputs.js';
+import { changesSince, type Inputs } from '../inputs/inputs.js';
 import { changeOf, type Effect } from '../upgrade/effects.js';
 import { planIdOf } from './plan-id.js';
 import { restartsOf } from '../upgrade/restarts.js';

@@ -2,9 +2,9 @@
 import { describeQuery } from '../../domain/trace/query.js';
 import { compare } from '../compare/differences.js';
 import { isLasting } from '../../domain/trace/failure.js';
-import { changesSince } from '../upgrade/inputs.js';
+import { changesSince } from '../inputs/inputs.js';
 import type { Render } from '../render/manifest.js';
-import { inputsFor, leftFailed, waiting, type Assessment } from './assess.js';
+import { inputsFor, leftFailed, waiting, type Assessment } from './assessment.js';
 import { effectsOn } from '../upgrade/effects.js';
 import { renderedForecast } from './forecast.js';
 import { unlessItFails } from '../upgrade/reproduce.js';

@@ -6,7 +6,7 @@ import { TraceFailure } from '../../domain/trace/failure.js';
 import { fetchChart, type ChartOptions } from '../load/deployed-chart.js';
 import type { Renderable, StoredRelease } from '../../flux/stored-release.js';
 import { toJson } from '../../flux/go-yaml/read.js';
-import type { Inputs } from './inputs.js';
+import type { Inputs } from '../inputs/inputs.js';
 import { DryRun, type Actor } from '../dry-run/dry-run.js';
 import type { Subject } from './subject.js';
 import type { Observer } from '../ports.js';

@@ -4,7 +4,7 @@ import { chanceIn, secondAfter } from '../compare/chance.js';
 import { bodyOf, compare, type Compared } from '../compare/differences.js';
 import { changedPaths, valueAt, type Path } from '../compare/fields.js';
 import { isLasting } from '../../domain/trace/failure.js';
-import { lookupOf } from './inputs.js';
+import { lookupOf } from '../inputs/inputs.js';
 import type { Overrides } from '../render/answers.js';
 import type { Manifest, ManifestObject, Render } from '../render/manifest.js';
 import { anyDiffers } from './effects.js';

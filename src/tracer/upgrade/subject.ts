@@ -2,7 +2,7 @@ import type { HelmSettings } from '../../domain/helm-settings.js';
 import type { Evidence } from '../load/read-log.js';
 import type { Renderable, StoredRelease } from '../../flux/stored-release.js';
 import type { Vocabulary } from '../load/vocabulary.js';
-import type { Inputs } from './inputs.js';
+import type { Inputs } from '../inputs/inputs.js';
 import type { DryRun } from '../dry-run/dry-run.js';
 import type { Observer } from '../ports.js';
 import type { Answers } from '../render/answers.js';

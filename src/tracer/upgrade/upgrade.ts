@@ -2,7 +2,7 @@ import { distinct } from '../../domain/distinct.js';
 import { kindId, kindOf, type Kind, type Ref } from '../../domain/refs.js';
 import { chanceIn, secondAfter, zoneOfAnotherDay } from '../compare/chance.js';
 import { follow, pair, type Lineage } from '../compare/pairing.js';
-import { changesSince, inputsOf, type InputChanges, type Inputs } from './inputs.js';
+import { changesSince, inputsOf, type InputChanges, type Inputs } from '../inputs/inputs.js';
 import type { Live } from '../dry-run/dry-run.js';
 import { overwritesOf, type Overwrite } from '../dry-run/overwrites.js';
 import type { Lookup, Overrides } from '../render/answers.js';

@@ -1,7 +1,7 @@
 import type { KubeObject } from '../../domain/objects.js';
 import type { Conclusion, Finding } from '../../domain/trace/finding.js';
 import { queryId } from '../../domain/trace/query.js';
-import type { Inputs } from '../upgrade/inputs.js';
+import type { Inputs } from '../inputs/inputs.js';
 import { learn, type Noise, type PassResult } from './ignored-fields.js';
 import type { Pass } from '../trace.js';
 import { Settling } from './convergence.js';

@@ -10,7 +10,7 @@ import { Pacing, type Occasion } from './backoff.js';
 import { runPass, type PassOptions } from '../trace.js';
 import { Patience } from './patience.js';
 import type { Observer } from '../ports.js';
-import { PassQueue, type QueueObserver } from './queue.js';
+import { PassQueue, type QueueObserver } from './scheduler.js';
 import { RunSlots } from './run-slots.js';
 import { holds, type ApiAssumption, type ServedApis } from './served-apis.js';
 

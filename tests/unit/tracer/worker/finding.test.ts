@@ -5,7 +5,7 @@ import type { Conclusion, Urgency } from '../../../../src/domain/trace/finding.j
 import { DEFAULT_POLICY } from '../../../../src/domain/trace/policy.js';
 import type { Reader } from '../../../../src/domain/reads.js';
 import { checkFinding } from '../../../../src/gates/cluster-gate/trace-check.js';
-import { inputsOf } from '../../../../src/tracer/upgrade/inputs.js';
+import { inputsOf } from '../../../../src/tracer/inputs/inputs.js';
 import { Pacing } from '../../../../src/tracer/worker/backoff.js';
 import { History } from '../../../../src/tracer/worker/history.js';
 import { Vocabulary } from '../../../../src/tracer/load/vocabulary.js';

@@ -7,7 +7,7 @@ import { describeRef } from '../../domain/refs.js';
 import { readAttemptedRelease } from '../../flux/attempted-release.js';
 import type { StoredRelease } from '../../flux/stored-release.js';
 import { gather, type Context } from '../upgrade/open-subject.js';
-import { assess, waiting, type Assessment } from './assess.js';
+import { assess, waiting, type Assessment } from './assessment.js';
 import { assessFailed } from './failed.js';
 import { assessUnstored } from './unstored.js';
 

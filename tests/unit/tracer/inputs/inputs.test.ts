@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { changesSince, inputsOf } from '../../../../src/tracer/upgrade/inputs.js';
+import { changesSince, inputsOf } from '../../../../src/tracer/inputs/inputs.js';
 import type { Json } from '../../../support/api.js';
 
 const LIST = { apiGroup: '', kind: 'ConfigMap', namespace: 'a' };

@@ -3,7 +3,7 @@ import type { Kind } from '../../domain/refs.js';
 import type { Conclusion } from '../../domain/trace/finding.js';
 import { isLasting } from '../../domain/trace/failure.js';
 import { harmsOf } from '../harms/harms.js';
-import { inputsOf, type Inputs } from '../upgrade/inputs.js';
+import { inputsOf, type Inputs } from '../inputs/inputs.js';
 import { anyDiffers, effectsOn, isMissing } from '../upgrade/effects.js';
 import { forecastOf, renderedForecast, shrunkLists } from './forecast.js';
 import { reproduce, type Reproduction } from '../upgrade/reproduce.js';

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
-import { PassQueue, type LendPlace } from '../../../../src/tracer/worker/queue.js';
+import { PassQueue, type LendPlace } from '../../../../src/tracer/worker/scheduler.js';
 
 test('passes run by urgency and then in turn, one that is hastened moves up, and one that fails gives up its place', async () => {
   const depths: Record<string, number> = {};
