@@ -4,7 +4,7 @@ IMAGE ?= rendergate:dev
 TSX := node --import tsx
 CLUSTER_TOOLS := etcd kube-apiserver helm kustomize
 
-.PHONY: help build tools demo test lint format bench image e2e clean
+.PHONY: help build binary tools demo test lint format bench image e2e clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
@@ -16,7 +16,10 @@ node_modules: package.json package-lock.json
 build: node_modules ## Bundle the executable, dist/rendergate.cjs
 	@npm run --silent build
 
-tools: ## Install etcd, kube-apiserver, helm and the like into .tools/, unless they are on PATH
+binary: build ## Make dist/rendergate, a single executable that needs no Node
+	@node build-binary.js
+
+tools: ## Install etcd, kube-apiserver, three Helms, Chromium and the like into .tools/, unless they are on PATH
 	@tests/support/install-tools.sh
 
 demo: build ## Watch a repair on a throwaway API server (KEEP=1 leaves it running)
@@ -37,7 +40,7 @@ bench: build ## Measure speed, load and memory beside two baselines
 	@tests/support/install-tools.sh $(CLUSTER_TOOLS)
 	@exec $(TSX) tests/bench/main.ts $(ARGS)
 
-image: ## Build the container image (IMAGE=name:tag; TRACE=1 adds helm and kustomize)
+image: ## Build the container image (IMAGE=name:tag; TRACE=1 adds the Helms and kustomize)
 	docker build --target $(if $(TRACE),trace,controller) --tag $(IMAGE) .
 
 e2e: node_modules ## Replay the demo on a kind cluster with real Flux (needs Docker)

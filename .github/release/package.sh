@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Usage: package.sh IMAGE FOLDER. Writes a release's files, for images at IMAGE and a chart under IMAGE/charts.
+# Its checksums also cover the files that are in FOLDER already.
 set -euo pipefail
 
 image=${1:?usage: package.sh IMAGE FOLDER}
@@ -25,4 +26,6 @@ sed "s|url: oci://.*|url: oci://$image/charts/rendergate|;s|^    tag: .*|    tag
 cp dist/rendergate.cjs LICENSE "$out"
 
 cd "$out"
-shasum -a 256 LICENSE rendergate.cjs rendergate-flux.yaml "rendergate-$version.tgz" >checksums.txt
+rm -f checksums.txt
+sums=$(shasum -a 256 -- *)
+echo "$sums" >checksums.txt

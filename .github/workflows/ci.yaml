@@ -41,6 +41,8 @@ jobs:
           cache: npm
       - run: make test
       - run: make demo
+      - run: make binary
+      - run: dist/rendergate version
 
   e2e:
     runs-on: ubuntu-24.04

@@ -75,9 +75,30 @@ jobs:
           subject-digest: ${{ steps.build.outputs.digest }}
           push-to-registry: true
 
+  # A single executable is a copy of the Node that builds it, so each is built and started on its own platform.
+  binaries:
+    needs: [tag, ci]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 15
+    strategy:
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15-intel, macos-15]
+    steps:
+      - uses: actions/checkout@v5
+        with: { persist-credentials: false }
+      - uses: actions/setup-node@v5
+        with: { node-version: 24, package-manager-cache: false }
+      - run: make binary
+      - run: .github/release/archive.sh "$RUNNER_TEMP/archive"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: binary-${{ matrix.runner }}
+          path: ${{ runner.temp }}/archive
+          if-no-files-found: error
+
   # After the images, so that no published chart names one that is not there.
   publish:
-    needs: [tag, images]
+    needs: [tag, images, binaries]
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     permissions:
@@ -102,8 +123,15 @@ jobs:
           username: ${{ github.actor }}
           password: ${{ github.token }}
       - run: make build
+      - uses: actions/download-artifact@v5
+        with:
+          pattern: binary-*
+          merge-multiple: true
+          path: ${{ runner.temp }}/release
       - name: Package
-        run: .github/release/package.sh "$IMAGE" "$RUNNER_TEMP/release"
+        run: |
+          .github/release/plugins.sh "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" "$RUNNER_TEMP/release"
+          .github/release/package.sh "$IMAGE" "$RUNNER_TEMP/release"
       - name: Push the chart
         id: chart
         # Naming the shell sets pipefail.

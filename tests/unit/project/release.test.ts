@@ -1,6 +1,6 @@
-import { expect, test } from '@jest/globals';
+import { describe, expect, test } from '@jest/globals';
 import { createHash } from 'node:crypto';
-import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import { VERSION } from '../../../src/app/version.js';
@@ -63,4 +63,63 @@ test("a release's chart and Flux example name its own addresses, and its checksu
           .digest('hex')}  ${file}`,
     );
   expect(read(folder, 'checksums.txt').trim().split('\n').sort()).toEqual(sums.sort());
+});
+
+describe('the plugins', () => {
+  const PLATFORMS = ['darwin_amd64', 'darwin_arm64', 'linux_amd64', 'linux_arm64'];
+  const REPOSITORY = 'https://git.invalid/owner/fork';
+  const archiveOf = (platform: string) => `flux-rendergate_${VERSION}_${platform}.tar.gz`;
+  const sumOf = (text: string) => createHash('sha256').update(text).digest('hex');
+
+  async function describeArchives(platforms: readonly string[]): Promise<string> {
+    const folder = tempDir('release');
+    for (const platform of platforms) writeFileSync(join(folder, archiveOf(platform)), platform);
+    await output(join(ROOT, '.github/release/plugins.sh'), [REPOSITORY, folder]);
+    return folder;
+  }
+
+  /** Packs a script that stands in for the executable, and prints that version. */
+  async function archive(version: string): Promise<string> {
+    const copy = tempDir('release');
+    for (const path of ['.github/release', 'package.json', 'LICENSE'])
+      cpSync(join(ROOT, path), join(copy, path), { recursive: true });
+    mkdirSync(join(copy, 'dist'));
+    writeFileSync(join(copy, 'dist/rendergate'), `#!/bin/sh\necho rendergate ${version}`, { mode: 0o755 });
+    const env = { NODE_LICENSE: join(ROOT, 'LICENSE') };
+    await output(join(copy, '.github/release/archive.sh'), [join(copy, 'out')], { env });
+    return join(copy, 'out');
+  }
+
+  test("an archive has the name and the layout that Flux's catalogue expects", async () => {
+    const folder = await archive(VERSION);
+    const [name = ''] = readdirSync(folder);
+    expect(PLATFORMS.map(archiveOf)).toContain(name);
+    expect(await output('tar', ['-tzf', join(folder, name)])).toBe(
+      'flux-rendergate\nLICENSE\nLICENSE.node\n',
+    );
+  });
+
+  test('an executable of another version is not packed', async () => {
+    await expect(archive('0.0.1')).rejects.toThrow(`is not version ${VERSION}`);
+  });
+
+  test('the checksums and the krew manifest name the archive of each platform', async () => {
+    const folder = await describeArchives(PLATFORMS);
+    expect(read(folder, `flux-rendergate_${VERSION}_checksums.txt`)).toBe(
+      PLATFORMS.map((platform) => `${sumOf(platform)}  ${archiveOf(platform)}\n`).join(''),
+    );
+    expect(kind(read(folder, 'rendergate.yaml'), 'Plugin').spec).toMatchObject({
+      version: `v${VERSION}`,
+      platforms: PLATFORMS.map((platform) => ({
+        selector: { matchLabels: { os: platform.split('_')[0], arch: platform.split('_')[1] } },
+        uri: `${REPOSITORY}/releases/download/v${VERSION}/${archiveOf(platform)}`,
+        sha256: sumOf(platform),
+        bin: 'flux-rendergate',
+      })),
+    });
+  });
+
+  test('a release that lacks a platform is refused', async () => {
+    await expect(describeArchives(PLATFORMS.slice(1))).rejects.toThrow(archiveOf('darwin_amd64'));
+  });
 });
