@@ -1,7 +1,7 @@
 # Each HelmReleaseProxy of each Cluster API HelmChartProxy is Ready. Their names are generated, so a label finds
 # them. The add-on provider has no way to be forced, so the gate only reports.
 #
-# Rights, as chart values:
+# The permissions that it needs, as chart values:
 #   rbac:
 #     read:
 #       - {apiGroups: [addons.cluster.x-k8s.io], resources: [helmchartproxies, helmreleaseproxies]}

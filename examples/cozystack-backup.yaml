@@ -1,7 +1,7 @@
 # Cozystack's default backup objects, which are skipped while the platform's bucket has no name.
 # `rendergate run --cozystack` covers the same release, and the credentials before it.
 #
-# Rights, as chart values:
+# The permissions that it needs, as chart values:
 #   rbac:
 #     read:
 #       - {apiGroups: [objectstorage.k8s.io], resources: [bucketclaims]}

@@ -1,5 +1,5 @@
 # Each user of each Cozystack bucket gets a credentials Secret, but only if COSI's Secret was there at install time.
-# The chart's default rights are enough.
+# The chart's default permissions are enough.
 apiVersion: rendergate.dev/v1alpha1
 kind: ClusterGate
 metadata:

@@ -1,7 +1,7 @@
 # A BackupBucket that Succeeded has the Secret that its status names; otherwise it is reconciled again.
 # Whether that brings the Secret back depends on the provider. provider-local, for one, does not recreate it.
 #
-# Rights, as chart values:
+# The permissions that it needs, as chart values:
 #   rbac:
 #     force:
 #       - {apiGroups: [extensions.gardener.cloud], resources: [backupbuckets]}

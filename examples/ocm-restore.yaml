@@ -1,7 +1,7 @@
 # Says what an Open Cluster Management Restore lacks: a storage location that is Available, or a claim that a
 # labelled ConfigMap stands for. A Restore cannot be forced, so the gate only reports.
 #
-# Rights, as chart values:
+# The permissions that it needs, as chart values:
 #   rbac:
 #     read:
 #       - {apiGroups: [cluster.open-cluster-management.io], resources: [restores]}

@@ -1,7 +1,7 @@
 # No force while Velero restores, as the inputs and the objects come back in no useful order.
 # The release, its input and its object are placeholders: copy `restoring` and `when` into a gate of your own.
 #
-# Rights, as chart values:
+# The permissions that it needs, as chart values:
 #   rbac:
 #     read:
 #       - {apiGroups: [velero.io], resources: [restores]}

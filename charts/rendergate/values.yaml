@@ -5,22 +5,22 @@ image:
   repository: rendergate
   # Empty means the chart's appVersion, followed by -trace if trace.enabled.
   tag: ''
-  # Takes the place of the tag.
+  # If set, it is used instead of the tag.
   digest: ''
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# Report what would be forced, and drop the right to patch targets.
+# Report what would be forced, but force nothing. The controller gets no permission to patch targets.
 observe: false
 
-# Select targets only in these namespaces, with Roles there in place of rights in the whole cluster. Empty means all.
+# Only select targets in these namespaces, with a Role in each instead of cluster-wide permissions. Empty means all.
 watchNamespaces: []
 
 # Follow a release's spec.kubeConfig into its cluster. The controller must be able to read that Secret.
 remoteClusters:
   enabled: false
 
-# The built-in Cozystack backup gate. These are a stock cluster's names.
+# The built-in Cozystack backup gate. The defaults are the names in a standard Cozystack.
 cozystack:
   enabled: false
   backupClass: cozy-default
@@ -46,16 +46,16 @@ cozystack:
 # ClusterGate resources.
 gates:
   enabled: true
-  # One release per cluster owns the CRD.
+  # Only one release in a cluster may install the CRD.
   installCRD: true
-  # Refuse a gate whose author lacks the rights that the gate would borrow. Needs Kubernetes 1.30.
+  # Reject a gate whose author may not read and patch what the controller may. Needs Kubernetes 1.30.
   admissionPolicy: true
   # Let gates read Secrets in every namespace.
   readSecrets: true
-  # Take only the gates that match, in kubectl's -l syntax.
+  # Only use the gates with these labels, in kubectl's -l syntax.
   watchLabelSelector: ''
 
-# Find a chart's lookups by rendering it. The controller may then read everything, and act as any service account.
+# Find a chart's lookups by rendering it. The controller may then read everything, and impersonate any service account.
 trace:
   enabled: false
   # Set this if helm-controller has --default-service-account.
@@ -89,15 +89,18 @@ trace:
     podSelector:
       matchExpressions:
         - { key: app, operator: In, values: [source-controller, source-watcher] }
-  # Takes the place of `resources`. Two runs of helm at once may take 512 MiB each.
+  # Used instead of `resources` when tracing is on. Two helm processes can run at once, with up to 512 MiB each.
   resources:
     requests: { cpu: 100m, memory: 256Mi }
     limits: { memory: 1536Mi }
 
 force:
+  # A target can be forced `burst` times in a row, and then once per minInterval.
   burst: 3
   minInterval: 5m
+  # The longest backoff after forces that repaired nothing.
   maxInterval: 1h
+  # How many forced upgrades may run at once.
   maxConcurrent: 4
 
 log:
@@ -106,7 +109,7 @@ log:
 
 # The URL of Flux's notification-controller, which then gets the Events too.
 eventsAddr: ''
-# The Lease's name. Empty means the release's full name.
+# The name of the leader election Lease. Empty means the release's full name.
 leaderElectionId: ''
 extraArgs: []
 extraEnv: []
@@ -117,7 +120,7 @@ rbac:
   read: []
   # Further kinds to read and patch, such as {apiGroups: [extensions.gardener.cloud], resources: [backupbuckets]}.
   force: []
-  # With watchNamespaces, those two hold only there. Cluster-scoped kinds to read go here.
+  # With watchNamespaces, `read` and `force` apply only in those namespaces. List cluster-scoped kinds to read here.
   readClusterWide: []
 
 serviceAccount:
@@ -132,7 +135,7 @@ monitoring:
   # For the VictoriaMetrics operator.
   vmPodScrape: { enabled: false }
   vmRule: { enabled: false }
-  # Labels on those four, for the operator's selectors.
+  # Labels on the four objects above, for the operator's selectors.
   labels: {}
   interval: 30s
   # The job label that the monitors set and the rules select. Empty means NAMESPACE/FULLNAME.

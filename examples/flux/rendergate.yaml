@@ -35,7 +35,7 @@ spec:
   # Without this line, the first install ends in: no matches for kind "ClusterGate".
   persistentClient: false
   values:
-    # Reports what it would force, and has no right to patch. Remove this when you agree with the status page.
+    # Reports what it would force, and has no permission to patch. Remove this when you agree with the status page.
     observe: true
     # Traces the HelmReleases labelled rendergate.dev/trace=enabled. It may then read everything: see docs/rights.md.
     trace:

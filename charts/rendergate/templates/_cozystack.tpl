@@ -1,4 +1,4 @@
-{{/* The backup gate's values with their defaults settled, so that its variables and its rights agree. */}}
+{{/* The backup gate's values with the defaults filled in, so that its variables and its RBAC rules agree. */}}
 {{- define "rendergate.cozystack" -}}
 {{- $gate := deepCopy .Values.cozystack -}}
 {{- $provisioned := not (empty $gate.credentialsRelease.name) -}}

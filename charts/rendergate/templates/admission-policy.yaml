@@ -1,6 +1,6 @@
 {{- if and .Values.gates.enabled .Values.gates.admissionPolicy }}
 {{- $name := print (include "rendergate.fullname" .) "-gate-authors" }}
-# A gate reads and forces with the controller's rights, so its author must have them already.
+# A gate reads and forces with the controller's permissions, so its author must have them already.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

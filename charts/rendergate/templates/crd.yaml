@@ -63,7 +63,7 @@ spec:
                 target:
                   description: >-
                     What to force: one object by name, or all that match selector and where. Each is evaluated and
-                    throttled apart.
+                    rate-limited separately.
                   type: object
                   x-kubernetes-validations:
                     - rule: has(self.name) != (has(self.selector) || has(self.where))
@@ -273,7 +273,7 @@ spec:
                   type: object
                   properties:
                     allow:
-                      description: What a force may do. One that would do anything else is held.
+                      description: What a force may do. A force that would do anything else is held.
                       type: array
                       minItems: 1
                       maxItems: 32
@@ -301,7 +301,7 @@ spec:
                         type: string
                         enum: [Restart, RunHook]
                     dataKinds:
-                      description: Kinds that stand for data, beside the well-known ones. A deleted one needs RecreateData.
+                      description: More kinds that hold data, in addition to the built-in list. Recreating one needs RecreateData.
                       type: array
                       maxItems: 64
                       items:
@@ -311,7 +311,7 @@ spec:
                           apiGroup: *apiGroup
                           kind: *kind
                     settle:
-                      description: How long a looked-up list that has shrunk is waited for before it is followed. The default is 5m.
+                      description: How long to wait before forcing when a looked-up list has lost items. The default is 5m.
                       type: string
                       maxLength: 32
                       pattern: &durationPattern '^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$'
@@ -328,7 +328,7 @@ spec:
                   enum: [Force, Approve, Observe]
                   default: Force
                 windows:
-                  description: When the gate may force. Outside all of them its force waits. Without any, it may at all times.
+                  description: When the gate may force. Outside these windows a force waits. With no windows, it may force at any time.
                   type: array
                   maxItems: 32
                   items:
@@ -344,13 +344,13 @@ spec:
               default: {observedGeneration: -1}
               properties:
                 observedGeneration:
-                  description: The generation that this status is about, or -1 if no controller has taken the gate.
+                  description: The generation that this status describes, or -1 if no controller has evaluated the gate.
                   type: integer
                   format: int64
                 conditions:
                   description: >-
                     Ready is True when every target is satisfied. Otherwise Stalled is True if the gate is invalid or
-                    a target has had three fruitless forces in a row, and Reconciling if not.
+                    three forces in a row have not repaired a target, and Reconciling if not.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]
@@ -359,17 +359,17 @@ spec:
                     required: [type, status, reason, message, lastTransitionTime]
                     properties:
                       type: {type: string, description: 'Ready, Reconciling or Stalled.'}
-                      status: {type: string, enum: ['True', 'False', Unknown], description: Whether the condition holds.}
+                      status: {type: string, enum: ['True', 'False', Unknown], description: Whether the condition is true.}
                       reason: &reason {type: string, description: One word for the cause. The runbook explains each.}
                       message: &message {type: string, description: The cause in one line.}
-                      observedGeneration: {type: integer, format: int64, description: The generation that it is about.}
+                      observedGeneration: {type: integer, format: int64, description: The generation that it describes.}
                       lastTransitionTime: {type: string, format: date-time, description: When its status last changed.}
                 counts:
                   description: How many targets there are, and how many in each state.
                   type: object
                   properties:
                     targets: {type: integer, description: All targets.}
-                    satisfied: {type: integer, description: Targets that lack nothing.}
+                    satisfied: {type: integer, description: Targets that are in sync.}
                     unsatisfied: {type: integer, description: Targets with an object that is missing or stale.}
                     waiting: {type: integer, description: Targets that wait for an input.}
                     unknown: {type: integer, description: Targets that cannot be evaluated.}
@@ -414,11 +414,11 @@ spec:
                           leftFailing: {type: boolean, description: 'It failed, and the target has not recovered since.'}
                       fruitlessForces: {type: integer, description: Forces in a row that repaired nothing.}
                       nextAttempt: {type: string, format: date-time, description: When the next force is due.}
-                      command: {type: string, description: What a person can type to move things on.}
+                      command: {type: string, description: A command that unblocks the target.}
                       cluster: {type: string, description: 'The cluster that a remote release installs into, as the Secret with its kubeconfig.'}
                       approve: {type: string, description: 'The command that approves the plan, if that would help.'}
                       notReady: {type: string, description: 'The reason that the target''s own controller gives, if it is not ready.'}
-                      approval: {type: string, description: Why the target's rendergate.dev/approve does nothing.}
+                      approval: {type: string, description: Why the target's rendergate.dev/approve has no effect.}
                       allowanceError: {type: string, description: Why an entry of the target's rendergate.dev/allow is ignored.}
                       haltedBy: {type: string, description: The input whose rollout has halted.}
                       pauses:
@@ -441,12 +441,12 @@ spec:
                           wouldBeHeld: {type: boolean, description: 'The force would have been held, had the plan shown this.'}
                       planId: {type: string, description: The value of rendergate.dev/approve that approves the plan.}
                       plan:
-                        description: What a force of a traced release would do, beside the changes in missing. A long list is cut.
+                        description: What a force of a traced release would do, in addition to the changes in missing. Long lists are truncated.
                         type: object
                         properties:
                           causes: {type: array, items: {type: string}, description: What made the release stale.}
                           holds:
-                            description: Every reason to leave the force to a person, the gravest first.
+                            description: Every reason why the force is held, the most serious first.
                             type: array
                             items:
                               type: object
@@ -466,7 +466,7 @@ spec:
                                 paths: {type: array, items: {type: string}, description: The fields of the object that the hold is about.}
                           restarts: {type: array, items: {type: string}, description: The workloads whose pods would be replaced.}
                           hooks: {type: array, items: {type: string}, description: The hooks that would run.}
-                          notes: {type: array, items: {type: string}, description: 'What the release''s settings add, and checks that could not be made.'}
+                          notes: {type: array, items: {type: string}, description: 'Other effects of the release''s settings, and checks that could not be made.'}
                           dryRun: {type: string, description: 'passed, refused or skipped.'}
                 unserved:
                   description: Up to 10 kinds that the gate names and the cluster does not serve.

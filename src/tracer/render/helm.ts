@@ -120,7 +120,7 @@ const NOTHING_RENDERED =
   /^error while running post render on files: post-renderer "tee" produced empty output/;
 
 /**
- * Flux always has a post-renderer. Given one, Helm 4 writes the YAML anew before and after it, which changes some
+ * Flux always has a post-renderer. Given one, Helm 4 reformats the YAML before and after it, which changes some
  * values. With one that changes nothing, they are rewritten just as often as in Flux.
  */
 function plugin(command: string): unknown {
@@ -141,7 +141,7 @@ async function readCopy(space: Workspace, name: string): Promise<string> {
 }
 
 /**
- * The least that has helm number an upgrade as wanted. To preserve values, Helm takes the last revision's defaults and
+ * The smallest history that makes helm give the upgrade the wanted revision number. To preserve values, Helm takes the last revision's defaults and
  * values for the chart's defaults, and stores that: so the stored revision is made again from its defaults alone.
  */
 function historyOf(release: Renderable, mode: RenderMode, preserveValues: boolean): unknown[] {
@@ -191,13 +191,13 @@ function failureOf(message: string): TraceFailure {
   if (!message.startsWith('error while running post render')) {
     return new TraceFailure('RenderFailed', classify(message), 'lasting');
   }
-  // All that tee can fail at, once it runs, is to write its copy.
+  // Once tee runs, it can only fail to write its copy.
   return /exited with error|exit status|signal: /.test(message)
     ? cannotWrite('helm could not save its output')
     : new TraceFailure('RenderFailed', 'tee is not on PATH, and tracing needs it');
 }
 
-/** Helm's message may quote a Secret. Its class, and the place that helm names before any of the chart's words, do not. */
+/** Helm's message may quote a Secret, so only the kind of error and the template's path and line are reported. */
 function classify(message: string): string {
   const what = CLASSES.find(([pattern]) => pattern.test(message))?.[1] ?? 'the chart fails to render';
   const place =

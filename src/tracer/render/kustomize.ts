@@ -3,7 +3,7 @@ import { TraceFailure } from '../../domain/trace/failure.js';
 import type { Workspace } from '../workspace.js';
 import { runContained } from './subprocess.js';
 
-/** One build, as Flux runs it for the `kustomize` of a post-renderer. Without one, it only writes the YAML anew. */
+/** One build, as Flux runs it for the `kustomize` of a post-renderer. Without one, it only reformats the YAML. */
 export async function kustomize(yaml: string, space: Workspace, postRenderer?: unknown): Promise<string> {
   const kustomization = {
     resources: ['manifest.yaml'],
@@ -22,7 +22,7 @@ export async function kustomize(yaml: string, space: Workspace, postRenderer?: u
   );
   if (exit.ok) return exit.stdout;
   const what =
-    postRenderer === undefined ? 'kustomize refuses the manifest' : 'a post-renderer of the release fails';
+    postRenderer === undefined ? 'kustomize rejects the manifest' : 'a post-renderer of the release fails';
   throw new TraceFailure('RenderFailed', what, 'lasting');
 }
 

@@ -26,7 +26,7 @@ export async function postRender(
 ): Promise<PostRendered> {
   const strategy = helmMajor === 3 ? 'nohooks' : (postRenderStrategy ?? defaultStrategy(storedHooks));
   if (handedOver === undefined) {
-    // Helm 3 does not write its YAML anew, so a folded scalar lacks the one rewriting that Flux gives it.
+    // Helm 3 does not reformat its YAML, so kustomize must reformat a folded scalar once, as Flux does.
     const rewrite = helmMajor === 3 && FOLDED_SCALAR.test(manifest);
     const manifests = [rewrite ? await kustomize(manifest, space) : manifest];
     return strategy === 'nohooks'
@@ -55,7 +55,7 @@ export async function postRender(
   return { manifests, hooks: built ?? [], untouchedHooks: built ? [] : hooks };
 }
 
-/** It hangs on helm-controller's UseHelm3Defaults, which shows in whether the stored hooks have Flux's labels. */
+/** The default depends on helm-controller's UseHelm3Defaults, which shows in whether the stored hooks have Flux's labels. */
 function defaultStrategy(storedHooks: readonly string[]): string {
   return storedHooks.every((hook) => hook.includes(ORIGIN_NAME)) ? 'combined' : 'nohooks';
 }

@@ -15,7 +15,7 @@ export interface Command {
 
 export type Exit =
   | { readonly ok: true; readonly stdout: string }
-  /** `stderr` may hold Secret values. It is for matching, never for showing. */
+  /** `stderr` may hold Secret values. Match it, but never show it. */
   | { readonly ok: false; readonly stderr: string };
 
 const HELM_FOLDERS = ['HELM_CONFIG_HOME', 'HELM_DATA_HOME', 'HELM_CACHE_HOME'];
@@ -23,7 +23,7 @@ const STDERR_KEPT = 64 * 1024;
 const GO_OUT_OF_MEMORY =
   /^(fatal error: (runtime: )?(out of memory|cannot allocate memory)|runtime: out of memory)/m;
 
-/** Runs a program on a chart's behalf: bounded in time, memory and output, and with none of our environment. */
+/** Runs helm or kustomize with limits on time, memory and output, and without our environment variables. */
 export async function runContained(space: Workspace, command: Command): Promise<Exit> {
   const { program, env } = command;
   const { seconds, memoryBytes, releaseBytes } = space.limits;
@@ -31,7 +31,7 @@ export async function runContained(space: Workspace, command: Command): Promise<
   for (const signal of signals) signal.throwIfAborted();
   space.countRun();
 
-  // The CPU limit ends a render that has outlived us. Only Linux has prlimit.
+  // The CPU limit ends a render that is still running after this process was killed. Only Linux has prlimit.
   const caps = ['prlimit', `--data=${memoryBytes}`, `--cpu=${seconds * 4}`, '--core=0', '--'];
   const [file = program, ...args] = [...(process.platform === 'linux' ? caps : []), program, ...command.args];
   const child = spawn(file, args, {
@@ -48,7 +48,7 @@ export async function runContained(space: Workspace, command: Command): Promise<
       GOMAXPROCS: '2',
       // Collecting garbage is a good part of a short run.
       GOGC: '300',
-      // No cap by itself, but it has Go collect garbage before it reaches ours.
+      // A soft limit, which makes Go collect garbage before it reaches the hard one.
       GOMEMLIMIT: String(memoryBytes / 2),
       ...env,
     },
@@ -90,7 +90,7 @@ export async function runContained(space: Workspace, command: Command): Promise<
   if (code === 0) return { ok: true, stdout: Buffer.concat(stdout).toString() };
   if (code === 126 || code === 127) throw cannotStart(program, code === 127 ? 'ENOENT' : 'EACCES');
   if (code === null)
-    throw new TraceFailure('RenderFailed', `${program} was killed, perhaps for lack of memory`);
+    throw new TraceFailure('RenderFailed', `${program} was killed, perhaps because memory ran out`);
   if (code === 2 && GO_OUT_OF_MEMORY.test(stderr)) {
     throw new TraceFailure('LimitExceeded', `${program} needs more than ${memoryBytes / MIB} MiB of memory`);
   }
