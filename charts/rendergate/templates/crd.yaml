@@ -428,6 +428,7 @@ spec:
                           type: object
                           properties:
                             'on': {type: string, description: The object that has the annotation.}
+                            scope: {type: string, description: 'What is paused: target, namespace or everything.'}
                             until: {type: string, format: date-time, description: When the pause ends.}
                             invalid: {type: boolean, description: The annotation's value is not understood.}
                             resume: {type: string, description: The command that ends the pause.}
@@ -454,7 +455,6 @@ spec:
                                 reason: *reason
                                 message: *message
                                 code: {type: string, description: 'The kind of harm, such as Remove, Regenerate or WouldFail.'}
-                                allow: {type: string, description: 'The word of spec.trace.allow that lifts the hold, if there is one.'}
                                 object:
                                   description: The object that the upgrade would harm, if the hold is about one.
                                   type: object

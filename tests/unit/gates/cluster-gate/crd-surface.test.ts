@@ -35,18 +35,19 @@ const RELEASED = {
   'spec.windows[]': 'schedule duration timeZone',
   status: 'observedGeneration:integer conditions:array counts:object targets:array unserved:array',
   'status.conditions[]': 'type status reason message observedGeneration:integer lastTransitionTime',
-  'status.counts': 'targets:integer satisfied:integer unsatisfied:integer waiting:integer unknown:integer ' +
-'stale:integer held:integer failed:integer',
+  'status.counts':
+    'targets:integer satisfied:integer unsatisfied:integer waiting:integer unknown:integer ' +
+    'stale:integer held:integer failed:integer',
   'status.targets[]':
     'namespace name cluster state reason message missing:array missingCount:integer lastForce:object ' +
     'fruitlessForces:integer nextAttempt command approve notReady approval planId plan:object ' +
-'standing allowanceError haltedBy pauses:array mismatch:object',
-'status.targets[].pauses[]': 'on until invalid:boolean resume',
-'status.targets[].mismatch': 'revision:integer planId objects:array wouldBeHeld:boolean',
+    'standing allowanceError haltedBy pauses:array mismatch:object',
+  'status.targets[].pauses[]': 'on scope until invalid:boolean resume',
+  'status.targets[].mismatch': 'revision:integer planId objects:array wouldBeHeld:boolean',
   'status.targets[].missing[]': `${REF} cluster detail stale:boolean`,
   'status.targets[].lastForce': 'time outcome planId because approved:boolean leftFailing:boolean',
   'status.targets[].plan': 'causes:array holds:array restarts:array hooks:array notes:array dryRun',
-  'status.targets[].plan.holds[]': 'reason message code allow object:object paths:array',
+  'status.targets[].plan.holds[]': 'reason message code object:object paths:array',
   'status.targets[].plan.holds[].object': REF,
 };
 
