@@ -4,13 +4,49 @@ import { importX } from 'eslint-plugin-import-x';
 import { defineConfig } from 'eslint/config';
 import ts from 'typescript-eslint';
 
-const layers = ['gates', 'tracer', 'targets', 'kube', 'telemetry'];
+/** Each folder of src, and those that it may import beside the domain. */
+const imports = {
+  flux: [],
+  gates: [],
+  kube: [],
+  record: ['kube', 'report'],
+  report: [],
+  targets: [],
+  telemetry: ['report'],
+  tracer: ['flux'],
+};
+const layers = Object.keys(imports);
+
+/** The parts of the tracer. Each may import only those before it. */
+const steps = [
+  ...[
+    'ports.ts',
+    'workspace.ts',
+    'load',
+    'render',
+    'compare',
+    'inputs',
+    'dry-run',
+    'caches.ts',
+    'request.ts',
+  ],
+  ...['upgrade', 'harms', 'diff', 'plan', 'trace.ts', 'worker'],
+];
 
 /** The import directions of docs/architecture.md. */
 const zones = [
   { target: 'streams', from: 'src' },
   { target: 'src/domain', from: 'src', except: ['./domain'] },
-  ...layers.map((layer) => ({ target: `src/${layer}`, from: 'src', except: ['./domain', `./${layer}`] })),
+  ...layers.map((layer) => ({
+    target: `src/${layer}`,
+    from: 'src',
+    except: ['domain', layer, ...imports[layer]].map((folder) => `./${folder}`),
+  })),
+  ...steps.map((step, index) => ({
+    target: `src/tracer/${step}`,
+    from: 'src/tracer',
+    except: steps.slice(0, index + 1).map((earlier) => `./${earlier}`),
+  })),
   { target: ['src/main.ts', ...['domain', ...layers].map((layer) => `src/${layer}`)], from: 'streams' },
   { target: ['src', 'streams'], from: 'tests' },
 ];

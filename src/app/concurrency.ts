@@ -15,7 +15,7 @@ export interface Resources {
 }
 
 /** How many runs of helm the container can take at once. */
-export function passesAtOnce({ cores, memoryBytes }: Resources): number {
+export function tracesAtOnce({ cores, memoryBytes }: Resources): number {
   const fit = memoryBytes ? Math.floor((memoryBytes - OWN_BYTES) / LIMITS.memoryBytes) : MOST;
   return Math.max(Math.min(Math.max(Math.ceil(cores), FEWEST_BY_CORES), fit, MOST), 1);
 }

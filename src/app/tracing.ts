@@ -11,19 +11,20 @@ import {
   type Observable,
 } from 'rxjs';
 import { describeRef, type Ref } from '../domain/refs.js';
+import { LIMITS } from '../domain/trace/limits.js';
 import type { TraceCheck } from '../gates/cluster-gate/compile.js';
 import { checkFinding } from '../gates/cluster-gate/trace-check.js';
 import { logBug, type Log } from '../telemetry/log.js';
 import { Caches } from '../tracer/caches.js';
-import type { PassOptions } from '../tracer/trace.js';
 import type { Observer } from '../tracer/ports.js';
+import type { Tracer } from '../tracer/request.js';
 import type { QueueObserver } from '../tracer/worker/scheduler.js';
 import { Worker } from '../tracer/worker/worker.js';
 import { removeAbandonedWorkspaces } from '../tracer/workspace.js';
 import type { Arguments } from '../cli/arguments.js';
 import { FLAGS } from '../cli/flags.js';
 import type { Cluster, Environment } from './cluster.js';
-import { containerResources, passesAtOnce } from './concurrency.js';
+import { containerResources, tracesAtOnce } from './concurrency.js';
 import { ApiChanges } from './reads/api-changes.js';
 import type { Remote } from './reads/remote-clusters.js';
 import { tracePorts } from './trace-ports.js';
@@ -47,8 +48,8 @@ export async function createTracing(
   await removeAbandonedWorkspaces();
   const published$ = new Subject<Ref>();
   const worker = new Worker({
-    ...passOptionsOf(cluster, args, env),
-    concurrency: args.get(FLAGS.traces) ?? passesAtOnce(containerResources()),
+    ...tracerOf(cluster, args, env),
+    concurrency: args.get(FLAGS.traces) ?? tracesAtOnce(containerResources()),
     observerOf: (target) => logging(observer, target, log),
     queueObserver: observer,
     published: (target) => published$.next(target),
@@ -88,14 +89,11 @@ function logging(observer: Observer, ref: Ref, log: Log): Observer {
   };
 }
 
-export function passOptionsOf(
-  cluster: Cluster,
-  { get }: Arguments,
-  env: Environment,
-): Omit<PassOptions, 'signal' | 'observer'> {
+export function tracerOf(cluster: Cluster, { get }: Arguments, env: Environment): Tracer {
   return {
     ports: tracePorts(cluster),
     caches: new Caches(),
+    limits: { ...LIMITS, renderSeconds: get(FLAGS.renderTimeout) / 1000 },
     inCluster: Boolean(env.KUBERNETES_SERVICE_HOST),
     defaultServiceAccount: get(FLAGS.defaultServiceAccount),
     fluxServiceAccount: get(FLAGS.fluxServiceAccount),

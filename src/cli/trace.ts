@@ -1,34 +1,30 @@
 import { setMaxListeners } from 'node:events';
 import { resolve } from 'node:path';
-import pLimit from 'p-limit';
+import { containerResources, tracesAtOnce } from '../app/concurrency.js';
 import { HELM_RELEASE, type Ref } from '../domain/refs.js';
 import { matchesLabels } from '../domain/selectors.js';
 import { UsageError } from '../domain/usage-error.js';
-import { without } from '../tracer/load/overrides.js';
+import type { TraceReport } from '../report/model.js';
+import type { Screen } from '../report/screen.js';
+import { surveyText } from '../report/survey-text.js';
+import { exitCodeOf, worstFirst, type Survey } from '../report/survey.js';
+import { textOf } from '../report/trace-text.js';
+import type { TraceOptions } from '../tracer/request.js';
+import { Scheduler } from '../tracer/worker/scheduler.js';
 import { removeAbandonedWorkspaces } from '../tracer/workspace.js';
 import { clusterOf, type Cluster, type Environment } from '../app/cluster.js';
-import { containerResources, passesAtOnce } from '../app/concurrency.js';
-import { beforeInterrupt, passOptionsOf } from '../app/tracing.js';
+import { beforeInterrupt, tracerOf } from '../app/tracing.js';
 import type { Arguments, Flag } from './arguments.js';
 import { FLAGS } from './flags.js';
 import { readInputFile } from './input-file.js';
 import { resolveObject, type NamedObject } from './named-object.js';
 import { readReleaseFile } from './release-file.js';
 import { refuseMisfit } from './release-schema.js';
-import { surveyText } from './survey-text.js';
-import { exitCodeOf, worstFirst, type Survey } from './survey.js';
-import { progressOn, screenOf, type Screen } from './terminal.js';
+import { progressOn, screenOf } from './terminal.js';
 import { SURVEY_FLAGS } from './trace-flags.js';
-import {
-  previewRelease,
-  takesValuesFrom,
-  traceRelease,
-  type Traced,
-  type TraceOptions,
-} from './trace-one.js';
-import { reportOf, type TraceReport } from './trace-report.js';
+import { previewRelease, takesValuesFrom, traceRelease, type Traced, type Wishes } from './trace-one.js';
+import { reportOf } from './trace-report.js';
 import { scopeOf, type Scope } from './trace-scope.js';
-import { textOf } from './trace-text.js';
 import { reportWithout } from './what-if-report.js';
 
 /** What the traces of one command share. */
@@ -40,7 +36,7 @@ interface Session {
   /** Runs the traces, a few at a time, and shows how far they are. */
   readonly each: <Item, Result>(
     items: readonly Item[],
-    pass: (item: Item, options: TraceOptions) => Promise<Result>,
+    work: (item: Item, wishes: Wishes, options: TraceOptions) => Promise<Result>,
   ) => Promise<Result[]>;
 }
 
@@ -75,38 +71,37 @@ async function startSession(
     return typed && resolveObject(cluster.api, flag.name, typed, args.get(SURVEY_FLAGS.namespace));
   };
   const [used, gone] = [await named(SURVEY_FLAGS.uses), await named(SURVEY_FLAGS.without)];
-  const shared = passOptionsOf(cluster, args, env);
   const chart = args.get(FLAGS.chart);
   const abort = new AbortController();
   // Every request and every run of every trace listens to it.
   setMaxListeners(0, abort.signal);
-  const options = {
-    ...shared,
-    ports: gone ? without(shared.ports, gone.ref, gone.plural) : shared.ports,
-    observer: {},
-    signal: abort.signal,
+  const options = { ...tracerOf(cluster, args, env), observer: {}, signal: abort.signal };
+  const wishes = {
     chart: chart && resolve(chart),
+    overrides: gone && [gone],
     diff: args.get(SURVEY_FLAGS.diff),
   };
+  const asked = args.get(FLAGS.traces);
+  const programs = asked ?? tracesAtOnce(containerResources());
+  // Half of a trace is spent waiting for the API server, and it is helm that needs the memory.
+  const scheduler = new Scheduler({ traces: asked ?? 2 * programs, programs });
   await removeAbandonedWorkspaces();
 
-  const each: Session['each'] = async (items, pass) => {
-    // Half of a trace is spent waiting for the API server.
-    const limit = pLimit(2 * passesAtOnce(containerResources()));
+  const each: Session['each'] = async (items, work) => {
     const observer = items.length === 1 ? { step: progress } : {};
     let done = 0;
-    const passes = items.map((item) =>
-      limit(async () => {
+    const traces = items.map((item) =>
+      scheduler.run({ key: item, cluster: '', urgency: 'now' }, async (turn) => {
         abort.signal.throwIfAborted();
         if (items.length > 1) progress(`traced ${done} of ${items.length} releases`);
-        return pass(item, { ...options, observer }).finally(() => done++);
+        return work(item, wishes, { ...options, observer, turn }).finally(() => done++);
       }),
     );
     // Each trace must have removed its folder before the process ends.
-    const ended = Promise.allSettled(passes);
+    const ended = Promise.allSettled(traces);
     beforeInterrupt(() => (abort.abort(), progress(''), ended));
     await ended;
-    return Promise.all(passes);
+    return Promise.all(traces);
   };
   return { cluster, options, used: used?.ref, gone: gone?.ref, each };
 }

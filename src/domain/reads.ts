@@ -48,6 +48,11 @@ export interface Reader {
   members(selection: Selection, remote?: RemoteRef): Listing<Ref>;
 }
 
+export interface LiveReader {
+  /** Runs a pure function against reads that go to the API server. */
+  read<T>(view: (reader: Reader) => T): Promise<T>;
+}
+
 export function unknown(reason: Cause['reason'], message: string): Unknown {
   return { state: 'unknown', reason, message };
 }

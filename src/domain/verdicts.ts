@@ -1,6 +1,7 @@
 import type { Listing, Reader, Unknown } from './reads.js';
 import type { Cause } from './reasons.js';
 import { refId, type Kind, type Ref } from './refs.js';
+import type { Hold } from './trace/harms.js';
 import type { Plan } from './trace/plan.js';
 
 /** An object that is not as it should be. */
@@ -30,7 +31,7 @@ export interface Unsatisfied extends InCluster {
   /** One id per input, such as its UID. A new id means that an input arrived, which ends a backoff. */
   readonly inputs: readonly string[];
   /** Why this gate must not ask for a force, although objects are missing. */
-  readonly hold?: Cause;
+  readonly hold?: Hold;
   /** Set if tracing found the release stale. `missing` then has its changes, and `hold` its first hold. */
   readonly plan?: Plan;
   /** Beside a plan: those of `missing` that `expect` asks for, if there are any. */

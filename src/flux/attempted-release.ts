@@ -4,13 +4,13 @@ import type { Release } from '../domain/helm-release.js';
 import type { HelmSettings, ValuesReference } from '../domain/helm-settings.js';
 import { field, isRecord, parseJson } from '../domain/json.js';
 import type { KubeObject } from '../domain/objects.js';
+import type { LiveReader } from '../domain/reads.js';
 import { describeRef, isValidName, isValidNamespace, type Ref } from '../domain/refs.js';
 import type { Dependency } from '../domain/trace/finding.js';
 import { readQuery, versionOf } from '../domain/trace/freshness.js';
 import { TraceFailure } from '../domain/trace/failure.js';
 import { toJson } from './go-yaml/read.js';
 import { writeYaml } from './go-yaml/write.js';
-import type { Ports } from '../tracer/ports.js';
 import { parseDigest } from './digest.js';
 import { integerAssignments } from './integers.js';
 import { setValues } from './set-values.js';
@@ -26,11 +26,11 @@ const MAX_NAME = 53;
 export async function readAttemptedRelease(
   { attemptedChart, attemptedValues }: Release,
   settings: HelmSettings,
-  ports: Ports,
+  cluster: LiveReader,
   dependOn: (dependency: Dependency) => void,
 ): Promise<Renderable | undefined> {
   const { name, namespace } = helmReleaseOf(settings);
-  const values = composeValues(settings, await readReferences(settings, ports, dependOn));
+  const values = composeValues(settings, await readReferences(settings, cluster, dependOn));
   if (attemptedChart === undefined || !hasDigest(values, attemptedValues ?? '')) return undefined;
   const chart = { name: '', version: attemptedChart };
   const integers = integerAssignments(settings, values);
@@ -59,11 +59,11 @@ function shorten(name: string): string {
 /** The object of each `valuesFrom`, or undefined where it is absent. */
 export async function readReferences(
   settings: HelmSettings,
-  ports: Ports,
+  cluster: LiveReader,
   dependOn?: (dependency: Dependency) => void,
 ): Promise<(KubeObject | undefined)[]> {
   const refs = settings.valuesFrom.map((reference) => refOf(reference, settings));
-  const reads = await ports.read((reader) =>
+  const reads = await cluster.read((reader) =>
     refs.map((ref) => ({ ref, answer: readQuery(reader, ref, 'full') })),
   );
   return reads.map(({ ref, answer }) => {

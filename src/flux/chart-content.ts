@@ -74,15 +74,15 @@ export function changedValues(
   return Object.keys({ ...values, ...stored.values }).some((key) => {
     const [own, kept] = [field(values, key), field(stored.values, key)];
     // A subchart's part also gets the globals, over any that it had.
-    if (filledIn.has(key)) return !holds(kept, isRecord(own) ? { ...own, global: null } : own);
-    return !holds(kept, own) || (!imports && !holds(own, kept));
+    if (filledIn.has(key)) return !covers(kept, isRecord(own) ? { ...own, global: null } : own);
+    return !covers(kept, own) || (!imports && !covers(own, kept));
   });
 }
 
 /** Whether `whole` has all that `part` sets. */
-function holds(whole: unknown, part: unknown): boolean {
+function covers(whole: unknown, part: unknown): boolean {
   if (part === undefined || part === null) return true;
-  if (isRecord(part)) return Object.entries(part).every(([key, item]) => holds(field(whole, key), item));
+  if (isRecord(part)) return Object.entries(part).every(([key, item]) => covers(field(whole, key), item));
   if (!Array.isArray(part))
     return (
       whole === (typeof part === 'bigint' ? Number(part) : part) ||
@@ -91,7 +91,7 @@ function holds(whole: unknown, part: unknown): boolean {
   return (
     Array.isArray(whole) &&
     whole.length === part.length &&
-    part.every((item, index) => holds(whole[index], item))
+    part.every((item, index) => covers(whole[index], item))
   );
 }
 

@@ -1,5 +1,5 @@
 import type { HelmSettings } from '../domain/helm-settings.js';
-import { valueAt, type Path } from '../tracer/compare/fields.js';
+import { valueAt, type Path } from '../domain/paths.js';
 
 /** What the HelmRelease CRD allows. It has none of the characters that separate `--set` assignments. */
 const TARGET_PATH = /^(?:[\w./\\-]|\[\d{1,5}])+$/;

@@ -1,14 +1,15 @@
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
 import { arrayAt, field, parseJson, stringAt } from '../domain/json.js';
+import type { LiveReader } from '../domain/reads.js';
 import { describeRef, isValidNamespace, SECRET, type Ref } from '../domain/refs.js';
 import type { Release, Revision } from '../domain/helm-release.js';
 import type { HelmSettings } from '../domain/helm-settings.js';
 import { TraceFailure } from '../domain/trace/failure.js';
+import { versionOfAll } from '../domain/trace/freshness.js';
 import { storedContent, type ChartContent } from './chart-content.js';
 import { integerAssignments } from './integers.js';
 import { tooLarge, type Limits } from '../domain/trace/limits.js';
-import type { Ports } from '../tracer/ports.js';
 
 /** How a chart is rendered: what it sees as `.Release.IsInstall` and `.Release.Revision`. */
 export type RenderMode = 'install' | { readonly upgradeTo: number };
@@ -44,38 +45,31 @@ export interface StoredRelease extends Renderable {
   /** `ssa` or `csa`. Helm 3 notes none. */
   readonly applyMethod?: string;
   /** The stored bytes. Only who may read the release's values knows them, so they can key an HMAC. */
-  readonly secret: Buffer;
-}
-
-/** The status names a revision that Helm's storage does not have, as after `helm uninstall`. */
-export class RevisionAbsent extends TraceFailure {
-  constructor(secret: Ref) {
-    super('InvalidInput', `${describeRef(secret)}, where Helm stores the release, is absent`);
-  }
+  readonly bytes: Buffer;
+  /** That of the Secret that holds it, as `versionOfAll` gives it. */
+  readonly storageVersion: string;
 }
 
 export const RELEASE_NAME = /^[a-z0-9][-a-z0-9.]{0,52}$/;
 
-/** The names come from the status: the spec may ask for others by now, and Flux shortens long ones. */
+/** Resolves to undefined if Helm's storage lacks the revision, as after `helm uninstall`. */
 export async function readStoredRelease(
-  { newest }: Release,
+  { name = '', namespace = '', version: revision }: Revision,
   settings: HelmSettings,
-  ports: Ports,
+  cluster: LiveReader,
   limits: Limits,
-  wanted: Revision | undefined = newest,
-): Promise<StoredRelease> {
-  const { name = '', namespace = '', version: revision = 0 } = wanted ?? {};
+): Promise<StoredRelease | undefined> {
   const storage = settings.storageNamespace ?? '';
   if (!RELEASE_NAME.test(name) || ![namespace, storage].every(isValidNamespace) || revision < 1) {
     throw new TraceFailure('InvalidInput', 'the status of the release does not name a Helm revision');
   }
 
-  const ref = { ...SECRET, namespace: storage, name: `sh.helm.release.v1.${name}.v${revision}` };
-  const read = await ports.read((reader) => reader.get(ref, 'full'));
+  const ref = storageOf({ name, version: revision }, settings);
+  const read = await cluster.read((reader) => reader.get(ref, 'full'));
   if (read.state === 'unknown') throw new TraceFailure(read.reason, read.message);
-  if (read.state !== 'present') throw new RevisionAbsent(ref);
-  const secret = Buffer.from(stringAt(read.object, 'data', 'release') ?? '', 'base64');
-  const stored = await decode(secret, limits);
+  if (read.state !== 'present') return undefined;
+  const bytes = Buffer.from(stringAt(read.object, 'data', 'release') ?? '', 'base64');
+  const stored = await decode(bytes, limits);
   const chartName = stringAt(stored, 'chart', 'metadata', 'name');
   const version = stringAt(stored, 'chart', 'metadata', 'version');
   if (chartName === undefined || version === undefined) {
@@ -99,8 +93,14 @@ export async function readStoredRelease(
     status: stringAt(stored, 'info', 'status') ?? 'unknown',
     description,
     applyMethod: stringAt(stored, 'apply_method'),
-    secret,
+    bytes,
+    storageVersion: versionOfAll([read.object]),
   };
+}
+
+/** The Secret in which Helm stores a revision. */
+export function storageOf({ name = '', version }: Revision, { storageNamespace }: HelmSettings): Ref {
+  return { ...SECRET, namespace: storageNamespace, name: `sh.helm.release.v1.${name}.v${version}` };
 }
 
 export function hooksOf(release: unknown): string[] {
@@ -121,8 +121,8 @@ function modeOf(revision: number, description: string): RenderMode {
 }
 
 /** Helm compresses a release, and encodes it once more than a Secret needs. */
-async function decode(secret: Buffer, { releaseBytes }: Limits): Promise<unknown> {
-  const packed = Buffer.from(secret.toString(), 'base64');
+async function decode(bytes: Buffer, { releaseBytes }: Limits): Promise<unknown> {
+  const packed = Buffer.from(bytes.toString(), 'base64');
   try {
     return parseJson((await promisify(gunzip)(packed, { maxOutputLength: releaseBytes })).toString());
   } catch (error) {

@@ -1,6 +1,6 @@
 /** Reads Kubernetes objects from YAML or JSON, as editors, PowerShell and kubectl save them. */
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, type Document } from 'yaml';
-import { decodeFile } from '../domain/decode-file.js';
 import { arrayAt, field, parseJson, stringAt } from '../domain/json.js';
 import { LIMITS } from './cluster-gate/limits.js';
 
@@ -26,7 +26,13 @@ export function readResourceFile(
   const at = (offset: number, cause: string): string =>
     `${fileName}:${lineCounter.linePos(offset).line}: ${cause.replace(/\p{Cc}+/gu, ' ')}`;
   const resources: FileResource[] = [];
-  const text = withoutJsonComments(decodeFile(bytes));
+  // Files that were joined keep their byte-order marks.
+  const text = withoutJsonComments(
+    legacyHookDecode(bytes)
+      .replace(/\r\n?/g, '\n')
+      .replace(/^\ufeff/gm, ''),
+  );
+  if (text.includes('\0')) return { error: `${fileName}: has a NUL byte; save it as UTF-8` };
   for (const document of parseAllDocuments(text, { lineCounter, merge: true, prettyErrors: false })) {
     const [syntax] = document.errors;
     if (syntax) return { error: at(syntax.pos[0], pasteFault(text, syntax.pos[0]) ?? syntax.message) };

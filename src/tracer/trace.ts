@@ -1,93 +1,117 @@
+/** The steps of a trace, in order. */
 import { parseRelease } from '../domain/helm-release.js';
-import { runsToCompletion } from '../domain/inventory.js';
 import { parseHelmSettings } from '../domain/helm-settings.js';
+import { runsToCompletion } from '../domain/inventory.js';
 import { stringAt } from '../domain/json.js';
 import type { KubeObject } from '../domain/objects.js';
 import { remoteName } from '../domain/remote-clusters.js';
 import { basisOf } from '../domain/trace/basis.js';
-import type { Finding } from '../domain/trace/finding.js';
-import { conclude } from './plan/job.js';
-import { Evidence } from './load/read-log.js';
 import { isLasting, TraceFailure } from '../domain/trace/failure.js';
-import type { Vocabulary } from './load/vocabulary.js';
-import { type TracerOptions } from './upgrade/open-subject.js';
-import { LIMITS, type Limits } from '../domain/trace/limits.js';
-import type { Assessment } from './plan/assessment.js';
-import type { Lookup } from './render/answers.js';
-import { Refusals } from './load/forbidden.js';
-import { Storage } from '../flux/release-state.js';
-import type { InSlot } from './worker/run-slots.js';
+import type { Finding } from '../domain/trace/finding.js';
+import { LIMITS } from '../domain/trace/limits.js';
+import { releaseStateOf } from '../flux/release-state.js';
+import { showDiff, type Diff } from './diff/show-diff.js';
+import { withOverrides } from './load/overrides.js';
+import { asApplied } from './load/proposal.js';
+import { ReadLog } from './load/read-log.js';
 import { portsOf } from './load/remote-cluster.js';
+import type { Vocabulary } from './load/vocabulary.js';
+import type { Assessment } from './plan/assessment.js';
+import { assess, jobOf } from './plan/job.js';
+import type { Lookup } from './render/answers.js';
+import type { Request, TraceOptions } from './request.js';
+import { openSubject } from './upgrade/open-subject.js';
 import { Workspace } from './workspace.js';
 
-export interface PassOptions extends TracerOptions {
-  readonly signal: AbortSignal;
-  readonly limits?: Limits;
-  /** Bounds the runs of helm and kustomize across traces. */
-  readonly inSlot?: InSlot;
-}
-
-/** One pass by itself. A finding adds what earlier traces have taught. */
-export interface Pass extends Omit<Finding, 'inputs'>, Pick<Assessment, 'inputs' | 'shrunk' | 'upgrade'> {
-  /** The remote cluster that it read, by the Secret with the kubeconfig. Unset for the hub. */
+/** The result of a request, with all that it read. Its lookups have Secret values, so it must not be kept. */
+export interface Trace extends Omit<Finding, 'inputs'>, Pick<Assessment, 'inputs' | 'shrunk' | 'action'> {
+  /** The remote cluster that it read, by the Secret with the kubeconfig. */
   readonly cluster?: string;
   /** `dependencies` has all but these. */
   readonly lookups: readonly Lookup[];
-  readonly vocabulary: Vocabulary;
-  /** Whether the conclusion may hang on what an API group serves. Unset if it hangs on none. */
-  readonly concerns?: (group: string) => boolean;
+  /** Unset if the trace ended before it had the chart. */
+  readonly vocabulary?: Vocabulary;
+  /** The API groups whose kinds may change the conclusion. `any` if the chart's text does not tell. */
+  readonly apiGroups: readonly string[] | 'any';
+  readonly diff?: Diff;
 }
 
-/** Traces a HelmRelease that Flux has finished with. It rejects only when the signal aborts. */
-export async function runPass(object: KubeObject, options: PassOptions, assess = conclude): Promise<Pass> {
-  const { ports, observer, signal, inSlot, limits = LIMITS } = options;
+export type Pass = Trace;
+
+type Result = Assessment & Partial<Pick<Trace, 'lookups' | 'objects' | 'vocabulary' | 'apiGroups' | 'diff'>>;
+
+/** It changes nothing in the cluster, and rejects only when the signal aborts. */
+export async function trace(request: Request, options: TraceOptions): Promise<Trace> {
+  const { limits = LIMITS, signal, turn } = options;
+  const object = request.edit ? asApplied(request.edit, request.release) : request.release;
   const release = parseRelease(object);
-  const settings = parseHelmSettings(object);
-  const evidence = new Evidence(ports);
-  const refusals = new Refusals();
-  let assessment: Assessment;
-  try {
-    evidence.ports = refusals.noting(await portsOf(release.remote, ports, evidence.dependOnHub));
-    const storage = new Storage(release, settings, evidence.ports, limits);
-    const work = (space: Workspace): Promise<Assessment> =>
-      assess(object, { release, settings, storage, options, evidence, space });
-    assessment = await Workspace.use(limits, signal, work, inSlot);
-  } catch (error) {
-    signal.throwIfAborted();
-    if (!(error instanceof TraceFailure)) observer.crashed?.(error);
-    const { reason, message } = error instanceof TraceFailure ? refusals.explain(error) : unexpected(error);
-    const state = reason === 'RemoteCluster' ? 'waiting' : 'unknown';
-    assessment = { conclusion: { state, reason, message }, provisional: !isLasting(error) };
-  }
-  const { conclusion, inputs, shrunk, upgrade, provisional = false } = assessment;
-  const { dependencies, answers, vocabulary } = evidence;
+  const log = new ReadLog();
+  const work = (space: Workspace): Promise<Result> => steps(object, request, options, log, space);
+  const result = await Workspace.use(limits, signal, work, turn).catch((error: unknown): Result =>
+    failed(error, options),
+  );
+  const { conclusion, inputs, shrunk, action, diff, vocabulary } = result;
+  const { provisional = false, lookups = [], objects = [], apiGroups = [] } = result;
   return {
+    ...{ conclusion, inputs, shrunk, action, diff, vocabulary, provisional, lookups, apiGroups },
     basis: basisOf(release),
-    cluster: release.remote && ports.remote && remoteName(release.remote),
-    dependencies,
+    cluster: release.remote && options.ports.remote && remoteName(release.remote),
+    dependencies: log.dependencies,
     // That a Job has gone matters only to a force.
-    objects: evidence.objects.filter(({ ref }) => conclusion.state === 'stale' || !runsToCompletion(ref)),
-    conclusion,
-    provisional,
-    inputs,
-    shrunk,
-    upgrade,
-    lookups: answers?.lookups ?? [],
-    vocabulary,
-    concerns: concernsOf(vocabulary.apiGroups, answers?.missedGroups),
+    objects: objects.filter(({ ref }) => conclusion.state === 'stale' || !runsToCompletion(ref)),
   };
 }
 
-function concernsOf(
-  named: ReadonlySet<string> | undefined,
-  missed: ReadonlySet<string> = new Set(),
-): Pass['concerns'] {
-  if (named === undefined) return () => true;
-  return named.size + missed.size === 0 ? undefined : (group) => named.has(group) || missed.has(group);
+async function steps(
+  object: KubeObject,
+  request: Request,
+  options: TraceOptions,
+  log: ReadLog,
+  space: Workspace,
+): Promise<Result> {
+  const { inCluster, caches, observer, turn } = options;
+  const [release, settings] = [parseRelease(object), parseHelmSettings(object)];
+  const hub = withOverrides(options.ports, request.overrides);
+  const cluster = await portsOf(release.remote, hub, log.dependOnHub, turn);
+  const sources = { hub, inCluster, cache: caches?.charts, space, dependOn: log.dependOnHub };
+  const context = { request, options, release, settings, cluster, sources, log, space };
+
+  observer.step?.('reading the stored release');
+  const storage = { cluster, limits: space.limits, dependOn: log.dependOn };
+  const state = await releaseStateOf(object, request.edit !== undefined, storage);
+
+  observer.step?.('fetching the chart');
+  const job = await jobOf(state, context);
+  if ('conclusion' in job) return job;
+  const subject = await openSubject(job, context);
+
+  const assessment = await assess(job, subject, context).catch((error: unknown) => failed(error, options));
+  const { objects, vocabulary, answers } = subject;
+  return {
+    ...assessment,
+    ...{ objects, vocabulary, lookups: answers.lookups },
+    apiGroups: vocabulary.apiGroups
+      ? [...new Set([...vocabulary.apiGroups, ...answers.missedGroups])]
+      : 'any',
+    diff:
+      request.diff && assessment.conclusion.state === 'stale'
+        ? await showDiff(assessment, state, context)
+        : undefined,
+  };
 }
 
-/** Only the code or the type, as a message may quote what was being parsed. */
-function unexpected(error: unknown): TraceFailure {
-  const what = stringAt(error, 'code') ?? (error instanceof Error ? error.name : 'unknown error');
-  return new TraceFailure('InternalError', `tracing failed unexpectedly (${what})`);
+function failed(error: unknown, { signal, observer }: Pick<TraceOptions, 'signal' | 'observer'>): Assessment {
+  signal.throwIfAborted();
+  if (!(error instanceof TraceFailure)) {
+    observer.crashed?.(error);
+    // Only the code or the type, as a message may quote what was being parsed.
+    const what = stringAt(error, 'code') ?? (error instanceof Error ? error.name : 'unknown error');
+    return failed(new TraceFailure('InternalError', `tracing failed unexpectedly (${what})`), {
+      signal,
+      observer,
+    });
+  }
+  const { reason, message } = error;
+  const state = reason === 'RemoteCluster' ? 'waiting' : 'unknown';
+  return { conclusion: { state, reason, message }, provisional: !isLasting(error) };
 }

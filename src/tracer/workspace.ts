@@ -3,9 +3,9 @@ import { hostname, tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { hash } from '../domain/hash.js';
 import { stringAt } from '../domain/json.js';
-import { diskFailure, TraceFailure } from '../domain/trace/failure.js';
+import { TraceFailure } from '../domain/trace/failure.js';
 import type { Limits } from '../domain/trace/limits.js';
-import type { InSlot } from './worker/run-slots.js';
+import type { Turn } from './ports.js';
 
 /** The private folder of one trace, and what bounds the work done in it. */
 export class Workspace {
@@ -17,7 +17,7 @@ export class Workspace {
     readonly folder: string,
     readonly limits: Limits,
     readonly signal: AbortSignal,
-    readonly inSlot: InSlot,
+    readonly inSlot: Turn['run'],
   ) {}
 
   /** The folder holds Helm values and rendered Secrets, so it goes as soon as the work has ended. */
@@ -25,7 +25,7 @@ export class Workspace {
     limits: Limits,
     signal: AbortSignal,
     work: (space: Workspace) => Promise<T>,
-    inSlot: InSlot = (run) => run(),
+    turn?: Turn,
   ): Promise<T> {
     const folder = await mkdtemp(join(tmpdir(), `${prefix()}${process.pid}-`)).catch((error: unknown) => {
       const code = stringAt(error, 'code') ?? 'unknown error';
@@ -35,7 +35,7 @@ export class Workspace {
       );
     });
     try {
-      return await work(new Workspace(folder, limits, signal, inSlot));
+      return await work(new Workspace(folder, limits, signal, (program) => turn?.run(program) ?? program()));
     } catch (error) {
       throw diskFailure(error) ?? error;
     } finally {
@@ -99,4 +99,22 @@ function isRunning(pid: number): boolean {
   } catch (error) {
     return stringAt(error, 'code') !== 'ESRCH';
   }
+}
+
+const DISK_FAULTS: Readonly<Record<string, string>> = {
+  ENOSPC: 'the disk is full',
+  EDQUOT: 'the disk quota is used up',
+  EFBIG: 'a file may not be that large',
+  EROFS: 'the file system is read-only',
+  EIO: 'the disk has failed',
+};
+
+/** The failure to report if the error is the fault of our own disk, whatever was being written. */
+export function diskFailure(error: unknown): TraceFailure | undefined {
+  const code = stringAt(error, 'code') ?? '';
+  return Object.hasOwn(DISK_FAULTS, code) ? cannotWrite(`${DISK_FAULTS[code] ?? ''} (${code})`) : undefined;
+}
+
+export function cannotWrite(cause: string): TraceFailure {
+  return new TraceFailure('RenderFailed', `cannot write in ${tmpdir()}: ${cause}`);
 }

@@ -3,11 +3,13 @@ import { parseArguments } from '../../src/cli/arguments.js';
 import { clusterOf } from '../../src/app/cluster.js';
 import { tracePorts } from '../../src/app/tracing.js';
 import { HELM_RELEASE } from '../../src/domain/refs.js';
+import { describeHarm } from '../../src/domain/trace/harms.js';
 import { verdictOf } from '../../src/domain/trace/verdict.js';
 import { DEFAULT_POLICY, type TracePolicy } from '../../src/domain/trace/policy.js';
 import { Caches } from '../../src/tracer/caches.js';
-import { runPass, type PassOptions } from '../../src/tracer/trace.js';
 import type { Ports } from '../../src/tracer/ports.js';
+import type { Request, TraceOptions as Options } from '../../src/tracer/request.js';
+import { trace } from '../../src/tracer/trace.js';
 import { CONFIG_MAP, object, SECRET, type Api, type Json, type Manifest, type Type } from './api.js';
 import { Cluster, type ClusterOptions } from './cluster.js';
 import { Flux } from './flux.js';
@@ -35,7 +37,7 @@ export interface AppOptions {
   spec?: Json;
 }
 
-export interface TraceOptions extends Partial<PassOptions> {
+export interface TraceOptions extends Partial<Options>, Omit<Request, 'release' | 'edit'> {
   onRender?: () => void;
 }
 
@@ -115,18 +117,22 @@ export class App {
     await this.bed.flux.idle(this.release);
   }
 
-  /** One pass, in this process. `summary` lists its changes, and throws if it has failed. */
+  /** One trace, in this process. `summary` lists its changes, and throws if it has failed. */
   async trace({ onRender, ...options }: TraceOptions = {}) {
     let renders = 0;
-    const pass = await runPass((await this.bed.api.get(this.release)) as Json, {
-      ports: this.bed.ports,
-      observer: { rendered: () => (renders++, onRender?.()) },
-      signal: new AbortController().signal,
-      inCluster: false,
-      caches: this.bed.caches,
-      ...options,
-    });
-    const { conclusion } = pass;
+    const release: Json = await this.bed.api.get(this.release);
+    const result = await trace(
+      { ...options, release },
+      {
+        ports: this.bed.ports,
+        observer: { rendered: () => (renders++, onRender?.()) },
+        signal: new AbortController().signal,
+        inCluster: false,
+        caches: this.bed.caches,
+        ...options,
+      },
+    );
+    const { conclusion } = result;
     const ref = { ...HELM_RELEASE, namespace: this.namespace, name: 'app' };
     const under = (policy: Partial<TracePolicy>): Json =>
       verdictOf(ref, conclusion, { ...DEFAULT_POLICY, ...policy }, []);
@@ -137,7 +143,7 @@ export class App {
       return verdict.state === 'unsatisfied' ? verdict.plan : { changes: [], holds: [] };
     };
     return {
-      ...pass,
+      ...result,
       renders,
       verdict,
       /** The verdict of a gate with another `trace` than the default. */
@@ -148,10 +154,10 @@ export class App {
       get summary(): string[] {
         return summarize(planned().changes);
       },
-      /** As `Reason: message`, without the namespace. */
+      /** As `Code: what would happen`, without the namespace. */
       get holds(): string[] {
         return planned().holds.map(
-          ({ reason, message }: Json) => `${reason}: ${message.replaceAll(`${ref.namespace}/`, '')}`,
+          (hold: Json) => `${hold.code}: ${describeHarm(hold).replaceAll(`${ref.namespace}/`, '')}`,
         );
       },
     };

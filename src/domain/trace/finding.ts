@@ -11,8 +11,8 @@ export type Conclusion =
   | Forecast
   | (Cause & { readonly state: 'waiting' | 'unknown' });
 
-/** `drifting`: only fields that have been seen not to matter have changed. The finding holds for now. */
-export type Freshness = 'current' | 'drifting' | 'outdated';
+/** `noisy`: only fields that have been seen not to matter have changed. The finding holds for now. */
+export type Freshness = 'current' | 'noisy' | 'outdated';
 
 /** Something that a finding was drawn from. */
 export interface Dependency extends Query {
@@ -34,7 +34,7 @@ export interface Finding {
   /** The objects of the stored manifest, and whether each was there. */
   readonly objects: readonly { readonly ref: Ref; readonly state: 'present' | 'absent' | 'unserved' }[];
   readonly conclusion: Conclusion;
-  /** As in `Unsatisfied`. An id changes when its lookup does, unless that is only drift. */
+  /** As in `Unsatisfied`. An id changes when its lookup does, unless only ignored fields have. */
   readonly inputs: readonly string[];
   /** The trace failed, or met an obstacle, in a way that may end with nothing to watch for. */
   readonly provisional: boolean;

@@ -1,3 +1,4 @@
+import { stringAt } from '../json.js';
 import { basisOf } from './basis.js';
 import type { Dependency, Finding, Freshness } from './finding.js';
 import type { Query } from './query.js';
@@ -25,7 +26,7 @@ export function freshnessOf(finding: Finding, release: Release, hub: Reader): Fr
   if (all.includes('outdated')) return 'outdated';
   const unknowns = all.filter((freshness) => typeof freshness === 'object');
   if (unknowns.length > 0) return unknowns.reduce(worse);
-  return all.includes('drifting') ? 'drifting' : 'current';
+  return all.includes('noisy') ? 'noisy' : 'current';
 }
 
 function dependencyFreshness(dependency: Dependency, reader: Reader): Freshness | Unknown {
@@ -48,9 +49,16 @@ export function readQuery(reader: Reader, query: Query, detail: Detail): Listing
   return read.state === 'absent' ? { state: 'present', items: [] } : read;
 }
 
-/** Changes when any of the objects is written, added or deleted. Their order does not count. */
-export function versionOf(answer: Listing<{ metadata: { uid: string; resourceVersion: string } }>): string {
-  if (answer.state !== 'present') return answer.state;
-  const hashes = answer.items.map(({ metadata }) => hash(`${metadata.uid}/${metadata.resourceVersion}`));
+export function versionOf(answer: Listing<unknown>): string {
+  return answer.state === 'present' ? versionOfAll(answer.items) : answer.state;
+}
+
+/** Changes when any of the objects is written, added or deleted. Their order does not count, nor does their content. */
+export function versionOfAll(objects: readonly unknown[]): string {
+  const hashes = objects.map((object) =>
+    hash(
+      `${stringAt(object, 'metadata', 'uid') ?? ''}/${stringAt(object, 'metadata', 'resourceVersion') ?? ''}`,
+    ),
+  );
   return `${hashes.length}:${hashes.reduce((sum, next) => sum + next, 0).toString(36)}`;
 }

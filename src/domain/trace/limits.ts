@@ -4,8 +4,10 @@ export const MIB = 1024 * 1024;
 
 /** What one chart may take. docs/rendering.md states each. */
 export const LIMITS = {
-  /** For each run of helm or kustomize, and for the download. */
+  /** For the download, and for each answer of the API server. */
   seconds: 30,
+  /** For each run of helm or kustomize. */
+  renderSeconds: 120,
   /** Of helm and kustomize, in one trace. */
   runs: 300,
   memoryBytes: 512 * MIB,

@@ -1,6 +1,7 @@
-import type { Cause } from '../reasons.js';
+import { listFew } from '../first-few.js';
 import type { Kind, Ref } from '../refs.js';
-import type { Action, Permit } from './policy.js';
+import type { Harm, Hold } from './harms.js';
+import type { Action } from './policy.js';
 import { describeQuery, type Query } from './query.js';
 
 /** What a force would do to one object. `trace -o json` prints it as it is, so it is public. */
@@ -56,12 +57,6 @@ interface Upgrade {
   readonly failedRelease: boolean;
 }
 
-/** Why a force must be left to a person. */
-export interface Harm extends Cause {
-  /** The word of `trace.allow` that accepts it, if there is one. */
-  readonly permit?: Permit;
-}
-
 /** What a trace of the tracer foresees, before any gate's `trace` is applied to it. */
 export interface Forecast extends Upgrade {
   readonly state: 'stale';
@@ -74,7 +69,7 @@ export interface Forecast extends Upgrade {
 /** What a force would do, as one gate sees it. `trace`, `check`, status, Events and the page all show this. */
 export interface Plan extends Upgrade {
   /** All of them, the gravest first. Each says what would have happened, and how to allow it. */
-  readonly holds: readonly Cause[];
+  readonly holds: readonly Hold[];
   /** The force waits until then, as a looked-up list has shrunk. */
   readonly settlesAt?: number;
 }
@@ -84,8 +79,7 @@ const CAUSES_SHOWN = 3;
 /** As in `Secret/team-a/db changed`. */
 export function describeCauses(causes: Plan['causes']): string {
   if (!causes?.length) return 'an input changed before rendergate looked';
-  const shown = causes.slice(0, CAUSES_SHOWN).map(describeCause).join(', ');
-  return causes.length > CAUSES_SHOWN ? `${shown} and ${causes.length - CAUSES_SHOWN} more` : shown;
+  return listFew(causes, CAUSES_SHOWN, describeCause);
 }
 
 function describeCause({ change, ...query }: InputChange): string {

@@ -1,4 +1,5 @@
 import { distinct } from '../distinct.js';
+import { listFew } from '../first-few.js';
 import type { Conclusion } from './finding.js';
 import { planOf } from './holds.js';
 import type { Change } from './plan.js';
@@ -33,11 +34,6 @@ export function verdictOf(
 
 function asMissing(change: Change): Missing {
   const { action, namespace, name, fields } = change;
-  const what = action === 'Change' ? describeFields(fields) : 'it';
+  const what = action === 'Change' ? listFew(fields, FIELDS_SHOWN, String) : 'it';
   return { ...kindOf(change), namespace, name, detail: `a force would ${action.toLowerCase()} ${what}` };
-}
-
-function describeFields(fields: readonly string[]): string {
-  const shown = fields.slice(0, FIELDS_SHOWN).join(', ');
-  return fields.length > FIELDS_SHOWN ? `${shown} and more` : shown;
 }

@@ -3,13 +3,13 @@ import { parseHelmSettings } from '../../domain/helm-settings.js';
 import { inventoryOf, runsToCompletion } from '../../domain/inventory.js';
 import { basisOf, whyNotTraceable } from '../../domain/trace/basis.js';
 import { detailOf, freshnessOf } from '../../domain/trace/freshness.js';
+import { holdOf, type Hold } from '../../domain/trace/harms.js';
 import { verdictOf } from '../../domain/trace/verdict.js';
 import type { Finding, Findings } from '../../domain/trace/finding.js';
 import type { TracePolicy } from '../../domain/trace/policy.js';
 import { isTerminating, type KubeObject } from '../../domain/objects.js';
 import { unknown, type Reader } from '../../domain/reads.js';
-import type { Cause } from '../../domain/reasons.js';
-import { describeRef, SECRET, type Ref } from '../../domain/refs.js';
+import { SECRET, type Ref } from '../../domain/refs.js';
 import { readerOf } from '../../domain/remote-clusters.js';
 import type { Verdict } from '../../domain/verdicts.js';
 
@@ -38,16 +38,15 @@ export function checkFinding(
     findings.ask(target, isUrgent(object, finding, reader) ? 'now' : 'soon', remote);
     return unknown('Tracing', 'the chart is being rendered');
   }
-  if (!obstacle && (freshness === 'drifting' || finding.provisional))
-    findings.ask(target, 'eventually', remote);
+  if (!obstacle && (freshness === 'noisy' || finding.provisional)) findings.ask(target, 'eventually', remote);
 
   const verdict = verdictOf(target, finding.conclusion, policy, finding.inputs);
   if (verdict.state !== 'unsatisfied' || verdict.plan === undefined) return verdict;
   const { plan } = verdict;
-  const deleted = plan.holds.some(({ reason }) => reason === 'ObjectTerminating')
+  const deleted = plan.holds.some(({ code }) => code === 'ObjectTerminating')
     ? undefined
     : terminating(finding, reader, hub);
-  const holds = deleted ? [...plan.holds, deleted] : plan.holds;
+  const holds = deleted ? [deleted, ...plan.holds] : plan.holds;
   return { ...verdict, hold: holds[0], plan: { ...plan, holds } };
 }
 
@@ -68,7 +67,7 @@ function isUrgent(object: KubeObject, finding: Finding | undefined, reader: Read
 }
 
 /** Helm does not recreate an object that is still terminating, and an input that is will soon be gone. */
-function terminating({ objects, dependencies }: Finding, reader: Reader, hub: Reader): Cause | undefined {
+function terminating({ objects, dependencies }: Finding, reader: Reader, hub: Reader): Hold | undefined {
   const named = [
     ...objects.map(({ ref }) => ({ ref, detail: 'metadata' as const, inHub: false })),
     ...dependencies.flatMap((dependency) => {
@@ -81,7 +80,7 @@ function terminating({ objects, dependencies }: Finding, reader: Reader, hub: Re
   for (const { ref, detail, inHub } of named) {
     const read = (inHub ? hub : reader).get(ref, detail);
     if (read.state === 'present' && isTerminating(read.object)) {
-      return { reason: 'ObjectTerminating', message: `${describeRef(ref)} is still being deleted` };
+      return holdOf({ code: 'ObjectTerminating', object: ref });
     }
   }
   return undefined;

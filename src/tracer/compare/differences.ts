@@ -1,8 +1,8 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { parseJson } from '../../domain/json.js';
+import { valueAt, type Path } from '../../domain/paths.js';
 import { differOnlyInDigests, differOnlyInRandomDigests } from './digests.js';
-import { changedPaths, valueAt, type Path } from './fields.js';
-import type { Manifest, ManifestObject } from '../render/manifest.js';
+import { changedPaths } from './fields.js';
+import { bodyOf, type Manifest } from '../render/manifest.js';
 import { pair, type Lineage } from './pairing.js';
 
 export interface Compared extends Lineage {
@@ -43,8 +43,4 @@ export async function compare(
     await nextTurn();
   }
   return compared;
-}
-
-export function bodyOf({ json }: ManifestObject): unknown {
-  return parseJson(json);
 }

@@ -1,4 +1,4 @@
-import { asText } from './fields.js';
+import { asText } from '../../domain/paths.js';
 import { fits } from './random-text.js';
 
 /**

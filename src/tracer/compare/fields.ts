@@ -1,7 +1,6 @@
 import { field, isRecord } from '../../domain/json.js';
+import { asText, type Path } from '../../domain/paths.js';
 import { fits } from './random-text.js';
-
-export type Path = readonly (string | number)[];
 
 /** The places where `stored` differs from its renders by more than they differ from each other. */
 export function changedPaths(stored: unknown, renders: readonly unknown[], path: Path = []): Path[] {
@@ -43,36 +42,4 @@ function changedKeys(
   const gone = Object.keys(stored).filter((key) => renders.every((render) => !Object.hasOwn(render, key)));
   if (gone.length <= random) return changed;
   return [...changed, ...(random === 0 ? gone.map((key) => [...path, key]) : [path])];
-}
-
-export function valueAt(value: unknown, path: Path): unknown {
-  return path.reduce<unknown>((at, step) => {
-    if (typeof step === 'string') return field(at, step);
-    return Array.isArray(at) ? at[step] : undefined;
-  }, value);
-}
-
-/** Whether one of the paths leads through the other. */
-export function overlap(a: Path, b: Path): boolean {
-  return a.every((step, index) => index >= b.length || step === b[index]);
-}
-
-export function asText(value: unknown): string {
-  if (value === undefined) return '';
-  return typeof value === 'string' ? value : JSON.stringify(value);
-}
-
-export function describePaths(paths: readonly Path[]): string {
-  const shown = paths.slice(0, 3).map(formatPath).join(', ');
-  return paths.length > 3 ? `${shown} and ${paths.length - 3} more` : shown;
-}
-
-/** As in `spec.containers[0].env` or `data["tls.crt"]`. A key is the chart's text, so it is kept short and plain. */
-export function formatPath(path: Path): string {
-  const steps = path.map((step) => {
-    if (typeof step === 'number') return `[${step}]`;
-    if (/^[\w-]{1,100}$/.test(step)) return `.${step}`;
-    return `[${JSON.stringify(step.slice(0, 100).replace(/\p{C}/gu, '?'))}]`;
-  });
-  return steps.join('').replace(/^\./, '').slice(0, 300);
 }

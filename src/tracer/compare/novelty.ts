@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { asText } from './fields.js';
+import { asText } from '../../domain/paths.js';
 
 /** One thing that a value has gained or lost. A text of many lines may have several. */
 export interface Novelty {

@@ -1,14 +1,14 @@
 /** The one place where values leave the tracer. docs/survey.md says what is masked, and what cannot be. */
 import { isDeepStrictEqual } from 'node:util';
-import { structuredPatch } from 'diff';
+import { FILE_HEADERS_ONLY, formatPatch, structuredPatch, type StructuredPatch } from 'diff';
 import { stringify } from 'yaml';
 import { groupBy } from '../../domain/group-by.js';
 import { field, isRecord, stringAt } from '../../domain/json.js';
+import { valueAt, type Path } from '../../domain/paths.js';
 import { describeRef, sameKind, SECRET, type Ref } from '../../domain/refs.js';
 import { queryId } from '../../domain/trace/query.js';
-import { bodyOf } from '../compare/differences.js';
-import { valueAt, type Path } from '../compare/fields.js';
 import { asServed } from '../dry-run/compare-live.js';
+import { bodyOf } from '../render/manifest.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import type { Lookup } from '../render/answers.js';
 import { Masks, type Accounts } from './masks.js';
@@ -105,34 +105,32 @@ export function unifiedDiff(ref: Ref, before: unknown, after: unknown): string {
           compat: 'yaml-1.1',
         }),
   );
+  const [from = '', to = ''] = [before, after].map((object) =>
+    object === undefined ? '/dev/null' : describeRef(ref),
+  );
+  const options = { context: 3, maxEditLength: MAX_EDITS };
+  const patch =
+    structuredPatch(from, to, old, next, undefined, undefined, options) ?? replacement(from, to, old, next);
+  if (patch.hunks.length === 0) return '';
+  return formatPatch(patch, FILE_HEADERS_ONLY).replace(/(?![\t\n])[\p{Cc}\p{Cf}\u2028\u2029]/gu, escaped);
+}
+
+/** One hunk that removes every old line and adds every new one. */
+function replacement(oldFileName: string, newFileName: string, old: string, next: string): StructuredPatch {
   const signed = (sign: string, text: string): string[] =>
     text
       .split('\n')
       .slice(0, -1)
       .map((line) => sign + line);
   const [removed, added] = [signed('-', old), signed('+', next)];
-  const hunks = structuredPatch('', '', old, next, '', '', { context: 3, maxEditLength: MAX_EDITS })
-    ?.hunks ?? [
-    {
-      oldStart: 1,
-      oldLines: removed.length,
-      newStart: 1,
-      newLines: added.length,
-      lines: [...removed, ...added],
-    },
-  ];
-  if (hunks.length === 0) return '';
-  const range = (start: number, count: number): string => `${count === 0 ? start - 1 : start},${count}`;
-  return [
-    `--- ${before === undefined ? '/dev/null' : describeRef(ref)}`,
-    `+++ ${after === undefined ? '/dev/null' : describeRef(ref)}`,
-    ...hunks.flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
-      `@@ -${range(oldStart, oldLines)} +${range(newStart, newLines)} @@`,
-      ...lines,
-    ]),
-  ]
-    .map((line) => `${line.replace(/(?!\t)[\p{Cc}\p{Cf}\u2028\u2029]/gu, escaped)}\n`)
-    .join('');
+  const hunk = {
+    oldStart: 1,
+    oldLines: removed.length,
+    newStart: 1,
+    newLines: added.length,
+    lines: [...removed, ...added],
+  };
+  return { oldFileName, newFileName, oldHeader: undefined, newHeader: undefined, hunks: [hunk] };
 }
 
 function withoutEmptyMetadata(key: unknown, value: unknown): unknown {

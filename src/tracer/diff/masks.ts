@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { field, isRecord } from '../../domain/json.js';
-import { asText } from '../compare/fields.js';
+import { asText } from '../../domain/paths.js';
 import { frameOf } from '../compare/random-text.js';
 import type { Spotter } from './spotter.js';
 

@@ -1,8 +1,9 @@
 /** Where the text of two manifests may have come from, as far as that decides what a diff may show. */
 import type { HelmSettings } from '../../domain/helm-settings.js';
-import { isLasting, TraceFailure } from '../../domain/trace/failure.js';
+import { isLasting } from '../../domain/trace/failure.js';
 import { composeValues, readReferences } from '../../flux/attempted-release.js';
-import type { Context } from '../upgrade/open-subject.js';
+import type { ReleaseState } from '../../flux/release-state.js';
+import type { Context } from '../request.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import type { Lookup } from '../render/answers.js';
 import type { Manifest } from '../render/manifest.js';
@@ -16,16 +17,18 @@ export interface Origins {
   readonly reproduced: Manifest;
 }
 
-/** Those of a force. */
+/** Where the text of a force's plan comes from. An edit works out its own. */
 export async function originsOf(
-  { settings, storage, options }: Context,
   { lookups }: Upgrade,
+  state: ReleaseState,
+  { settings, sources }: Context,
 ): Promise<Origins> {
   if (!hasSecrets(settings)) return { secrets: [], lookups, reproduced: [] };
-  const revisions = await storage.revisions(() => undefined);
-  if (revisions.type === 'changed-by-hand') throw new TraceFailure('ChangedByHand', revisions.message);
-  const stored = [revisions.deployed?.values, revisions.type === 'failed' && revisions.failed.values];
-  const secrets = secretValues(stored, settings, await readReferences(settings, options.ports));
+  const stored = [
+    'deployed' in state && state.deployed?.values,
+    state.type === 'failed' && state.failed.values,
+  ];
+  const secrets = secretValues(stored, settings, await readReferences(settings, sources.hub));
   return { secrets, lookups, reproduced: [] };
 }
 

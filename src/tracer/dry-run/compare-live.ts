@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { field, isRecord, parseJson, stringAt } from '../../domain/json.js';
+import { asText, contains, valueAt, type Path } from '../../domain/paths.js';
 import { sameKind, SECRET } from '../../domain/refs.js';
-import { asText, changedPaths, valueAt, type Path } from '../compare/fields.js';
+import { changedPaths } from '../compare/fields.js';
 import type { ManifestObject } from '../render/manifest.js';
 import type { LiveObject } from './dry-run.js';
 import { isAppliedByFlux } from './managed-fields.js';
@@ -19,16 +20,6 @@ export function asServed({ ref, applied }: ManifestObject): unknown {
     stringData: undefined,
     data: { ...(isRecord(data) && data), ...Object.fromEntries(encoded) },
   };
-}
-
-/** Whether a live value has all that a manifest gives. It may have defaults beside. */
-export function contains(live: unknown, given: unknown): boolean {
-  if (given === undefined || given === null) return true;
-  if (isRecord(given))
-    return Object.entries(given).every(([key, value]) => contains(field(live, key), value));
-  if (!Array.isArray(given)) return asText(live) === asText(given);
-  const items: readonly unknown[] = Array.isArray(live) ? live : [];
-  return items.length === given.length && given.every((item, index) => contains(items[index], item));
 }
 
 /** Whether the live object has, at this path, what `wanted` would give it. */

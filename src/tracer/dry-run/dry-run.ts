@@ -4,6 +4,7 @@ import { isRecord, parseJson } from '../../domain/json.js';
 import { describeRef } from '../../domain/refs.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
 import { byteBudget } from '../../domain/trace/limits.js';
+import { ruleToGrant } from '../load/forbidden.js';
 import type { Ports, Reply } from '../ports.js';
 import type { Manifest, ManifestObject } from '../render/manifest.js';
 import type { Workspace } from '../workspace.js';
@@ -29,7 +30,7 @@ export interface Actor {
   /** The service account to impersonate. */
   readonly user?: string;
   /** Flux acts as this very account, so what it may not do would fail the upgrade. */
-  readonly isTheReleases: boolean;
+  readonly isFluxIdentity: boolean;
   readonly inRemote?: boolean;
 }
 
@@ -49,8 +50,9 @@ export class DryRun {
     this.#budget = byteBudget("the release's live objects", 4 * space.limits.releaseBytes);
   }
 
-  /** `others` are only read. */
-  async run(applied: Manifest, others: Manifest): Promise<Live> {
+  /** `others` are only read. `comingNamespaces` do not exist yet, so nothing in them can be tried. */
+  async run(all: Manifest, others: Manifest, comingNamespaces: readonly string[] = []): Promise<Live> {
+    const applied = all.filter(({ ref }) => !comingNamespaces.includes(ref.namespace ?? ''));
     const objects = new Map<string, LiveObject>();
     await this.#each([...applied, ...others], async (object) => {
       objects.set(object.id, { now: await this.#read(object) });
@@ -75,9 +77,9 @@ export class DryRun {
         case 'too-early':
           return;
         case 'unsupported':
-          return (skipped ??= `a webhook on ${describeRef(object.ref)} takes no dry run`);
+          return (skipped ??= `a webhook on ${describeRef(object.ref)} does not support dry runs`);
         case 'not-permitted':
-          if (this.actor.isTheReleases)
+          if (this.actor.isFluxIdentity)
             return set({ refusal: { reason: `Forbidden to ${this.#who()}`, fields: [] } });
           denied = true;
           return (skipped ??= `${this.#who()} may not apply the release's objects`);
@@ -88,6 +90,8 @@ export class DryRun {
           throw answered(`dry-run ${describeRef(object.ref)}`, status);
       }
     });
+    if (applied.length < all.length)
+      skipped ??= `namespace ${comingNamespaces.join(' and ')} does not exist yet`;
     return { objects, skipped };
   }
 
@@ -110,6 +114,8 @@ export class DryRun {
       purpose,
       this.ports.get(pathOf(object), {}, this.space.signal),
     );
+    if (status === 403)
+      throw new TraceFailure('Forbidden', `cannot ${purpose}: forbidden${ruleToGrant(pathOf(object))}`);
     if (status !== 200 && status !== 404) throw answered(purpose, status);
     return status === 200 ? body : undefined;
   }
@@ -156,6 +162,5 @@ function pathOf({ ref, resource }: ManifestObject): string {
 }
 
 function answered(purpose: string, status: number): TraceFailure {
-  const reason = status === 403 ? 'Forbidden' : 'ApiError';
-  return new TraceFailure(reason, `cannot ${purpose}: the API server answered ${status}`);
+  return new TraceFailure('ApiError', `cannot ${purpose}: the API server answered ${status}`);
 }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { arrayAt, field, isRecord, parseJson, stringAt } from '../../domain/json.js';
-import type { Path } from '../compare/fields.js';
+import type { Path } from '../../domain/paths.js';
 import { FIELD_MANAGER } from '../ports.js';
 
 /** A field that someone other than the release has set, with its value in each of several versions of the object. */

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { DriftRule } from '../../domain/helm-settings.js';
 import { field, isRecord, stringAt } from '../../domain/json.js';
+import { contains, type Path } from '../../domain/paths.js';
 import { matchesLabels, parseSelector } from '../../domain/selectors.js';
-import type { Path } from '../compare/fields.js';
 import type { ManifestObject } from '../render/manifest.js';
-import { asServed, contains } from './compare-live.js';
+import { asServed } from './compare-live.js';
 import type { LiveObject } from './dry-run.js';
 import { foreignFields } from './managed-fields.js';
 

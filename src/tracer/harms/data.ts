@@ -1,40 +1,36 @@
 import { stringAt } from '../../domain/json.js';
-import { describeRef, kindId, sameKind, SECRET, type Ref } from '../../domain/refs.js';
-import { recreatedData } from '../../domain/trace/holds.js';
-import type { Harm } from '../../domain/trace/plan.js';
-import { bodyOf } from '../compare/differences.js';
+import { sameKind, SECRET, type Ref } from '../../domain/refs.js';
+import type { Harm } from '../../domain/trace/harms.js';
 import { lookupOf } from '../inputs/inputs.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
-import type { ManifestObject } from '../render/manifest.js';
+import { bodyOf, type ManifestObject } from '../render/manifest.js';
 import { isDataKind } from './data-kinds.js';
 import { renderedOnlyWhileAbsent } from './once.js';
 
-/** An object that stands for data would be made anew: it was deleted, takes another name, or is a hook. */
+/** An object would be created again: it was deleted, takes another name, or is a hook. That loses data if it stands for some. */
 export async function recreatesData(upgrade: Upgrade): Promise<Harm[]> {
   const { effects, hooks, live } = upgrade;
-  const anew = effects.flatMap(({ action, lineage: { ref, stored, next } }) =>
-    stored && next && (action === 'Restore' || stored.id !== next.id) && standsForData(next) ? ref : [],
+  const harm = (object: Ref, isData: boolean): Harm => ({
+    code: 'RecreateData',
+    object,
+    ...(!isData && { ifDataKind: true }),
+  });
+  const recreated = effects.flatMap(({ action, lineage: { ref, stored, next } }) =>
+    stored && next && (action === 'Restore' || stored.id !== next.id) ? harm(ref, standsForData(next)) : [],
   );
-  const once = await renderedOnlyWhileAbsent(upgrade, ({ ref }) => isDataKind(ref));
-  const replaced = hooks.filter(
-    ({ hook }) => isDataKind(hook.ref) && live.objects.get(hook.id)?.now !== undefined,
-  );
-  return [...anew, ...[...once, ...replaced].map(({ ref }) => ref)].map(harmTo);
+  const replacedHooks = hooks.filter(({ hook }) => live.objects.get(hook.id)?.now !== undefined);
+  const others = [
+    ...(await renderedOnlyWhileAbsent(upgrade, ({ ref }) => !sameKind(ref, SECRET))),
+    ...replacedHooks,
+  ];
+  return [...recreated, ...others.map(({ ref }) => harm(ref, isDataKind(ref)))];
 }
 
 /** The chart renders an object only while it is absent, so each upgrade would delete it or bring it back. */
 export function deletesInput({ effects, lookups }: Upgrade): Harm[] {
   return effects
     .filter(({ action, lineage }) => action === 'Remove' && lookupOf(lineage.ref, lookups))
-    .map(({ lineage }) => ({
-      reason: 'WouldDeleteInput',
-      message: `a force would delete ${describeRef(lineage.ref)}, which the chart itself looks up; mend the chart, or approve the plan`,
-    }));
-}
-
-function harmTo(ref: Ref): Harm {
-  const harm = recreatedData(ref);
-  return kindId(ref) === 'PersistentVolumeClaim' ? { ...harm, reason: 'WouldRecreateVolume' } : harm;
+    .map(({ lineage }) => ({ code: 'WouldDeleteInput', object: lineage.ref }));
 }
 
 function standsForData(object: ManifestObject): boolean {

@@ -1,13 +1,14 @@
 /** Upgrades that would fail, or would not be the upgrade that was foreseen. */
+import { listFew } from '../../domain/first-few.js';
 import { field, stringAt } from '../../domain/json.js';
-import { CRD, describeRef, kindId, sameKind } from '../../domain/refs.js';
-import type { Harm } from '../../domain/trace/plan.js';
-import { bodyOf } from '../compare/differences.js';
-import { formatPath, overlap, valueAt, type Path } from '../compare/fields.js';
+import { formatPath, overlap, valueAt, type Path } from '../../domain/paths.js';
+import { CRD, kindId, sameKind } from '../../domain/refs.js';
+import type { Harm } from '../../domain/trace/harms.js';
 import type { Lineage } from '../compare/pairing.js';
 import { DUPLICATES } from '../dry-run/answer.js';
 import type { LiveObject } from '../dry-run/dry-run.js';
 import { isAppliedByFlux } from '../dry-run/managed-fields.js';
+import { bodyOf } from '../render/manifest.js';
 import { anyDiffers } from '../upgrade/effects.js';
 import { applyMethodOf } from '../upgrade/settings.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
@@ -33,17 +34,12 @@ const IMMUTABLE = new Map(
 );
 
 export function namespaceTerminating({ terminating }: Upgrade): Harm[] {
-  return terminating.map((ref) => ({
-    reason: 'ObjectTerminating',
-    message: `${describeRef(ref)} is still being deleted`,
-  }));
+  return terminating.map((object) => ({ code: 'ObjectTerminating', object }));
 }
 
 export function chartChanged(upgrade: Upgrade): Harm[] {
   const files = upgrade.subject.chartChanged ?? (onlySubchartsExplain(upgrade) ? 'charts/' : undefined);
-  if (files === undefined) return [];
-  const message = `a force would deploy a chart that has changed under the same version (${files}); give it a new version, or approve the plan`;
-  return [{ reason: 'ChartChanged', message }];
+  return files === undefined ? [] : [{ code: 'ChartChanged', detail: files }];
 }
 
 /** Helm stores no subcharts. But if a render asks the cluster nothing, no input can have made it differ. */
@@ -58,15 +54,15 @@ function onlySubchartsExplain({ subject, lookups, reproduction }: Upgrade): bool
 }
 
 export function notServed({ unserved }: Upgrade): Harm[] {
-  const kinds = unserved.slice(0, 5).map(kindId).join(', ');
-  const message = `the upgrade would fail: ${kinds} is not served at the chart's version; install its CRD`;
-  return unserved.length === 0 ? [] : [{ reason: 'RenderFailed', message }];
+  return unserved.length === 0 ? [] : [{ code: 'KindNotServed', detail: listFew(unserved, 5, kindId) }];
 }
 
-export function otherHelm({ subject: { release, renderer, absent }, reproduction }: Upgrade): Harm[] {
-  if (release.helmMajor === renderer.helmMajor || !anyDiffers(reproduction.compared, absent)) return [];
-  const message = `Helm ${release.helmMajor} rendered this revision and Helm ${renderer.helmMajor ?? '?'} traced it, which may be all the difference; force it once by hand`;
-  return [{ reason: 'RenderFailed', message }];
+export function otherHelm({ subject: { release, absent }, reproduction }: Upgrade): Harm[] {
+  const [theirs, ours] = [release.helmMajor, reproduction.renders[0]?.helmMajor];
+  if (theirs === undefined || theirs === ours || !anyDiffers(reproduction.compared, absent)) return [];
+  return [
+    { code: 'OtherHelm', detail: `Helm ${theirs} rendered this revision, and Helm ${ours ?? '?'} traced it` },
+  ];
 }
 
 /** The API server refuses an object, or would if it could be asked. */
@@ -76,16 +72,21 @@ export function refused(upgrade: Upgrade): Harm[] {
     const found = live.objects.get(lineage.next?.id ?? '');
     if (found === undefined || found.after !== undefined) return [];
     const immutable = found.now === undefined ? [] : immutableChanges(upgrade, lineage, found.now);
-    if (immutable.length === 0 && !wouldMeetHelm(upgrade, lineage, found)) return [];
+    if (immutable.length === 0 && !appliesToHelm(upgrade, lineage, found)) return [];
     const { reason, fields } = found.refusal ?? { reason: 'immutable', fields: [] };
-    const where = (immutable.length > 0 ? immutable : fields).slice(0, 3).join(', ');
-    const message = `the upgrade would fail: the API server refuses ${describeRef(lineage.ref)} (${reason}${where && `: ${where}`}); change the input back, or remove what is in the way`;
-    return [{ reason: 'WouldFail', message }];
+    return [
+      {
+        code: 'WouldFail',
+        object: lineage.ref,
+        paths: immutable.length > 0 ? immutable : fields,
+        detail: reason,
+      },
+    ];
   });
 }
 
 /** The dry run is a server-side apply on the cluster as it is now, and Helm's own request may be something else. */
-function wouldMeetHelm(upgrade: Upgrade, lineage: Lineage, { now, refusal }: LiveObject): boolean {
+function appliesToHelm(upgrade: Upgrade, lineage: Lineage, { now, refusal }: LiveObject): boolean {
   if (refusal === undefined || hasNewSchema(upgrade, lineage)) return false;
   const method = applyMethodOf(upgrade.subject);
   const effects = upgrade.effects.filter((effect) => effect.lineage === lineage);

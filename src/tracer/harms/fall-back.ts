@@ -1,14 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { groupBy } from '../../domain/group-by.js';
-import { describeRef, sameKind, SECRET } from '../../domain/refs.js';
-import type { Harm } from '../../domain/trace/plan.js';
+import { formatPath, valueAt, type Path } from '../../domain/paths.js';
+import { sameKind, SECRET } from '../../domain/refs.js';
+import type { Harm } from '../../domain/trace/harms.js';
 import { describeQuery } from '../../domain/trace/query.js';
-import { bodyOf } from '../compare/differences.js';
-import { describePaths, valueAt, type Path } from '../compare/fields.js';
 import { noveltiesOf, type Novelty } from '../compare/novelty.js';
 import { lookupOf } from '../inputs/inputs.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
-import type { ManifestObject, Render } from '../render/manifest.js';
+import { bodyOf, type ManifestObject, type Render } from '../render/manifest.js';
 import { alteredAnswers } from './altered.js';
 
 /** A part of a change that may owe itself to an input's absence. An empty path is the whole of a new object. */
@@ -53,11 +52,7 @@ export async function fallsBack(upgrade: Upgrade): Promise<Harm[]> {
       : 'a value of an input is gone';
   return [...groupBy([...emptied, ...unsupplied], ({ object }) => object)].map(([{ ref }, found]) => {
     const paths = [...new Set(found.map(({ path }) => path))].filter(({ length }) => length > 0);
-    const what =
-      paths.length > 0
-        ? `leave ${describePaths(paths)} of ${describeRef(ref)} empty or at a default`
-        : `add ${describeRef(ref)}`;
-    return { reason: 'ChangeNotAllowed', permit: 'FallBack', message: `a force would ${what}, as ${why}` };
+    return { code: 'FallBack', object: ref, paths: paths.map(formatPath), detail: why };
   });
 }
 

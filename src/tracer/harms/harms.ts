@@ -1,4 +1,4 @@
-import type { Harm } from '../../domain/trace/plan.js';
+import type { Harm } from '../../domain/trace/harms.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import { deletesInput, recreatesData } from './data.js';
 import { chartChanged, namespaceTerminating, notServed, otherHelm, refused } from './failures.js';
@@ -8,9 +8,8 @@ import { adopts, overwrites } from './overwrite.js';
 import { regenerates, regeneratesKeptSecret } from './secrets.js';
 
 /** A rule reads the upgrade, and may ask for a render of it on other answers. It does nothing else. */
-type Rule = (upgrade: Upgrade) => readonly Harm[] | Promise<readonly Harm[]>;
+type Rule = (upgrade: Upgrade) => Harm[] | Promise<Harm[]>;
 
-/** The gravest comes first. docs/harm.md has a row for each. */
 const RULES: readonly Rule[] = [
   namespaceTerminating,
   chartChanged,
@@ -27,21 +26,8 @@ const RULES: readonly Rule[] = [
   runsNewHook,
 ];
 
-/** A release with thousands of objects could break one rule as often. */
-const MOST_PER_RULE = 20;
-
 export async function harmsOf(upgrade: Upgrade): Promise<Harm[]> {
-  const harms: Harm[] = [];
-  for (const rule of RULES) {
-    const found = await rule(upgrade);
-    // One of each kind stays, or a gate could allow all that is left.
-    harms.push(
-      ...found.filter(
-        ({ reason, permit }, index) =>
-          index < MOST_PER_RULE ||
-          found.findIndex((first) => first.reason === reason && first.permit === permit) === index,
-      ),
-    );
-  }
-  return harms;
+  const harms: Harm[][] = [];
+  for (const rule of RULES) harms.push(await rule(upgrade));
+  return harms.flat();
 }

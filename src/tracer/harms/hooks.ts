@@ -1,10 +1,9 @@
 import { arrayAt, field } from '../../domain/json.js';
-import { describeRef, kindId } from '../../domain/refs.js';
-import type { Harm } from '../../domain/trace/plan.js';
-import { bodyOf } from '../compare/differences.js';
+import { kindId } from '../../domain/refs.js';
+import type { Harm } from '../../domain/trace/harms.js';
 import { running } from '../upgrade/settings.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
-import type { Hook } from '../render/manifest.js';
+import { bodyOf, type Hook } from '../render/manifest.js';
 
 /** A hook would run that the stored revision does not have, and that not every upgrade of the chart runs. */
 export async function runsNewHook({
@@ -27,9 +26,9 @@ export async function runsNewHook({
   return hooks
     .filter(({ hook }) => armed.includes(hook))
     .map(({ ref, hook }) => ({
-      reason: 'ChangeNotAllowed',
-      permit: 'RunNewHook',
-      message: `a force would run the ${hook.events.join(' and ')} hook ${describeRef(ref)}, which a lookup has switched on`,
+      code: 'RunNewHook',
+      object: ref,
+      detail: hook.events.join(' and '),
     }));
 }
 

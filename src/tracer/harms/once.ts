@@ -8,13 +8,14 @@ import type { Manifest, ManifestObject } from '../render/manifest.js';
  * lost looks like one that is new. The chart gives itself away by dropping the object when it is shown it.
  */
 export async function renderedOnlyWhileAbsent(
-  { effects, lookups, whatIf }: Upgrade,
+  { subject, effects, lookups, whatIf }: Upgrade,
   matters: (object: ManifestObject) => boolean,
 ): Promise<Manifest> {
   const sought = effects.flatMap(({ action, lineage: { ref, next } }) =>
     action === 'Add' && next && lookupOf(ref, lookups)?.objects.length === 0 && matters(next) ? next : [],
   );
-  if (sought.length === 0) return [];
+  // At an install, such an object has not been lost: it was never there.
+  if (sought.length === 0 || subject.action === 'install') return [];
   const shown = await whatIf(new Map(sought.map((object) => [object.id, asServed(object)])));
   return shown ? sought.filter((object) => !shown.objects.some(({ id }) => id === object.id)) : [];
 }

@@ -1,8 +1,7 @@
 import { groupBy } from '../../domain/group-by.js';
-import { describeRef } from '../../domain/refs.js';
+import { formatPath } from '../../domain/paths.js';
 import { oneLine } from '../../domain/text.js';
-import type { Harm } from '../../domain/trace/plan.js';
-import { describePaths } from '../compare/fields.js';
+import type { Harm } from '../../domain/trace/harms.js';
 import { asServed, belongsTo, keepsContent } from '../dry-run/compare-live.js';
 import { isIgnoredDrift } from '../dry-run/overwrites.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
@@ -15,23 +14,24 @@ export function overwrites({ overwrites: all, subject: { correctsDrift, settings
   );
   return [...groupBy(lasting, ({ lineage }) => lineage.ref)].map(([ref, fields]) => {
     const writers = oneLine([...new Set(fields.map(({ manager }) => manager))].join(' and '), 100);
-    const message = `a force would overwrite ${describePaths(fields.map(({ path }) => path))} of ${describeRef(ref)}, which ${writers} set`;
-    return { reason: 'ChangeNotAllowed', permit: 'Overwrite', message };
+    return {
+      code: 'Overwrite',
+      object: ref,
+      paths: fields.map(({ path }) => formatPath(path)),
+      detail: writers,
+    };
   });
 }
 
-/** An object that is not the release's stands under the name of one of its own. */
+/** An object that the upgrade would write exists already, and does not belong to the release. */
 export function adopts({ lineages, live, subject: { release, settings } }: Upgrade): Harm[] {
   return lineages.flatMap(({ ref, stored, next }): Harm[] => {
     const found = live.objects.get(next?.id ?? '');
     if (!next || found?.now === undefined || belongsTo(found.now, release)) return [];
     // One that was put back by hand, as it was, loses nothing.
     if (stored?.id === next.id && keepsContent(found, asServed(next))) return [];
-    if (!stored && settings.upgrade.disableTakeOwnership) {
-      const message = `the upgrade would fail: ${describeRef(ref)} exists, and is not the release's; delete it, or unset upgrade.disableTakeOwnership`;
-      return [{ reason: 'WouldFail', message }];
-    }
-    const message = `a force would adopt ${describeRef(ref)}, which is not the release's`;
-    return [{ reason: 'ChangeNotAllowed', permit: 'Overwrite', message }];
+    return [
+      { code: !stored && settings.upgrade.disableTakeOwnership ? 'NotOwned' : 'Overwrite', object: ref },
+    ];
   });
 }

@@ -1,54 +1,52 @@
 import { isDeepStrictEqual } from 'node:util';
 import { field, isRecord, stringAt } from '../../domain/json.js';
-import { describeRef, sameKind, SECRET, type Ref } from '../../domain/refs.js';
-import type { Harm } from '../../domain/trace/plan.js';
-import { bodyOf } from '../compare/differences.js';
-import { changedPaths, describePaths, valueAt, type Path } from '../compare/fields.js';
+import { formatPath, valueAt, type Path } from '../../domain/paths.js';
+import { sameKind, SECRET, type Ref } from '../../domain/refs.js';
+import type { Harm } from '../../domain/trace/harms.js';
+import { changedPaths } from '../compare/fields.js';
 import type { Lineage } from '../compare/pairing.js';
 import { lookupOf } from '../inputs/inputs.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
-import type { ManifestObject } from '../render/manifest.js';
+import { bodyOf, type ManifestObject } from '../render/manifest.js';
 import { renderedOnlyWhileAbsent } from './once.js';
 
 /** A Secret that the chart keeps by looking it up has gone, or a key of it has, and would not come back as it was. */
 export async function regeneratesKeptSecret(upgrade: Upgrade): Promise<Harm[]> {
   const madeUp = await renderedOnlyWhileAbsent(
     upgrade,
-    (next) => sameKind(next.ref, SECRET) && drawn(upgrade, next).length > 0,
+    (next) => sameKind(next.ref, SECRET) && generated(upgrade, next).length > 0,
   );
   const lost = upgrade.lineages.filter((lineage) => losesKeptValue(upgrade, lineage));
   return [...lost, ...madeUp].map(({ ref }) => ({
-    reason: 'WouldRegenerateSecret',
-    message: `a force would generate new values for ${describeRef(ref)}, which the chart keeps by looking it up; restore it, or approve the plan`,
+    code: 'WouldRegenerateSecret',
+    object: ref,
   }));
 }
 
-/** A Secret's data, or a `caBundle`, that others may hold a copy of would be drawn anew. */
+/** A Secret's data, or a `caBundle`, that others may hold a copy of would be regenerated. */
 export function regenerates(upgrade: Upgrade): Harm[] {
   const { lineages, hooks, live } = upgrade;
   const exists = ({ id }: ManifestObject): boolean => live.objects.get(id)?.now !== undefined;
-  const harm = (ref: Ref, paths: readonly Path[]): Harm[] => {
-    const message = `a force would draw ${describePaths(paths)} of ${describeRef(ref)} anew`;
-    return paths.length === 0 ? [] : [{ reason: 'ChangeNotAllowed', permit: 'Regenerate', message }];
-  };
+  const harm = (object: Ref, paths: readonly Path[]): Harm[] =>
+    paths.length === 0 ? [] : [{ code: 'Regenerate', object, paths: paths.map(formatPath) }];
   return [
     ...lineages.flatMap((lineage) => {
       const { ref, stored, next } = lineage;
       if (!next || losesKeptValue(upgrade, lineage)) return [];
-      if (!stored) return exists(next) ? harm(ref, drawn(upgrade, next)) : [];
+      if (!stored) return exists(next) ? harm(ref, generated(upgrade, next)) : [];
       const before = bodyOf(stored);
       return harm(
         ref,
-        drawn(upgrade, next).filter((path) => (valueAt(before, path) ?? '') !== ''),
+        generated(upgrade, next).filter((path) => (valueAt(before, path) ?? '') !== ''),
       );
     }),
     // Helm deletes a hook that is still there, and creates it again.
-    ...hooks.flatMap(({ ref, hook }) => (exists(hook) ? harm(ref, drawn(upgrade, hook)) : [])),
+    ...hooks.flatMap(({ ref, hook }) => (exists(hook) ? harm(ref, generated(upgrade, hook)) : [])),
   ];
 }
 
 /** The credentials of an object that differ between two renders of the same upgrade. */
-function drawn({ twins }: Upgrade, next: ManifestObject): Path[] {
+function generated({ twins }: Upgrade, next: ManifestObject): Path[] {
   const twin = twins.get(next.id);
   if (twin === undefined || twin.json === next.json) return [];
   const isCredential = (path: Path): boolean =>

@@ -5,8 +5,9 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip, createGzip } from 'node:zlib';
 import { create, ReadEntry, Unpack } from 'tar';
-import { diskFailure, TraceFailure } from '../../domain/trace/failure.js';
+import { TraceFailure } from '../../domain/trace/failure.js';
 import { byteBudget, type Limits } from '../../domain/trace/limits.js';
+import { diskFailure } from '../workspace.js';
 
 export type Unpacker = (archive: string, folder: string) => Promise<void>;
 

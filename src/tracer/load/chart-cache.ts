@@ -1,4 +1,5 @@
 import { readFile } from 'node:fs/promises';
+import { LRUCache } from 'lru-cache';
 import { toJson } from '../../flux/go-yaml/read.js';
 import { MIB } from '../../domain/trace/limits.js';
 import type { Workspace } from '../workspace.js';
@@ -16,56 +17,36 @@ const MAX_REVISIONS = 10_000;
 
 /** Prepared charts, in memory, so that nothing stays on disk between traces or after a kill. */
 export class ChartCache {
-  /** The one that was used last comes last. */
-  readonly #kept = new Map<string, Kept>();
-  readonly #pending = new Map<string, Promise<Kept>>();
-  readonly #subcharts = new Map<string, string>();
-  readonly #maxBytes: number;
+  readonly #charts: LRUCache<string, Kept, () => Promise<PreparedChart>>;
+  /** Helm does not store subcharts, so their digest is noted here while it is sure to be that of a revision. */
+  readonly subchartDigests = new LRUCache<string, string>({
+    maxSize: MAX_REVISIONS,
+    sizeCalculation: () => 1,
+  });
 
-  constructor(maxBytes = 24 * MIB) {
-    this.#maxBytes = maxBytes;
+  constructor(maxSize = 24 * MIB) {
+    this.#charts = new LRUCache({
+      maxSize,
+      sizeCalculation: ({ bytes }) => bytes,
+      fetchMethod: (_key, _old, { context: prepare }) => weigh(prepare()),
+      // Making room for another chart must not fail a download.
+      ignoreFetchAbort: true,
+    });
   }
 
-  /** `prepare` must give an archive in `space`. Passes that ask at the same time share one call of it. */
+  /** `prepare` must give an archive in `space`. Traces that ask at the same time share one call of it. */
   async get(key: string, space: Workspace, prepare: () => Promise<PreparedChart>): Promise<PreparedChart> {
-    let kept = this.#kept.get(key);
-    for (let pending; !kept && (pending = this.#pending.get(key));) {
+    const status: LRUCache.Status<string, Kept, typeof prepare> = {};
+    let kept: Kept;
+    try {
+      kept = await this.#charts.forceFetch(key, { context: prepare, status });
+    } catch (error) {
       // Another trace may have been cancelled, or have the same chart from a source that is down.
-      kept = await pending.catch(() => undefined);
-      space.signal.throwIfAborted();
+      if (status.fetch !== 'inflight' || space.signal.aborted) throw error;
+      return this.get(key, space, prepare);
     }
-    if (kept) {
-      this.#keep(key, kept);
-      return { ...kept.chart, path: await space.write('chart.tgz', kept.archive) };
-    }
-    const prepared = weigh(prepare())
-      .then((made) => this.#keep(key, made))
-      .finally(() => this.#pending.delete(key));
-    this.#pending.set(key, prepared);
-    return (await prepared).chart;
-  }
-
-  /** Helm does not store subcharts, so their digest is noted while it is sure to be that of a revision. */
-  noteSubcharts(revision: string, digest: string): void {
-    if (!this.#subcharts.has(revision)) this.#subcharts.set(revision, digest);
-    const [oldest] = this.#subcharts.keys();
-    if (oldest !== undefined && this.#subcharts.size > MAX_REVISIONS) this.#subcharts.delete(oldest);
-  }
-
-  subchartsOf(revision: string): string | undefined {
-    return this.#subcharts.get(revision);
-  }
-
-  #keep(key: string, kept: Kept): Kept {
-    this.#kept.delete(key);
-    if (kept.bytes <= this.#maxBytes) this.#kept.set(key, kept);
-    let total = [...this.#kept.values()].reduce((sum, { bytes }) => sum + bytes, 0);
-    for (const [oldest, { bytes }] of this.#kept) {
-      if (total <= this.#maxBytes) break;
-      this.#kept.delete(oldest);
-      total -= bytes;
-    }
-    return kept;
+    if (status.fetch === 'miss') return kept.chart;
+    return { ...kept.chart, path: await space.write('chart.tgz', kept.archive) };
   }
 }
 

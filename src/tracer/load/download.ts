@@ -3,12 +3,12 @@ import http from 'node:http';
 import https from 'node:https';
 import { pipeline } from 'node:stream/promises';
 import { stringAt } from '../../domain/json.js';
-import { diskFailure, TraceFailure } from '../../domain/trace/failure.js';
+import { TraceFailure } from '../../domain/trace/failure.js';
 import { byteBudget } from '../../domain/trace/limits.js';
 import type { Ports, Reply } from '../ports.js';
 import { ALGORITHMS, parseDigest } from '../../flux/digest.js';
 import type { Artifact } from './source.js';
-import type { Workspace } from '../workspace.js';
+import { diskFailure, type Workspace } from '../workspace.js';
 
 const SERVICE_HOST = /^([a-z0-9-]+)\.([a-z0-9-]+)\.svc(\.|$)/;
 

@@ -9,8 +9,18 @@ import { groupOf, parseApiRequest } from './api-request.js';
 
 const NOT_FOUND = { kind: 'Status', apiVersion: 'v1', status: 'Failure', reason: 'NotFound', code: 404 };
 
-/** The cluster as it would be if one object were deleted. `plural` is the resource of its kind. */
-export function without(ports: Ports, gone: Ref, plural: string): Ports {
+/** An object that a request takes for deleted. `plural` is the resource of its kind. */
+export interface Override {
+  readonly ref: Ref;
+  readonly plural: string;
+}
+
+/** The cluster as a request supposes it to be. */
+export function withOverrides(ports: Ports, overrides: readonly Override[] = []): Ports {
+  return overrides.reduce(without, ports);
+}
+
+function without(ports: Ports, { ref: gone, plural }: Override): Ports {
   const isGone = ({ namespace, name }: { readonly namespace?: string; readonly name?: string }): boolean =>
     name === gone.name && (gone.namespace === undefined || namespace === gone.namespace);
   const asksFor = (path: string): 'it' | 'list' | undefined => {

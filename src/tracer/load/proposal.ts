@@ -1,8 +1,8 @@
 import type { HelmSettings } from '../../domain/helm-settings.js';
 import { field, isRecord, stringAt } from '../../domain/json.js';
 import type { KubeObject } from '../../domain/objects.js';
+import { asText } from '../../domain/paths.js';
 import { HELM_RELEASE, refId, type Ref } from '../../domain/refs.js';
-import { asText } from '../compare/fields.js';
 import { readReferences } from '../../flux/attempted-release.js';
 import type { Ports } from '../ports.js';
 

@@ -1,16 +1,17 @@
 /** The chart that Flux would use for a proposal. Only what source-controller has fetched can be had from the cluster. */
 import { isDeepStrictEqual } from 'node:util';
+import type { HelmSettings } from '../../domain/helm-settings.js';
 import { arrayAt, field, numberAt, stringAt, stringsAt } from '../../domain/json.js';
 import { refTo, type KubeObject } from '../../domain/objects.js';
+import { contains } from '../../domain/paths.js';
 import { describeRef, refId, type Ref } from '../../domain/refs.js';
 import { oneLine } from '../../domain/text.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
 import { prepareChart } from './chart.js';
 import type { ChartContent } from '../../flux/chart-content.js';
+import type { ChartSources } from './deployed-chart.js';
 import { download } from './download.js';
 import { artifactOf, buildOf, sourceOf, type Artifact } from './source.js';
-import type { Context } from '../upgrade/open-subject.js';
-import { contains } from '../dry-run/compare-live.js';
 import type { Ports } from '../ports.js';
 import { Workspace } from '../workspace.js';
 import type { Proposal } from './proposal.js';
@@ -35,13 +36,14 @@ const HELM_CHART = { apiGroup: SOURCES, kind: 'HelmChart' };
 /** The fields of a source that say what it fetches. */
 const ADDRESS = ['url', 'ref', 'endpoint', 'bucketName', 'chart', 'version', 'sourceRef', 'valuesFiles'];
 
-/** `deployed` is the version that the release has now. */
+/** `given` is a chart on disk, and `deployed` is the version that the release has now. */
 export async function proposedChart(
   proposal: Proposal,
-  { settings, options, space }: Context,
+  settings: HelmSettings,
+  { hub: ports, inCluster, space }: ChartSources,
+  given: string | undefined,
   deployed: string | undefined,
 ): Promise<ProposedChart> {
-  const { ports, inCluster, chart: given } = options;
   const template = field(proposal.spec, 'chart', 'spec');
   let [path, build]: (string | undefined)[] = [given];
   if (path === undefined) {

@@ -2,6 +2,7 @@ import type { Reason } from '../../domain/reasons.js';
 import type { Kind } from '../../domain/refs.js';
 import type { Conclusion } from '../../domain/trace/finding.js';
 import { isLasting } from '../../domain/trace/failure.js';
+import type { Origins } from '../diff/origins.js';
 import { harmsOf } from '../harms/harms.js';
 import { inputsOf, type Inputs } from '../inputs/inputs.js';
 import { anyDiffers, effectsOn, isMissing } from '../upgrade/effects.js';
@@ -9,6 +10,9 @@ import { forecastOf, renderedForecast, shrunkLists } from './forecast.js';
 import { reproduce, type Reproduction } from '../upgrade/reproduce.js';
 import type { Subject } from '../upgrade/subject.js';
 import { foresee, unservedIn, type Upgrade } from '../upgrade/upgrade.js';
+
+/** What applying an edit has Flux do. With `none`, a plan is that of whatever upgrade comes next. */
+export type FluxAction = 'install' | 'upgrade' | 'reinstall' | 'none';
 
 export interface Assessment {
   readonly conclusion: Conclusion;
@@ -19,10 +23,13 @@ export interface Assessment {
   readonly provisional?: boolean;
   /** What a forecast was made from. It has Secret values, and is not to be kept. */
   readonly upgrade?: Upgrade;
+  /** These two are set for an edit. */
+  readonly action?: FluxAction;
+  readonly origins?: Origins;
 }
 
 /** Finds out what a force would do to a deployed release, and whether it is called for. */
-export async function assess(subject: Subject): Promise<Assessment> {
+export async function assessDeployed(subject: Subject): Promise<Assessment> {
   const { stored, absent, vocabulary, failure } = subject;
   const hasLoss = stored.objects.some((object) => isMissing(object, absent));
   const asItIs = (unserved: readonly Kind[] = unservedIn(stored.objects)): Assessment =>
@@ -52,17 +59,15 @@ export async function withUpgrade(
     const effects = reproduction.compared.flatMap((lineage) =>
       effectsOn({ ...lineage, next: lineage.renders[0] }, lineage.paths, subject.absent),
     );
-    const harms = [{ reason: 'RenderFailed', message: `the upgrade would fail: ${error.message}` } as const];
+    const harms = [{ code: 'UpgradeDoesNotRender', detail: error.message } as const];
     const inputs = inputsFor(subject);
     return {
-      conclusion: {
-        ...renderedForecast(
-          subject,
-          effects.filter(({ due }) => due),
-          inputs,
-        ),
+      conclusion: renderedForecast(
+        subject,
+        effects.filter(({ due }) => due),
+        inputs,
         harms,
-      },
+      ),
       inputs,
     };
   }
@@ -76,8 +81,8 @@ export async function stale(upgrade: Upgrade): Promise<Assessment> {
     inputs: upgrade.inputs,
     shrunk: shrunkLists(upgrade),
     upgrade,
-    // A quota, a webhook or another writer's hold on a field can end without a sign.
-    provisional: harms.some(({ reason, permit }) => reason === 'WouldFail' || permit === 'Overwrite'),
+    // A quota, a webhook or another writer's ownership of a field can change with no event to watch.
+    provisional: harms.some(({ code }) => ['WouldFail', 'NotOwned', 'Overwrite'].includes(code)),
   };
 }
 

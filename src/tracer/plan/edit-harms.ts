@@ -3,26 +3,23 @@
  * are sought in an upgrade of the release as it is, and count where the edited release would do the same.
  */
 import { isDeepStrictEqual } from 'node:util';
+import { valueAt, type Path } from '../../domain/paths.js';
 import { sameKind } from '../../domain/refs.js';
-import type { Harm } from '../../domain/trace/plan.js';
+import type { Harm } from '../../domain/trace/harms.js';
 import { queryId } from '../../domain/trace/query.js';
-import { bodyOf } from '../compare/differences.js';
-import { valueAt, type Path } from '../compare/fields.js';
 import { noveltiesOf } from '../compare/novelty.js';
 import { fallsBack } from '../harms/fall-back.js';
 import { harmsOf } from '../harms/harms.js';
 import { runsNewHook } from '../harms/hooks.js';
 import type { Effect } from '../upgrade/effects.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
-import type { ManifestObject } from '../render/manifest.js';
+import { bodyOf, type ManifestObject } from '../render/manifest.js';
 
 /** `unedited` is unset for an install, and where the release does not render as it is. */
 export async function harmsOfEdit(edited: Upgrade, unedited: Upgrade | undefined): Promise<Harm[]> {
-  const { subject } = edited;
   // That another Helm rendered the stored revision is a reason to doubt a force, and no harm of an edit.
-  const release = { ...subject.release, helmMajor: subject.renderer.helmMajor === 3 ? 3 : 4 } as const;
-  const harms = (await harmsOf({ ...edited, subject: { ...subject, release } })).filter(
-    ({ permit }) => permit !== 'FallBack' && permit !== 'RunNewHook',
+  const harms = (await harmsOf(edited)).filter(
+    ({ code }) => !['FallBack', 'RunNewHook', 'OtherHelm'].includes(code),
   );
   if (unedited === undefined) return harms;
   const stillRun = new Set(edited.hooks.map(({ hook }) => hook.id));

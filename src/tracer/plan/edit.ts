@@ -1,254 +1,97 @@
 /** What Flux would do if a HelmRelease were applied. */
-import { isDeepStrictEqual } from 'node:util';
-import { parseHelmSettings, type HelmSettings } from '../../domain/helm-settings.js';
-import { field, isRecord, parseJson } from '../../domain/json.js';
-import type { KubeObject } from '../../domain/objects.js';
-import type { Forecast } from '../../domain/trace/plan.js';
-import { secretValues, type Origins } from '../diff/origins.js';
-import { Evidence } from '../load/read-log.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
-import { composeValues, helmReleaseOf, readReferences } from '../../flux/attempted-release.js';
-import { changedFiles, changedValues } from '../../flux/chart-content.js';
+import type { Forecast } from '../../domain/trace/plan.js';
+import { readReferences } from '../../flux/attempted-release.js';
 import { integerAssignments } from '../../flux/integers.js';
-import type { Renderable, StoredRelease } from '../../flux/stored-release.js';
-import { mergeValues, type Values } from '../../flux/values.js';
-import { gather, type Context } from '../upgrade/open-subject.js';
-import { toJson } from '../../flux/go-yaml/read.js';
-import { runPass, type Pass, type PassOptions } from '../trace.js';
-import { inputsFor, waiting, type Assessment } from './assessment.js';
+import { secretValues } from '../diff/origins.js';
+import { deployedChart, localChart } from '../load/deployed-chart.js';
+import type { Context } from '../request.js';
 import { effectsOn } from '../upgrade/effects.js';
-import { withUnapplied } from './failed.js';
-import { forecastOf, renderedForecast } from './forecast.js';
+import { openSubject } from '../upgrade/open-subject.js';
 import { reproduce } from '../upgrade/reproduce.js';
 import type { Subject } from '../upgrade/subject.js';
 import { foresee, type Upgrade } from '../upgrade/upgrade.js';
 import { Workspace } from '../workspace.js';
+import { inputsFor, type Assessment } from './assessment.js';
 import { harmsOfEdit } from './edit-harms.js';
-import { proposedChart, type ProposedChart } from '../load/proposed-chart.js';
-import { foreseeInstall, installSettings } from './install.js';
-import { asApplied, referencesOf, type Proposal } from '../load/proposal.js';
-import { changedIdentity, startOf, type Start } from './start.js';
+import type { Edit, EditedUpgrade } from './edit-job.js';
+import { withUnapplied } from './failed.js';
+import { forecastOf, renderedForecast } from './forecast.js';
 
-/** What applying the file has Flux do. With `none`, a plan is that of whatever upgrade comes next. */
-export type FluxAction = 'install' | 'upgrade' | 'reinstall' | 'none';
-
-interface Outcome {
-  readonly action?: FluxAction;
-  readonly origins?: Origins;
-}
-
-/** A proposal with all that has been fetched for it. */
-interface Edit {
-  readonly proposal: Proposal;
-  readonly context: Context;
-  /** The settings before the edit. */
-  readonly before: HelmSettings;
-  readonly chart: ProposedChart;
-  readonly values: Values;
-  /** Those of them that come from Secrets. */
-  readonly secrets: readonly string[];
-  readonly notes: readonly (string | false)[];
-}
-
-/** `live` is the HelmRelease that the cluster has under that name. It rejects as `runPass` does. */
-export async function runPreview(
-  proposal: Proposal,
-  live: KubeObject | undefined,
-  options: PassOptions,
-): Promise<Pass & Outcome> {
-  let outcome: Outcome = {};
-  const pass = await runPass(asApplied(proposal, live), options, async (object, context) => {
-    const { action, origins, ...assessment } = await assessProposal(proposal, object, live, context);
-    outcome = { action, origins };
-    return assessment;
+export async function assessEdit(subject: Subject, edit: Edit, context: Context): Promise<Assessment> {
+  const { action } = edit;
+  const noted = (forecast: Forecast, ...notes: readonly (string | false)[]): Forecast => ({
+    ...forecast,
+    notes: [...notes.filter((note) => note !== false), ...edit.notes, ...forecast.notes],
   });
-  return { ...pass, ...outcome };
-}
-
-async function assessProposal(
-  proposal: Proposal,
-  object: KubeObject,
-  live: KubeObject | undefined,
-  context: Context,
-): Promise<Assessment & Outcome> {
-  const { release, settings, options } = context;
-  options.observer.step?.('reading the stored release');
-  const start = await startOf(context);
-  if ('reason' in start) return waiting(start.reason, start.message);
-  const { base } = start;
-  const references = await referencesOf(proposal, settings, options.ports);
-  const values = composeValues(settings, references.objects);
-  const chart = await proposedChart(proposal, context, base?.chart.version);
-  const edit: Edit = {
-    proposal,
-    context,
-    before: live ? parseHelmSettings(live) : settings,
-    chart,
-    values,
-    secrets: secretValues(values, settings, references.objects),
-    notes: [
-      release.suspended && 'spec.suspend: Flux does nothing until the release is resumed',
-      ...references.notes,
-      ...chart.notes,
-    ],
-  };
-  if (base === undefined)
-    return install({ ...edit, context: { ...context, settings: installSettings(object) } });
-
-  const named = field(proposal.spec, 'chart', 'spec', 'chart');
-  if (options.chart !== undefined && chart.name !== base.chart.name && named !== chart.name) {
-    const message = `the release's chart is ${JSON.stringify(base.chart.name)}, and --chart is another`;
-    throw new TraceFailure('ChartUnavailable', message);
+  if (edit.action === 'reinstall') {
+    const removals = subject.stored.objects.flatMap((stored) =>
+      effectsOn({ ref: stored.ref, stored, renders: [] }, [], subject.absent),
+    );
+    const harms = [{ code: 'WouldUninstall', detail: edit.identity } as const];
+    const forecast = renderedForecast(subject, removals, inputsFor(subject), harms);
+    return { action, conclusion: noted(forecast, 'only the uninstall is shown') };
   }
-  const identity =
-    start.unsettled === 'unmanaged' ? undefined : changedIdentity(proposal, context, base, chart.name);
-  return identity === undefined ? upgrade(edit, base, start) : reinstall(edit, base, identity);
-}
 
-async function install(edit: Edit): Promise<Assessment & Outcome> {
-  const { proposal, context, chart, values, secrets } = edit;
-  const { settings } = context;
-  const target = helmReleaseOf(settings);
-  const subject = await subjectOf(edit, {
-    ...target,
-    revision: 0,
-    mode: 'install',
-    chart,
-    values,
-    manifest: '',
-    hooks: [],
-  });
-  const { namespace } = settings.origin;
-  const isCreated =
-    field(proposal.spec, 'install', 'createNamespace') === true ||
-    [...proposal.companions.keys()].some(
-      (id) => id.startsWith('Namespace/') && id.endsWith(`/${target.namespace}`),
-    );
-  // The HelmRelease cannot be applied before its own namespace is there.
-  const coming = new Set([namespace, ...(isCreated ? [target.namespace] : [])]);
-  const foreseen = await foreseeInstall(subject, [...coming], context.evidence.ports);
-  const forecast = forecastOf(foreseen, await harmsOfEdit(foreseen, undefined));
-  const notes = forecast.notes.filter((note) => !note.startsWith('upgrade.'));
-  return {
-    ...noted({ ...forecast, notes }, edit.notes),
-    upgrade: foreseen,
-    action: 'install',
-    origins: { secrets, lookups: foreseen.lookups, reproduced: [] },
-  };
-}
-
-async function upgrade(
-  edit: Edit,
-  base: StoredRelease,
-  { unsettled, failedValues }: Start,
-): Promise<Assessment & Outcome> {
-  const { context, before, chart, values } = edit;
-  const { settings, options, space } = context;
-  const kept = settings.upgrade.preserveValues && isRecord(base.values) ? base.values : {};
-  const subject = await subjectOf(edit, { ...base, chart, values: mergeValues(kept, values) }, base);
   const rendered = await foresee(subject, await reproduce(subject));
-  const foreseen = unsettled === 'failed' ? withUnapplied(rendered) : rendered;
-  const triggers = (
-    version: string,
-    used: unknown,
-    { postRenderers, commonMetadata }: HelmSettings,
-  ): unknown => parseJson(toJson([version, used, postRenderers, commonMetadata ?? null]));
-  const isTriggered =
-    unsettled !== undefined ||
-    !isDeepStrictEqual(
-      triggers(chart.version, values, settings),
-      triggers(base.chart.version, base.values, before),
-    );
-  if (!isTriggered && !foreseen.effects.some(({ due }) => due))
-    return { conclusion: { state: 'fresh', unserved: foreseen.unserved }, action: 'none' };
+  if (edit.action === 'install') {
+    const conclusion = noted(forecastOf(rendered, await harmsOfEdit(rendered, undefined)));
+    const origins = { secrets: edit.secrets, lookups: rendered.lookups, reproduced: [] };
+    return { action, conclusion, upgrade: rendered, origins };
+  }
 
-  return Workspace.use(space.limits, space.signal, async (scratch) => {
-    const unedited = await uneditedUpgrade(edit, base, scratch);
-    const forecast = forecastOf(foreseen, await harmsOfEdit(foreseen, unedited));
+  const upgrade = edit.failed ? withUnapplied(rendered) : rendered;
+  if (action === 'none' && !upgrade.effects.some(({ due }) => due))
+    return { action, conclusion: { state: 'fresh', unserved: upgrade.unserved } };
+  const { base, failed, before } = edit;
+  const { space, options, sources } = context;
+  const work = async (scratch: Workspace): Promise<Assessment> => {
+    const unedited = await uneditedUpgrade(edit, { ...context, space: scratch });
     // What cannot be read accounts for no value, so more is masked.
-    const references = await readReferences(before, options.ports).catch(() => []);
-    const oldSecrets = secretValues([base.values, failedValues], before, references);
+    const references = await readReferences(before, sources.hub).catch(() => []);
     return {
-      ...noted(forecast, [
-        !isTriggered &&
-          "Flux would not upgrade, as the chart's version and the values stay the same; this is the plan of its next upgrade",
-        unsettled === 'unmanaged' &&
-          `Flux would take over the Helm release ${base.name}, which it has not installed`,
+      action,
+      upgrade,
+      conclusion: noted(
+        forecastOf(upgrade, await harmsOfEdit(upgrade, unedited)),
+        action === 'none' &&
+          "Flux would not upgrade, because the chart's version and the values stay the same; this is the plan of its next upgrade",
         unedited === undefined &&
-          foreseen.lookups.length > 0 &&
-          'the deployed chart could not be rendered, so fall backs and hooks that a lookup has switched on were not looked for',
-        ...edit.notes,
-      ]),
-      upgrade: foreseen,
-      action: isTriggered ? 'upgrade' : 'none',
+          upgrade.lookups.length > 0 &&
+          'the deployed chart could not be rendered, so the plan is not checked for FallBack and RunNewHook',
+      ),
       origins: {
-        secrets: [...edit.secrets, ...oldSecrets],
-        lookups: [...foreseen.lookups, ...(unedited?.lookups ?? [])],
+        secrets: [...edit.secrets, ...secretValues([base.values, failed?.values], before, references)],
+        lookups: [...upgrade.lookups, ...(unedited?.lookups ?? [])],
         reproduced: unedited?.reproduction.renders[0]?.objects ?? [],
       },
     };
-  });
-}
-
-async function reinstall(edit: Edit, base: StoredRelease, identity: string): Promise<Assessment & Outcome> {
-  const subject = await subjectOf(edit, { ...base, chart: edit.chart }, base);
-  const removals = subject.stored.objects.flatMap((stored) =>
-    effectsOn({ ref: stored.ref, stored, renders: [] }, [], subject.absent),
-  );
-  const message = `the ${identity} changes, so Flux would uninstall the release and install it anew`;
-  const harms = [{ reason: 'WouldUninstall', message }] as const;
-  const forecast = { ...renderedForecast(subject, removals, inputsFor(subject)), harms };
-  return { ...noted(forecast, ['only the uninstall is shown', ...edit.notes]), action: 'reinstall' };
-}
-
-async function subjectOf(
-  { context, chart }: Edit,
-  rendered: Omit<Renderable, 'integers'>,
-  newest?: StoredRelease,
-): Promise<Subject> {
-  const { release, settings, options } = context;
-  const { name, version, path } = chart;
-  const subject = await gather(
-    { ...context, release: { ...release, attemptedChart: version }, options: { ...options, chart: path } },
-    {
-      rendered: {
-        ...rendered,
-        chart: { name, version },
-        integers: integerAssignments(settings, rendered.values),
-      },
-      newest,
-    },
-  );
-  if (subject === undefined) throw new TraceFailure('ChartUnavailable', 'the chart has no version');
-  return subject;
+  };
+  // The deployed chart needs a folder of its own.
+  return Workspace.use(space.limits, space.signal, work, options.turn);
 }
 
 /** What a force would do now, if the deployed chart can still be had, and renders. */
 async function uneditedUpgrade(
-  { context, before, chart }: Edit,
-  base: StoredRelease,
-  space: Workspace,
+  { base, before: settings, deployedChartPath: path }: EditedUpgrade,
+  context: Context,
 ): Promise<Upgrade | undefined> {
-  const isDeployedChart =
-    chart.version === base.chart.version &&
-    changedFiles(base.content, chart.content).length === 0 &&
-    !changedValues(base.content, chart.content, chart.subcharts);
-  const options = { ...context.options, chart: isDeployedChart ? chart.path : undefined };
-  const rendered = { ...base, integers: integerAssignments(before, base.values) };
+  const { sources, space } = context;
+  const rendered = { ...base, integers: integerAssignments(settings, base.values) };
   try {
-    const subject = await gather(
-      { ...context, settings: before, options, space, evidence: new Evidence(context.evidence.ports) },
-      { rendered, stored: base, newest: base },
+    const chart = await (path === undefined
+      ? deployedChart(rendered, settings, { ...sources, space }, base)
+      : localChart(path, rendered, settings, space, base));
+    if (chart === undefined) return undefined;
+    const subject = await openSubject(
+      { action: 'upgrade', settings, chart, rendered, newest: base },
+      context,
     );
-    return subject && (await foresee(subject, await reproduce(subject)));
+    return await foresee(subject, await reproduce(subject));
   } catch (error) {
     if (error instanceof TraceFailure) return undefined;
     throw error;
   }
 }
 
-function noted(forecast: Forecast, notes: Edit['notes']): Assessment {
-  return {
-    conclusion: { ...forecast, notes: [...notes.filter((note) => note !== false), ...forecast.notes] },
-  };
-}
+export type { FluxAction } from './assessment.js';

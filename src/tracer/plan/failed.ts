@@ -1,35 +1,34 @@
 /** A release whose last revision failed is forced when, and only when, that has a better chance than before. */
 import { describeRef } from '../../domain/refs.js';
+import type { Failed } from '../../flux/release-state.js';
 import { compare } from '../compare/differences.js';
 import { isUnready } from '../dry-run/readiness.js';
 import { unappliedPaths } from '../dry-run/compare-live.js';
-import type { Manifest, Render } from '../render/manifest.js';
+import type { Manifest } from '../render/manifest.js';
 import { leftFailed, inputsFor, stale, withUpgrade, type Assessment } from './assessment.js';
 import { anyDiffers, isMissing, withSideEffects } from '../upgrade/effects.js';
 import { reproduce } from '../upgrade/reproduce.js';
 import type { Subject } from '../upgrade/subject.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 
-export interface Failure {
-  readonly failed: Render;
-  /** The last revision that succeeded, or the rollback to it. */
-  readonly deployed?: Manifest;
-  /** Helm's account of the failure. */
-  readonly description: string;
-  readonly isRolledBack: boolean;
-  /** It was our force, and Flux does not retry by itself. */
-  readonly mayRetry: boolean;
-}
-
 const NEVER_READY = /timed? ?out|deadline exceeded|not ready|failed early/i;
 
-export async function assessFailed(given: Subject, failure: Failure): Promise<Assessment> {
-  const { failed, deployed = [], isRolledBack, mayRetry, description } = failure;
+export async function assessFailed(given: Subject, state: Failed): Promise<Assessment> {
+  const {
+    isRolledBack,
+    mayRetry,
+    failed: { description },
+  } = state;
+  const failed = await given.parse(state.failed);
+  const deployed = state.deployed ? (await given.parse(state.deployed)).objects : [];
   const { renders, compared } = await reproduce({ ...given, stored: failed });
   const rendersOtherwise = anyDiffers(compared, new Set());
   const subject = {
     ...given,
-    stored: { objects: baseOf(given, failure), hooks: failed.hooks },
+    stored: {
+      objects: isRolledBack ? given.stored.objects : partlyApplied(given, deployed),
+      hooks: failed.hooks,
+    },
     tried: [failed.objects, deployed],
   };
   const hasLoss = !isRolledBack && subject.stored.objects.some((object) => isMissing(object, subject.absent));
@@ -54,8 +53,7 @@ export async function assessFailed(given: Subject, failure: Failure): Promise<As
 }
 
 /** What the cluster has of the release. A failed revision may not have got to create an object, or to delete one. */
-function baseOf({ stored, absent }: Subject, { deployed = [], isRolledBack }: Failure): Manifest {
-  if (isRolledBack) return stored.objects;
+function partlyApplied({ stored, absent }: Subject, deployed: Manifest): Manifest {
   const [had, has] = [deployed, stored.objects].map((objects) => new Set(objects.map(({ id }) => id)));
   return [
     ...stored.objects.filter(({ id }) => !absent.has(id) || had?.has(id)),
@@ -83,7 +81,7 @@ function retry(upgrade: Upgrade): Assessment | Promise<Assessment> {
   if (first === undefined || effects.some(({ action, due }) => due && action === 'Add'))
     return stale(upgrade);
   const { ref } = first;
-  subject.evidence.dependOn({
+  subject.log.dependOn({
     ...ref,
     version: '',
     recheck: ([now]) => (isUnready(ref, now) ? 'current' : 'outdated'),

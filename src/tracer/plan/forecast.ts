@@ -1,9 +1,10 @@
 import { distinct } from '../../domain/distinct.js';
-import type { Forecast, Harm, InputChange } from '../../domain/trace/plan.js';
+import { asText, valueAt } from '../../domain/paths.js';
+import type { Harm } from '../../domain/trace/harms.js';
+import type { Forecast, InputChange } from '../../domain/trace/plan.js';
 import { queryId } from '../../domain/trace/query.js';
-import { bodyOf } from '../compare/differences.js';
-import { asText, valueAt } from '../compare/fields.js';
 import { changesSince, type Inputs } from '../inputs/inputs.js';
+import { bodyOf } from '../render/manifest.js';
 import { changeOf, type Effect } from '../upgrade/effects.js';
 import { planIdOf } from './plan-id.js';
 import { restartsOf } from '../upgrade/restarts.js';
@@ -15,21 +16,26 @@ export function forecastOf(upgrade: Upgrade, harms: readonly Harm[]): Forecast {
   const { subject, effects, live, inputs, unserved } = upgrade;
   const hooks = upgrade.hooks.map(({ ref, hook }) => ({ ...ref, events: hook.events }));
   const skipped =
-    live.skipped && `the dry run was skipped, as ${live.skipped}; only what reading shows was checked`;
-  const isRefused = !skipped && harms.some(({ reason }) => reason === 'WouldFail');
+    live.skipped &&
+    `the dry run was skipped, because ${live.skipped}; the plan is based on reading the live objects only`;
+  const isRefused = !skipped && harms.some(({ code }) => code === 'WouldFail' || code === 'NotOwned');
   return {
-    ...renderedForecast(subject, effects, inputs),
+    ...renderedForecast(subject, effects, inputs, harms),
     id: planIdOf(upgrade),
     hooks,
     notes: [...notesOn(subject, hooks), ...(skipped ? [skipped] : [])],
     dryRun: isRefused ? 'refused' : skipped ? 'skipped' : 'passed',
     unserved,
-    harms,
   };
 }
 
 /** As much of a forecast as a render gives, with no word from the API server. */
-export function renderedForecast(subject: Subject, effects: readonly Effect[], inputs: Inputs): Forecast {
+export function renderedForecast(
+  subject: Subject,
+  effects: readonly Effect[],
+  inputs: Inputs,
+  harms: readonly Harm[] = [],
+): Forecast {
   const due = effects.filter((effect) => effect.due);
   return {
     state: 'stale',
@@ -46,16 +52,16 @@ export function renderedForecast(subject: Subject, effects: readonly Effect[], i
     leftover: false,
     failedRelease: subject.failure !== undefined || subject.tried !== undefined,
     unserved: [],
-    harms: [],
+    harms,
   };
 }
 
-function causesOf({ since }: Subject, due: readonly Effect[], inputs: Inputs): InputChange[] | undefined {
+function causesOf({ baseline }: Subject, due: readonly Effect[], inputs: Inputs): InputChange[] | undefined {
   const deleted = due
     .filter(({ action }) => action === 'Restore')
     .map(({ lineage }): InputChange => ({ ...lineage.ref, version: '', change: 'deleted' }));
   if (deleted.length > 0 && deleted.length === due.length) return deleted;
-  const changed = since ? changesSince(since, inputs).causes : [];
+  const changed = baseline ? changesSince(baseline, inputs).causes : [];
   return changed.length > 0 ? distinct([...changed, ...deleted], queryId) : undefined;
 }
 

@@ -1,14 +1,13 @@
 import { createHmac } from 'node:crypto';
 import { field, isRecord, stringAt } from '../../domain/json.js';
+import { asText, valueAt } from '../../domain/paths.js';
 import { refId, sameKind, SECRET } from '../../domain/refs.js';
-import { bodyOf } from '../compare/differences.js';
-import { asText, valueAt } from '../compare/fields.js';
 import { stablePart } from '../compare/random-text.js';
-import type { ManifestObject } from '../render/manifest.js';
+import { bodyOf, type ManifestObject } from '../render/manifest.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 
 /**
- * A digest of what the force would write, less what it would draw by chance. Its key is the stored release, so that
+ * A digest of what the force would write, less its random parts. Its key is the stored release, so that
  * nobody who may not read Secrets can test a guess at a value against it.
  */
 export function planIdOf({
@@ -31,7 +30,7 @@ export function planIdOf({
     const [one, other] = versionsOf(hook);
     return [refId(ref), hook.events, withoutChance(one, other)];
   });
-  const digest = createHmac('sha256', subject.secret ?? secretUids(subject));
+  const digest = createHmac('sha256', subject.release.bytes ?? secretUids(subject));
   for (const part of [...written, ...run].map((each) => JSON.stringify(each)).sort()) digest.update(part);
   return digest.digest('hex').slice(0, 12);
 }

@@ -12,7 +12,7 @@ import type { Subject } from '../upgrade/subject.js';
 
 /** `isUninstalled`: the chart did render, and Flux removed the install when it failed. */
 export async function assessUnstored(subject: Subject, isUninstalled: boolean): Promise<Assessment> {
-  const { release, stored, absent, vocabulary, answers, since, render, observer } = subject;
+  const { release, stored, absent, vocabulary, answers, baseline, render, observer } = subject;
   if (!vocabulary.readsCluster) return leftFailed(subject, 'its chart looks nothing up');
   observer.step?.('rendering what Flux tried');
   let next: Render;
@@ -29,17 +29,17 @@ export async function assessUnstored(subject: Subject, isUninstalled: boolean): 
 
   const inputs = inputsFor(subject);
   if (isUninstalled) {
-    if (!since || changesSince(since, inputs).causes.length === 0)
+    if (!baseline || changesSince(baseline, inputs).causes.length === 0)
       return leftFailed(subject, 'no input has been seen to change since');
   } else if (await unlessItFails(render({ mode: release.mode, overrides: 'empty' }))) {
-    return leftFailed(subject, 'not for want of a lookup');
+    return leftFailed(subject, 'the failure is not caused by a missing lookup');
   }
   const effects = (await compare(stored.objects, [next.objects])).flatMap((lineage) =>
     effectsOn({ ...lineage, next: lineage.renders[0] }, lineage.paths, absent),
   );
   // There is no live object to harm, or else Flux is about to run this very upgrade by itself.
   const notes = [
-    `the chart renders now, so a force asks Flux to ${release.revision === 0 ? 'install' : 'upgrade'} it at once; harms are not looked for`,
+    `the chart renders now, so a force asks Flux to ${release.revision === 0 ? 'install' : 'upgrade'} it at once; the plan is not checked for harm`,
   ];
   return { conclusion: { ...renderedForecast(subject, effects, inputs), notes }, inputs };
 }

@@ -5,6 +5,7 @@ import { isValidName, isValidNamespace, kindId } from '../../domain/refs.js';
 import { groupOf, parseApiRequest, type ApiRequest } from '../load/api-request.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
 import { byteBudget } from '../../domain/trace/limits.js';
+import { ruleToGrant } from '../load/forbidden.js';
 import type { Ports } from '../ports.js';
 import type { Workspace } from '../workspace.js';
 
@@ -23,7 +24,7 @@ export interface Lookup {
 /** By `refId`, the objects to show in place of the real ones, or undefined to hide one. */
 type Replacements = ReadonlyMap<string, unknown>;
 
-/** A cluster that is not. In an `empty` one, every lookup finds nothing. */
+/** Made-up answers for the render of an experiment. With `empty`, every lookup finds nothing. */
 export type Overrides = Replacements | 'empty';
 
 export interface ServedKind {
@@ -150,7 +151,9 @@ export class Answers {
       throw new TraceFailure('ApiError', `${cannot}: the API server answered ${answer.status}`);
     }
     const refusal = stringAt(parseJson(answer.body.toString()), 'message') ?? '';
-    const hint = refusal.includes('cannot impersonate') ? '; grant impersonate on that service account' : '';
+    const hint = refusal.includes('cannot impersonate')
+      ? '; grant impersonate on that service account'
+      : ruleToGrant(path, user);
     throw new TraceFailure('Forbidden', `${cannot}: forbidden${hint}`);
   }
 }

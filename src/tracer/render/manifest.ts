@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import type { HelmSettings } from '../../domain/helm-settings.js';
-import { field, isRecord, stringAt } from '../../domain/json.js';
+import { field, isRecord, parseJson, stringAt } from '../../domain/json.js';
 import {
   HELM_RELEASE,
   isValidKind,
@@ -45,6 +45,8 @@ export interface Hook extends ManifestObject {
 export interface Render {
   readonly objects: Manifest;
   readonly hooks: readonly Hook[];
+  /** The major version of the helm that rendered it. Unset for a stored revision. */
+  readonly helmMajor?: number;
 }
 
 export interface ManifestContext {
@@ -63,6 +65,10 @@ const HELM_FILE = 'postrenderer.helm.sh/postrender-filename';
 const HOOK = 'helm.sh/hook';
 /** Helm drops a hook that names any other. */
 const HOOK_EVENT = /^((pre|post)-(install|delete|upgrade|rollback)|test)$/;
+
+export function bodyOf({ json }: ManifestObject): unknown {
+  return parseJson(json);
+}
 
 export function isHook(document: unknown): boolean {
   return HOOK in recordAt(document, 'metadata', 'annotations');

@@ -26,8 +26,6 @@ export class Renderer {
   readonly #renders = new Map<string, Promise<Render>>();
   readonly #documents = new Map<string, Promise<Found[]>>();
   readonly #texts = new Map<string, string>();
-  /** That of the helm on PATH. It is known after the first render. */
-  helmMajor: number | undefined;
 
   constructor(helm: HelmSettings, setting: Setting, observer: Observer) {
     this.#helm = helm;
@@ -50,7 +48,6 @@ export class Renderer {
       throw error;
     });
     this.#observer.rendered?.('succeeded');
-    this.helmMajor = rendered.helmMajor;
     return once(this.#renders, digestOf(rendered.manifest, ...rendered.hooks), async () => {
       const { manifests, hooks, untouchedHooks } = await postRender(
         rendered,
@@ -58,7 +55,8 @@ export class Renderer {
         release.hooks,
         space,
       );
-      return withoutTwins(await this.#read([manifests, 'flux'], [hooks, 'flux'], [untouchedHooks, 'helm']));
+      const render = await this.#read([manifests, 'flux'], [hooks, 'flux'], [untouchedHooks, 'helm']);
+      return { ...withoutDuplicates(render), helmMajor: rendered.helmMajor };
     });
   }
 
@@ -116,8 +114,8 @@ export class Renderer {
   }
 }
 
-/** Flux's post-renderer refuses an object that stands twice. */
-function withoutTwins(render: Render): Render {
+/** Flux's post-renderer refuses an object that is rendered twice. */
+function withoutDuplicates(render: Render): Render {
   const keys = new Set<string>();
   for (const { id, ref, resource, declaredNamespace } of render.objects) {
     if (keys.size === keys.add(`${id} ${resource?.apiVersion ?? ''} ${declaredNamespace ?? ''}`).size) {

@@ -26,7 +26,7 @@ const GO_OUT_OF_MEMORY =
 /** Runs helm or kustomize with limits on time, memory and output, and without our environment variables. */
 export async function runContained(space: Workspace, command: Command): Promise<Exit> {
   const { program, env } = command;
-  const { seconds, memoryBytes, releaseBytes } = space.limits;
+  const { renderSeconds: seconds, memoryBytes, releaseBytes } = space.limits;
   const signals = [space.signal, ...(command.signals ?? [])].filter((signal) => signal !== undefined);
   for (const signal of signals) signal.throwIfAborted();
   space.countRun();

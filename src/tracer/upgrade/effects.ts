@@ -3,14 +3,15 @@ import { distinct } from '../../domain/distinct.js';
 import { groupBy } from '../../domain/group-by.js';
 import { stringAt } from '../../domain/json.js';
 import { runsToCompletion } from '../../domain/inventory.js';
+import { formatPath, overlap, valueAt, type Path } from '../../domain/paths.js';
 import type { Change } from '../../domain/trace/plan.js';
 import type { Action } from '../../domain/trace/policy.js';
-import { bodyOf, type Compared } from '../compare/differences.js';
-import { changedPaths, formatPath, overlap, valueAt, type Path } from '../compare/fields.js';
+import type { Compared } from '../compare/differences.js';
+import { changedPaths } from '../compare/fields.js';
 import type { Lineage } from '../compare/pairing.js';
 import { alreadyHas, asServed, belongsTo, keepsContent } from '../dry-run/compare-live.js';
 import type { Live } from '../dry-run/dry-run.js';
-import type { ManifestObject } from '../render/manifest.js';
+import { bodyOf, type ManifestObject } from '../render/manifest.js';
 
 /** Something that the upgrade would do to one object. */
 export interface Effect {

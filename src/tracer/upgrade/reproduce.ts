@@ -1,12 +1,13 @@
 import { parseJson } from '../../domain/json.js';
+import { valueAt, type Path } from '../../domain/paths.js';
 import { sameKind, SECRET } from '../../domain/refs.js';
 import { chanceIn, secondAfter } from '../compare/chance.js';
-import { bodyOf, compare, type Compared } from '../compare/differences.js';
-import { changedPaths, valueAt, type Path } from '../compare/fields.js';
+import { compare, type Compared } from '../compare/differences.js';
+import { changedPaths } from '../compare/fields.js';
 import { isLasting } from '../../domain/trace/failure.js';
 import { lookupOf } from '../inputs/inputs.js';
 import type { Overrides } from '../render/answers.js';
-import type { Manifest, ManifestObject, Render } from '../render/manifest.js';
+import { bodyOf, type Manifest, type ManifestObject, type Render } from '../render/manifest.js';
 import { anyDiffers } from './effects.js';
 import { isWorkload } from './restarts.js';
 import type { Subject } from './subject.js';

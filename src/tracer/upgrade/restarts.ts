@@ -1,8 +1,8 @@
 import { distinct } from '../../domain/distinct.js';
 import { field, stringAt } from '../../domain/json.js';
+import { overlap } from '../../domain/paths.js';
 import { kindId, refId, type Kind, type Ref } from '../../domain/refs.js';
-import { bodyOf } from '../compare/differences.js';
-import { overlap } from '../compare/fields.js';
+import { bodyOf } from '../render/manifest.js';
 import type { Effect } from './effects.js';
 
 /** The kinds that replace their pods when `spec.template` changes. */

@@ -12,8 +12,8 @@ export function applyMethodOf({ settings: { upgrade }, release }: Subject): Appl
   return upgrade.force ? 'replace' : 'client-side';
 }
 
-/** The hooks that the force runs, each with the events for which it does. */
-export function running(hooks: readonly Hook[], { settings: { upgrade, test } }: Subject): Hook[] {
+/** The hooks that the install or upgrade runs, each with the events for which it does. */
+export function running(hooks: readonly Hook[], { action, settings: { upgrade, test } }: Subject): Hook[] {
   const included = test.filters.filter(({ exclude }) => !exclude);
   const isTested = (hook: string): boolean =>
     test.enable &&
@@ -21,19 +21,22 @@ export function running(hooks: readonly Hook[], { settings: { upgrade, test } }:
     (included.length === 0 || included.some(({ name }) => name === hook));
   return hooks.flatMap((hook) => {
     const events = hook.events.filter((event) =>
-      event === 'test' ? isTested(hook.ref.name) : event.endsWith('-upgrade') && !upgrade.disableHooks,
+      event === 'test' ? isTested(hook.ref.name) : event.endsWith(`-${action}`) && !upgrade.disableHooks,
     );
     return events.length > 0 ? [{ ...hook, events }] : [];
   });
 }
 
 export function notesOn(subject: Subject, hooks: readonly HookRun[]): string[] {
-  const { crds } = subject.settings.upgrade;
+  const isUpgrade = subject.action === 'upgrade';
+  const crds = isUpgrade ? subject.settings.upgrade.crds : undefined;
   return [
-    applyMethodOf(subject) === 'replace' && 'upgrade.force: every object is replaced, not patched',
+    isUpgrade &&
+      applyMethodOf(subject) === 'replace' &&
+      'upgrade.force: every object is replaced, not patched',
     crds === 'Create' && "upgrade.crds: the chart's CRDs are created where they are absent",
     crds === 'CreateReplace' && "upgrade.crds: the chart's CRDs are created or replaced",
     hooks.some(({ events }) => events.includes('test')) &&
-      "test.enable: the chart's tests run after the upgrade",
+      `test.enable: the chart's tests run after the ${subject.action}`,
   ].filter((note) => note !== false);
 }

@@ -1,5 +1,8 @@
 import type { HelmSettings } from '../../domain/helm-settings.js';
-import type { Evidence } from '../load/read-log.js';
+import type { Ref } from '../../domain/refs.js';
+import type { Finding } from '../../domain/trace/finding.js';
+import type { Chart } from '../load/deployed-chart.js';
+import type { ReadLog } from '../load/read-log.js';
 import type { Renderable, StoredRelease } from '../../flux/stored-release.js';
 import type { Vocabulary } from '../load/vocabulary.js';
 import type { Inputs } from '../inputs/inputs.js';
@@ -8,23 +11,35 @@ import type { Observer } from '../ports.js';
 import type { Answers } from '../render/answers.js';
 import type { Variation } from '../render/helm.js';
 import type { Manifest, Render } from '../render/manifest.js';
-import type { Renderer } from '../render/renderer.js';
 import type { Absent } from './effects.js';
 
-/** One release, and the means to find out what a force would do to it. */
-export interface Subject {
-  /** `revision` is the newest, and `mode` that of the last render of Flux's. */
-  readonly release: Pick<Renderable, 'name' | 'namespace' | 'revision' | 'mode'> &
-    Partial<Pick<StoredRelease, 'helmMajor' | 'applyMethod'>>;
-  /** The newest revision's stored bytes. */
-  readonly secret?: Buffer;
+/** What to render, and what to compare it with. */
+export interface Setup {
+  readonly action: 'install' | 'upgrade';
+  /** For an install, `upgrade` has what `spec.install` says. */
   readonly settings: HelmSettings;
+  readonly chart: Chart;
+  /** The chart's version and the values. */
+  readonly rendered: Renderable;
+  /** The revision that the upgrade starts from. */
+  readonly newest?: StoredRelease;
+  /** Namespaces that do not exist yet, and will by the time of the install. */
+  readonly comingNamespaces?: readonly string[];
+}
+
+/** One release, and the means to find out what an upgrade would do to it. All later steps reach the outside through it. */
+export interface Subject extends Pick<Setup, 'action' | 'settings' | 'comingNamespaces'> {
+  /** `revision` is the newest, and `mode` that of Flux's last render. */
+  readonly release: Pick<Renderable, 'name' | 'namespace' | 'revision' | 'mode'> &
+    Partial<Pick<StoredRelease, 'helmMajor' | 'applyMethod' | 'deployedAt' | 'bytes'>>;
   /** Flux's reason, if its last attempt has left the release not Ready. */
   readonly failure?: string;
   /** Whether Flux's drift detection corrects what it finds. */
   readonly correctsDrift: boolean;
   /** What the upgrade starts from. */
   readonly stored: Render;
+  /** Whether the cluster has each of those objects. */
+  readonly objects: Finding['objects'];
   readonly absent: Absent;
   readonly vocabulary: Vocabulary;
   /** The files in which the source's chart differs from the deployed one of the same version. */
@@ -33,16 +48,19 @@ export interface Subject {
   readonly subchartsUnchecked?: boolean;
   /** The API groups of the CRDs that Flux creates from `crds/` before it upgrades. */
   readonly comingGroups: readonly string[];
-  /** What the lookups found when the release was last in sync or upgraded, if this process saw that. */
-  readonly since?: Inputs;
+  /** What the lookups found when the release was last in sync. */
+  readonly baseline?: Inputs;
   /** Revisions of a failed release. A value that one of them has is nothing to fall back to. */
   readonly tried?: readonly Manifest[];
-  readonly renderer: Pick<Renderer, 'stored' | 'helmMajor'>;
-  readonly answers: Pick<Answers, 'lookups'>;
-  readonly evidence: Pick<Evidence, 'terminating' | 'unchanged' | 'dependOn'>;
+  readonly answers: Pick<Answers, 'lookups' | 'missedGroups'>;
+  readonly log: Pick<ReadLog, 'dependOn' | 'dependOnContent'>;
   readonly dryRun: Pick<DryRun, 'run'>;
   readonly observer: Observer;
   readonly render: (variation: Variation) => Promise<Render>;
+  /** The objects and hooks of a stored revision. */
+  readonly parse: (revision: StoredRelease) => Promise<Render>;
+  /** Those of the namespaces that are being deleted. */
+  readonly terminating: (namespaces: readonly string[]) => Promise<Ref[]>;
   /** The revision before the rendered one, if Helm still has it. */
   readonly previous: () => Promise<{ readonly objects: Manifest; readonly otherChart: boolean } | undefined>;
 }

@@ -21,7 +21,7 @@ export interface Upgrade {
   readonly effects: readonly Effect[];
   /** Those that run. `ref` has `*` for what is random in a name. */
   readonly hooks: readonly { readonly ref: Ref; readonly hook: Hook }[];
-  /** By the id of an object or hook of the upgrade, the same from a second render, if the chart draws on chance. */
+  /** By the id of an object or hook of the upgrade, the same from a second render, if the chart has random output. */
   readonly twins: ReadonlyMap<string, ManifestObject>;
   readonly live: Live;
   readonly overwrites: readonly (Overwrite & { readonly lineage: Lineage })[];
@@ -31,15 +31,15 @@ export interface Upgrade {
   readonly inputs: Inputs;
   /** Unset if this process has not seen what made the release stale. */
   readonly inputChanges?: InputChanges;
-  /** The upgrade as it would be on a cluster that is not, unless the chart fails there. */
+  /** Renders the upgrade on made-up answers. Resolves to undefined if the chart fails on them. */
   readonly whatIf: (overrides: Overrides) => Promise<Render | undefined>;
 }
 
-/** Renders the upgrade, and holds it against the live cluster. It rejects if the chart fails as an upgrade. */
+/** Renders the upgrade, and compares it with the live cluster. It rejects if the chart fails as an upgrade. */
 export async function foresee(subject: Subject, reproduction: Reproduction): Promise<Upgrade> {
   const { release, stored, absent, render, answers, vocabulary, observer } = subject;
-  const mode = { upgradeTo: release.revision + 1 };
-  observer.step?.(`rendering the upgrade to revision ${mode.upgradeTo}`);
+  const mode = subject.action === 'install' ? 'install' : { upgradeTo: release.revision + 1 };
+  observer.step?.(`rendering the ${subject.action}`);
   const next = await render({ mode });
   const renderedAt = Date.now();
   const { lookups } = answers;
@@ -59,11 +59,15 @@ export async function foresee(subject: Subject, reproduction: Reproduction): Pro
   const hooks = running(next.hooks, subject);
   const removed = planned.flatMap(({ lineage }) => (lineage.next ? [] : (lineage.stored ?? [])));
   const namespaces = next.objects.flatMap(({ ref }) => ref.namespace ?? []);
-  observer.step?.('asking the API server what it would make of it');
+  observer.step?.('dry-running it on the API server');
   const [twin, live, terminating] = await Promise.all([
     renderTwin(),
-    subject.dryRun.run(next.objects, [...removed, ...hooks.filter(({ ref }) => !ref.name.includes('*'))]),
-    subject.evidence.terminating([...new Set([release.namespace, ...namespaces])]),
+    subject.dryRun.run(
+      next.objects,
+      [...removed, ...hooks.filter(({ ref }) => !ref.name.includes('*'))],
+      subject.comingNamespaces,
+    ),
+    subject.terminating([...new Set([release.namespace, ...namespaces])]),
   ]);
 
   const method = applyMethodOf(subject);
@@ -79,7 +83,7 @@ export async function foresee(subject: Subject, reproduction: Reproduction): Pro
   ]);
   const hookLineages = pair([], [hooks, running(twin.hooks, subject)]);
   const inputs = inputsOf(lookups, new Set([...stored.objects, ...next.objects].map(({ id }) => id)));
-  const changes = subject.since && changesSince(subject.since, inputs);
+  const changes = subject.baseline && changesSince(subject.baseline, inputs);
   let empty: Promise<Render | undefined> | undefined;
   const whatIf = (overrides: Overrides): Promise<Render | undefined> =>
     unlessItFails(render({ mode, overrides }));
@@ -118,10 +122,10 @@ function twinsOf(lineages: readonly Lineage[]): Map<string, ManifestObject> {
 }
 
 /** A change that is live already, an overwrite and a refusal all last only while the object stays as it is. */
-function dependOnLive({ evidence }: Subject, live: Live, lineages: readonly Lineage[]): void {
+function dependOnLive({ log }: Subject, live: Live, lineages: readonly Lineage[]): void {
   for (const { stored, next } of new Set(lineages)) {
     const object = next ?? stored;
     const now = live.objects.get(object?.id ?? '')?.now;
-    if (object && now !== undefined) evidence.unchanged(object.ref, now);
+    if (object && now !== undefined) log.dependOnContent(object.ref, now);
   }
 }

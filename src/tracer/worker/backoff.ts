@@ -1,17 +1,17 @@
 /** Why a trace is made: the finding is outdated, may be, or rests on something that cannot be watched. */
-export type Occasion = 'outdated' | 'drifting' | 'failing';
+export type Occasion = 'outdated' | 'noisy' | 'failing';
 
 /** The wait after so many traces in a row that changed nothing, in seconds. The last one repeats. */
 const WAITS: Readonly<Record<Occasion, readonly number[]>> = {
   outdated: [0, 0, 0, 0, 0, 1, 2, 5, 10],
-  drifting: [1, 4, 15, 60],
+  noisy: [1, 4, 15, 60],
   failing: [2, 10, 30, 60, 300, 900],
 };
 /** A trace that comes this much later than it could have was not part of a flood. */
 const CALM_MS = 10_000;
 
 /** How soon another pass over one release is worth making. */
-export class Pacing {
+export class Backoff {
   #idle = { outdated: 0, other: 0 };
   #endedAt = 0;
 

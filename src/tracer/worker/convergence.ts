@@ -22,7 +22,7 @@ interface Staleness {
 }
 
 /** Tells a release that its own upgrade leaves stale, such as by rendering its own resourceVersion, from one whose input has moved on. */
-export class Settling {
+export class Convergence {
   #last: Staleness | 'fresh' | undefined;
 
   judge(object: KubeObject, conclusion: Conclusion, outside: Outside): Conclusion {
@@ -36,11 +36,11 @@ export class Settling {
     // A lost object is worth a force even so.
     const isHeld =
       leftover && upgrades >= MAX_UPGRADES && !conclusion.changes.some(({ action }) => action === 'Restore');
-    const message = `each of ${MAX_UPGRADES} upgrades in a row has itself left the release stale again; mend the chart, or approve the plan`;
+    const detail = `each of ${MAX_UPGRADES} upgrades in a row has itself left it stale again`;
     return {
       ...conclusion,
       leftover,
-      harms: isHeld ? [...conclusion.harms, { reason: 'NeverSettles', message }] : conclusion.harms,
+      harms: isHeld ? [...conclusion.harms, { code: 'NeverSettles', detail }] : conclusion.harms,
     };
   }
 

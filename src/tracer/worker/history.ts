@@ -2,14 +2,15 @@ import type { KubeObject } from '../../domain/objects.js';
 import type { Conclusion, Finding } from '../../domain/trace/finding.js';
 import { queryId } from '../../domain/trace/query.js';
 import type { Inputs } from '../inputs/inputs.js';
-import { learn, type Noise, type PassResult } from './ignored-fields.js';
-import type { Pass } from '../trace.js';
-import { Settling } from './convergence.js';
+import { Vocabulary } from '../load/vocabulary.js';
+import { learn, type Noise, type Change } from './ignored-fields.js';
+import type { Trace } from '../trace.js';
+import { Convergence } from './convergence.js';
 
 /** What the passes over one release add up to: its finding, and what its inputs were before it went stale. */
 export class History {
   finding: Finding | undefined;
-  readonly #settling = new Settling();
+  readonly #convergence = new Convergence();
   #noise = new Map<string, Noise>();
   #gist: string | undefined;
   #baseline: Inputs | undefined;
@@ -21,13 +22,21 @@ export class History {
     return this.#latest && this.#latest.revision !== revision ? this.#latest.inputs : this.#baseline;
   }
 
-  /** `wasDrifting`: only fields that had been seen not to matter had changed. `now` is the time of day. */
-  record(release: KubeObject, revision: number, pass: Pass, wasDrifting: boolean, now: number): PassResult {
-    const { basis, dependencies, objects, provisional, lookups, vocabulary, inputs } = pass;
-    const gist = gistOf(pass.conclusion);
+  /** `wasNoise`: only fields that had been seen not to matter had changed. `now` is the time of day. */
+  record(release: KubeObject, revision: number, trace: Trace, wasNoise: boolean, now: number): Change {
+    const {
+      basis,
+      dependencies,
+      objects,
+      provisional,
+      lookups,
+      vocabulary = new Vocabulary(),
+      inputs,
+    } = trace;
+    const gist = gistOf(trace.conclusion);
     const sameBasis = this.finding?.basis === basis;
     const result =
-      sameBasis && gist === this.#gist ? 'same' : sameBasis && wasDrifting ? 'drifted' : 'changed';
+      sameBasis && gist === this.#gist ? 'same' : sameBasis && wasNoise ? 'noise-mattered' : 'changed';
     this.#gist = gist;
     this.#noise = new Map(
       lookups.map((lookup) => {
@@ -37,7 +46,7 @@ export class History {
       }),
     );
     if (inputs) {
-      this.#baseline = pass.conclusion.state === 'stale' ? this.inputsBefore(revision) : inputs;
+      this.#baseline = trace.conclusion.state === 'stale' ? this.inputsBefore(revision) : inputs;
       this.#latest = { revision, inputs };
     }
 
@@ -50,8 +59,8 @@ export class History {
       objects,
       provisional,
       conclusion: this.#withShrinking(
-        this.#settling.judge(release, pass.conclusion, new Map(outside)),
-        pass,
+        this.#convergence.judge(release, trace.conclusion, new Map(outside)),
+        trace,
         now,
       ),
       dependencies: [...dependencies, ...noise.map(({ dependency }) => dependency)],
@@ -61,7 +70,7 @@ export class History {
   }
 
   /** Each further loss starts the wait again. */
-  #withShrinking(conclusion: Conclusion, { shrunk = [] }: Pass, now: number): Conclusion {
+  #withShrinking(conclusion: Conclusion, { shrunk = [] }: Trace, now: number): Conclusion {
     if (conclusion.state === 'unknown') return conclusion;
     const lengths = shrunk.join();
     if (lengths !== this.#shrunk?.lengths) this.#shrunk = { lengths, at: now };

@@ -1,8 +1,8 @@
-import { versionOf } from '../../domain/trace/freshness.js';
 import type { Dependency, Freshness } from '../../domain/trace/finding.js';
 import { hash } from '../../domain/hash.js';
 import { isRecord, stringAt } from '../../domain/json.js';
 import { sameKind, SECRET } from '../../domain/refs.js';
+import { versionOfAll } from '../../domain/trace/freshness.js';
 import { queryId } from '../../domain/trace/query.js';
 import type { Lookup } from '../render/answers.js';
 import type { Vocabulary } from '../load/vocabulary.js';
@@ -25,12 +25,12 @@ export interface Noise {
   readonly input: string;
 }
 
-/** How a trace ended, compared with the one before. `drifted`: otherwise, although only idle fields had changed. */
-export type PassResult = 'same' | 'changed' | 'drifted';
+/** How a trace ended, compared with the one before. `noise-mattered`: otherwise, although only idle fields had changed. */
+export type Change = 'same' | 'changed' | 'noise-mattered';
 
 /** A field that the chart names is likely to matter at some value, and is given up on more slowly. */
-const PASSES_TO_IDLE_NAMED = 3;
-const MAX_DRIFTING_OBJECTS = 1_000;
+const TRACES_TO_IGNORE_NAMED = 3;
+const MAX_COMPARED_OBJECTS = 1_000;
 /** A watch has the preferred version of an object, and lacks the last two. */
 const UNSEEN = ['apiVersion', 'kind', 'managedFields', 'kubectl.kubernetes.io/last-applied-configuration'];
 
@@ -38,36 +38,30 @@ export function learn(
   before: Noise | undefined,
   lookup: Lookup,
   vocabulary: Vocabulary,
-  result: PassResult,
+  result: Change,
 ): Noise {
   const { query, objects } = lookup;
-  const items = objects.map((object) => ({
-    metadata: {
-      uid: stringAt(object, 'metadata', 'uid') ?? '',
-      resourceVersion: stringAt(object, 'metadata', 'resourceVersion') ?? '',
-    },
-  }));
-  const version = versionOf({ state: 'present', items });
+  const version = versionOfAll(objects);
   const input = `${queryId(query)}@${version}`;
   // Secrets are never cached wholesale, and a long list would be hashed on the event loop.
   const isOpaque =
-    objects.length > MAX_DRIFTING_OBJECTS || (query.name === undefined && sameKind(query, SECRET));
+    objects.length > MAX_COMPARED_OBJECTS || (query.name === undefined && sameKind(query, SECRET));
   const fieldsIn = isOpaque ? opaqueFields : (object: unknown): Fields => fieldsOf(object, vocabulary);
   const fields = sum(objects.map(fieldsIn));
   const changed = before ? changedFields(before.fields, fields) : [];
   const idle = new Map(before?.idle);
   for (const name of idle.keys()) {
     const wasBusy = changed.includes(name);
-    if (result === 'drifted' && wasBusy) idle.delete(name);
+    if (result === 'noise-mattered' && wasBusy) idle.delete(name);
     else if (isNamed(name) && !wasBusy) idle.delete(name);
     // One more pass has to show that the new conclusion does not hang on it.
     else if (isNamed(name) && result === 'changed')
-      idle.set(name, Math.min(idle.get(name) ?? 0, PASSES_TO_IDLE_NAMED - 1));
+      idle.set(name, Math.min(idle.get(name) ?? 0, TRACES_TO_IGNORE_NAMED - 1));
   }
   if (result === 'same') for (const name of changed) idle.set(name, (idle.get(name) ?? 0) + 1);
 
   const ignored = new Set(
-    [...idle].flatMap(([name, passes]) => (isNamed(name) && passes < PASSES_TO_IDLE_NAMED ? [] : name)),
+    [...idle].flatMap(([name, traces]) => (isNamed(name) && traces < TRACES_TO_IGNORE_NAMED ? [] : name)),
   );
   const recheck = ignored.size === 0 ? undefined : tolerate(ignored, fields, fieldsIn);
   const isNews = before === undefined || changed.some((name) => !ignored.has(name));
@@ -96,7 +90,7 @@ function tolerate(
     // An input that has been emptied is the one that makes a force destructive.
     const tolerated = (name: string): boolean =>
       ignored.has(name) && (now.has(name) || name.startsWith('/status/'));
-    return changedFields(fields, now).every(tolerated) ? 'drifting' : 'outdated';
+    return changedFields(fields, now).every(tolerated) ? 'noisy' : 'outdated';
   };
 }
 

@@ -1,88 +1,149 @@
-import { groupBy } from '../../domain/group-by.js';
 import { URGENCIES, type Urgency } from '../../domain/trace/finding.js';
+import type { Turn } from '../ports.js';
 
 export interface QueueObserver {
   queued?(urgency: Urgency, depth: number): void;
   waited?(urgency: Urgency, seconds: number): void;
 }
 
-/** Lets another trace have this one's place for a while. Afterwards both go on, and the next waits the longer. */
-export type LendPlace = (until: Promise<void>) => void;
+/** How many traces, and how many runs of helm or kustomize, there may be at once. */
+export interface Slots {
+  readonly traces: number;
+  readonly programs: number;
+}
 
-interface Place {
+export interface Demand {
+  /** Names the trace to `hasten`. */
+  readonly key: unknown;
   readonly cluster: string;
-  isLent: boolean;
+  readonly urgency: Urgency;
 }
 
-interface Waiter {
-  readonly place: Place;
-  readonly since: number;
-  readonly admit: () => void;
+interface Job extends Demand {
+  queuedAt: number;
+  /** It is waiting for a remote cluster that has already kept it too long, and takes up no slot meanwhile. */
+  isAside: boolean;
+  readonly start: () => void;
 }
 
+interface Program {
+  readonly job: Job;
+  readonly eviction: AbortController;
+  readonly start: () => void;
+}
+
+/** How long a trace may wait for its remote cluster in all, before it makes way whenever it waits. */
+const REMOTE_WAIT_MS = 200;
 /** With this many traces waiting for it, a cluster gets no more. That bounds the memory that a slow one ties up. */
-const LENT_PER_CLUSTER = 2;
+const ASIDE_PER_CLUSTER = 2;
 
-/** Lets a few traces run at once: the most urgent first, and otherwise in turn. */
-export class PassQueue<Key> {
-  readonly #lines = new Map(URGENCIES.map((urgency) => [urgency, new Map<Key, Waiter>()]));
-  readonly #places = new Set<Place>();
+/** Runs a few traces at once: the most urgent first, and otherwise in turn. A slow cluster delays no other. */
+export class Scheduler {
+  readonly #queues = new Map(URGENCIES.map((urgency) => [urgency, new Map<unknown, Job>()]));
+  readonly #jobs = new Set<Job>();
+  readonly #queuedPrograms = new Set<Program>();
+  readonly #programs = new Set<Program>();
 
   constructor(
-    private readonly slots: number,
-    private readonly observer: QueueObserver,
+    private readonly slots: Slots,
+    private readonly observer: QueueObserver = {},
   ) {}
 
-  async run<T>(
-    key: Key,
-    cluster: string,
-    urgency: Urgency,
-    work: (lend: LendPlace) => Promise<T>,
-  ): Promise<T> {
-    const place = { cluster, isLent: false };
-    const setLent = (isLent: boolean): void => {
-      place.isLent = isLent;
-      this.#admit();
-    };
-    await new Promise<void>((admit) => {
-      this.#lines.get(urgency)?.set(key, { place, since: performance.now(), admit });
-      this.#admit();
+  async run<T>(demand: Demand, work: (turn: Turn) => Promise<T>): Promise<T> {
+    const job = await new Promise<Job>((resolve) => {
+      const queued: Job = {
+        ...demand,
+        queuedAt: performance.now(),
+        isAside: false,
+        start: () => resolve(queued),
+      };
+      this.#queues.get(demand.urgency)?.set(demand.key, queued);
+      this.#dispatch();
     });
     try {
-      return await work((until) => {
-        setLent(true);
-        void until.then(() => setLent(false));
+      return await work({
+        run: (program) => this.#runProgram(job, program),
+        awaitRemote: this.#timerOf(job),
       });
     } finally {
-      this.#places.delete(place);
-      this.#admit();
+      this.#jobs.delete(job);
+      this.#dispatch();
     }
   }
 
-  /** Moves a trace that is still waiting to a more urgent line. */
-  hasten(key: Key, urgency: Urgency): void {
+  /** Moves a trace that is still waiting to a more urgent queue. */
+  hasten(key: unknown, urgency: Urgency): void {
     for (const slower of URGENCIES.slice(URGENCIES.indexOf(urgency) + 1)) {
-      const waiter = this.#lines.get(slower)?.get(key);
-      if (waiter === undefined) continue;
-      this.#lines.get(slower)?.delete(key);
-      this.#lines.get(urgency)?.set(key, { ...waiter, since: performance.now() });
-      this.#admit();
+      const job = this.#queues.get(slower)?.get(key);
+      if (job === undefined) continue;
+      job.queuedAt = performance.now();
+      this.#queues.get(slower)?.delete(key);
+      this.#queues.get(urgency)?.set(key, job);
+      this.#dispatch();
     }
   }
 
-  #admit(): void {
-    const lent = [...this.#places].filter(({ isLent }) => isLent);
-    const lentIn = groupBy(lent, ({ cluster }) => cluster);
-    for (const [urgency, line] of this.#lines) {
-      for (const [key, { place, since, admit }] of line) {
-        if (this.#places.size - lent.length >= this.slots) break;
-        if ((lentIn.get(place.cluster)?.length ?? 0) >= LENT_PER_CLUSTER) continue;
-        line.delete(key);
-        this.#places.add(place);
-        this.observer.waited?.(urgency, (performance.now() - since) / 1000);
-        admit();
+  async #runProgram<T>(job: Job, work: (evicted: AbortSignal) => Promise<T>): Promise<T> {
+    const program = await new Promise<Program>((resolve) => {
+      const queued: Program = { job, eviction: new AbortController(), start: () => resolve(queued) };
+      this.#queuedPrograms.add(queued);
+      this.#dispatch();
+    });
+    try {
+      return await work(program.eviction.signal);
+    } catch (error) {
+      if (!program.eviction.signal.aborted) throw error;
+    } finally {
+      this.#programs.delete(program);
+      this.#dispatch();
+    }
+    // The trace keeps the answers that it has had, so the next run gets further.
+    return this.#runProgram(job, work);
+  }
+
+  /** Waits side by side count once. */
+  #timerOf(job: Job): Turn['awaitRemote'] {
+    let [leftMs, waits, since] = [REMOTE_WAIT_MS, 0, 0];
+    let timer: NodeJS.Timeout | undefined;
+    const setAside = (isAside: boolean): void => {
+      job.isAside = isAside;
+      this.#dispatch();
+    };
+    return (answer) => {
+      if (waits++ === 0)
+        [since, timer] = [performance.now(), setTimeout(setAside, Math.max(leftMs, 0), true)];
+      return answer.finally(() => {
+        if (--waits > 0) return;
+        clearTimeout(timer);
+        leftMs -= performance.now() - since;
+        if (job.isAside) setAside(false);
+      });
+    };
+  }
+
+  #dispatch(): void {
+    const aside = [...this.#jobs].filter(({ isAside }) => isAside);
+    for (const [urgency, queue] of this.#queues) {
+      for (const [key, job] of queue) {
+        if (this.#jobs.size - aside.length >= this.slots.traces) break;
+        if (aside.filter(({ cluster }) => cluster === job.cluster).length >= ASIDE_PER_CLUSTER) continue;
+        queue.delete(key);
+        this.#jobs.add(job);
+        this.observer.waited?.(urgency, (performance.now() - job.queuedAt) / 1000);
+        job.start();
       }
-      this.observer.queued?.(urgency, line.size);
+      this.observer.queued?.(urgency, queue.size);
+    }
+    for (const program of [...this.#queuedPrograms].filter(({ job }) => !job.isAside)) {
+      if (this.#programs.size < this.slots.programs) {
+        this.#queuedPrograms.delete(program);
+        this.#programs.add(program);
+        program.start();
+        continue;
+      }
+      // A helm that waits for a remote cluster still has its memory, so it cannot lend its slot. It is ended.
+      for (const { job, eviction } of this.#programs)
+        if (job.isAside && job.cluster !== program.job.cluster) eviction.abort();
     }
   }
 }

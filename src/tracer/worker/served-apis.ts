@@ -11,7 +11,7 @@ export type ServedApis = ReadonlyMap<string, string>;
 /** What a finding assumes of the served APIs. `.Capabilities` leaves no trace in a render's requests. */
 export interface ApiAssumption {
   readonly served: ServedApis;
-  readonly concerns: (group: string) => boolean;
+  readonly groups: readonly string[] | 'any';
 }
 
 const AGGREGATED = ['v2', 'v2beta1'].map(
@@ -48,11 +48,8 @@ export async function readServedApis(ports: Ports): Promise<ServedApis> {
   );
 }
 
-export function holds({ served, concerns }: ApiAssumption, now: ServedApis): boolean {
-  return (
-    served === now ||
-    [...served.keys(), ...now.keys()].every(
-      (group) => served.get(group) === now.get(group) || !concerns(group),
-    )
-  );
+export function isStillTrue({ served, groups }: ApiAssumption, now: ServedApis): boolean {
+  if (served === now) return true;
+  const concerned = groups === 'any' ? [...served.keys(), ...now.keys()] : groups;
+  return concerned.every((group) => served.get(group) === now.get(group));
 }

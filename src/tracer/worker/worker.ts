@@ -4,17 +4,16 @@ import { refId, type Ref } from '../../domain/refs.js';
 import { whyNotTraceable } from '../../domain/trace/basis.js';
 import { URGENCIES, type Finding, type Findings, type Urgency } from '../../domain/trace/finding.js';
 import { freshnessOf } from '../../domain/trace/freshness.js';
+import type { Tracer } from '../request.js';
+import { trace } from '../trace.js';
 import { History } from './history.js';
 import { clusterKey, KnownApis } from './known-apis.js';
-import { Pacing, type Occasion } from './backoff.js';
-import { runPass, type PassOptions } from '../trace.js';
-import { Patience } from './patience.js';
-import type { Observer } from '../ports.js';
-import { PassQueue, type QueueObserver } from './scheduler.js';
-import { RunSlots } from './run-slots.js';
-import { holds, type ApiAssumption, type ServedApis } from './served-apis.js';
+import { Backoff, type Occasion } from './backoff.js';
+import type { Observer, Turn } from '../ports.js';
+import { Scheduler, type QueueObserver } from './scheduler.js';
+import { isStillTrue, type ApiAssumption, type ServedApis } from './served-apis.js';
 
-export interface WorkerOptions extends Omit<PassOptions, 'signal' | 'observer' | 'inSlot'> {
+export interface WorkerOptions extends Tracer {
   /** How many traces, and how many runs of helm, there may be at once. */
   readonly concurrency: number;
   readonly observerOf: (target: Ref) => Observer;
@@ -31,7 +30,7 @@ interface TracedRelease {
   readonly target: Ref;
   remote?: RemoteRef;
   readonly history: History;
-  readonly pacing: Pacing;
+  readonly backoff: Backoff;
   readonly abort: AbortController;
   apis?: ApiAssumption;
   /** Its finding does not hold, for a reason that no read shows. */
@@ -48,17 +47,16 @@ interface TracedRelease {
 
 /** Traces releases in the background, as gates ask for it. */
 export class Worker implements Findings {
-  readonly #queue: PassQueue<TracedRelease>;
+  readonly #scheduler: Scheduler;
   readonly #releases = new Map<string, TracedRelease>();
   readonly #options: WorkerOptions;
-  readonly #runSlots: RunSlots;
   readonly #apis: KnownApis;
   #stopped = false;
 
   constructor(options: WorkerOptions) {
     this.#options = options;
-    this.#queue = new PassQueue(options.concurrency, options.queueObserver);
-    this.#runSlots = new RunSlots(options.concurrency);
+    const { concurrency, queueObserver } = options;
+    this.#scheduler = new Scheduler({ traces: concurrency, programs: concurrency }, queueObserver);
     this.#apis = new KnownApis(options.ports);
   }
 
@@ -73,7 +71,7 @@ export class Worker implements Findings {
     const release: TracedRelease = this.#releases.get(refId(target)) ?? {
       target,
       history: new History(),
-      pacing: new Pacing(),
+      backoff: new Backoff(),
       abort: new AbortController(),
     };
     this.#releases.set(refId(target), release);
@@ -81,7 +79,7 @@ export class Worker implements Findings {
     if (release.wanted !== undefined && URGENCIES.indexOf(release.wanted) <= URGENCIES.indexOf(urgency))
       return;
     release.wanted = urgency;
-    this.#queue.hasten(release, urgency);
+    this.#scheduler.hasten(release, urgency);
     this.#schedule(release);
   }
 
@@ -89,7 +87,7 @@ export class Worker implements Findings {
   async renew(target: Ref): Promise<void> {
     const release = this.#releases.get(refId(target));
     if (release?.history.finding?.conclusion.state !== 'stale') return;
-    this.#queue.hasten(release, 'now');
+    this.#scheduler.hasten(release, 'now');
     await release.work;
     release.wanted = 'now';
     release.renew = performance.now() - (release.tracedAt ?? 0) > PLAN_LIFE_MS;
@@ -137,7 +135,7 @@ export class Worker implements Findings {
   }
 
   #recheck(release: TracedRelease, served: ServedApis): void {
-    if (release.isVoid || release.apis === undefined || holds(release.apis, served)) return;
+    if (release.isVoid || release.apis === undefined || isStillTrue(release.apis, served)) return;
     this.#void(release);
   }
 
@@ -149,7 +147,7 @@ export class Worker implements Findings {
   #schedule(release: TracedRelease, atLeastMs = 0): void {
     if (release.work || release.wanted === undefined || release.abort.signal.aborted) return;
     clearTimeout(release.timer);
-    const notBefore = release.pacing.notBefore(
+    const notBefore = release.backoff.notBefore(
       occasionOf(release.wanted !== 'eventually', release.history.finding),
     );
     release.timer = setTimeout(
@@ -160,7 +158,9 @@ export class Worker implements Findings {
 
   #start(release: TracedRelease): Promise<void> {
     clearTimeout(release.timer);
-    release.work = this.#queued(release)
+    const demand = { key: release, cluster: clusterKey(release.remote), urgency: release.wanted ?? 'soon' };
+    release.work = this.#scheduler
+      .run(demand, (turn) => this.#attend(release, turn))
       .catch((error: unknown) => {
         if (!release.abort.signal.aborted) this.#options.observerOf(release.target).crashed?.(error);
         release.wanted ??= 'soon';
@@ -173,22 +173,11 @@ export class Worker implements Findings {
     return release.work;
   }
 
-  /** A trace that its remote cluster keeps waiting makes way for those of other clusters. */
-  #queued(release: TracedRelease): Promise<number> {
-    return this.#queue.run(release, clusterKey(release.remote), release.wanted ?? 'soon', (lendPlace) => {
-      const makeWay = (until: Promise<void>): void => {
-        lendPlace(until);
-        this.#runSlots.makeRoom();
-      };
-      return this.#attend(release, release.remote && new Patience(makeWay));
-    });
-  }
-
   /** Resolves to the pause before any further demand is taken up. */
-  async #attend(traced: TracedRelease, patience: Patience | undefined): Promise<number> {
-    const { target, history, pacing, abort, wanted: urgency = 'soon' } = traced;
+  async #attend(traced: TracedRelease, turn: Turn): Promise<number> {
+    const { target, history, backoff, abort, wanted: urgency = 'soon' } = traced;
     const { ports, observerOf, published } = this.#options;
-    const timed = <T>(work: Promise<T>): Promise<T> => patience?.during(work) ?? work;
+    const timed = <T>(work: Promise<T>): Promise<T> => (traced.remote ? turn.awaitRemote(work) : work);
     abort.signal.throwIfAborted();
     traced.wanted = undefined;
 
@@ -223,26 +212,17 @@ export class Worker implements Findings {
     const observer = observerOf(target);
     const revision = release.newest?.version ?? 0;
     const startedAt = performance.now();
-    const pass = await runPass(read.object, {
-      ...this.#options,
-      ports: patience?.timing(ports) ?? ports,
-      observer,
-      since: history.inputsBefore(revision),
-      signal: abort.signal,
-      inSlot: this.#runSlots.of(clusterKey(remote), patience),
-    });
+    const request = { release: read.object, baseline: history.inputsBefore(revision) };
+    const result = await trace(request, { ...this.#options, observer, signal: abort.signal, turn });
     const endedAt = performance.now();
-    const result = history.record(read.object, revision, pass, freshness === 'drifting', Date.now());
-    pacing.record(occasionOf(freshness === 'outdated', finding), result === 'same', startedAt, endedAt);
-    observer.traced?.((endedAt - startedAt) / 1000, pass.conclusion.state);
+    const change = history.record(read.object, revision, result, freshness === 'noisy', Date.now());
+    backoff.record(occasionOf(freshness === 'outdated', finding), change === 'same', startedAt, endedAt);
+    observer.traced?.((endedAt - startedAt) / 1000, result.conclusion.state);
     // What was asked meanwhile was about the old finding. The gate asks again if the new one is outdated too.
-    Object.assign(traced, {
-      wanted: undefined,
-      renew: false,
-      isVoid: false,
-      tracedAt: endedAt,
-      apis: pass.concerns && { served: served ?? new Map(), concerns: pass.concerns },
-    });
+    traced.wanted = undefined;
+    traced.renew = traced.isVoid = false;
+    traced.tracedAt = endedAt;
+    traced.apis = { served: served ?? new Map(), groups: result.apiGroups };
     if (served) this.#recheck(traced, (await timed(this.#apis.of(remote))) ?? served);
     published(target);
     return 0;
@@ -251,5 +231,5 @@ export class Worker implements Findings {
 
 function occasionOf(isOutdated: boolean, finding: Finding | undefined): Occasion {
   if (isOutdated) return 'outdated';
-  return finding?.provisional && finding.conclusion.state === 'unknown' ? 'failing' : 'drifting';
+  return finding?.provisional && finding.conclusion.state === 'unknown' ? 'failing' : 'noisy';
 }

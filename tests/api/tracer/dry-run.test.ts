@@ -44,10 +44,10 @@ async function traceAs({ kubeconfig }: { kubeconfig: string }, app: App, ...args
 }
 
 async function expectRefusal(app: App, message: RegExp): Promise<void> {
-  const pass = await app.trace();
-  expect(pass.holds).toEqual([expect.stringMatching(message)]);
-  expect(pass.plan).toMatchObject({ dryRun: 'refused', holds: [{ reason: 'WouldFail' }] });
-  expect(JSON.stringify(pass.verdict)).not.toContain('hunter2');
+  const traced = await app.trace();
+  expect(traced.holds).toEqual([expect.stringMatching(message)]);
+  expect(traced.plan).toMatchObject({ dryRun: 'refused', holds: [{ reason: 'WouldFail' }] });
+  expect(JSON.stringify(traced.verdict)).not.toContain('hunter2');
 }
 
 describe('WouldFail holds an upgrade that the API server would refuse', () => {

@@ -4,8 +4,8 @@ import { parseRelease } from '../../../src/domain/helm-release.js';
 import { parseHelmSettings } from '../../../src/domain/helm-settings.js';
 import { Caches } from '../../../src/tracer/caches.js';
 import { readAttemptedRelease } from '../../../src/flux/attempted-release.js';
-import { fetchChart } from '../../../src/tracer/load/deployed-chart.js';
-import { readStoredRelease, RevisionAbsent } from '../../../src/flux/stored-release.js';
+import { deployedChart } from '../../../src/tracer/load/deployed-chart.js';
+import { readStoredRelease } from '../../../src/flux/stored-release.js';
 import { LIMITS } from '../../../src/domain/trace/limits.js';
 import { Answers } from '../../../src/tracer/render/answers.js';
 import { Renderer } from '../../../src/tracer/render/renderer.js';
@@ -40,21 +40,21 @@ beforeAll(async () => {
 });
 afterAll(() => bed?.stop());
 
-/** Gives `work` what a pass has once it has fetched all that it needs. */
-async function fetched<T>(ref: Manifest, work: (pass: Json) => T | Promise<T>): Promise<T> {
+/** Gives `work` what a trace has once it has fetched all that it needs. */
+async function fetched<T>(ref: Manifest, work: (parts: Json) => T | Promise<T>): Promise<T> {
   const { ports } = bed;
   const found: Json = await bed.api.get(ref);
   const [release, settings] = [parseRelease(found), parseHelmSettings(found)];
   return Workspace.use(LIMITS, new AbortController().signal, async (space) => {
     const dependencies: Json[] = [];
     const dependOn = (dependency: Json) => void dependencies.push(dependency);
-    const stored = release.newest && (await readStoredRelease(release, settings, ports, LIMITS));
+    const stored = release.newest && (await readStoredRelease(release.newest, settings, ports, LIMITS));
     const subject = stored ?? (await readAttemptedRelease(release, settings, ports, dependOn));
-    const chart = await fetchChart(
-      { release, settings, stored },
-      { ports, inCluster: false, caches },
-      space,
-      dependOn,
+    const chart = await deployedChart(
+      subject!,
+      settings,
+      { hub: ports, inCluster: false, cache: caches.charts, space, dependOn },
+      stored,
     );
     const answers = new Answers(ports, undefined, space);
     const setting = {
@@ -293,7 +293,10 @@ test('a revision whose Secret has gone can be told from other failures', async (
   const app = await bed.install(OUTPUT);
   await bed.flux.detach(app.release);
   await bed.api.delete(app.ref(SECRET, 'sh.helm.release.v1.app.v1'));
-  await expect(fetched(app.release, () => 0)).rejects.toBeInstanceOf(RevisionAbsent);
+  const found: Json = await bed.api.get(app.release);
+  expect(
+    await readStoredRelease(parseRelease(found).newest!, parseHelmSettings(found), bed.ports, LIMITS),
+  ).toBeUndefined();
 });
 
 test('a release that was never installed is rendered with the values that Flux tried', async () => {
@@ -351,7 +354,7 @@ test('a release that was never installed is rendered with the values that Flux t
   });
 
   await api.patch(file, { data: { 'values.yaml': 'other: 1' } });
-  const { subject, dependencies } = await fetched(release, (pass) => pass);
+  const { subject, dependencies } = await fetched(release, (traced) => traced);
   expect(subject).toBeUndefined();
   expect(new Set(dependencies.map(({ name }: Json) => name))).toEqual(
     new Set(['file', 'absent', 'set', 'app']),

@@ -35,24 +35,26 @@ async function changed(template: string, options?: AppOptions): Promise<App> {
 
 /** The release has this one hold, which repeats no value, and which the word lifts. */
 async function expectHold(app: App, word: Json, message: RegExp) {
-  const pass = await app.trace();
-  expect(pass.holds).toEqual([expect.stringMatching(message)]);
-  expect(pass.holds[0]).toMatch(
-    new RegExp(`^ChangeNotAllowed: a force would .*, and trace.allow does not list ${word}$`),
-  );
-  expect(JSON.stringify(pass.verdict)).not.toMatch(/hunter2|aHVudGVyMg/);
-  expect(pass.under({ allow: ['Add', 'Change', 'Restore', word] })).toMatchObject({
+  const traced = await app.trace();
+  expect(traced.holds).toEqual([expect.stringMatching(message)]);
+  expect(traced.plan.holds[0]).toMatchObject({
+    reason: 'ChangeNotAllowed',
+    code: word,
+    message: expect.stringContaining(`add ${word} to trace.allow`),
+  });
+  expect(JSON.stringify(traced.verdict)).not.toMatch(/hunter2|aHVudGVyMg/);
+  expect(traced.under({ allow: ['Add', 'Change', 'Restore', word] })).toMatchObject({
     state: 'unsatisfied',
     hold: undefined,
   });
-  return pass;
+  return traced;
 }
 
 async function expectForce(app: App) {
-  const pass = await app.trace();
-  expect(pass.holds).toEqual([]);
-  expect(pass.verdict.state).toBe('unsatisfied');
-  return pass;
+  const traced = await app.trace();
+  expect(traced.holds).toEqual([]);
+  expect(traced.verdict.state).toBe('unsatisfied');
+  return traced;
 }
 
 const scale = async (app: App, replicas: number) =>
@@ -63,10 +65,10 @@ const scale = async (app: App, replicas: number) =>
     'application/merge-patch+json',
   );
 
-describe('Regenerate holds a force that would draw anew', () => {
+describe('Regenerate holds a force that would regenerate', () => {
   test.concurrent('a password that the chart does not keep, as the force then does', async () => {
     const app = await changed(secret('db', { user: '"me"', password: 'randAlphaNum 20' }));
-    await expectHold(app, 'Regenerate', /draw data.password of Secret\/db anew/);
+    await expectHold(app, 'Regenerate', /regenerate data.password of Secret\/db/);
     const before = await bed.api.get(app.ref(SECRET, 'db'));
     await app.force();
     expect((await bed.api.get(before)).data.password).not.toBe(before.data.password);
@@ -80,8 +82,8 @@ describe('Regenerate holds a force that would draw anew', () => {
     );
     const app = await changed(`{{- $ca := genCA "ca" 1 }}${secret('tls', { crt: '$ca.Cert' })}${bundle}`);
     expect((await app.trace()).holds.sort()).toEqual([
-      expect.stringMatching(/draw data.crt of Secret\/tls anew/),
-      expect.stringMatching(/draw spec.clientConfig.caBundle of Widget\/hook anew/),
+      expect.stringMatching(/regenerate data.crt of Secret\/tls/),
+      expect.stringMatching(/regenerate spec.clientConfig.caBundle of Widget\/hook/),
     ]);
   });
 
@@ -126,11 +128,11 @@ describe('FallBack holds a force that would follow the loss of', () => {
       const app = await without(
         secret('copy', { password: password(fallback) }) + deployment({ annotations: checksum }),
       );
-      const pass = await app.trace();
-      expect(pass.holds).toContainEqual(
-        expect.stringMatching(/data.password of Secret\/copy .*not found: Secret\/db.* FallBack$/),
+      const traced = await app.trace();
+      expect(traced.holds).toContainEqual(
+        expect.stringMatching(/^FallBack: .*data.password of Secret\/copy .*Secret\/db/),
       );
-      expect(pass.plan.restarts).toMatchObject([{ kind: 'Deployment', name: 'web' }]);
+      expect(traced.plan.restarts).toMatchObject([{ kind: 'Deployment', name: 'web' }]);
       await bed.api.apply(app.ref(SECRET, 'db', dbSecret()));
       expect((await app.trace()).summary).toEqual([]);
     },
@@ -168,7 +170,7 @@ describe('FallBack holds a force that would follow the loss of', () => {
     await expectHold(
       await without(`${OUTPUT}{{ if not $db }}${configMap('embedded')}{{ end }}`),
       'FallBack',
-      /add ConfigMap\/embedded/,
+      /ConfigMap\/embedded/,
     );
   });
 
@@ -195,11 +197,11 @@ describe('FallBack holds a force that would follow the loss of', () => {
       size: 'eq (toString $input.size) "large" | ternary 8 2',
     });
     const app = await bed.install(INPUT + choice, { input: { on: 'true', size: 'large' } });
-    const { inputs: since } = await app.trace();
+    const { inputs: baseline } = await app.trace();
     await app.setInput({ on: 'false', size: 'large' });
     await expectForce(app);
     await app.setInput({ on: 'true', size: 'small' });
-    expect((await app.trace({ since })).holds).toEqual([]);
+    expect((await app.trace({ baseline })).holds).toEqual([]);
   });
 
   test.concurrent('and an item that a newly served API adds to a list', async () => {
@@ -239,22 +241,22 @@ describe('a looked-up list', () => {
     ['a key for each member', perMember],
   ])('that shrinks is waited for, whether or not that was seen: %s', async (_, template) => {
     const app = await bed.install(template, { objects });
-    const { inputs: since } = await app.trace();
+    const { inputs: baseline } = await app.trace();
     await bed.api.delete(app.ref(WIDGET, 'c'));
-    for (const pass of [await app.trace({ since }), await app.trace()])
-      expect([pass.holds, pass.shrunk]).toEqual([[], [2]]);
+    for (const traced of [await app.trace({ baseline }), await app.trace()])
+      expect([traced.holds, traced.shrunk]).toEqual([[], [2]]);
     await bed.api.applyAll([app.ref(WIDGET, 'd'), app.ref(WIDGET, 'e')]);
-    expect((await app.trace({ since })).shrunk).toEqual([]);
+    expect((await app.trace({ baseline })).shrunk).toEqual([]);
   });
 
   test.concurrent(
     'in which a member was seen to be replaced is followed at once, beside another input',
     async () => {
       const app = await bed.install(DB + perMember, { objects });
-      const { inputs: since } = await app.trace();
+      const { inputs: baseline } = await app.trace();
       await bed.api.delete(app.ref(WIDGET, 'c'));
       await bed.api.apply(app.ref(WIDGET, 'd'));
-      expect(await app.trace({ since })).toMatchObject({
+      expect(await app.trace({ baseline })).toMatchObject({
         holds: [],
         shrunk: [],
         summary: ['Change ConfigMap/peers data.d data.c'],
@@ -340,7 +342,7 @@ describe('Overwrite holds a force that would', () => {
   });
 });
 
-describe('RecreateData holds a force that would make anew', () => {
+describe('RecreateData holds a force that would recreate', () => {
   const deleted = async (template: string, type: Json) => {
     const app = await bed.install(template);
     await bed.api.delete(app.ref(type, 'data'));
@@ -352,7 +354,7 @@ describe('RecreateData holds a force that would make anew', () => {
       document('postgresql.cnpg.io/v1/Cluster', 'data', 'spec: {instances: 3}'),
       DATABASE,
     );
-    await expectHold(app, 'RecreateData', /create Cluster\/data anew, without its data/);
+    await expectHold(app, 'RecreateData', /recreate Cluster\/data without its data/);
     await bed.api.apply(app.ref(DATABASE, 'data', { spec: { instances: 3, bootstrap: 'recovery' } }));
     expect((await app.trace()).summary).toEqual([]);
   });
@@ -374,11 +376,11 @@ describe('RecreateData holds a force that would make anew', () => {
   });
 
   test.concurrent("a kind that the gate's dataKinds lists, while any other is restored", async () => {
-    const pass = await expectForce(await deleted(document('example.com/v1/Widget', 'data'), WIDGET));
-    expect(pass.under({ dataKinds: [{ apiGroup: 'example.com', kind: 'Widget' }] })).toMatchObject({
+    const traced = await expectForce(await deleted(document('example.com/v1/Widget', 'data'), WIDGET));
+    expect(traced.under({ dataKinds: [{ apiGroup: 'example.com', kind: 'Widget' }] })).toMatchObject({
       hold: {
         reason: 'ChangeNotAllowed',
-        message: expect.stringMatching(/anew, without its data.* RecreateData$/),
+        message: expect.stringMatching(/without its data.* RecreateData/),
       },
     });
   });
@@ -419,11 +421,13 @@ describe('RunNewHook holds a force that would run a hook', () => {
           armed(hook('later', 'pre-delete')) +
           deployment({ image: '{{ $input.value }}' }),
       );
-      const pass = await expectForce(app);
-      expect(pass.plan.hooks).toHaveLength(4);
-      expect(pass.under({ deny: ['Restart', 'RunHook'] }).plan.holds).toMatchObject([
-        { message: expect.stringMatching(/restart Deployment\/.*\/web, and trace.deny lists Restart$/) },
-        { message: expect.stringMatching(/run the hook ConfigMap.* trace.deny lists RunHook$/) },
+      const traced = await expectForce(app);
+      expect(traced.plan.hooks).toHaveLength(4);
+      expect(traced.under({ deny: ['Restart', 'RunHook'] }).plan.holds).toMatchObject([
+        { message: expect.stringMatching(/restart Deployment\/.*\/web; trace.deny lists Restart$/) },
+        ...names.map(() => ({
+          message: expect.stringMatching(/run the hook ConfigMap.* trace.deny lists RunHook$/),
+        })),
       ]);
     },
   );

@@ -217,8 +217,8 @@ describe('a chart is contained', () => {
 
   test('if it never ends, by a deadline or by Ctrl-C', async () => {
     const app = await hostile(ENDLESS);
-    const pass = await app.trace({ limits: { ...LIMITS, seconds: 4 } });
-    expect(pass.verdict).toMatchObject(unknown('LimitExceeded', /did not finish within 4 s/));
+    const traced = await app.trace({ limits: { ...LIMITS, renderSeconds: 4 } });
+    expect(traced.verdict).toMatchObject(unknown('LimitExceeded', /did not finish within 4 s/));
 
     const TMPDIR = tempDir();
     const command = new Child(process.execPath, [EXECUTABLE, 'trace', app.id], {
@@ -262,11 +262,11 @@ describe('a chart is contained', () => {
     const schema = JSON.stringify({
       $ref: `http://127.0.0.1:${(server.address() as AddressInfo).port}/schema.json`,
     });
-    const pass = await app.trace({
+    const traced = await app.trace({
       chart: inlineChart(configMap('plain'), { 'values.schema.json': schema }),
     });
     server.close();
-    expect([pass.summary, fetched]).toEqual([[], 0]);
+    expect([traced.summary, fetched]).toEqual([[], 0]);
   });
 
   test("to the rights of the release's service account, or of the default one", async () => {
@@ -346,8 +346,8 @@ describe("the contract of helm's memory driver", () => {
     const lookups = async () => {
       const paths: string[] = [];
       const get: typeof bed.ports.get = (path, ...rest) => (paths.push(path), bed.ports.get(path, ...rest));
-      const pass = await app.trace({ ports: { ...bed.ports, get } });
-      expect([pass.summary, pass.renders]).toEqual([[], 1]);
+      const traced = await app.trace({ ports: { ...bed.ports, get } });
+      expect([traced.summary, traced.renders]).toEqual([[], 1]);
       return paths
         .filter((path) => !/^\/(version|apis?|api\/v1)$/.test(path))
         .map((path) => path.split('/').at(-1));

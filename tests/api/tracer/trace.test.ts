@@ -27,10 +27,10 @@ describe('a pass', () => {
       {{- $_ := lookup "v1" "Namespace" "ignored" "default" }}`,
         { input: { value: 'one' } },
       );
-      const pass = await app.trace();
-      expect(pass.summary).toEqual([]);
-      expect(pass.renders).toBe(1);
-      expect(pass.lookups.map(({ query, objects }) => [query, objects.length])).toEqual([
+      const traced = await app.trace();
+      expect(traced.summary).toEqual([]);
+      expect(traced.renders).toBe(1);
+      expect(traced.lookups.map(({ query, objects }) => [query, objects.length])).toEqual([
         [{ apiGroup: '', kind: 'ConfigMap', namespace: app.namespace, name: 'input' }, 1],
         [{ apiGroup: '', kind: 'Namespace', name: 'default' }, 1],
         [{ apiGroup: '', kind: 'Secret', namespace: app.namespace, name: 'nothing' }, 0],
@@ -72,9 +72,9 @@ describe('a pass', () => {
     const app = await bed.install(INPUT + OUTPUT, { input: { value: '0' } });
     await app.setInput({ value: '1' });
     let writes = 1;
-    const pass = await app.trace({ onRender: () => void app.setInput({ value: String(++writes) }) });
-    expect(pass.summary).toEqual(['Change ConfigMap/output data.value']);
-    expect(pass.lookups[0]?.objects).toMatchObject([{ data: { value: '1' } }]);
+    const traced = await app.trace({ onRender: () => void app.setInput({ value: String(++writes) }) });
+    expect(traced.summary).toEqual(['Change ConfigMap/output data.value']);
+    expect(traced.lookups[0]?.objects).toMatchObject([{ data: { value: '1' } }]);
   });
 
   test.concurrent(
@@ -191,13 +191,13 @@ describe('a chart whose renders differ for no reason', () => {
       const options = Object.assign({ input: { value: 'one' } }, ...traps.map(([, , more]) => more));
       const app = await bed.install(INPUT + OUTPUT + templates, options);
       await app.setInput({ value: 'two' });
-      const pass = await app.trace();
-      expect(pass.summary).toEqual(['Change ConfigMap/output data.value']);
-      expect(pass.holds).toEqual([
+      const traced = await app.trace();
+      expect(traced.summary).toEqual(['Change ConfigMap/output data.value']);
+      expect(traced.holds).toEqual([
         expect.stringMatching(/Secret\/(random|tls).*Regenerate$/),
         expect.stringMatching(/Regenerate$/),
       ]);
-      expect(pass.under({ allow: ['Add', 'Change', 'Restore', 'Regenerate'] })).toMatchObject({
+      expect(traced.under({ allow: ['Add', 'Change', 'Restore', 'Regenerate'] })).toMatchObject({
         state: 'unsatisfied',
         hold: undefined,
       });
@@ -346,9 +346,9 @@ describe('a force is held when it would', () => {
       const app = await bed.install(`${INPUT}${fixed}{{ if $input }}${KEPT_PASSWORD}{{ end }}`);
       await app.setInput({ value: 'one' });
       await bed.api.delete(app.ref(SECRET, 'fixed'));
-      const pass = await app.trace();
-      expect(pass.summary).toEqual(['Add Secret/password', 'Restore Secret/fixed']);
-      expect(pass.verdict).toMatchObject({ hold: undefined });
+      const traced = await app.trace();
+      expect(traced.summary).toEqual(['Add Secret/password', 'Restore Secret/fixed']);
+      expect(traced.verdict).toMatchObject({ hold: undefined });
     },
   );
 

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { passesAtOnce } from '../../../src/app/concurrency.js';
+import { tracesAtOnce } from '../../../src/app/concurrency.js';
 
 test.each([
   [0.5, 1536, 2],
@@ -8,5 +8,5 @@ test.each([
   [4, 512, 1],
   [64, undefined, 8],
 ])('%d cores and a limit of %s MiB allow %d passes at once', (cores, mib, passes) => {
-  expect(passesAtOnce({ cores, memoryBytes: mib && mib * 2 ** 20 })).toBe(passes);
+  expect(tracesAtOnce({ cores, memoryBytes: mib && mib * 2 ** 20 })).toBe(passes);
 });

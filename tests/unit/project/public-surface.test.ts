@@ -1,20 +1,20 @@
 import { expect, test } from '@jest/globals';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { EXIT_CODES } from '../../../src/cli/check.js';
 import { CHECK_FLAGS, RUN_FLAGS, TRACE_FLAGS } from '../../../src/cli/flags.js';
 import { SURVEY_FLAGS } from '../../../src/cli/trace-flags.js';
 import { metricsRoutes, probeRoutes } from '../../../src/app/reporting/routes.js';
 import { APPROVE_ANNOTATION } from '../../../src/domain/force/approval.js';
 import { PAUSE_ANNOTATION } from '../../../src/domain/force/pause.js';
-import { describeClaim } from '../../../src/domain/status/describe.js';
 import { LEDGER_ANNOTATION } from '../../../src/domain/force/ledger.js';
 import { REASONS } from '../../../src/domain/reasons.js';
 import { OUTCOMES } from '../../../src/domain/status/status.js';
 import { STOCK } from '../../../src/gates/cozystack/settings.js';
+import { jsonReport } from '../../../src/report/check-text.js';
+import { describeClaim } from '../../../src/report/describe.js';
+import { EXIT_CODES } from '../../../src/report/survey.js';
 import { BackupMetrics } from '../../../src/telemetry/backup-metrics.js';
 import { Metrics, RESTART_REASONS, WATCH_STATES } from '../../../src/telemetry/metrics.js';
-import { jsonReport } from '../../../src/telemetry/report.js';
 import { ROOT } from '../../support/processes.js';
 
 const read = (path: string) => readFileSync(join(ROOT, path), 'utf8');

@@ -1,7 +1,8 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
+import { DISRUPTIONS, PERMITS } from '../../../../src/domain/trace/harms.js';
 import { planOf } from '../../../../src/domain/trace/holds.js';
-import { ACTIONS, DEFAULT_POLICY, DISRUPTIONS, PERMITS } from '../../../../src/domain/trace/policy.js';
+import { ACTIONS, DEFAULT_POLICY } from '../../../../src/domain/trace/policy.js';
 import type { Json } from '../../../support/api.js';
 
 const ref = { apiGroup: '', kind: 'Thing', name: 'a' };
@@ -19,14 +20,12 @@ test('a plan is held exactly for each word that it needs and the gate lacks, or 
         const forecast: Json = {
           changes: [],
           sideEffects: needed.filter(isAction).map((action) => ({ ...ref, action })),
-          harms: needed
-            .filter((word) => !isAction(word))
-            .map((permit) => ({ reason: 'ChangeNotAllowed', permit, message: 'harm' })),
+          harms: needed.filter((word) => !isAction(word)).map((code) => ({ code, object: ref })),
           restarts: done.includes('Restart') ? [ref] : [],
           hooks: done.includes('RunHook') ? [ref] : [],
         };
-        const named = planOf(forecast, { ...DEFAULT_POLICY, allow, deny }).holds.map(({ message }) =>
-          message.split(' ').at(-1),
+        const named = planOf(forecast, { ...DEFAULT_POLICY, allow, deny }).holds.map(
+          ({ code, message }) => message.includes(` ${code}`) && code,
         );
         expect(named.sort()).toEqual(
           [

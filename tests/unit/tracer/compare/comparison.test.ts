@@ -1,6 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { changedPaths, formatPath } from '../../../../src/tracer/compare/fields.js';
+import { formatPath } from '../../../../src/domain/paths.js';
+import { changedPaths } from '../../../../src/tracer/compare/fields.js';
 import type { ManifestObject } from '../../../../src/tracer/render/manifest.js';
 import { fits } from '../../../../src/tracer/compare/random-text.js';
 import { follow, pair } from '../../../../src/tracer/compare/pairing.js';

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { formatPath } from '../../../../src/tracer/compare/fields.js';
+import { formatPath } from '../../../../src/domain/paths.js';
 import { overwritesOf } from '../../../../src/tracer/dry-run/overwrites.js';
 import type { Json } from '../../../support/api.js';
 

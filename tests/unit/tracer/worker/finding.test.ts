@@ -6,7 +6,7 @@ import { DEFAULT_POLICY } from '../../../../src/domain/trace/policy.js';
 import type { Reader } from '../../../../src/domain/reads.js';
 import { checkFinding } from '../../../../src/gates/cluster-gate/trace-check.js';
 import { inputsOf } from '../../../../src/tracer/inputs/inputs.js';
-import { Pacing } from '../../../../src/tracer/worker/backoff.js';
+import { Backoff } from '../../../../src/tracer/worker/backoff.js';
 import { History } from '../../../../src/tracer/worker/history.js';
 import { Vocabulary } from '../../../../src/tracer/load/vocabulary.js';
 import type { Json } from '../../../support/api.js';
@@ -34,7 +34,7 @@ const READY = [{ type: 'Ready', status: 'True' }];
 /** One release with one input, its history, and its gate. The chart names `address` and `phase`. */
 class Story {
   readonly history = new History();
-  readonly pacing = new Pacing();
+  readonly backoff = new Backoff();
   query: Json = WIDGET;
   release: Json = {
     metadata: { uid: 'r', namespace: 'a', name: 'app', generation: 1 },
@@ -56,17 +56,17 @@ class Story {
     return this;
   }
 
-  /** Makes the pass that the gate asks for, as early as it may. */
-  pass(conclusion: Json, more: Json = {}): this {
+  /** Makes the trace that the gate asks for, as early as it may. */
+  trace(conclusion: Json, more: Json = {}): this {
     this.check();
-    const isDrifting = this.asked === 'eventually';
-    const occasion = !isDrifting ? 'outdated' : more.provisional ? 'failing' : 'drifting';
+    const isNoise = this.asked === 'eventually';
+    const occasion = !isNoise ? 'outdated' : more.provisional ? 'failing' : 'noisy';
     const vocabulary = new Vocabulary();
     vocabulary.addTemplate('{{ $input.status.address }} {{ $input.status.phase }}');
     const lookups = [{ query: this.query, objects: [this.input] }];
     const release = parseRelease(this.release);
     const revision = release.newest!.version;
-    const pass = {
+    const trace = {
       basis: basisOf(release),
       dependencies: [],
       objects: [],
@@ -76,9 +76,9 @@ class Story {
       inputs: inputsOf(lookups, new Set()),
       ...more,
     };
-    this.now = Math.max(this.now, this.pacing.notBefore(occasion));
-    const result = this.history.record(this.release, revision, pass, isDrifting, this.now);
-    this.pacing.record(occasion, result === 'same', this.now, this.now);
+    this.now = Math.max(this.now, this.backoff.notBefore(occasion));
+    const result = this.history.record(this.release, revision, trace, isNoise, this.now);
+    this.backoff.record(occasion, result === 'same', this.now, this.now);
     return this;
   }
 
@@ -103,9 +103,9 @@ describe('a finding', () => {
   test('is asked for, and holds until its input or its revision changes', () => {
     const story = new Story();
     expect(story.check()).toMatchObject({ ...OUTDATED, asked: 'soon' });
-    expect(story.pass(CHANGED).check()).toMatchObject({ state: 'unsatisfied', asked: undefined });
+    expect(story.trace(CHANGED).check()).toMatchObject({ state: 'unsatisfied', asked: undefined });
     expect(story.write({ address: 'b' }).check()).toMatchObject(OUTDATED);
-    expect(story.pass(CHANGED).upgrade().check()).toMatchObject(OUTDATED);
+    expect(story.trace(CHANGED).upgrade().check()).toMatchObject(OUTDATED);
   });
 
   test.each([
@@ -124,7 +124,7 @@ describe('a finding', () => {
       (story.now = now),
       story
         .write({ address: String(now) })
-        .pass(CHANGED, { shrunk })
+        .trace(CHANGED, { shrunk })
         .check().plan.settlesAt
     );
     expect([settlesAt(1000, [2]), settlesAt(2000, [2]), settlesAt(3000, [1]), settlesAt(4000, [])]).toEqual([
@@ -135,8 +135,8 @@ describe('a finding', () => {
     ]);
   });
 
-  test('outlasts a routine reconcile, which only puts off the next pass', () => {
-    const story = new Story().pass(IN_SYNC);
+  test('outlasts a routine reconcile, which only puts off the next trace', () => {
+    const story = new Story().trace(IN_SYNC);
     story.release.status.conditions = [...READY, { type: 'Reconciling', status: 'True' }];
     expect(story.check()).toMatchObject({ state: 'satisfied' });
     expect(story.write({ address: 'b' }).check()).toMatchObject({ ...OUTDATED, asked: undefined });
@@ -154,14 +154,14 @@ describe('a finding', () => {
   });
 
   test('holds a force while an input is being deleted', () => {
-    const story = new Story().write({}, { metadata: { deletionTimestamp: 'now' } }).pass(CHANGED);
+    const story = new Story().write({}, { metadata: { deletionTimestamp: 'now' } }).trace(CHANGED);
     expect(story.check().hold.reason).toBe('ObjectTerminating');
   });
 
   test('of a passing fault is renewed, ever more slowly', () => {
     const story = new Story();
     const times = [1, 2, 3, 4].map(
-      () => story.pass({ state: 'unknown', reason: 'ApiError', message: '' }, { provisional: true }).now,
+      () => story.trace({ state: 'unknown', reason: 'ApiError', message: '' }, { provisional: true }).now,
     );
     expect(times).toEqual([0, 2_000, 12_000, 42_000]);
     expect(story.check()).toMatchObject({ reason: 'ApiError', asked: 'eventually' });
@@ -170,43 +170,43 @@ describe('a finding', () => {
 
 describe('a field that changes to no effect', () => {
   const busy = (conclusion: Conclusion) =>
-    new Story().pass(conclusion).write({ beat: 1 }).pass(conclusion).write({ beat: 2 });
+    new Story().trace(conclusion).write({ beat: 1 }).trace(conclusion).write({ beat: 2 });
 
   test('no longer voids a finding, and is looked at ever more slowly', () => {
     const story = busy(CHANGED);
     expect(story.check()).toMatchObject({ state: 'unsatisfied', asked: 'eventually' });
-    const times = [3, 4, 5, 6, 7].map((beat) => story.pass(CHANGED).write({ beat }).now);
+    const times = [3, 4, 5, 6, 7].map((beat) => story.trace(CHANGED).write({ beat }).now);
     expect(times).toEqual([1_000, 5_000, 20_000, 80_000, 140_000]);
   });
 
   test('does not delay a key that the chart names, and only that key is news to the force policy', () => {
     const story = busy(CHANGED);
     const { inputs } = story.check();
-    expect(story.pass(CHANGED).check().inputs).toEqual(inputs);
+    expect(story.trace(CHANGED).check().inputs).toEqual(inputs);
     expect(story.write({ address: 'b', beat: 3 }).check()).toMatchObject(OUTDATED);
-    expect(story.pacing.notBefore('outdated')).toBe(story.now);
-    expect(story.pass(CHANGED).write({ beat: 4 }).check()).toMatchObject({ state: 'unsatisfied' });
+    expect(story.backoff.notBefore('outdated')).toBe(story.now);
+    expect(story.trace(CHANGED).write({ beat: 4 }).check()).toMatchObject({ state: 'unsatisfied' });
     expect(story.check().inputs).not.toEqual(inputs);
   });
 
   test('counts again once it has had an effect', () => {
-    expect(busy(IN_SYNC).pass(CHANGED).write({ beat: 3 }).check()).toMatchObject(OUTDATED);
+    expect(busy(IN_SYNC).trace(CHANGED).write({ beat: 3 }).check()).toMatchObject(OUTDATED);
   });
 
-  test('takes three passes to give up on if the chart names it, and one more for each new conclusion', () => {
-    const story = new Story().pass(IN_SYNC);
-    const asked = ['a', 'b', 'c', 'd'].map((phase) => story.write({ phase }).pass(IN_SYNC).asked);
+  test('takes three traces to give up on if the chart names it, and one more for each new conclusion', () => {
+    const story = new Story().trace(IN_SYNC);
+    const asked = ['a', 'b', 'c', 'd'].map((phase) => story.write({ phase }).trace(IN_SYNC).asked);
     expect(asked).toEqual(['now', 'now', 'now', 'eventually']);
     expect(
-      story.write({ phase: 'e', address: 'b' }).pass(CHANGED).write({ phase: 'f' }).check(),
+      story.write({ phase: 'e', address: 'b' }).trace(CHANGED).write({ phase: 'f' }).check(),
     ).toMatchObject(OUTDATED);
-    expect(story.pass(CHANGED).write({ phase: 'g' }).check()).toMatchObject({ state: 'unsatisfied' });
+    expect(story.trace(CHANGED).write({ phase: 'g' }).check()).toMatchObject({ state: 'unsatisfied' });
   });
 
   test('may be any write to a list of Secrets, of which only metadata is watched', () => {
     const story = new Story();
     story.query = { apiGroup: '', kind: 'Secret' };
-    expect(story.pass(CHANGED).write({}).pass(CHANGED).write({}).check()).toMatchObject({
+    expect(story.trace(CHANGED).write({}).trace(CHANGED).write({}).check()).toMatchObject({
       state: 'unsatisfied',
       asked: 'eventually',
     });
@@ -216,9 +216,9 @@ describe('a field that changes to no effect', () => {
   test('still voids a finding by vanishing', () => {
     const story = new Story()
       .write({}, { data: { a: '1' } })
-      .pass(CHANGED)
+      .trace(CHANGED)
       .write({}, { data: { a: '2' } })
-      .pass(CHANGED);
+      .trace(CHANGED);
     expect(story.write({}, { data: {} }).check()).toMatchObject(OUTDATED);
   });
 });
@@ -226,8 +226,8 @@ describe('a field that changes to no effect', () => {
 describe('a release that stays out of sync', () => {
   const after = (upgrades: number) =>
     Array.from({ length: upgrades }).reduce<Story>(
-      (story) => story.upgrade().pass(CHANGED),
-      new Story().pass(CHANGED),
+      (story) => story.upgrade().trace(CHANGED),
+      new Story().trace(CHANGED),
     );
 
   test('is held before the fourth force', () => {
@@ -238,28 +238,28 @@ describe('a release that stays out of sync', () => {
   });
 
   test('is not held if its input changed during each of those upgrades', () => {
-    const story = new Story().pass(CHANGED);
-    for (const address of ['a', 'b', 'c', 'd']) story.write({ address }).upgrade().pass(CHANGED);
+    const story = new Story().trace(CHANGED);
+    for (const address of ['a', 'b', 'c', 'd']) story.write({ address }).upgrade().trace(CHANGED);
     expect(story.check()).toMatchObject({ hold: undefined, plan: { leftover: false } });
   });
 
   test('still gets a lost object back, and one force for each change of an input', () => {
     expect(
       after(3)
-        .pass({ ...CHANGED, changes: [...CHANGED.changes, change('Restore')] })
+        .trace({ ...CHANGED, changes: [...CHANGED.changes, change('Restore')] })
         .check().hold,
     ).toBeUndefined();
-    const story = after(3).write({ address: 'a' }).pass(CHANGED);
+    const story = after(3).write({ address: 'a' }).trace(CHANGED);
     expect(story.check().hold).toBeUndefined();
-    expect(story.upgrade().pass(CHANGED).check().hold.reason).toBe('NeverSettles');
+    expect(story.upgrade().trace(CHANGED).check().hold.reason).toBe('NeverSettles');
   });
 
   test('is released by an in-sync finding, or by a new spec', () => {
     expect(
-      after(3).write({ address: 'a' }).pass(IN_SYNC).write({ address: 'b' }).pass(CHANGED).check().hold,
+      after(3).write({ address: 'a' }).trace(IN_SYNC).write({ address: 'b' }).trace(CHANGED).check().hold,
     ).toBeUndefined();
     const story = after(3);
     story.release.metadata.generation = story.release.status.observedGeneration = 2;
-    expect(story.upgrade().pass(CHANGED).check().hold).toBeUndefined();
+    expect(story.upgrade().trace(CHANGED).check().hold).toBeUndefined();
   });
 });

@@ -1,72 +1,163 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { expect, test } from '@jest/globals';
-import { PassQueue, type LendPlace } from '../../../../src/tracer/worker/scheduler.js';
+import { afterEach, beforeEach, describe, expect, jest, test } from '@jest/globals';
+import type { Turn } from '../../../../src/tracer/ports.js';
+import { Scheduler } from '../../../../src/tracer/worker/scheduler.js';
 
-test('passes run by urgency and then in turn, one that is hastened moves up, and one that fails gives up its place', async () => {
+beforeEach(() => void jest.useFakeTimers({ doNotFake: ['nextTick', 'setImmediate'] }));
+afterEach(() => void jest.useRealTimers());
+
+const after = async (ms: number) => (await jest.advanceTimersByTimeAsync(ms), nextTurn());
+
+test('traces run by urgency and then in turn, one that is hastened moves up, and one that fails gives up its slot', async () => {
   const depths: Record<string, number> = {};
-  const queue = new PassQueue<string>(1, { queued: (urgency, depth) => void (depths[urgency] = depth) });
+  const scheduler = new Scheduler(
+    { traces: 1, programs: 1 },
+    { queued: (urgency, depth) => void (depths[urgency] = depth) },
+  );
   const order: string[] = [];
-  const run = (key: string, urgency: 'now' | 'soon' | 'eventually') =>
-    queue.run(key, '', urgency, async () => {
+  const urgencies = {
+    first: 'soon',
+    idle: 'eventually',
+    a: 'soon',
+    b: 'soon',
+    c: 'soon',
+    lost: 'now',
+  } as const;
+  const all = Object.entries(urgencies).map(([key, urgency]) =>
+    scheduler.run({ key, cluster: '', urgency }, async () => {
       order.push(key);
       if (key === 'first') throw new Error('failed');
-    });
-  const all = [
-    run('first', 'soon'),
-    run('idle', 'eventually'),
-    run('a', 'soon'),
-    run('b', 'soon'),
-    run('c', 'soon'),
-    run('lost', 'now'),
-  ];
-  queue.hasten('c', 'now');
-  queue.hasten('lost', 'soon');
+    }),
+  );
+  scheduler.hasten('c', 'now');
+  scheduler.hasten('lost', 'soon');
   expect(depths).toEqual({ now: 2, soon: 2, eventually: 1 });
   await Promise.allSettled(all);
   expect(order).toEqual(['first', 'lost', 'c', 'a', 'b', 'idle']);
 });
 
-/** A queue with one place, whose passes run until they are told to end. */
-function manual() {
-  const queue = new PassQueue<string>(1, {});
-  const running = new Map<string, { lend: LendPlace; end: () => void }>();
-  const add = (key: string, cluster: string) =>
-    void queue
-      .run(key, cluster, 'soon', (lend) => new Promise<void>((end) => running.set(key, { lend, end })))
-      .then(() => running.delete(key));
-  const started = async () => (await nextTurn(), [...running.keys()]);
-  const lend = (key: string) => {
-    let answer!: () => void;
-    running.get(key)!.lend(new Promise((resolve) => (answer = resolve)));
-    return answer;
+/** A scheduler with one slot for programs, whose traces run until they are told to end. */
+function manual(traces = 1) {
+  const scheduler = new Scheduler({ traces, programs: 1 });
+  const running = new Map<string, { turn: Turn; end: () => void }>();
+  const turn = (key: string) => running.get(key)!.turn;
+  return {
+    turn,
+    add: (key: string, cluster: string, more = {}) =>
+      void scheduler
+        .run(
+          { key, cluster, urgency: 'soon', ...more },
+          (turn) => new Promise<void>((end) => running.set(key, { turn, end })),
+        )
+        .then(() => running.delete(key)),
+    started: async (ms = 0) => (await after(ms), [...running.keys()]),
+    /** Has the trace wait for its cluster, until the result is called. */
+    ask: (key: string) => {
+      let answer!: () => void;
+      const answered = turn(key).awaitRemote(new Promise<void>((resolve) => (answer = resolve)));
+      return Object.assign(answer, { answered });
+    },
+    end: (key: string) => running.get(key)!.end(),
   };
-  return { add, started, lend, end: (key: string) => running.get(key)!.end() };
 }
 
-test('a place that is lent admits another pass, and counts again once its pass is back', async () => {
-  const { add, started, lend, end } = manual();
-  for (const key of ['slow', 'first', 'second']) add(key, key);
-  expect(await started()).toEqual(['slow']);
-  const answer = lend('slow');
-  expect(await started()).toEqual(['slow', 'first']);
-  answer();
-  end('first');
-  expect(await started()).toEqual(['slow']);
-  end('slow');
-  expect(await started()).toEqual(['second']);
+describe('a trace that waits long for its cluster', () => {
+  test('admits another, and counts again once it is answered', async () => {
+    const { add, started, ask, end } = manual();
+    for (const key of ['slow', 'first', 'second']) add(key, key);
+    await started();
+    const answer = ask('slow');
+    expect(await started(199)).toEqual(['slow']);
+    expect(await started(1)).toEqual(['slow', 'first']);
+    answer();
+    await started();
+    end('first');
+    expect(await started()).toEqual(['slow']);
+    end('slow');
+    expect(await started()).toEqual(['second']);
+  });
+
+  test('beside a second keeps a third of that cluster back, and those behind that go ahead', async () => {
+    const { add, started, ask, end } = manual();
+    for (const key of ['a', 'b', 'c']) add(key, 'slow');
+    add('hub', '');
+    for (const key of ['a', 'b']) {
+      await started(200);
+      ask(key);
+    }
+    expect(await started(200)).toEqual(['a', 'b', 'hub']);
+    end('hub');
+    expect(await started()).toEqual(['a', 'b']);
+    end('a');
+    expect(await started()).toEqual(['b', 'c']);
+  });
+
+  test('is one whose short waits add up; waits side by side count once, and work between them does not', async () => {
+    const { add, started, turn } = manual();
+    for (const key of ['slow', 'next']) add(key, key);
+    await started();
+    const wait = (ms: number) =>
+      void turn('slow').awaitRemote(new Promise((resolve) => setTimeout(resolve, ms)));
+    [150, 150].forEach(wait);
+    expect(await started(5000)).toEqual(['slow']);
+    wait(100);
+    expect(await started(50)).toEqual(['slow', 'next']);
+  });
 });
 
-test('a cluster that keeps two passes waiting gets no third, and those behind that go ahead', async () => {
-  const { add, started, lend, end } = manual();
-  for (const key of ['a', 'b', 'c']) add(key, 'slow');
-  add('hub', '');
-  for (const key of ['a', 'b']) {
+describe('a run of helm', () => {
+  /** The one slot is taken by a run that needs an answer of its cluster. */
+  async function occupied() {
+    const { add, started, turn, ask } = manual(3);
+    for (const [key, cluster] of Object.entries({ waiting: 'slow', slow: 'slow', other: 'other' }))
+      add(key, cluster);
     await started();
-    lend(key);
+    const log: string[] = [];
+    const answer = ask('waiting');
+    const result = turn('waiting').run(
+      (evicted) =>
+        new Promise((resolve, reject) => {
+          log.push('started');
+          evicted?.addEventListener('abort', () => (log.push('evicted'), reject(new Error('killed'))));
+          void answer.answered.then(() => resolve('rendered'));
+        }),
+    );
+    await after(0);
+    return {
+      log,
+      answer,
+      result,
+      run: (key: string) => turn(key).run(async () => void log.push(`run of ${key}`)),
+    };
   }
-  expect(await started()).toEqual(['a', 'b', 'hub']);
-  end('hub');
-  expect(await started()).toEqual(['a', 'b']);
-  end('a');
-  expect(await started()).toEqual(['b', 'c']);
+
+  test('that waits for its cluster gives way to another, and starts again when it is answered', async () => {
+    const { log, answer, result, run } = await occupied();
+    void run('other');
+    await after(199);
+    expect(log).toEqual(['started']);
+    await after(10_000);
+    expect(log).toEqual(['started', 'evicted', 'run of other']);
+    answer();
+    expect(await result).toBe('rendered');
+    expect(log.slice(3)).toEqual(['started']);
+  });
+
+  test('keeps its slot while only its own cluster wants that, and gives way at once to another', async () => {
+    const { log, run } = await occupied();
+    void run('slow');
+    await after(10_000);
+    expect(log).toEqual(['started']);
+    await run('other');
+    expect(log).toEqual(['started', 'evicted', 'run of slow', 'run of other']);
+  });
+
+  test('that fails by itself is not started again', async () => {
+    const { add, started, turn } = manual();
+    add('a', '');
+    await started();
+    const run = jest.fn(() => Promise.reject(new Error('failed')));
+    await expect(turn('a').run(run)).rejects.toThrow('failed');
+    expect(run).toHaveBeenCalledTimes(1);
+  });
 });

@@ -1,0 +1,182 @@
+/** What Flux would render if a proposal were applied. */
+import { isDeepStrictEqual } from 'node:util';
+import { parseRelease } from '../../domain/helm-release.js';
+import { parseHelmSettings, type HelmSettings } from '../../domain/helm-settings.js';
+import { field, isRecord, parseJson, stringAt } from '../../domain/json.js';
+import { composeValues, helmReleaseOf } from '../../flux/attempted-release.js';
+import { changedFiles, changedValues } from '../../flux/chart-content.js';
+import { toJson } from '../../flux/go-yaml/read.js';
+import { integerAssignments } from '../../flux/integers.js';
+import type { ReleaseState } from '../../flux/release-state.js';
+import type { Renderable, StoredRelease } from '../../flux/stored-release.js';
+import { mergeValues } from '../../flux/values.js';
+import { secretValues } from '../diff/origins.js';
+import { localChart, otherChart } from '../load/deployed-chart.js';
+import { asApplied, referencesOf, type Proposal } from '../load/proposal.js';
+import { proposedChart } from '../load/proposed-chart.js';
+import type { Context } from '../request.js';
+import type { Setup } from '../upgrade/subject.js';
+import { waiting, type Assessment } from './assessment.js';
+
+/** What is known of an edit before anything is rendered. */
+export type Edit = {
+  readonly type: 'edit';
+  /** The values that come from Secrets. */
+  readonly secrets: readonly string[];
+  readonly notes: readonly string[];
+} & (
+  | { readonly action: 'install' }
+  /** `identity` is what changes, so that Flux uninstalls the release and installs another. */
+  | { readonly action: 'reinstall'; readonly identity: string }
+  | EditedUpgrade
+);
+
+export interface EditedUpgrade {
+  /** `none`: nothing that Flux looks at has changed. */
+  readonly action: 'upgrade' | 'none';
+  /** What Helm upgrades from, with the number of the newest revision. */
+  readonly base: StoredRelease;
+  /** A later revision that failed, whose values live objects may still have. */
+  readonly failed?: StoredRelease;
+  /** The settings before the edit. */
+  readonly before: HelmSettings;
+  /** Set if the proposed chart is the deployed one. */
+  readonly deployedChartPath?: string;
+}
+
+type Start = Exclude<ReleaseState, { type: 'busy' | 'changed-by-hand' }>;
+
+export async function editJobOf(
+  proposal: Proposal,
+  state: Start,
+  context: Context,
+): Promise<(Setup & { readonly goal: Edit }) | Assessment> {
+  const { request, release, settings, sources, space } = context;
+  const live = request.release ? parseRelease(request.release) : release;
+  if (live.hasKubeConfig !== release.hasKubeConfig || !isDeepStrictEqual(live.remote, release.remote))
+    return waiting('RemoteCluster', 'an edit of spec.kubeConfig is not previewed');
+
+  const failed = state.type === 'failed' && !state.isRolledBack ? state.failed : undefined;
+  const base = failed ? { ...(state.deployed ?? failed), revision: failed.revision } : state.deployed;
+  const references = await referencesOf(proposal, settings, sources.hub);
+  const values = composeValues(settings, references.objects);
+  const proposed = await proposedChart(proposal, settings, sources, request.chart, base?.chart.version);
+  const notes = [
+    ...(state.type === 'unmanaged'
+      ? [`Flux would take over the Helm release ${state.deployed.name}, which it has not installed`]
+      : []),
+    ...(release.suspended ? ['spec.suspend: Flux does nothing until the release is resumed'] : []),
+    ...references.notes,
+    ...proposed.notes,
+  ];
+  const edit = { type: 'edit', secrets: secretValues(values, settings, references.objects), notes } as const;
+  const setupOf = async (start: Omit<Renderable, 'chart' | 'integers'>): Promise<Setup> => {
+    const { name, version, path } = proposed;
+    const rendered = {
+      ...start,
+      chart: { name, version },
+      integers: integerAssignments(settings, start.values),
+    };
+    const chart = await localChart(path, rendered, settings, space);
+    return { action: 'upgrade', settings, chart, rendered, newest: base };
+  };
+
+  if (base === undefined) {
+    const first = {
+      ...helmReleaseOf(settings),
+      revision: 0,
+      mode: 'install',
+      values,
+      manifest: '',
+      hooks: [],
+    } as const;
+    return {
+      ...(await setupOf(first)),
+      action: 'install',
+      settings: installSettings(proposal, settings),
+      comingNamespaces: await comingNamespaces(proposal, context),
+      goal: { ...edit, action: 'install' },
+    };
+  }
+  const named = field(proposal.spec, 'chart', 'spec', 'chart');
+  if (request.chart !== undefined && proposed.name !== base.chart.name && named !== proposed.name)
+    throw otherChart(base);
+  const identity =
+    state.type === 'unmanaged' ? undefined : changedIdentity(proposal, settings, base, proposed.name);
+  if (identity !== undefined)
+    return { ...(await setupOf(base)), goal: { ...edit, action: 'reinstall', identity } };
+
+  const before = request.release ? parseHelmSettings(request.release) : settings;
+  const isTriggered =
+    failed !== undefined ||
+    state.type === 'unmanaged' ||
+    !isDeepStrictEqual(
+      triggersOf(proposed.version, values, settings),
+      triggersOf(base.chart.version, base.values, before),
+    );
+  const isDeployedChart =
+    proposed.version === base.chart.version &&
+    changedFiles(base.content, proposed.content).length === 0 &&
+    !changedValues(base.content, proposed.content, proposed.subcharts);
+  const kept = settings.upgrade.preserveValues && isRecord(base.values) ? base.values : {};
+  return {
+    ...(await setupOf({ ...base, values: mergeValues(kept, values) })),
+    goal: {
+      ...{ ...edit, base, failed, before },
+      action: isTriggered ? 'upgrade' : 'none',
+      deployedChartPath: isDeployedChart ? proposed.path : undefined,
+    },
+  };
+}
+
+/** Flux upgrades when one of these changes. */
+function triggersOf(
+  version: string,
+  values: unknown,
+  { postRenderers, commonMetadata }: HelmSettings,
+): unknown {
+  return parseJson(toJson([version, values, postRenderers, commonMetadata ?? null]));
+}
+
+function changedIdentity(
+  { ref, spec }: Proposal,
+  settings: HelmSettings,
+  base: StoredRelease,
+  chart: string,
+): string | undefined {
+  const { name, namespace } = helmReleaseOf(settings);
+  if ((stringAt(spec, 'storageNamespace') ?? ref.namespace) !== settings.storageNamespace)
+    return 'storage namespace';
+  if (namespace !== base.namespace) return 'target namespace';
+  if (name !== base.name) return 'release name';
+  return chart === base.chart.name ? undefined : "chart's name";
+}
+
+/** `spec.install` in the place of `spec.upgrade`, with its own defaults. */
+function installSettings(proposal: Proposal, settings: HelmSettings): HelmSettings {
+  const { install } = proposal.spec;
+  const upgrade = {
+    crds: field(install, 'skipCRDs') === true ? 'Skip' : 'Create',
+    ...(isRecord(install) && install),
+    serverSideApply: field(install, 'serverSideApply') === false ? 'disabled' : 'enabled',
+  };
+  return {
+    ...settings,
+    upgrade: parseHelmSettings({ ...asApplied(proposal, undefined), spec: { upgrade } }).upgrade,
+  };
+}
+
+/** The namespaces that are absent now, and will be there by the time of the install. */
+function comingNamespaces({ spec, companions }: Proposal, { settings, cluster }: Context): Promise<string[]> {
+  const target = helmReleaseOf(settings).namespace;
+  const isCreated =
+    field(spec, 'install', 'createNamespace') === true ||
+    [...companions.keys()].some((id) => id.startsWith('Namespace/') && id.endsWith(`/${target}`));
+  // The HelmRelease cannot be applied before its own namespace is there.
+  const coming = new Set([settings.origin.namespace, ...(isCreated ? [target] : [])]);
+  return cluster.read((reader) =>
+    [...coming].filter(
+      (name) => reader.get({ apiGroup: '', kind: 'Namespace', name }, 'metadata').state === 'absent',
+    ),
+  );
+}
