@@ -1,14 +1,15 @@
-import { once } from 'node:events';
 import http, { type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
 import type { ClientHttp2Stream, IncomingHttpStatusHeader } from 'node:http2';
 import https from 'node:https';
 import { addAbortSignal, type Readable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { parseJson } from '../domain/json.js';
 import { Credentials, PLUGIN_TIMEOUT_MS, type Credential } from './credentials.js';
 import { ApiError, connectionError, Disconnected, statusError, withoutWords } from './errors.js';
 import { Http2Pool } from './http2-pool.js';
 import type { Kubeconfig } from './kubeconfig.js';
 import { REMOTE_LIMITS, StreamMeter, tooMuch } from './remote-limits.js';
+import { retryAfterIn, RetryBudget } from './retry-after.js';
 import { TIMINGS, type Timings } from './timings.js';
 
 export interface Request {
@@ -33,8 +34,6 @@ export interface Response {
 export interface Allowance {
   bytes: number;
 }
-
-const MAX_RETRY_AFTER_MS = 300_000;
 
 /**
  * HTTP to the API server. The library gives the credentials; its own clients open a connection for every request
@@ -75,14 +74,29 @@ export class Api {
     return this.#pool?.supported ?? false;
   }
 
-  /** Resolves on any status, and rejects with an ApiError if no answer begins in time. */
+  /**
+   * Resolves on any status, and rejects with an ApiError if no answer begins in time. After a 429 with Retry-After
+   * it tries again a few times, so it is only for reads and dry runs.
+   */
   async request(request: Request): Promise<Response> {
+    const budget = new RetryBudget();
+    for (;;) {
+      const response = await this.#requestOnce(request);
+      const wait = budget.take(response.status, retryAfterIn(response.headers));
+      if (wait === undefined) return response;
+      response.body.destroy();
+      // An abort ends the wait, and the next try reports it.
+      await sleep(wait, undefined, { signal: request.signal }).catch(() => undefined);
+    }
+  }
+
+  async #requestOnce(request: Request): Promise<Response> {
     const response = await this.open(request);
     if (request.signal) addAbortSignal(request.signal, response.body);
     return response;
   }
 
-  /** Like `request`, but the signal's part ends when the answer begins. A watch then holds on to nothing of it. */
+  /** One try, which the signal can abort only until the answer begins. So an open watch does not keep the signal alive. */
   async open(request: Request): Promise<Response> {
     const abort = new AbortController();
     const cancel = (): void => abort.abort(request.signal?.reason);
@@ -115,9 +129,9 @@ export class Api {
     }
   }
 
-  /** Resolves to the parsed body of a 2xx answer. Anything else is an ApiError. */
+  /** Resolves to the parsed body of a 2xx answer. Anything else is an ApiError, and the caller decides on a retry. */
   async json(request: Request, allowance = this.allowance()): Promise<unknown> {
-    const response = await this.request(request);
+    const response = await this.#requestOnce(request);
     if (response.status >= 300) throw await this.failureOf(response);
     const body = parseJson(await this.#readText(response.body, allowance));
     if (body === undefined) throw new ApiError('the API server sent a garbled answer');
@@ -126,11 +140,8 @@ export class Api {
 
   /** The error for an answer that is not 2xx. It consumes the body. */
   async failureOf({ status, headers, body }: Response): Promise<ApiError> {
-    const header = headers['retry-after'] ?? '';
-    const wait = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
     const text = await this.#readText(body, this.allowance()).catch(() => '');
-    const retryAfterMs = wait > 0 ? Math.min(wait, MAX_RETRY_AFTER_MS) : undefined;
-    return this.publishable(statusError(status, parseJson(text), retryAfterMs));
+    return this.publishable(statusError(status, parseJson(text), retryAfterIn(headers)));
   }
 
   publishable(error: ApiError): ApiError {
@@ -212,7 +223,10 @@ async function exchange(
 
 /** Neither a credential plugin nor a shared connection attempt can be cancelled, but we can stop waiting. */
 function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return Promise.race([work, once(signal, 'abort').then(() => Promise.reject(new Error('aborted')))]);
+  return new Promise((resolve, reject) => {
+    signal.addEventListener('abort', () => reject(new Error('aborted')));
+    work.then(resolve, reject);
+  });
 }
 
 function readText(body: Readable, allowance: Allowance, ms: number, per: 'part' | 'whole'): Promise<string> {

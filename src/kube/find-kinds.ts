@@ -3,13 +3,14 @@ import { arrayAt, field, stringAt, stringsAt } from '../domain/json.js';
 import { kindId, type Kind } from '../domain/refs.js';
 import type { Api } from './api.js';
 import { groupVersionPath, type Resource } from './discovery.js';
+import { retryOn429 } from './retry-after.js';
 
 /**
  * The kinds that a person may mean by a kind, a plural or a short name, in any case. Without a group, a kind of the
  * core group wins, and otherwise every group is searched.
  */
 export async function findKinds(api: Api, { apiGroup, kind }: Kind): Promise<Resource[]> {
-  const ask = (path: string): Promise<unknown> => api.json({ method: 'GET', path });
+  const ask = (path: string): Promise<unknown> => retryOn429(() => api.json({ method: 'GET', path }));
   const within = async (group: string, apiVersion: string): Promise<Resource[]> =>
     arrayAt(await ask(groupVersionPath(apiVersion)), 'resources').flatMap((entry) => {
       const [plural = '', served = ''] = ['name', 'kind'].map((key) => stringAt(entry, key));

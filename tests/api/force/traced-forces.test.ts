@@ -10,6 +10,7 @@ import { installCrds } from '../../support/crds.js';
 import { consistently, eventually } from '../../support/eventually.js';
 import { configMap, document, INPUT } from '../../support/inline-chart.js';
 import { FORCE_AT, PAUSE, REQUESTED_AT } from '../../support/releases.js';
+import { HttpRelay } from '../../support/relay-http.js';
 import { rendergate } from '../../support/rendergate.js';
 import { TraceBed } from '../../support/trace-bed.js';
 import { refuseBadCopies, TracedGroup, type GroupOptions } from '../../support/traced-group.js';
@@ -55,6 +56,25 @@ async function receiver() {
   cleanUps.push(() => server.close().closeAllConnections());
   return { posts, flag: `--events-addr=http://127.0.0.1:${(server.address() as AddressInfo).port}/` };
 }
+
+test('a 429 with Retry-After fails no trace, whichever of its requests meets it', async () => {
+  const group = await new TracedGroup(bed, 'busy').install();
+  const relay = await HttpRelay.start(bed.cluster);
+  cleanUps.push(() => relay.stop());
+  await group.setInput({ value: 'second' });
+  const refused = new Set<string>();
+  relay.intercept(
+    ({ method, path, headers }) => {
+      const id = `${method} ${path} ${headers.accept}`;
+      return !refused.has(id) && Boolean(refused.add(id));
+    },
+    (exchange) => exchange.respond(429, { kind: 'Status' }, { 'retry-after': '0' }),
+  );
+  const kubeconfig = bed.cluster.writeKubeconfig({ server: relay.url });
+  const { stdout } = await rendergate(['trace', 'busy-0/app', `--kubeconfig=${kubeconfig}`, '-o=json']);
+  expect(JSON.parse(stdout)).toMatchObject({ state: 'unsatisfied', dryRun: 'passed' });
+  expect([...refused]).toContainEqual(expect.stringMatching(/^PATCH .*dryRun=All/));
+});
 
 describe('saying why', () => {
   test('a force names its cause everywhere, calls a changed object stale, and closes no incident', async () => {
