@@ -36,17 +36,24 @@ async function handoverTime(s: Scenario, since: number): Promise<number> {
 
 describe('leader election', () => {
   test.concurrent(
-    'a standby takes over soon after a killed leader’s Lease has run out, and repairs what was deleted meanwhile',
+    'a standby takes over at its first try after a killed leader’s Lease has run out, and repairs what was deleted meanwhile',
     scenario(async (s) => {
       const leader = await s.start({}, SHORT);
-      const next = await standby(s);
+      const relay = await s.httpRelay();
+      const next = await standby(s, relay.url);
       await leader.stop('SIGKILL');
-      const killedAt = Date.now();
       const last = await specOf(s);
+      const earlier = relay.exchanges.length;
       await s.deleteStrategy();
 
       await untilLeading(next);
-      expect(await handoverTime(s, killedAt)).toBeLessThan((LEASE_MS * 25) / 15);
+      const tries = relay.exchanges.slice(earlier).filter(isLease);
+      const reads = tries.slice(
+        0,
+        tries.findIndex(({ method }) => method === 'PUT'),
+      );
+      // By its second read it has seen the last renewal. Of the reads that come a whole Lease later, the first wins.
+      expect(reads.filter(({ at }) => at > reads[1]?.at + LEASE_MS).length).toBeLessThanOrEqual(1);
       expect(await handoverTime(s, Date.parse(last.renewTime))).toBeGreaterThanOrEqual(LEASE_MS);
       expect((await specOf(s)).leaseTransitions).toBe((last.leaseTransitions ?? 0) + 1);
       await s.expectRepairedOnce(next);
@@ -58,7 +65,7 @@ describe('leader election', () => {
     scenario(async (s) => {
       const relay = await s.httpRelay();
       const frozen = await s.start({ server: relay.url }, SHORT);
-      // Frozen at the worst moment: the last answer that it needs for a force, from discovery, awaits it.
+      // Frozen at the worst moment: it has sent the reads that confirm a force, and their answers await it.
       const reads = relay.intercept(
         ({ path }) => path === '/apis/strategy.backups.cozystack.io/v1alpha1',
         (read) => {
@@ -185,12 +192,14 @@ describe('leader election', () => {
       const relay = await s.httpRelay();
       const leader = await s.start({ server: relay.url }, ELECT);
       const next = await standby(s, relay.url);
-      const stoppedAt = Date.now();
+      const { holderIdentity: first } = await specOf(s);
       expect((await leader.stop()).code).toBe(0);
 
       await s.untilSatisfied(next);
-      // A Lease that was not released would have lasted 15 s.
-      expect(await handoverTime(s, stoppedAt)).toBeLessThan(10_000);
+      const holders = relay.exchanges
+        .filter((exchange) => isLease(exchange) && exchange.method !== 'GET')
+        .map(({ body }) => JSON.parse(body).spec.holderIdentity);
+      expect([...new Set(holders)]).toEqual([first, '', (await specOf(s)).holderIdentity]);
       expect((await next.stop()).code).toBe(0);
       expect((await specOf(s)).holderIdentity ?? '').toBe('');
       expect(relay.exchanges.filter(({ method }) => method === 'PATCH')).toEqual([]);

@@ -7,7 +7,7 @@ import { CONFIG_MAP, object, SECRET, type Json, type Manifest } from '../../supp
 import { bareRelease, clusterGate, clusterGateCrd, gateReaches } from '../../support/cluster-gates.js';
 import { ALL_RIGHTS, Cluster, READ_ONLY, type KubeconfigOptions } from '../../support/cluster.js';
 import { customKind, installCrds } from '../../support/crds.js';
-import { consistently, eventually } from '../../support/eventually.js';
+import { eventually } from '../../support/eventually.js';
 import { Flux } from '../../support/flux.js';
 import { configMap, inlineChart, INPUT } from '../../support/inline-chart.js';
 import { tempDir } from '../../support/processes.js';
@@ -495,6 +495,11 @@ describe('a spoke at fault makes its own targets unknown, and causes no force', 
     await eventually(() => confirmations.length > 0);
     await spoke.api.delete(well.ref('output'));
     await eventually(() => well.forces === 1);
-    await consistently(() => never.forces + hanging.forces === 0, { duration: 200 });
+    // The other force was still waiting for its confirmation, and for nothing else.
+    expect([confirmations[0].open, hanging.forces]).toEqual([true, 0]);
+    slow.restore();
+    for (const read of confirmations) await read.forward();
+    await eventually(() => hanging.forces === 1);
+    expect(never.forces).toBe(0);
   });
 });
