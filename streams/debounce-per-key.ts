@@ -1,4 +1,10 @@
-import { Observable, type OperatorFunction, type SchedulerLike, type Subscription } from 'rxjs';
+import {
+  asapScheduler,
+  Observable,
+  type OperatorFunction,
+  type SchedulerLike,
+  type Subscription,
+} from 'rxjs';
 
 export interface Trigger {
   readonly key: string;
@@ -66,7 +72,8 @@ export function debouncePerKey({
         } else {
           const opened: Lane = {
             waiting: new Map([[key, at]]),
-            timer: scheduler.schedule(() => drain(name, opened), ms),
+            // Even a timer of 0 ms takes a millisecond.
+            timer: (ms === 0 ? asapScheduler : scheduler).schedule(() => drain(name, opened), ms),
           };
           lanes.set(name, opened);
         }

@@ -38,7 +38,7 @@ export async function reaction(): Promise<Row[]> {
       figure: `${number(gain)} times faster`,
       met: gain >= 200,
     },
-    againstFloor(50, 2.5),
+    againstFloor(50, 2.25),
     againstFloor(99, 4),
   ];
 }

@@ -14,7 +14,7 @@ export type ListedGate = { readonly name: string; readonly mode: Mode } & (
 );
 
 /** Stands in for the ClusterGates while they cannot be listed. No object can have this name. */
-const ALL_CLUSTER_GATES = 'ClusterGates';
+export const ALL_CLUSTER_GATES = 'ClusterGates';
 
 interface Installed {
   readonly resource: KubeObject;

@@ -1,5 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { defer } from 'rxjs';
+import type { KubeObject } from '../../domain/objects.js';
 import type { Reader } from '../../domain/reads.js';
 import type { Ref } from '../../domain/refs.js';
 import type { Live, Report } from '../../domain/force/updates.js';
@@ -11,7 +12,7 @@ import { annotate } from '../../kube/resources.js';
 import { CachedReader } from '../reads/cached-reader.js';
 import type { Cluster } from '../cluster.js';
 import { evaluate } from './evaluate.js';
-import type { JobPorts } from './jobs.js';
+import type { JobPorts, LiveResult } from './jobs.js';
 import { LiveReads } from '../reads/live-reader.js';
 import type { TaskContext } from './tasks.js';
 
@@ -26,8 +27,10 @@ export function jobPorts(
 ): JobPorts {
   const { api, discovery } = cluster;
 
-  async function readLive(ref: Ref, gates: readonly Gate[]): Promise<Live & { retryAfterMs: number }> {
-    const live = new LiveReads(cluster);
+  async function readLive(ref: Ref, gates: readonly Gate[], seen?: KubeObject): Promise<LiveResult> {
+    // A read that waited for a retry would leave the others out of date, so the job as a whole is retried.
+    const live = new LiveReads(cluster, { retries: false });
+    if (seen) live.assume(ref, seen);
     // The target comes first. If an upgrade ends while we read the rest, the patch will meet a 409.
     const target = await live.evaluate((reader) => reader.get(ref, 'full'));
     const verdictOf = async (gate: Gate): Promise<Live['verdicts'][number]> => {
@@ -45,7 +48,7 @@ export function jobPorts(
 
   return {
     renewPlan: (ref) => defer(() => renewPlan(ref)),
-    readLive: (ref, gates) => defer(() => readLive(ref, gates)),
+    readLive: (ref, gates, seen) => defer(() => readLive(ref, gates, seen)),
     patch: (ref, { target, annotations }) =>
       defer(() => {
         const resource = discovery.known(ref);

@@ -6,15 +6,18 @@ import { confirm, type Patch } from '../../domain/force/confirm.js';
 import type { Failure, Update, Live } from '../../domain/force/updates.js';
 import { formatLedger, LEDGER_ANNOTATION } from '../../domain/force/ledger.js';
 import { ledgerOf } from '../../domain/force/phase.js';
+import type { KubeObject } from '../../domain/objects.js';
 import type { Ref } from '../../domain/refs.js';
 import type { Gate } from '../../domain/verdicts.js';
+
+export type LiveResult = Live & { readonly retryAfterMs?: number };
 
 /** The I/O of the sink's jobs. */
 export interface JobPorts {
   /** Makes the target's plan again if it has waited, or an input has been written since. */
   renewPlan(ref: Ref): Observable<unknown>;
-  /** Never fails: a read that does is unknown. */
-  readLive(ref: Ref, gates: readonly Gate[]): Observable<Live & { readonly retryAfterMs?: number }>;
+  /** Never fails: a read that does is unknown. With `seen`, the target itself is not read. */
+  readLive(ref: Ref, gates: readonly Gate[], seen?: KubeObject): Observable<LiveResult>;
   patch(ref: Ref, patch: Patch): Observable<unknown>;
   explainPatchError(ref: Ref, error: unknown): Failure;
   newToken(now: number): string;
@@ -48,6 +51,8 @@ export function runJob(
           ports.readLive(
             ref,
             demands.map(({ gate }) => gate),
+            // The patch names this version, so the API server itself checks that it is current. If not, the retry reads it.
+            known.retry ? undefined : latest()?.target,
           ),
         ),
         mergeMap((live) => {

@@ -22,6 +22,7 @@ import type { Resource } from '../../kube/discovery.js';
 import { hasStatus, retryAfterOf } from '../../kube/errors.js';
 import { explain } from '../../kube/explain.js';
 import { getObject, listObjects } from '../../kube/resources.js';
+import { retryOn429 } from '../../kube/retry-after.js';
 import type { Connection } from './remote-clusters.js';
 
 const CONCURRENT_READS = 32;
@@ -40,9 +41,27 @@ export class LiveAnswers {
   readonly #objects: Answers<Read> = new Map();
   readonly #lists: Answers<Listing<KubeObject>> = new Map();
   readonly #resources = new Map<string, Promise<Resource | undefined>>();
+  readonly #served = new Map<string, Promise<boolean>>();
+  readonly #retry: typeof retryOn429;
 
-  constructor(cluster: Connection) {
+  constructor(cluster: Connection, retries: boolean) {
     this.#cluster = cluster;
+    this.#retry = retries ? retryOn429 : (read) => read();
+  }
+
+  assume(ref: Ref, object: KubeObject): void {
+    this.#objects.set(`full ${refId(ref)}`, { state: 'present', object });
+  }
+
+  /** The watches have seen this object go, so discovery need not wait for the object's own 404. */
+  expectAbsent(ref: Ref): void {
+    const { discovery } = this.#cluster;
+    const resource = discovery.known(ref);
+    if (resource === undefined || this.#served.has(refId(ref))) return;
+    const served = discovery.confirm(resource);
+    // Nobody awaits it if the object turns out to exist.
+    served.catch(() => undefined);
+    this.#served.set(refId(ref), served);
   }
 
   /** A read that has no answer yet adds its request to `pending`. */
@@ -76,8 +95,9 @@ export class LiveAnswers {
       if ('state' in ref) return ref;
       const object = await getObject(api, resource, ref, detail);
       if (object) return { state: 'present', object };
-      // Asked after the object, since a CRD that is being deleted stops being served before its objects go.
-      return (await discovery.confirm(resource)) ? { state: 'absent', ref } : UNSERVED;
+      // Asked after the object was seen to be gone: a CRD that is being deleted stops being served before its objects go.
+      const isServed = await (this.#served.get(refId(ref)) ?? discovery.confirm(resource));
+      return isServed ? { state: 'absent', ref } : UNSERVED;
     });
   }
 
@@ -99,8 +119,8 @@ export class LiveAnswers {
   ): Promise<T | Unknown | typeof UNSERVED> {
     let resource: Resource | undefined;
     try {
-      resource = await this.#resolve(asked);
-      return resource ? await read(resource) : UNSERVED;
+      const found = (resource = await this.#resolve(asked));
+      return found ? await this.#retry(() => read(found)) : UNSERVED;
     } catch (error) {
       if (hasStatus(error, 404)) this.#cluster.discovery.invalidate(asked);
       this.retryAfterMs = Math.max(this.retryAfterMs, retryAfterOf(error));
@@ -109,7 +129,8 @@ export class LiveAnswers {
   }
 
   #resolve(kind: Kind): Promise<Resource | undefined> {
-    const resource = this.#resources.get(kindId(kind)) ?? this.#cluster.discovery.resolve(kind);
+    const resource =
+      this.#resources.get(kindId(kind)) ?? this.#retry(() => this.#cluster.discovery.resolve(kind));
     this.#resources.set(kindId(kind), resource);
     return resource;
   }

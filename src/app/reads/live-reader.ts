@@ -13,9 +13,12 @@ interface Hub extends Connection {
 export class LiveReads {
   readonly #hub: Hub;
   readonly #answers = new Map<Connection, LiveAnswers>();
+  readonly #retries: boolean;
 
-  constructor(hub: Hub) {
+  /** With `retries`, a read that meets a 429 with Retry-After waits and tries again. */
+  constructor(hub: Hub, { retries = true } = {}) {
     this.#hub = hub;
+    this.#retries = retries;
   }
 
   /** The longest Retry-After that any read met. */
@@ -39,12 +42,22 @@ export class LiveReads {
     }
   }
 
+  /** Answers reads of this object of the hub without a request. */
+  assume(ref: Ref, object: KubeObject): void {
+    this.#answersOf(this.#hub).assume(ref, object);
+  }
+
   /** Starts all the reads that `work` makes of the cache at once, so that a chain of reads takes one round trip. */
   prefetch(work: (reader: Reader) => unknown, cache: Reader): void {
     // With the cache's kubeconfig. If the live one is another, these answers go unused.
     const live = this.#reader([], undefined, cache);
     work({
-      get: (ref, detail, at) => (live.get(ref, detail, at), cache.get(ref, detail, at)),
+      get: (ref, detail, at) => {
+        const cached = cache.get(ref, detail, at);
+        if (cached.state === 'absent' && !at) this.#answersOf(this.#hub).expectAbsent(cached.ref);
+        live.get(ref, detail, at);
+        return cached;
+      },
       list: (selection, detail, at) => (live.list(selection, detail, at), cache.list(selection, detail, at)),
       members: (selection, at) => cache.members(selection, at),
     });
@@ -70,7 +83,7 @@ export class LiveReads {
   }
 
   #answersOf(connection: Connection): LiveAnswers {
-    const answers = this.#answers.get(connection) ?? new LiveAnswers(connection);
+    const answers = this.#answers.get(connection) ?? new LiveAnswers(connection, this.#retries);
     this.#answers.set(connection, answers);
     return answers;
   }

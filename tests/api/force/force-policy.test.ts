@@ -153,6 +153,14 @@ test.each<[string, string, (scene: Scene) => Promise<unknown>]>([
     (scene) => stage.api.patch(scene.objectsRelease, { spec: { suspend: true } }),
   ],
   [
+    'another object is being deleted',
+    'mariadbs',
+    async (scene) => {
+      await stage.api.patch(scene.strategies[1], { metadata: { finalizers: ['example.com/hold'] } });
+      await stage.api.delete(scene.strategies[1]);
+    },
+  ],
+  [
     'the route has gone',
     'backupclasses',
     (scene) => stage.api.patch(scene.backupClass, { spec: { strategies: [] } }),

@@ -307,6 +307,24 @@ describe('a deletion during a fault is repaired after it, exactly once', () => {
   );
 
   test.concurrent(
+    'a force takes one round of reads, without its target, and one patch',
+    scenario(async (s) => {
+      const relay = await s.httpRelay();
+      const controller = await s.start({ server: relay.url });
+      const reads = relay.intercept(({ method, isWatch }) => method === 'GET' && !isWatch);
+      await s.deleteStrategy();
+      // The source Secret, the claim, the class and its objects, the Namespace, and discovery.
+      await eventually(() => reads.length === s.story.objects.length + 5);
+      const late = relay.intercept(({ method, isWatch }) => method === 'GET' && !isWatch);
+      for (const read of reads) await read.forward();
+      await eventually(() => late.length > 0 || relay.exchanges.some(isForce));
+      expect(late.map(({ path }) => path)).toEqual([]);
+      relay.restore();
+      await s.expectRepairedOnce(controller);
+    }),
+  );
+
+  test.concurrent(
     'the patch is applied, but its answer and its watch event are lost',
     scenario(
       async (s) => {
