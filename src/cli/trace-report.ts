@@ -1,86 +1,59 @@
-import { approveCommand, holdBeyondApproval } from '../domain/force/approval.js';
+import { stepsOf } from '../domain/force/survey.js';
 import { parseRelease } from '../domain/helm-release.js';
 import type { KubeObject } from '../domain/objects.js';
-import type { Cause } from '../domain/reasons.js';
 import type { Ref } from '../domain/refs.js';
+import type { Hold } from '../domain/trace/harms.js';
 import { DEFAULT_POLICY } from '../domain/trace/policy.js';
 import { verdictOf } from '../domain/trace/verdict.js';
-import type { Unsatisfied, Verdict } from '../domain/verdicts.js';
+import type { Gate, Verdict } from '../domain/verdicts.js';
+import { reportOn } from '../report/describe.js';
+import type { Report, TraceReport } from '../report/model.js';
+import { traceReportOf } from '../report/trace-report.js';
 import { helmRelease } from '../targets/helm-release.js';
 import type { Pass } from '../tracer/trace.js';
-import type { TraceReport } from '../report/model.js';
 
 export type { TraceReport };
 
 export type PassSummary = Pick<Pass, 'conclusion' | 'lookups' | 'shrunk' | 'cluster'>;
 
-/** It judges as a gate with the default `trace` does. `object` is unset if the release could not be read. */
+const NO_THROTTLE = { burst: 1, minIntervalMs: 0, maxIntervalMs: 0, observe: false };
+
+/** Judges as a gate with the default `trace` does. `object` is unset if the release could not be read. */
 export function reportOf(
   target: Ref,
   object: KubeObject | undefined,
   { conclusion, lookups, shrunk = [], cluster }: PassSummary,
+  word = (hold: Hold): string => hold.message,
 ): TraceReport {
-  const verdict = verdictOf(target, conclusion, DEFAULT_POLICY, []);
+  const now = Date.now();
+  const timed =
+    conclusion.state === 'stale' && shrunk.length > 0 ? { ...conclusion, shrunkAt: now } : conclusion;
+  const verdict = { ...verdictOf(target, timed, DEFAULT_POLICY, []), cluster };
   const plan = verdict.state === 'unsatisfied' ? verdict.plan : undefined;
-  const { changes = [], sideEffects = [], restarts = [], hooks = [], holds = [], notes = [] } = plan ?? {};
-  const { reason, message, command, approve } = explain(target, object, verdict, shrunk.length > 0);
-  return {
-    version: 1,
-    namespace: target.namespace,
-    name: target.name,
+  return traceReportOf(decided(target, object, verdict, now), {
     revision: object && parseRelease(object).newest?.version,
-    cluster,
-    state: verdict.state,
-    reason,
-    message,
     lookups: lookups.map(({ query, objects }) => ({ ...query, count: objects.length })),
-    changes,
-    sideEffects,
-    unserved: verdict.state === 'unknown' ? [] : verdict.unserved,
-    planId: plan?.id,
-    restarts,
-    hooks,
-    holds,
-    notes,
-    dryRun: plan?.dryRun,
-    command,
-    approve,
-  };
+    plan: plan && { ...plan, holds: plan.holds.map((hold) => ({ ...hold, message: word(hold) })) },
+  });
 }
 
-type Explanation = Pick<TraceReport, 'reason' | 'message' | 'command' | 'approve'>;
-
-function explain(
-  target: Ref,
-  object: KubeObject | undefined,
-  verdict: Verdict,
-  hasShrunk: boolean,
-): Explanation {
-  if (verdict.state === 'satisfied')
-    return { reason: 'Satisfied', message: 'the release is in sync with what its chart looks up' };
-  if (verdict.state !== 'unsatisfied') return verdict;
-  const obstacle = object && helmRelease.obstacle(object, { requestOverdue: true, fixesFailure: true });
-  const { reason, message } = causeOf(verdict, hasShrunk);
-  if (obstacle?.action === 'hold') {
-    const both = { reason, message: `${message}; and ${obstacle.reason}: ${obstacle.message}` };
-    return { ...(verdict.hold ? both : obstacle), command: obstacle.command };
-  }
-  const isApprovable = reason !== 'ForceDue' && holdBeyondApproval(verdict) === undefined;
-  const approve = isApprovable && verdict.plan ? approveCommand(target, verdict.plan.id) : undefined;
-  return { reason, message, command: helmRelease.forceCommand(target), approve };
-}
-
-function causeOf({ hold, plan }: Unsatisfied, hasShrunk: boolean): Cause {
-  if (hold) return hold;
-  if (hasShrunk)
-    return {
-      reason: 'InputSettling',
-      message: 'a looked-up list may have shrunk, so a force would wait for trace.settle',
-    };
-  return {
-    reason: 'ForceDue',
-    message: plan?.failedRelease
-      ? 'a force has a better chance than the attempt that failed'
-      : 'a force would bring the release in sync',
+/** Asks the force policy. The annotations are left out, so that no earlier force, approval or pause changes the answer. */
+function decided(ref: Ref, release: KubeObject | undefined, verdict: Verdict, now: number): Report {
+  const gate: Gate = {
+    ...{ name: 'trace', mode: 'Force', watchByName: false, traces: true },
+    candidates: () => ({ state: 'present', items: [ref] }),
+    check: () => verdict,
   };
+  const object = release && { ...release, metadata: { ...release.metadata, annotations: undefined } };
+  const target = object && ({ state: 'present', object } as const);
+  const [step] = stepsOf(
+    [{ type: 'report', ref, protocol: helmRelease, gate, verdict, target }],
+    NO_THROTTLE,
+    now,
+  );
+  if (step?.state === undefined) throw new Error('a report left no state');
+  // Flux is busy only for moments, and a person reads the answer later.
+  const decision =
+    step.decision?.action === 'wait' && step.decision.reason === 'TargetBusy' ? undefined : step.decision;
+  return reportOn(step.state, { gate, verdict }, decision);
 }

@@ -6,16 +6,19 @@ import type { KubeObject } from '../domain/objects.js';
 import type { Cause } from '../domain/reasons.js';
 import { compareRefs, describeRef, kindId } from '../domain/refs.js';
 import type { GateStatus, TargetStatus } from './model.js';
-import { STATES, type State } from '../domain/verdicts.js';
+import { STATES } from '../domain/verdicts.js';
+import { worstFirst } from './standing.js';
 
 const FRUITLESS_TO_STALL = 3;
 const MAX_TARGETS = 20;
 const MAX_LISTED = 10;
+/** The standings that no state has the name of. */
+const COUNTED = ['stale', 'held', 'failed'] as const;
 
 /** The whole new status, or undefined if it is the stored one. `status` must stem from this generation's spec. */
 export function clusterGateStatus(resource: KubeObject, status: GateStatus, now: number): object | undefined {
   const { problem, targets } = status;
-  const troubled = targets.filter(({ state }) => state !== 'satisfied').sort(byUrgency);
+  const troubled = byUrgency(targets.filter(({ state }) => state !== 'satisfied'));
   const unserved = distinct(
     targets.flatMap((target) => target.unserved),
     kindId,
@@ -33,7 +36,8 @@ export function clusterGateStatus(resource: KubeObject, status: GateStatus, now:
     return { type, status: holds, reason, message, observedGeneration, lastTransitionTime };
   };
 
-  const [worst] = troubled;
+  // A halt explains the failures that caused it, so a stale target speaks for the gate before a failed one.
+  const worst = troubled.find((each) => isStuck(each) || each.state === 'unsatisfied') ?? troubled[0];
   const trouble = problem ?? (worst && troubleOf(worst, troubled.length, targets.length));
   const isStalled = trouble?.reason === 'InvalidGate' || trouble?.reason === 'FruitlessForces';
   const isKnown = isStalled || (!problem && troubled.some(({ state }) => state !== 'unknown'));
@@ -44,10 +48,10 @@ export function clusterGateStatus(resource: KubeObject, status: GateStatus, now:
       ]
     : [condition('Ready', 'True', healthOf(targets, unserved))];
 
-  const counts = STATES.map((state): [State, number] => [
-    state,
-    targets.filter((it) => it.state === state).length,
-  ]);
+  const counts = [
+    ...STATES.map((word) => [word, targets.filter(({ state }) => state === word).length] as const),
+    ...COUNTED.map((word) => [word, targets.filter(({ standing }) => standing === word).length] as const),
+  ];
   const next = {
     observedGeneration,
     conditions,
@@ -63,15 +67,13 @@ function isStuck({ fruitlessForces }: TargetStatus): boolean {
   return fruitlessForces >= FRUITLESS_TO_STALL;
 }
 
-const URGENCY: Readonly<Record<State, number>> = { unsatisfied: 3, unknown: 2, waiting: 1, satisfied: 0 };
-
-function byUrgency(a: TargetStatus, b: TargetStatus): number {
-  return Number(isStuck(b)) - Number(isStuck(a)) || URGENCY[b.state] - URGENCY[a.state] || compareRefs(a, b);
+function byUrgency(targets: readonly TargetStatus[]): TargetStatus[] {
+  return worstFirst(targets.toSorted(compareRefs)).sort((a, b) => Number(isStuck(b)) - Number(isStuck(a)));
 }
 
 function troubleOf(worst: TargetStatus, troubled: number, all: number): Cause {
-  const share = all === 1 ? '' : `${troubled} of ${all} targets not satisfied; `;
-  const streak = isStuck(worst) ? ` (${worst.fruitlessForces} fruitless forces in a row)` : '';
+  const share = all === 1 ? '' : `${troubled} of ${all} targets are not in sync; `;
+  const streak = isStuck(worst) ? ` (${worst.fruitlessForces} forces in a row repaired nothing)` : '';
   return {
     reason: isStuck(worst) ? 'FruitlessForces' : worst.reason,
     message: `${share}${describeRef(worst)}${streak}: ${worst.message}`,
@@ -83,37 +85,20 @@ function healthOf(targets: readonly TargetStatus[], unserved: readonly string[])
   const count = targets.length;
   if (count === 0)
     return { reason: 'NoTargets', message: 'no object matches spec.target, or its kind is not served' };
-  const [stray] = targets.filter(({ approval }) => approval).sort(byUrgency);
+  const [stray] = byUrgency(targets.filter(({ approval }) => approval));
   const parts = [
-    `${count} of ${count} targets satisfied`,
+    `${count} of ${count} targets are in sync`,
     unserved.length > 0 && `not served: ${unserved.slice(0, MAX_LISTED).join(', ')}`,
     stray?.approval && `on ${describeRef(stray)}, ${stray.approval}`,
   ];
   return { reason: 'Satisfied', message: parts.filter(Boolean).join('; ') };
 }
 
+/** A field that the CRD lacks would be pruned, and the status would then be written again and again. */
 function rowOf(target: TargetStatus): object {
-  const { namespace, name, state, reason, message, missing, lastForce, fruitlessForces } = target;
-  const { nextAttempt, command, approve, planId, plan, notReady, approval, cluster } = target;
-  return {
-    namespace,
-    name,
-    cluster,
-    state,
-    reason,
-    message,
-    missing: first(missing, MAX_LISTED),
-    missingCount: missing.length,
-    lastForce,
-    fruitlessForces,
-    nextAttempt,
-    command,
-    approve,
-    planId,
-    plan,
-    notReady,
-    approval,
-  };
+  const { missing } = target;
+  const unlisted = { apiGroup: undefined, kind: undefined, unserved: undefined, force: undefined };
+  return { ...target, ...unlisted, missing: first(missing, MAX_LISTED), missingCount: missing.length };
 }
 
 function first<T>(items: readonly T[], count: number): T[] | undefined {

@@ -16,12 +16,43 @@ import { describeRefs, kindId } from '../domain/refs.js';
 import { oneLine } from '../domain/text.js';
 import { formatTime } from '../domain/time.js';
 import { whyStale } from '../domain/trace/causes.js';
+import type { Plan } from '../domain/trace/plan.js';
 import { flawsOf, summarize } from './plan-summary.js';
-import type { TargetStatus } from './model.js';
+import type { Report, TargetStatus } from './model.js';
+import { standingOf } from './standing.js';
 
 type Explanation = Cause & Partial<Refusal>;
 
-/** What to tell people about one gate's target. */
+/** What every output says of a claim. `because` is why the release is stale, which only the controller can know. */
+export function reportOn(
+  known: TargetState,
+  claim: Claim,
+  decision: Decision | undefined,
+  because?: string,
+): Report & Cause & Pick<TargetStatus, 'nextAttempt'> {
+  const { ref, protocol } = known;
+  const { state, cluster } = claim.verdict;
+  const { reason, message, until, command, approve } = explain(known, claim, decision, because);
+  const plan = planIn(claim);
+  return {
+    namespace: ref.namespace,
+    name: ref.name,
+    state,
+    standing: standingOf({ state, reason }, isLeftFailing(known) || plan?.failedRelease),
+    reason,
+    message,
+    unserved: claim.verdict.state === 'unknown' ? [] : claim.verdict.unserved,
+    nextAttempt: until === undefined ? undefined : formatTime(until),
+    command,
+    // Most targets have none of these, and there may be tens of thousands.
+    ...(cluster !== undefined && { cluster }),
+    ...(plan && { planId: plan.id }),
+    ...(command !== undefined && command === protocol?.forceCommand(ref) && { force: command }),
+    ...(approve !== undefined && { approve }),
+  };
+}
+
+/** The report on one gate's target, with what the controller remembers of it. */
 export function describeClaim(
   known: TargetState,
   claim: Claim,
@@ -29,23 +60,16 @@ export function describeClaim(
 ): TargetStatus {
   const { ref, protocol, target } = known;
   const ledger = ledgerOf(known.phase);
-  const { verdict } = claim;
-  const { reason, message, until, command, approve } = explain(known, claim, decision);
-  const plan = verdict.state === 'unsatisfied' ? verdict.plan : undefined;
+  const plan = planIn(claim);
+  const report = reportOn(known, claim, decision, plan && whyStale(plan, failedBecause(known)));
   const notReady = target && protocol?.notReady(target);
   const approval = describeApproval(known, claim);
-  const leftFailing =
-    target && ledger?.end?.outcome === 'failed' && protocol?.hasFailedSince(target, ledger.baseline);
   return {
     apiGroup: ref.apiGroup,
     kind: ref.kind,
-    namespace: ref.namespace,
-    name: ref.name,
-    state: verdict.state,
-    reason,
-    message: oneLine(message),
-    missing: flawsOf(verdict),
-    unserved: verdict.state === 'unknown' ? [] : verdict.unserved,
+    ...report,
+    message: oneLine(report.message),
+    missing: flawsOf(claim.verdict),
     lastForce: ledger && {
       time: formatTime(ledger.at),
       outcome: ledger.end?.outcome,
@@ -54,55 +78,57 @@ export function describeClaim(
         because: ledger.plan.because,
         approved: ledger.plan.approved,
       }),
-      ...(leftFailing && { leftFailing }),
+      ...(isLeftFailing(known) && { leftFailing: true }),
     },
     fruitlessForces: ledger?.fruitless ?? 0,
-    nextAttempt: until === undefined ? undefined : formatTime(until),
-    command,
-    // Most targets have none of these, and there may be tens of thousands.
-    ...(verdict.cluster !== undefined && { cluster: verdict.cluster }),
-    ...(plan && { planId: plan.id, plan: summarize(plan, failedBecause(known)) }),
-    ...(approve !== undefined && { approve }),
+    ...(plan && { plan: summarize(plan, failedBecause(known)) }),
     ...(notReady !== undefined && { notReady }),
     ...(approval !== undefined && { approval }),
   };
 }
 
-function explain(known: TargetState, { gate, verdict }: Claim, decision: Decision | undefined): Explanation {
-  switch (verdict.state) {
-    case 'satisfied': {
-      const unserved =
-        verdict.unserved.length > 0 ? `; not served: ${verdict.unserved.map(kindId).join(', ')}` : '';
-      return { reason: 'Satisfied', message: `nothing is missing${unserved}` };
-    }
-    case 'unknown':
-    case 'waiting':
-      return verdict;
-    case 'unsatisfied':
-      return explainUnsatisfied(known, { gate, verdict }, decision);
-  }
+function planIn({ verdict }: Claim): Plan | undefined {
+  return verdict.state === 'unsatisfied' ? verdict.plan : undefined;
 }
 
-function explainUnsatisfied(known: TargetState, claim: Demand, decision: Decision | undefined): Explanation {
+function isLeftFailing({ protocol, target, phase }: TargetState): boolean {
+  const ledger = ledgerOf(phase);
+  return Boolean(
+    target && ledger?.end?.outcome === 'failed' && protocol?.hasFailedSince(target, ledger.baseline),
+  );
+}
+
+function explain(known: TargetState, claim: Claim, decision?: Decision, because?: string): Explanation {
+  const { gate, verdict } = claim;
+  if (verdict.state === 'unsatisfied') return explainStale(known, { gate, verdict }, decision, because);
+  if (verdict.state !== 'satisfied') return verdict;
+  const message = gate.traces ? 'the release matches what its chart renders now' : 'nothing is missing';
+  const unserved = verdict.unserved.map(kindId).join(', ');
+  return { reason: 'Satisfied', message: unserved ? `${message}; not served: ${unserved}` : message };
+}
+
+function explainStale(known: TargetState, claim: Demand, decision?: Decision, because?: string): Explanation {
   const { ref, protocol, target, phase } = known;
-  const { plan, missing } = claim.verdict;
+  const { plan, cluster } = claim.verdict;
   const held = gateHold(known, claim);
   if (held === undefined) {
     if (decision !== undefined && decision.action !== 'force') return decision;
-    const why = plan ? `because ${whyStale(plan, failedBecause(known))}` : `for ${describeRefs(missing)}`;
-    return { reason: 'ForceDue', message: `a force is due ${why}`, command: protocol?.forceCommand(ref) };
+    return { reason: 'ForceDue', message: whyDue(claim, because), command: protocol?.forceCommand(ref) };
   }
   // The approval is used up from the moment of the patch, while the plan stands until the upgrade.
   if (isInFlight(phase) && phase.ledger.plan?.approved && phase.ledger.plan.id === plan?.id)
-    return { reason: 'Forcing', message: `the force of ${formatTime(phase.ledger.at)} has not ended` };
+    return {
+      reason: 'Forcing',
+      message: `the force sent at ${formatTime(phase.ledger.at)} is still running`,
+    };
 
-  const message = plan ? `${held.message} (${whyStale(plan, failedBecause(known))})` : held.message;
+  const message = because === undefined ? held.message : `${held.message} (${because})`;
   const obstacle =
     target &&
     protocol?.obstacle(target, {
       requestOverdue: false,
       fixesFailure: false,
-      readRemote: claim.verdict.cluster !== undefined,
+      readRemote: cluster !== undefined,
     });
   return obstacle?.action === 'hold'
     ? {
@@ -113,6 +139,14 @@ function explainUnsatisfied(known: TargetState, claim: Demand, decision: Decisio
     : { ...held, message };
 }
 
+function whyDue({ verdict: { plan, missing } }: Demand, because?: string): string {
+  if (plan === undefined) return `a force is due for ${describeRefs(missing)}`;
+  if (because !== undefined) return `a force is due because ${because}`;
+  return plan.failedRelease
+    ? 'a force has a better chance than the attempt that failed'
+    : 'a force would bring the release in sync';
+}
+
 /** Says why an approval does nothing. Its value is anyone's text, and is not repeated. */
 function describeApproval(known: TargetState, { gate, verdict }: Claim): string | undefined {
   const approval = approvalOn(known.target);
@@ -121,7 +155,7 @@ function describeApproval(known: TargetState, { gate, verdict }: Claim): string 
   const matches = known.claims.filter(isUnsatisfied).find((each) => each.verdict.plan?.id === approval);
   if (isApprovalUsed(known)) {
     return verdict.state === 'unsatisfied' && matches && !isInFlight(known.phase)
-      ? `${APPROVE_ANNOTATION} has had its one force; remove it and set it again for another`
+      ? `${APPROVE_ANNOTATION} has already been used for a force; remove it and set it again to force once more`
       : undefined;
   }
   if (matches === undefined) return `${APPROVE_ANNOTATION} matches no plan, and does nothing`;

@@ -3,10 +3,8 @@ import { distinct } from '../domain/distinct.js';
 import type { Demand } from '../domain/force/claim.js';
 import type { EndedLedger, Ledger } from '../domain/force/ledger.js';
 import { describeRefs, refId } from '../domain/refs.js';
-import { describeFlaws, flawsOf, summarize } from './plan-summary.js';
-import type { Flaw } from './model.js';
-import type { PlanSummary } from './model.js';
-import type { TargetStatus } from './model.js';
+import type { Flaw, PlanSummary, TargetStatus } from './model.js';
+import { describeFlaws, flawsOf, otherHolds, summarize } from './plan-summary.js';
 
 export function flawsBehind(demands: readonly Demand[]): Flaw[] {
   return distinct(
@@ -41,12 +39,12 @@ export function endedMessage({ end, plan }: EndedLedger): string {
   return `The force ended as ${end.outcome}: ${end.message}${cause}`;
 }
 
-export function heldMessage(gate: string, { message, missing, planId = '', plan }: TargetStatus): string {
-  if (plan === undefined)
-    return `Not forced, although gate ${gate} misses ${describeRefs(missing)}: ${message}`;
-  const others = plan.holds.filter((hold) => !message.includes(hold.message));
-  return withParts(`Not forced by gate ${gate} (plan ${planId}): ${message}`, {
-    'also held': others.map((hold) => hold.message).join('; ') || undefined,
+export function heldMessage(gate: string, status: TargetStatus): string {
+  const { message, missing, planId, plan } = status;
+  return withParts(`Not forced by gate ${gate}${planId ? ` (plan ${planId})` : ''}: ${message}`, {
+    'also held': otherHolds(status, plan?.holds)
+      .map((hold) => hold.message)
+      .join('; '),
     ...describeFlaws(missing),
     ...planFields(plan),
   });

@@ -1,26 +1,86 @@
+/** What people and scripts are told. JSON output and status print these types as they are, so every field is public. */
 import type { Cause, Reason } from '../domain/reasons.js';
 import type { Kind, Ref } from '../domain/refs.js';
 import type { Outcome } from '../domain/status/status.js';
+import type { Hold } from '../domain/trace/harms.js';
 import type { Change, HookRun, Plan } from '../domain/trace/plan.js';
 import type { Query } from '../domain/trace/query.js';
 import type { Missing, Mode, State } from '../domain/verdicts.js';
 
-/** What people are told about one target of one gate. `check -o json` prints it as it is, so it is public. */
-export interface TargetStatus extends Ref, Cause {
-  /** The remote cluster that its objects are in, by the Secret with the kubeconfig. Unset for the hub. */
+/** The words that people see for a target's condition, the worst first. */
+export const STANDINGS = ['failed', 'held', 'stale', 'unknown', 'waiting', 'in sync'] as const;
+export type Standing = (typeof STANDINGS)[number];
+
+/** What every output says of one target. */
+export interface Report {
+  readonly namespace?: string;
+  readonly name: string;
+  /** The remote cluster that its objects are in, named by the Secret with the kubeconfig. */
   readonly cluster?: string;
+  /** The gate's verdict, for scripts. People are shown `standing`. */
   readonly state: State;
-  readonly missing: readonly Flaw[];
+  readonly standing: Standing;
+  /** The last three come only from `trace -f`, and never reach a metric or a status. */
+  readonly reason: Reason | 'WouldInstall' | 'WouldUpgrade' | 'WouldNotUpgrade';
+  readonly message: string;
   readonly unserved: readonly Kind[];
-  readonly lastForce?: LastForce;
-  /** Fruitless forces in a row. */
-  readonly fruitlessForces: number;
-  readonly nextAttempt?: string;
-  /** What a person can type to move things on. */
+  readonly planId?: string;
+  /** The next step for a person. */
   readonly command?: string;
+  /** Repeats `command` if that forces the upgrade, past every hold and pause. */
+  readonly force?: string;
   /** The command that approves the plan, if that would help. */
   readonly approve?: string;
-  readonly planId?: string;
+}
+
+export type HoldReport = Pick<Hold, 'reason' | 'message' | 'code' | 'object' | 'paths'>;
+
+/** What an upgrade would do, in full. */
+export interface PlanReport {
+  readonly changes: readonly Change[];
+  readonly sideEffects: readonly Change[];
+  readonly restarts: readonly Ref[];
+  readonly hooks: readonly HookRun[];
+  /** The gravest comes first. */
+  readonly holds: readonly HoldReport[];
+  readonly notes: readonly string[];
+  readonly dryRun?: Plan['dryRun'];
+}
+
+/** A release with its whole plan, as `trace` prints it. One that is in sync has a plan only with `--always-plan`. */
+export interface TraceReport extends Report, PlanReport {
+  readonly version: 1;
+  readonly revision?: number;
+  /** `count` is how many objects the lookup found. */
+  readonly lookups: readonly (Query & { readonly count: number })[];
+  /** Set by `-f`. */
+  readonly preview?: { readonly action?: 'install' | 'upgrade' | 'reinstall' | 'none' };
+  /** The object that `--without` treats as deleted. */
+  readonly without?: Ref;
+  readonly diff?: string;
+}
+
+/** A plan cut down to fit a status. Its changes are the target's `missing`. */
+export interface PlanSummary extends Pick<PlanReport, 'holds' | 'notes'> {
+  readonly causes: readonly string[];
+  readonly restarts: readonly string[];
+  readonly hooks: readonly string[];
+  readonly dryRun: Plan['dryRun'];
+}
+
+/** An object that is missing or, if it exists and a force would change or remove it, stale. */
+export interface Flaw extends Missing {
+  readonly stale?: true;
+}
+
+/** One gate's target, as the controller and `check` see it. */
+export interface TargetStatus extends Report, Ref {
+  readonly reason: Reason;
+  readonly missing: readonly Flaw[];
+  readonly lastForce?: LastForce;
+  /** How many forces in a row have repaired nothing. */
+  readonly fruitlessForces: number;
+  readonly nextAttempt?: string;
   readonly plan?: PlanSummary;
   /** The reason that the target's own controller gives, if it is not ready. */
   readonly notReady?: string;
@@ -48,52 +108,3 @@ export interface GateStatus {
   readonly problem?: Cause;
   readonly targets: readonly TargetStatus[];
 }
-
-/** A plan as people see it. Its changes are the target's `missing`. It is public, and small enough for a status. */
-export interface PlanSummary {
-  readonly causes: readonly string[];
-  readonly holds: readonly Cause[];
-  readonly restarts: readonly string[];
-  readonly hooks: readonly string[];
-  readonly notes: readonly string[];
-  readonly dryRun: Plan['dryRun'];
-}
-
-/** An object that a force would change or remove is there, and so is stale rather than missing. */
-export interface Flaw extends Missing {
-  readonly stale?: true;
-}
-
-/** `trace -o json` prints it as it is, so it is public. */
-export interface TraceReport {
-  readonly version: 1;
-  readonly namespace?: string;
-  readonly name: string;
-  readonly revision?: number;
-  /** The remote cluster that the release is in, by the Secret with its kubeconfig. */
-  readonly cluster?: string;
-  readonly state: State;
-  readonly reason: Reason | PreviewReason;
-  readonly message: string;
-  /** `count` is how many objects the lookup found. */
-  readonly lookups: readonly (Query & { readonly count: number })[];
-  readonly changes: readonly Change[];
-  readonly sideEffects: readonly Change[];
-  readonly unserved: readonly Kind[];
-  readonly planId?: string;
-  readonly restarts: readonly Ref[];
-  readonly hooks: readonly HookRun[];
-  readonly holds: readonly Cause[];
-  readonly notes: readonly string[];
-  readonly dryRun?: Plan['dryRun'];
-  readonly command?: string;
-  readonly approve?: string;
-  /** Set by `-f`. */
-  readonly preview?: { readonly action?: 'install' | 'upgrade' | 'reinstall' | 'none' };
-  /** The object that `--without` has taken for gone. */
-  readonly without?: Ref;
-  readonly diff?: string;
-}
-
-/** These never reach a metric or a status, and so are not among the `REASONS`. */
-type PreviewReason = 'WouldInstall' | 'WouldUpgrade' | 'WouldNotUpgrade';

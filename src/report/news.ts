@@ -9,7 +9,7 @@ import { isWarmUp } from '../domain/reasons.js';
 import { refId } from '../domain/refs.js';
 import type { TargetStatus } from './model.js';
 
-/** What a step changed that people should hear of. */
+/** A change that is worth a log line, an Event or a count. */
 export type News =
   | {
       readonly type: 'status';
@@ -26,9 +26,9 @@ export type News =
       readonly reactionMs: number;
     }
   | { readonly type: 'ended'; readonly known: TargetState; readonly ledger: EndedLedger }
-  | { readonly type: 'whole'; readonly repairMs: number };
+  | { readonly type: 'recovered'; readonly repairMs: number };
 
-/** What people have heard of one gate's target, so that nothing is news twice. */
+/** What has been reported for one gate's target, so that nothing is reported twice. */
 export interface Told {
   readonly status?: TargetStatus;
   /** The last hold's reason, and the plan that it held. */
@@ -63,27 +63,31 @@ export function claimNews(
   { update, decision }: Pick<Step, 'update' | 'decision'>,
   now: number,
 ): { readonly told: Told; readonly news: News[] } {
-  const whole = status.state === 'satisfied';
-  const hold = isHeld(known, claim, status, decision) ? `${status.reason} ${status.planId ?? ''}` : undefined;
+  const isSatisfied = status.state === 'satisfied';
+  const hold = isBlocked(known, claim, status, decision)
+    ? `${status.reason} ${status.planId ?? ''}`
+    : undefined;
   const warmingUp = isWarmUp(status.reason);
   const seenAt = (update?.type === 'report' ? update.triggeredAt : undefined) ?? now;
   const told = {
     status: warmingUp ? old?.status : status,
-    hold: hold ?? (whole || isInFlight(known.phase) ? undefined : old?.hold),
-    missingSince: whole ? undefined : (old?.missingSince ?? (status.missing.length > 0 ? seenAt : undefined)),
+    hold: hold ?? (isSatisfied || isInFlight(known.phase) ? undefined : old?.hold),
+    missingSince: isSatisfied
+      ? undefined
+      : (old?.missingSince ?? (status.missing.length > 0 ? seenAt : undefined)),
   };
 
   const news: News[] = [];
-  if (!warmingUp && (old?.status === undefined || gist(old.status) !== gist(status))) {
+  if (!warmingUp && (old?.status === undefined || signatureOf(old.status) !== signatureOf(status))) {
     const isNewHold = hold !== undefined && old?.hold !== hold;
     news.push({ type: 'status', gate: claim.gate.name, status, known, isNewHold });
   }
-  if (whole && old?.missingSince !== undefined)
-    news.push({ type: 'whole', repairMs: seenAt - old.missingSince });
+  if (isSatisfied && old?.missingSince !== undefined)
+    news.push({ type: 'recovered', repairMs: seenAt - old.missingSince });
   return { told, news };
 }
 
-function isHeld(
+function isBlocked(
   known: TargetState,
   claim: Claim,
   { reason }: TargetStatus,
@@ -93,7 +97,7 @@ function isHeld(
   return gateHold(known, claim) !== undefined || decision?.action === 'hold' || reason === 'Throttled';
 }
 
-function gist({ state, reason, message, missing, planId, approval }: TargetStatus): string {
+function signatureOf({ state, reason, message, missing, planId, approval }: TargetStatus): string {
   // While a force runs, its objects come back one by one, and that is no news.
   return [
     state,

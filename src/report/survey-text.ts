@@ -1,19 +1,23 @@
+import { listFew } from '../domain/first-few.js';
 import { groupBy } from '../domain/group-by.js';
 import { describeRef, type Ref } from '../domain/refs.js';
 import { oneLine } from '../domain/text.js';
-import { STANDINGS, standingOf, type Standing, type Survey } from './survey.js';
+import { describeQuery, queryId } from '../domain/trace/query.js';
+import type { Report, Standing, TraceReport } from './model.js';
 import type { Colour, Screen } from './screen.js';
-import type { TraceReport } from './model.js';
+import { countStandings } from './standing.js';
+import type { Survey } from './survey.js';
 import { headingOf, paintedDiff, textOf } from './trace-text.js';
 
 const COLOURS: Readonly<Record<Standing, Colour>> = {
+  failed: 'red',
   held: 'red',
   stale: 'yellow',
   unknown: 'magenta',
   waiting: 'cyan',
   'in sync': 'green',
 };
-/** Those before the plan. One that is empty throughout is left out. */
+/** The columns before the plan. One that is empty in every row is left out. */
 const COLUMNS = [
   { title: 'RELEASE', cellOf: idOf },
   { title: 'CLUSTER', cellOf: ({ cluster = '' }: TraceReport): string => oneLine(cluster) },
@@ -23,6 +27,7 @@ const COLUMNS = [
 const GAP = '  ';
 /** The last column keeps this much, even if the line then wraps. */
 const NARROWEST = 16;
+const RELEASES_NAMED = 5;
 
 /** `object` is that of `--uses` or `--without`. */
 export function surveyText(survey: Survey, screen: Screen, object?: Ref): string {
@@ -35,7 +40,9 @@ export function surveyText(survey: Survey, screen: Screen, object?: Ref): string
   const none = named === undefined ? 'No HelmRelease matches.' : `No traced release looks up ${named}.`;
   return [
     ...details,
-    ...(releases.length > 0 ? [table(releases, screen), `${totals(releases, screen)}\n`] : [`${none}\n`]),
+    ...(releases.length > 0
+      ? [table(releases, screen), ...emptyLookups(releases), `${totals(releases, screen)}\n`]
+      : [`${none}\n`]),
     ...(valuesFrom.length > 0 ? [`It is in the valuesFrom of ${valuesFrom.map(idOf).join(', ')}.\n`] : []),
     ...(untraced.length > 0
       ? [`These were not traced, and may look it up:\n${table(untraced, screen)}`]
@@ -64,7 +71,7 @@ function table(reports: readonly TraceReport[], { width, paint }: Screen): strin
   const planRoom = room(hasHolds ? [...widths, holdWidth] : widths);
 
   const rows = reports.map((report) => {
-    const standing = standingOf(report);
+    const { standing } = report;
     const start = columns.map(({ cellOf }) => cellOf(report));
     const colours = columns.map(({ cellOf }) => (cellOf === stateOf ? COLOURS[standing] : undefined));
     if (report.state === 'satisfied') return line(start, colours);
@@ -88,12 +95,12 @@ function table(reports: readonly TraceReport[], { width, paint }: Screen): strin
   return [paint('bold', line(titles, [])), ...rows, ''].join('\n');
 }
 
-function idOf({ namespace = '', name }: Pick<Ref, 'namespace' | 'name'>): string {
+export function idOf({ namespace = '', name }: Pick<Ref, 'namespace' | 'name'>): string {
   return `${namespace}/${name}`;
 }
 
-function stateOf(report: TraceReport): string {
-  return report.state === 'unsatisfied' ? 'stale' : standingOf(report);
+function stateOf({ standing }: TraceReport): string {
+  return standing;
 }
 
 /** How many of the lookups found something. */
@@ -101,18 +108,29 @@ function lookupsOf({ lookups }: TraceReport): string {
   return lookups.length === 0 ? '-' : `${lookups.filter(({ count }) => count > 0).length}/${lookups.length}`;
 }
 
-/** The word of `trace.allow` says more than the one reason that all those holds share. */
-function holdOf({ state, reason, holds }: TraceReport): string {
-  if (state !== 'unsatisfied' || reason === 'ForceDue') return '';
-  const words = new Set(
-    holds.map((hold) => /trace\.allow does not list (\w+)$/.exec(hold.message)?.[1] ?? hold.reason),
+/** Each lookup that finds nothing, with the releases that make it. */
+function emptyLookups(reports: readonly TraceReport[]): string[] {
+  const empty = reports.flatMap((report) => {
+    const where = report.cluster === undefined ? '' : ` in cluster ${report.cluster}`;
+    return report.lookups
+      .filter(({ count }) => count === 0)
+      .map((query) => ({ key: queryId(query) + where, text: describeQuery(query) + where, report }));
+  });
+  const lines = [...groupBy(empty, ({ key }) => key).values()].map((uses) =>
+    oneLine(`  ${uses[0]?.text ?? ''}: ${listFew(uses, RELEASES_NAMED, ({ report }) => idOf(report))}`),
   );
-  const [first = reason] = words;
-  return words.size > 1 ? `${first}+${words.size - 1}` : first;
+  return lines.length === 0 ? [] : [['Lookups that find nothing:', ...lines, ''].join('\n')];
+}
+
+/** The gravest hold's code and the number of other codes, or else what delays the force. */
+export function holdOf({ state, reason, holds, preview }: TraceReport): string {
+  const [first, ...more] = new Set(holds.map(({ code }) => code));
+  if (first === undefined) return state !== 'unsatisfied' || reason === 'ForceDue' || preview ? '' : reason;
+  return more.length > 0 ? `${first}+${more.length}` : first;
 }
 
 /** The fullest wording that fits: with names, then with kinds, then with numbers alone. */
-function planOf({ changes, restarts, hooks }: TraceReport, room: number): string {
+export function planOf({ changes, restarts, hooks }: TraceReport, room: number): string {
   const steps: (readonly [string, readonly Ref[]])[] = [
     ...groupBy(changes, ({ action }) => action.toLowerCase()),
     ['restart', restarts],
@@ -135,14 +153,7 @@ function planOf({ changes, restarts, hooks }: TraceReport, room: number): string
   );
 }
 
-function totals(reports: readonly TraceReport[], { paint }: Screen): string {
-  const count = (standing: Standing): number =>
-    reports.filter((report) => standingOf(report) === standing).length;
-  const held = count('held');
-  const parts = STANDINGS.filter((standing) => standing !== 'held').flatMap((standing) => {
-    const total = count(standing) + (standing === 'stale' ? held : 0);
-    const suffix = standing === 'stale' && held > 0 ? ` (${paint(COLOURS.held, `${held} held`)})` : '';
-    return total > 0 ? paint(COLOURS[standing], `${total} ${standing}`) + suffix : [];
-  });
+export function totals(reports: readonly Report[], { paint }: Pick<Screen, 'paint'>): string {
+  const parts = countStandings(reports).map(([word, count]) => paint(COLOURS[word], `${count} ${word}`));
   return `${reports.length} ${reports.length === 1 ? 'release' : 'releases'}: ${parts.join(', ')}`;
 }

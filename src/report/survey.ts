@@ -2,6 +2,9 @@
 import type { Ref } from '../domain/refs.js';
 import type { State } from '../domain/verdicts.js';
 import type { TraceReport } from './model.js';
+import { isHeld } from './standing.js';
+
+export { worstFirst } from './standing.js';
 
 /** `-o json` prints it as it is, so it is public. */
 export interface Survey {
@@ -12,29 +15,6 @@ export interface Survey {
   readonly untraced?: readonly TraceReport[];
   /** With those, the releases that name the object in `valuesFrom`, which is no lookup. */
   readonly valuesFrom?: readonly Pick<Ref, 'namespace' | 'name'>[];
-}
-
-/** The worst comes first. */
-export const STANDINGS = ['held', 'stale', 'unknown', 'waiting', 'in sync'] as const;
-export type Standing = (typeof STANDINGS)[number];
-
-const UNHELD: readonly TraceReport['reason'][] = [
-  'ForceDue',
-  'InputSettling',
-  'WouldInstall',
-  'WouldUpgrade',
-  'WouldNotUpgrade',
-];
-
-export function standingOf({ state, reason }: TraceReport): Standing {
-  if (state === 'unsatisfied') return UNHELD.includes(reason) ? 'stale' : 'held';
-  return state === 'satisfied' ? 'in sync' : state;
-}
-
-/** Reports of equal standing keep their order. */
-export function worstFirst(reports: readonly TraceReport[]): TraceReport[] {
-  const rank = (report: TraceReport): number => STANDINGS.indexOf(standingOf(report));
-  return reports.toSorted((a, b) => rank(a) - rank(b));
 }
 
 export const EXIT_CODES: Readonly<Record<State, number>> = {
@@ -48,11 +28,14 @@ export type FailOn = 'any' | 'stale' | 'held';
 
 export function exitCodeOf(reports: readonly TraceReport[], failOn: FailOn): number {
   const counts = (report: TraceReport): boolean =>
-    failOn === 'any' || isBroken(report) || standingOf(report) === 'held' || standingOf(report) === failOn;
+    failOn === 'any' ||
+    isBroken(report) ||
+    isHeld(report) ||
+    (failOn === 'stale' && report.state === 'unsatisfied');
   return reports.filter(counts).reduce((code, { state }) => Math.max(code, EXIT_CODES[state]), 0);
 }
 
-/** That an edit cannot be previewed, or that a chart fails without an object, is the very thing that was asked. */
+/** An edit that cannot be previewed, or a chart that fails without an object, is what the user asked to find out. */
 function isBroken({ state, reason, preview, without }: TraceReport): boolean {
   return (
     state === 'unknown' && (preview !== undefined || (without !== undefined && reason === 'RenderFailed'))

@@ -3,11 +3,13 @@ import { oneLine } from '../domain/text.js';
 import type { Change } from '../domain/trace/plan.js';
 import { describeQuery } from '../domain/trace/query.js';
 import type { Colour, Screen } from './screen.js';
-import type { TraceReport } from './model.js';
+import { commandsOf, describeHold } from './facts.js';
+import type { Report, TraceReport } from './model.js';
+import { describeHook, otherHolds } from './plan-summary.js';
 
 /** One release's report, for people. */
 export function textOf(report: TraceReport, screen: Screen): string {
-  const { state, reason, message, lookups, holds, planId, preview } = report;
+  const { state, lookups, holds, planId, preview } = report;
   const section = (title: string, rows: readonly string[]): string[] =>
     rows.length === 0 ? [] : ['', `${title}:`, ...rows.map((row) => `  ${row}`)];
   const traced = state === 'satisfied' || state === 'unsatisfied';
@@ -21,23 +23,21 @@ export function textOf(report: TraceReport, screen: Screen): string {
     ]),
     ...section(preview?.action === 'install' ? 'It would also' : 'Like any upgrade, it would also', [
       ...report.sideEffects.flatMap(changeRows),
-      ...report.hooks.map((hook) => row('run hook', `${describeRef(hook)} (${hook.events.join(', ')})`)),
+      ...report.hooks.map((hook) => row('run hook', describeHook(hook))),
     ]),
   ];
   const verdict = [
     ...section('Not served', report.unserved.map(kindId)),
     ...section('Notes', report.notes),
-    ...section(
-      preview ? 'Further harms' : 'Also held',
-      holds.slice(1).map((hold) => `${hold.reason}: ${hold.message}`),
-    ),
     '',
-    `${state} (${reason}): ${message}`,
-    ...(planId === undefined ? [] : [`Plan: ${planId}`]),
-    ...commandLines(report),
+    verdictLine(report),
+    ...section(preview ? 'Further risks' : 'Also held', otherHolds(report, holds).map(describeHold)),
   ];
+  const next = [...(planId === undefined ? [] : [`Plan: ${planId}`]), ...commandLines(report)];
   const plain = (lines: readonly string[]): string => lines.map((line) => `${oneLine(line)}\n`).join('');
-  return plain(plan) + (report.diff ? `\n${paintedDiff(report.diff, screen)}` : '') + plain(verdict);
+  return (
+    plain(plan) + (report.diff ? `\n${paintedDiff(report.diff, screen)}` : '') + plain([...verdict, ...next])
+  );
 }
 
 export function headingOf({
@@ -53,7 +53,7 @@ export function headingOf({
     revision !== undefined && `revision ${revision}`,
     cluster !== undefined && `in cluster ${cluster}`,
     preview && 'as in the file',
-    without && `as if ${describeRef(without)} were gone`,
+    without && `as if ${describeRef(without)} were deleted`,
   ]
     .filter(Boolean)
     .join(', ');
@@ -73,16 +73,26 @@ export function paintedDiff(diff: string, { paint }: Screen): string {
   });
 }
 
-function commandLines({ reason, command, approve }: TraceReport): string[] {
-  const purpose = !command?.endsWith('--force')
-    ? 'First'
-    : reason === 'ForceDue'
-      ? 'To force it'
-      : 'To force it all the same';
-  return [
-    ...(approve === undefined ? [] : [`To have rendergate force this plan: ${approve}`]),
-    ...(command === undefined ? [] : [`${purpose}: ${command}`]),
-  ];
+/** These reasons add nothing to the standing and the message. */
+const PLAIN_REASONS: readonly Report['reason'][] = [
+  'Satisfied',
+  'ForceDue',
+  'WouldInstall',
+  'WouldUpgrade',
+  'WouldNotUpgrade',
+];
+
+function verdictLine({ standing, reason, message }: Report): string {
+  return `${standing}${PLAIN_REASONS.includes(reason) ? '' : ` (${reason})`}: ${message}`;
+}
+
+function commandLines(report: Report): string[] {
+  const labels = {
+    command: 'First',
+    approve: 'To approve this plan',
+    force: report.reason === 'ForceDue' ? 'To force it' : 'To force it anyway',
+  };
+  return commandsOf(report).map(([purpose, command]) => `${labels[purpose]}: ${command}`);
 }
 
 function row(label: string, text: string): string {

@@ -45,7 +45,7 @@ export class Announcer {
 
   tell(news: News): void {
     switch (news.type) {
-      case 'whole':
+      case 'recovered':
         return;
       case 'status':
         this.#status(news);

@@ -3,7 +3,7 @@ import type { News } from '../report/news.js';
 import type { Job } from '../domain/force/state.js';
 import { isWarmUp } from '../domain/reasons.js';
 import { OUTCOMES } from '../domain/status/status.js';
-import type { GateStatus } from '../report/model.js';
+import { STANDINGS, type GateStatus } from '../report/model.js';
 import { URGENCIES, type Urgency } from '../domain/trace/finding.js';
 import { STATES, type State } from '../domain/verdicts.js';
 import { countTargets } from './target-counts.js';
@@ -27,12 +27,21 @@ export class Metrics {
   readonly #targets = this.#gauge('targets', 'Targets of a gate, by verdict.', ['gate', 'state']);
   readonly #missing = this.#gauge(
     'missing_objects',
-    'Objects that a target lacks, and why; only while it is not satisfied.',
+    'Missing or stale objects of a target that is not in sync, with the reason.',
     ['gate', 'namespace', 'name', 'reason'],
   );
   readonly #unsatisfied = this.#gauge('unsatisfied_targets', 'Unsatisfied targets of a gate, by reason.', [
     'gate',
     'reason',
+  ]);
+  readonly #standings = this.#gauge(
+    'targets_by_standing',
+    'Targets of a gate, by the word that people see.',
+    ['gate', 'standing'],
+  );
+  readonly #holds = this.#gauge('held_targets', 'Targets whose plan has a hold, once for each code.', [
+    'gate',
+    'code',
   ]);
   readonly #failing = this.#gauge(
     'left_failing',
@@ -74,7 +83,7 @@ export class Metrics {
   );
   readonly #repair = this.#histogram(
     'repair_seconds',
-    'From an object missing to the target satisfied.',
+    'From an object going missing or stale to the target being in sync.',
     [0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600],
   );
   readonly #renders = this.#counter('renders_total', "Runs of helm on a traced release's chart, by result.", [
@@ -82,15 +91,13 @@ export class Metrics {
   ]);
   readonly #traces = this.#histogram(
     'trace_seconds',
-    'Passes of the tracer over one release, from start to finding.',
+    'How long the trace of one release took.',
     [0.25, 0.5, 1, 2, 3, 5, 10, 20, 30, 60, 120],
   );
-  readonly #queued = this.#gauge('trace_queue_depth', 'Passes of the tracer that wait for their turn.', [
-    'urgency',
-  ]);
+  readonly #queued = this.#gauge('trace_queue_depth', 'Traces that wait for their turn.', ['urgency']);
   readonly #waits = this.#histogram(
     'trace_wait_seconds',
-    'From when a pass could have started to when it did.',
+    'How long a trace waited for its turn.',
     [0.01, 0.1, 0.25, 0.5, 1, 2.5, 10, 30, 120, 600],
     ['urgency'],
   );
@@ -149,7 +156,7 @@ export class Metrics {
 
   count(news: News): void {
     if (news.type === 'status') return;
-    if (news.type === 'whole') {
+    if (news.type === 'recovered') {
       this.#repair.observe(Math.max(news.repairMs, 0) / 1000);
       return;
     }
@@ -169,6 +176,8 @@ export class Metrics {
       this.#targets,
       this.#missing,
       this.#unsatisfied,
+      this.#standings,
+      this.#holds,
       this.#failing,
       this.#problems,
       this.#remotes,
@@ -176,8 +185,11 @@ export class Metrics {
       gauge.reset();
     for (const { name: gate, problem, targets } of gates) {
       if (problem && !isWarmUp(problem.reason)) this.#problems.set({ gate, reason: problem.reason }, 1);
-      const { states, unsatisfied, remoteFaults, failing, troubled } = countTargets(targets);
+      const { states, standings, holds, unsatisfied, remoteFaults, failing, troubled } =
+        countTargets(targets);
       for (const state of STATES) this.#targets.set({ gate, state }, states[state]);
+      for (const standing of STANDINGS) this.#standings.set({ gate, standing }, standings.get(standing) ?? 0);
+      for (const [code, count] of holds) this.#holds.set({ gate, code }, count);
       for (const [reason, count] of unsatisfied) this.#unsatisfied.set({ gate, reason }, count);
       for (const { remote, reason } of remoteFaults) this.#remotes.inc({ spoke: remote, reason });
       for (const { namespace = '', name } of failing) this.#failing.set({ gate, namespace, name }, 1);

@@ -1,9 +1,12 @@
 import { isRemoteFault, type Reason } from '../domain/reasons.js';
-import type { TargetStatus } from '../report/model.js';
+import type { Standing, TargetStatus } from '../report/model.js';
+import type { HarmCode } from '../domain/trace/harms.js';
 import type { State } from '../domain/verdicts.js';
 
 export interface TargetCounts {
   readonly states: Readonly<Record<State, number>>;
+  readonly standings: ReadonlyMap<Standing, number>;
+  readonly holds: ReadonlyMap<HarmCode, number>;
   readonly unsatisfied: ReadonlyMap<Reason, number>;
   /** One for each target that its remote cluster makes unknown. */
   readonly remoteFaults: readonly { readonly remote: string; readonly reason: Reason }[];
@@ -26,6 +29,8 @@ const EXPECTED_WAITS: ReadonlySet<Reason> = new Set([
 /** What the gauges say of one gate's targets. It is one loop with no sort, since a scrape holds up every repair. */
 export function countTargets(targets: readonly TargetStatus[]): TargetCounts {
   const states = { satisfied: 0, unsatisfied: 0, waiting: 0, unknown: 0 };
+  const standings = new Map<Standing, number>();
+  const holds = new Map<HarmCode, number>();
   const unsatisfied = new Map<Reason, number>();
   const remoteFaults = [];
   const failing: TargetStatus[] = [];
@@ -35,9 +40,12 @@ export function countTargets(targets: readonly TargetStatus[]): TargetCounts {
   for (const target of targets) {
     const { state, reason, cluster } = target;
     states[state]++;
+    increment(standings, target.standing);
     if (target.lastForce?.leftFailing && failing.length < MAX_SERIES) failing.push(target);
     if (state === 'satisfied') continue;
-    if (state === 'unsatisfied') unsatisfied.set(reason, (unsatisfied.get(reason) ?? 0) + 1);
+    if (state === 'unsatisfied') increment(unsatisfied, reason);
+    if (target.plan)
+      for (const code of new Set(target.plan.holds.map((hold) => hold.code))) increment(holds, code);
     const blamesRemote = isRemoteFault(reason);
     if (blamesRemote && cluster !== undefined) remoteFaults.push({ remote: cluster, reason });
     const rank =
@@ -46,5 +54,9 @@ export function countTargets(targets: readonly TargetStatus[]): TargetCounts {
   }
   // The cap must never hide a target that lacks something behind those that wait.
   const troubled = [...lacking, ...unclear, ...expected].slice(0, MAX_SERIES);
-  return { states, unsatisfied, remoteFaults, failing, troubled };
+  return { states, standings, holds, unsatisfied, remoteFaults, failing, troubled };
+}
+
+function increment<Key>(counts: Map<Key, number>, key: Key): void {
+  counts.set(key, (counts.get(key) ?? 0) + 1);
 }

@@ -1,16 +1,12 @@
 /** The frame, and the parts that several pages have. */
 import { describeRef, refId, type Ref } from '../../domain/refs.js';
 import { formatTime } from '../../domain/time.js';
-import { when } from '../check-text.js';
+import { PURPOSES, when, type Fact } from '../facts.js';
 import type { PageContent, RecentForce } from './content.js';
 import { html, link, type Content, type Markup } from './html.js';
 
-export type Fact = readonly [label: string, lines: readonly string[]];
-
 /** The most rows that one table has. */
 export const MAX_ROWS = 200;
-
-const COMMANDS = ['command', 'approve'];
 
 const STYLE = html`<style>
 :root { color-scheme: light dark; --line: #8884; --quiet: #5d6670; --link: #0b57d0; }
@@ -75,7 +71,7 @@ export function factList(facts: readonly Fact[]): Markup {
     .filter(([, lines]) => lines.length > 0)
     .map(
       ([label, lines]) =>
-        html`<dt>${label}</dt>${lines.map((line) => html`<dd>${COMMANDS.includes(label) ? html`<code>${line}</code>` : line}</dd>`)}`,
+        html`<dt>${label}</dt>${lines.map((line) => html`<dd>${PURPOSES.some((purpose) => purpose === label) ? html`<code>${line}</code>` : line}</dd>`)}`,
     );
   return html`<dl>${items}</dl>`;
 }

@@ -1,5 +1,6 @@
 import type { GateStatus } from '../model.js';
-import { factsOf, overallState, summaryOf, targetsToShow } from '../check-text.js';
+import { overallState, summaryOf, targetsToShow } from '../check-text.js';
+import { factsOf } from '../facts.js';
 import type { PageContent } from './content.js';
 import { html, link, type Content, type Markup } from './html.js';
 import { badge, factList, forceRow, frame, row, targetLink } from './layout.js';

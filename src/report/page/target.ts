@@ -1,3 +1,4 @@
+import { firstFew } from '../../domain/first-few.js';
 import { describeRef, refId } from '../../domain/refs.js';
 import type { GateStatus, LastForce, TargetStatus } from '../model.js';
 import { oneLine } from '../../domain/text.js';
@@ -59,7 +60,7 @@ function forecastOf({ planId }: TargetStatus, finding: Finding | undefined): For
 function gateRow({ gate, status }: View, finding: Finding | undefined, now: number): Markup {
   const changes = new Set(forecastOf(status, finding)?.changes.map(refId));
   const missing = status.missing.filter((each) => !changes.has(refId(each)));
-  const isHold = status.plan?.holds.some((hold) => status.message.includes(hold.message));
+  const isHold = status.plan?.holds.some((hold) => hold.reason === status.reason);
   const message = isHold ? 'see the holds below' : status.message;
   const facts = factsOf({ ...status, missing, message, plan: undefined, lastForce: undefined }, now);
   const name = link({ gate: gate.name }, html`<b>${gate.name}</b>`);
@@ -99,8 +100,7 @@ function planSection(views: readonly View[], finding: Finding | undefined): Cont
 
 function changeRow(change: Change, remark: Content): Markup {
   const { action, fields } = change;
-  const shown = fields.slice(0, MAX_FIELDS).map((field) => oneLine(field));
-  if (fields.length > shown.length) shown.push(`and ${fields.length - shown.length} more`);
+  const shown = firstFew(fields, MAX_FIELDS, oneLine);
   return row(action.toLowerCase(), [
     describeRef(change),
     remark,

@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { clusterGateStatus } from '../../../src/report/cluster-gate-status.js';
+import { standingOf } from '../../../src/report/standing.js';
 import type { Json } from '../../support/api.js';
 import { ref } from '../gates/cluster-gate/world.js';
 
@@ -16,6 +17,7 @@ function target(state: keyof typeof REASONS, name: string = state, more?: Json):
   return {
     ...ref(`HelmRelease/apps/${name}`),
     state,
+    standing: standingOf({ state, ...cause }),
     ...cause,
     missing,
     unserved: [],
@@ -61,14 +63,23 @@ test('it counts all targets, and shows the 20 most urgent with 10 missing object
   const missing = Array.from({ length: 12 }, (_, index) => ref(`Secret/apps/s${index}`));
   const waiting = Array.from({ length: 30 }, (_, index) => target('waiting', `a${index + 10}`)).reverse();
   const status = statusOf([...waiting, target('satisfied'), target('unsatisfied', 'z', { missing })]);
-  expect(status.counts).toEqual({ targets: 32, satisfied: 1, unsatisfied: 1, waiting: 30, unknown: 0 });
+  expect(status.counts).toEqual({
+    targets: 32,
+    satisfied: 1,
+    unsatisfied: 1,
+    waiting: 30,
+    unknown: 0,
+    stale: 1,
+    held: 0,
+    failed: 0,
+  });
   expect(status.targets).toHaveLength(20);
   expect(status.targets.slice(0, 2)).toMatchObject([
     { name: 'z', missing: missing.slice(0, 10), missingCount: 12 },
     { name: 'a10' },
   ]);
   expect(status.conditions[0].message).toBe(
-    '31 of 32 targets not satisfied; HelmRelease/apps/z: is unsatisfied',
+    '31 of 32 targets are not in sync; HelmRelease/apps/z: is unsatisfied',
   );
 });
 
@@ -78,7 +89,7 @@ test('a Ready gate names the kinds that it could not check', () => {
     statusOf([target('satisfied', 'a', { unserved }), target('satisfied', 'b', { unserved })]),
   ).toMatchObject({
     unserved: ['Restore.velero.io'],
-    conditions: [{ message: '2 of 2 targets satisfied; not served: Restore.velero.io' }],
+    conditions: [{ message: '2 of 2 targets are in sync; not served: Restore.velero.io' }],
   });
 });
 

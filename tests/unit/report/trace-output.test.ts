@@ -25,7 +25,12 @@ const stale = (...harms: object[]) => ({
     ...{ sideEffects: [], hooks: [], notes: [], unserved: [], harms },
   },
 });
-const FALL_BACK = { reason: 'ChangeNotAllowed', permit: 'FallBack', message: 'a force would leave it empty' };
+const FALL_BACK = {
+  code: 'FallBack',
+  object: ref('Secret', 'db'),
+  paths: ['data.host'],
+  detail: 'it is gone',
+};
 
 describe("a release's report", () => {
   test('offers a force, and no approval, where nothing holds it', () => {
@@ -38,11 +43,40 @@ describe("a release's report", () => {
 
   test('gives the command that approves a held plan, unless the upgrade would fail', () => {
     expect(textOf(reportOf(TARGET, release(), stale(FALL_BACK)), PIPE)).toMatch(
-      /\nTo have rendergate force this plan: kubectl -n shop annotate .* rendergate.dev\/approve=abc123\nTo force it all the same: flux/,
+      /\nTo approve this plan: kubectl -n shop annotate .* rendergate.dev\/approve=abc123\nTo force it anyway: flux/,
     );
-    expect(
-      reportOf(TARGET, release(), stale(FALL_BACK, { reason: 'WouldFail', message: 'no' })).approve,
-    ).toBeUndefined();
+    expect(reportOf(TARGET, release(), stale(FALL_BACK, { code: 'WouldFail' })).approve).toBeUndefined();
+  });
+
+  test('gives each hold its code, object and paths, the gravest first', () => {
+    const report = reportOf(
+      TARGET,
+      release(),
+      stale({ code: 'Remove', object: ref('Job', 'old') }, FALL_BACK),
+    );
+    expect(report.holds.map(({ code, object, paths }) => [code, object, paths])).toEqual([
+      ['FallBack', ref('Secret', 'db'), ['data.host']],
+      ['Remove', ref('Job', 'old'), []],
+    ]);
+    expect(textOf(report, PIPE)).toMatch(/\nheld .*data.host.*\n\nAlso held:\n {2}Remove: .*Job.shop.old/);
+  });
+
+  test('calls a stale remote release stale, offers the force, and passes --fail-on=held', () => {
+    const remote = release({ kubeConfig: { secretRef: { name: 'edge' } } });
+    const report = reportOf(TARGET, remote, { ...stale(), cluster: 'shop/edge' });
+    expect(report).toMatchObject({
+      standing: 'stale',
+      reason: 'ForceDue',
+      command: expect.stringMatching(/--force$/),
+    });
+    expect(exitCodeOf([report], 'held')).toBe(0);
+  });
+
+  test('waits for a list that has shrunk', () => {
+    expect(reportOf(TARGET, release(), { ...stale(), shrunk: [{}] })).toMatchObject({
+      standing: 'stale',
+      reason: 'InputSettling',
+    });
   });
 
   test('offers no force for a suspended release', () => {
@@ -62,7 +96,7 @@ describe("a release's report", () => {
 
   test('of a preview has no id, no command and no word of a force', () => {
     const text = textOf(previewReportOf(TARGET, release(), { ...stale(FALL_BACK), action: 'upgrade' }), PIPE);
-    expect(text).toMatch(/\nunsatisfied \(ChangeNotAllowed\): Flux would leave it empty \(FallBack\)\n$/);
+    expect(text).toMatch(/\nheld \(ChangeNotAllowed\): the upgrade would leave data.host .*: it is gone\n$/);
     expect(text).not.toMatch(/abc123|force|approve/);
   });
 });
@@ -84,7 +118,7 @@ describe('a survey', () => {
     [70, 'change 2, restart 1'],
   ])('says as much as fits into %i columns', (columns, plan) => {
     const lines = linesOn({ isTTY: true, columns }, { NO_COLOR: '1' });
-    expect(lines[1]).toBe(`shop/checkout  stale    -        FallBack  ${plan}`);
+    expect(lines[1]).toBe(`shop/checkout  held     -        FallBack  ${plan}`);
     expect(lines[2]).toHaveLength(columns);
   });
 
@@ -93,6 +127,19 @@ describe('a survey', () => {
     expect(textOf(remote, PIPE)).toMatch(/^HelmRelease shop\/checkout, in cluster shop\/edge\n/);
     expect(surveyText({ version: 1, releases: [remote, due] }, PIPE)).toMatch(
       /^RELEASE {8}CLUSTER {4}STATE .*\nshop\/checkout {2}shop\/edge {2}stale .*\nshop\/checkout {13}stale /,
+    );
+  });
+
+  test('names each lookup that finds nothing, with its releases', () => {
+    const lookups = [
+      ['db', []],
+      ['tls', [{}]],
+    ].map(([name, objects]) => ({ query: ref('Secret', name), objects }));
+    const releases = ['a', 'b'].map((name) =>
+      reportOf({ ...TARGET, name }, release(), { ...stale(), lookups }),
+    );
+    expect(surveyText({ version: 1, releases }, PIPE)).toContain(
+      '\n\nLookups that find nothing:\n  Secret/shop/db: shop/a, shop/b\n\n2 releases: 2 stale\n',
     );
   });
 

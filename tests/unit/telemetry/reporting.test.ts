@@ -10,6 +10,7 @@ const target = (name, fields = {}) => ({
   namespace: 'apps',
   name,
   state: 'satisfied',
+  standing: 'in sync',
   reason: 'Satisfied',
   message: 'nothing is missing',
   missing: [],
@@ -21,6 +22,7 @@ const many = (count, fields?) => Array.from({ length: count }, (_, index) => tar
 
 const BACKING_OFF = {
   state: 'unsatisfied',
+  standing: 'stale',
   reason: 'BackingOff',
   message: 'the last force was futile',
   missing: [
@@ -33,10 +35,9 @@ const BACKING_OFF = {
   command: 'flux reconcile helmrelease web -n apps --force',
 };
 
-test('the terminal shows the worst target first, and only counts a crowd of satisfied ones', () => {
-  expect(textReport([gate([...many(21), target('web', BACKING_OFF)])], NOW))
-    .toBe(`gate: 21 satisfied, 1 unsatisfied
-  unsatisfied  HelmRelease/apps/web
+test('the terminal shows the worst target first, and only counts a crowd of those in sync', () => {
+  expect(textReport([gate([...many(21), target('web', BACKING_OFF)])], NOW)).toBe(`gate: 1 stale, 21 in sync
+  stale    HelmRelease/apps/web
     missing:      CNPG/db
                   Secret/apps/s3 (lacks key a)
     why:          BackingOff: the last force was futile

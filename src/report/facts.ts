@@ -1,0 +1,85 @@
+import { firstFew } from '../domain/first-few.js';
+import { describeRef, kindId } from '../domain/refs.js';
+import { oneLine } from '../domain/text.js';
+import type { Flaw, HoldReport, LastForce, Report, TargetStatus } from './model.js';
+import { otherHolds } from './plan-summary.js';
+
+export type Fact = readonly [label: string, lines: readonly string[]];
+
+const MAX_OBJECTS_SHOWN = 20;
+
+/** What there is to say of a target, as a label and its lines. The terminal and the page show the same. */
+export function factsOf(status: TargetStatus, now: number): Fact[] {
+  const { state, reason, message, missing, unserved, lastForce, nextAttempt } = status;
+  const { planId, plan, notReady, approval } = status;
+  const facts: Fact[] = [
+    ['cluster', status.cluster === undefined ? [] : [status.cluster]],
+    ['missing', flawLines(missing.filter(({ stale }) => !stale))],
+    ['stale', flawLines(missing.filter(({ stale }) => stale))],
+    ['because', plan?.causes ?? []],
+    ['why', state === 'satisfied' ? [] : [`${reason}: ${message}`]],
+    ['also held', otherHolds(status, plan?.holds).map(describeHold)],
+    ['not ready', notReady ? [notReady] : []],
+    ['restarts', plan?.restarts ?? []],
+    ['hooks', plan?.hooks ?? []],
+    ['notes', plan?.notes ?? []],
+    ['plan', planId && plan ? [`${planId} (dry run ${plan.dryRun})`] : []],
+    ['approval', approval ? [approval] : []],
+    ['not served', unserved.map(kindId)],
+    ['last force', lastForce ? [describeForce(lastForce, now)] : []],
+    ['next attempt', nextAttempt ? [when(nextAttempt, now)] : []],
+    ...commandsOf(status).map(([purpose, command]): Fact => [purpose, [command]]),
+  ];
+  return facts
+    .filter(([, lines]) => lines.length > 0)
+    .map(([label, lines]) => [label, lines.map((line) => oneLine(line))]);
+}
+
+export const PURPOSES = ['command', 'approve', 'force'] as const;
+
+/** Each command once, under what it does. A plain `command` is a step that has to come before any force. */
+export function commandsOf({ command, force, approve }: Report): [(typeof PURPOSES)[number], string][] {
+  const commands = {
+    command: command === force || command === approve ? undefined : command,
+    approve,
+    force,
+  };
+  return PURPOSES.flatMap((purpose) => (commands[purpose] ? [[purpose, commands[purpose]]] : []));
+}
+
+export function describeHold({ code, message }: HoldReport): string {
+  return `${code}: ${message}`;
+}
+
+function flawLines(flaws: readonly Flaw[]): string[] {
+  return firstFew(
+    flaws,
+    MAX_OBJECTS_SHOWN,
+    (flaw) =>
+      describeRef(flaw) + (flaw.cluster ? ' in the hub' : '') + (flaw.detail ? ` (${flaw.detail})` : ''),
+  );
+}
+
+function describeForce({ time, outcome, approved, because }: LastForce, now: number): string {
+  const parts = [
+    when(time, now),
+    outcome ?? 'running',
+    approved && 'approved',
+    because && `because ${because}`,
+  ];
+  return parts.filter(Boolean).join(', ');
+}
+
+export function when(time: string, now: number): string {
+  const seconds = Math.round((Date.parse(time) - now) / 1000);
+  const size = Math.abs(seconds);
+  const span =
+    size < 120
+      ? `${size}s`
+      : size < 7200
+        ? `${Math.round(size / 60)}m`
+        : size < 172_800
+          ? `${Math.round(size / 3600)}h`
+          : `${Math.round(size / 86_400)}d`;
+  return `${time.replace(/\.\d+Z$/, 'Z')} (${seconds > 0 ? `in ${span}` : `${span} ago`})`;
+}
