@@ -30,11 +30,11 @@ export function reportOf(
     conclusion.state === 'stale' && shrunk.length > 0 ? { ...conclusion, shrunkAt: now } : conclusion;
   const verdict = { ...verdictOf(target, timed, DEFAULT_POLICY, []), cluster };
   const plan = verdict.state === 'unsatisfied' ? verdict.plan : undefined;
-  return traceReportOf(decided(target, object, verdict, now), {
+  const report = traceReportOf(decided(target, object, verdict, now), {
     revision: object && parseRelease(object).newest?.version,
-    lookups: lookups.map(({ query, objects }) => ({ ...query, count: objects.length })),
     plan: plan && { ...plan, holds: plan.holds.map((hold) => ({ ...hold, message: word(hold) })) },
   });
+  return { ...report, lookups: lookups.map(({ query, objects }) => ({ ...query, count: objects.length })) };
 }
 
 /** Asks the force policy. The annotations are left out, so that no earlier force, approval or pause changes the answer. */

@@ -47,18 +47,21 @@ export interface PlanReport {
   readonly dryRun?: Plan['dryRun'];
 }
 
-/** A release with its whole plan, as `trace` prints it. One that is in sync has a plan only with `--always-plan`. */
-export interface TraceReport extends Report, PlanReport {
+/** A release with its whole plan. One that is in sync has a plan only with `--always-plan`. */
+export interface ReleaseReport extends Report, PlanReport {
   readonly version: 1;
   readonly revision?: number;
-  /** `count` is how many objects the lookup found. */
-  readonly lookups: readonly (Query & { readonly count: number })[];
+  /** `count` is how many objects the lookup found. A ReleaseTrace does not keep them. */
+  readonly lookups?: readonly (Query & { readonly count: number })[];
   /** Set by `-f`. */
   readonly preview?: { readonly action?: 'install' | 'upgrade' | 'reinstall' | 'none' };
   /** The object that `--without` treats as deleted. */
   readonly without?: Ref;
   readonly diff?: string;
 }
+
+/** A release as `trace` has just found it. */
+export type TraceReport = ReleaseReport & Required<Pick<ReleaseReport, 'lookups'>>;
 
 /** A plan cut down to fit a status. Its changes are the target's `missing`. */
 export interface PlanSummary extends Pick<PlanReport, 'holds' | 'notes'> {

@@ -3,7 +3,7 @@ import { groupBy } from '../domain/group-by.js';
 import { describeRef, type Ref } from '../domain/refs.js';
 import { oneLine } from '../domain/text.js';
 import { describeQuery, queryId } from '../domain/trace/query.js';
-import type { Report, Standing, TraceReport } from './model.js';
+import type { Report, Standing, ReleaseReport } from './model.js';
 import type { Colour, Screen } from './screen.js';
 import { countStandings } from './standing.js';
 import type { Survey } from './survey.js';
@@ -20,7 +20,7 @@ const COLOURS: Readonly<Record<Standing, Colour>> = {
 /** The columns before the plan. One that is empty in every row is left out. */
 const COLUMNS = [
   { title: 'RELEASE', cellOf: idOf },
-  { title: 'CLUSTER', cellOf: ({ cluster = '' }: TraceReport): string => oneLine(cluster) },
+  { title: 'CLUSTER', cellOf: ({ cluster = '' }: ReleaseReport): string => oneLine(cluster) },
   { title: 'STATE', cellOf: stateOf },
   { title: 'LOOKUPS', cellOf: lookupsOf },
 ];
@@ -50,8 +50,8 @@ export function surveyText(survey: Survey, screen: Screen, object?: Ref): string
   ].join('\n');
 }
 
-function table(reports: readonly TraceReport[], { width, paint }: Screen): string {
-  const widest = (title: string, cellOf: (report: TraceReport) => string): number =>
+function table(reports: readonly ReleaseReport[], { width, paint }: Screen): string {
+  const widest = (title: string, cellOf: (report: ReleaseReport) => string): number =>
     reports.reduce((most, report) => Math.max(most, cellOf(report).length), title.length);
   const hasHolds = reports.some((report) => holdOf(report) !== '');
   const columns = COLUMNS.filter(({ cellOf }) => reports.some((report) => cellOf(report) !== ''));
@@ -99,20 +99,20 @@ export function idOf({ namespace = '', name }: Pick<Ref, 'namespace' | 'name'>):
   return `${namespace}/${name}`;
 }
 
-function stateOf({ standing }: TraceReport): string {
+function stateOf({ standing }: ReleaseReport): string {
   return standing;
 }
 
 /** How many of the lookups found something. */
-function lookupsOf({ lookups }: TraceReport): string {
+function lookupsOf({ lookups = [] }: ReleaseReport): string {
   return lookups.length === 0 ? '-' : `${lookups.filter(({ count }) => count > 0).length}/${lookups.length}`;
 }
 
 /** Each lookup that finds nothing, with the releases that make it. */
-function emptyLookups(reports: readonly TraceReport[]): string[] {
+function emptyLookups(reports: readonly ReleaseReport[]): string[] {
   const empty = reports.flatMap((report) => {
     const where = report.cluster === undefined ? '' : ` in cluster ${report.cluster}`;
-    return report.lookups
+    return (report.lookups ?? [])
       .filter(({ count }) => count === 0)
       .map((query) => ({ key: queryId(query) + where, text: describeQuery(query) + where, report }));
   });
@@ -123,14 +123,14 @@ function emptyLookups(reports: readonly TraceReport[]): string[] {
 }
 
 /** The gravest hold's code and the number of other codes, or else what delays the force. */
-export function holdOf({ state, reason, holds, preview }: TraceReport): string {
+export function holdOf({ state, reason, holds, preview }: ReleaseReport): string {
   const [first, ...more] = new Set(holds.map(({ code }) => code));
   if (first === undefined) return state !== 'unsatisfied' || reason === 'ForceDue' || preview ? '' : reason;
   return more.length > 0 ? `${first}+${more.length}` : first;
 }
 
 /** The fullest wording that fits: with names, then with kinds, then with numbers alone. */
-export function planOf({ changes, restarts, hooks }: TraceReport, room: number): string {
+export function planOf({ changes, restarts, hooks }: ReleaseReport, room: number): string {
   const steps: (readonly [string, readonly Ref[]])[] = [
     ...groupBy(changes, ({ action }) => action.toLowerCase()),
     ['restart', restarts],

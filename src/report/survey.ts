@@ -1,7 +1,7 @@
 /** What the reports on many releases add up to. */
 import type { Ref } from '../domain/refs.js';
 import type { State } from '../domain/verdicts.js';
-import type { TraceReport } from './model.js';
+import type { ReleaseReport } from './model.js';
 import { isHeld } from './standing.js';
 
 export { worstFirst } from './standing.js';
@@ -10,9 +10,9 @@ export { worstFirst } from './standing.js';
 export interface Survey {
   readonly version: 1;
   /** The worst comes first. */
-  readonly releases: readonly TraceReport[];
+  readonly releases: readonly ReleaseReport[];
   /** With `--uses` or `--without`, the releases that could not be traced, and so may look the object up too. */
-  readonly untraced?: readonly TraceReport[];
+  readonly untraced?: readonly ReleaseReport[];
   /** With those, the releases that name the object in `valuesFrom`, which is no lookup. */
   readonly valuesFrom?: readonly Pick<Ref, 'namespace' | 'name'>[];
 }
@@ -26,8 +26,8 @@ export const EXIT_CODES: Readonly<Record<State, number>> = {
 
 export type FailOn = 'any' | 'stale' | 'held';
 
-export function exitCodeOf(reports: readonly TraceReport[], failOn: FailOn): number {
-  const counts = (report: TraceReport): boolean =>
+export function exitCodeOf(reports: readonly ReleaseReport[], failOn: FailOn): number {
+  const counts = (report: ReleaseReport): boolean =>
     failOn === 'any' ||
     isBroken(report) ||
     isHeld(report) ||
@@ -36,7 +36,7 @@ export function exitCodeOf(reports: readonly TraceReport[], failOn: FailOn): num
 }
 
 /** An edit that cannot be previewed, or a chart that fails without an object, is what the user asked to find out. */
-function isBroken({ state, reason, preview, without }: TraceReport): boolean {
+function isBroken({ state, reason, preview, without }: ReleaseReport): boolean {
   return (
     state === 'unknown' && (preview !== undefined || (without !== undefined && reason === 'RenderFailed'))
   );

@@ -1,16 +1,16 @@
-import type { PlanReport, Report, TraceReport } from './model.js';
+import type { PlanReport, Report, ReleaseReport } from './model.js';
 import { holdReportOf } from './plan-summary.js';
 
-interface Details extends Pick<TraceReport, 'revision' | 'lookups'> {
+interface Details extends Pick<ReleaseReport, 'revision'> {
   readonly plan?: Partial<PlanReport>;
 }
 
-export function traceReportOf(report: Report, { revision, lookups, plan = {} }: Details): TraceReport {
+export function traceReportOf(report: Report, { revision, plan = {} }: Details): ReleaseReport {
   const { changes = [], sideEffects = [], restarts = [], hooks = [], holds = [], notes = [], dryRun } = plan;
   return {
     version: 1,
     ...report,
-    ...{ revision, lookups, changes, sideEffects, restarts, hooks },
+    ...{ revision, changes, sideEffects, restarts, hooks },
     ...{ holds: holds.map(holdReportOf), notes, dryRun },
   };
 }

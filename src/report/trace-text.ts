@@ -1,14 +1,14 @@
 import { describeRef, kindId } from '../domain/refs.js';
 import { oneLine } from '../domain/text.js';
 import type { Change } from '../domain/trace/plan.js';
-import { describeQuery } from '../domain/trace/query.js';
+import { describeQuery, type Query } from '../domain/trace/query.js';
 import type { Colour, Screen } from './screen.js';
 import { commandsOf, describeHold } from './facts.js';
-import type { Report, TraceReport } from './model.js';
+import type { Report, ReleaseReport } from './model.js';
 import { describeHook, otherHolds } from './plan-summary.js';
 
 /** One release's report, for people. */
-export function textOf(report: TraceReport, screen: Screen): string {
+export function textOf(report: ReleaseReport, screen: Screen): string {
   const { state, lookups, holds, planId, preview } = report;
   const section = (title: string, rows: readonly string[]): string[] =>
     rows.length === 0 ? [] : ['', `${title}:`, ...rows.map((row) => `  ${row}`)];
@@ -16,7 +16,7 @@ export function textOf(report: TraceReport, screen: Screen): string {
   const actor = preview === undefined ? 'A force' : preview.action === 'none' ? 'The next upgrade' : 'Flux';
   const plan = [
     headingOf(report),
-    ...section('Lookups', lookups.length === 0 && traced ? ['none'] : lookups.map(lookupRow)),
+    ...section('Lookups', lookups?.length === 0 && traced ? ['none'] : (lookups ?? []).map(lookupRow)),
     ...section(`${actor} would`, [
       ...report.changes.flatMap(changeRows),
       ...report.restarts.map((ref) => row('restart', describeRef(ref))),
@@ -47,7 +47,7 @@ export function headingOf({
   cluster,
   preview,
   without,
-}: TraceReport): string {
+}: ReleaseReport): string {
   return [
     `HelmRelease ${namespace}/${name}`,
     revision !== undefined && `revision ${revision}`,
@@ -99,7 +99,7 @@ function row(label: string, text: string): string {
   return `${label.padEnd(10)} ${text}`;
 }
 
-function lookupRow({ count, ...query }: TraceReport['lookups'][number]): string {
+function lookupRow({ count, ...query }: Query & { readonly count: number }): string {
   return row(
     query.name === undefined ? `${count} found` : count > 0 ? 'found' : 'not found',
     describeQuery(query),
