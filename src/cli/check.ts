@@ -2,6 +2,7 @@ import { StatusStore } from '../report/store.js';
 import type { GateStatus } from '../report/model.js';
 import { EXIT_CODES } from '../report/survey.js';
 import type { Report } from '../domain/force/updates.js';
+import { pauseOn } from '../domain/force/pause.js';
 import { stepsOf } from '../domain/force/survey.js';
 import type { Policy } from '../domain/force/throttle.js';
 import { UsageError } from '../domain/usage-error.js';
@@ -14,6 +15,7 @@ import { createLog, logBug, type Log } from '../telemetry/log.js';
 import { jsonReport, overallState, textReport } from '../report/check-text.js';
 import type { Arguments } from './arguments.js';
 import { readInputFile } from './input-file.js';
+import { readNamespacePauses } from './read-pauses.js';
 import { Catalog } from '../app/engine/catalog.js';
 import { clusterOf, type Environment } from '../app/cluster.js';
 import { evaluate } from '../app/engine/evaluate.js';
@@ -48,8 +50,10 @@ export async function check(args: Arguments, env: Environment): Promise<number> 
 
   const cluster = clusterOf(args, env);
   const log = createLog('warn', 'console');
-  const freeze = new Freeze(get(FLAGS.controllerNamespace) ?? cluster.namespace, (text) => log('warn', text));
-  const look = (): Promise<GateStatus[]> => survey(catalog, new LiveReads(cluster), freeze, policy, log);
+  const controllerNamespace = get(FLAGS.controllerNamespace) ?? cluster.namespace;
+  const freeze = new Freeze(controllerNamespace, (text) => log('warn', text));
+  const look = (): Promise<GateStatus[]> =>
+    survey(catalog, new LiveReads(cluster), { freeze, controllerNamespace }, policy, log);
   let gates = await look();
   for (let round = 0; round < TRACE_ROUNDS && (await tracing?.worker.catchUp()); round++)
     gates = await look();
@@ -71,7 +75,7 @@ async function startTracing(args: Arguments, env: Environment): Promise<Tracing>
 async function survey(
   catalog: Catalog,
   live: LiveReads,
-  freeze: Freeze,
+  { freeze, controllerNamespace }: { readonly freeze: Freeze; readonly controllerNamespace: string },
   policy: Policy,
   log: Log,
 ): Promise<GateStatus[]> {
@@ -92,7 +96,17 @@ async function survey(
   );
 
   const now = Date.now();
-  for (const each of stepsOf(reports.flat(), policy, now)) store.take(each, now);
+  const steps = stepsOf(reports.flat(), policy, now);
+  for (const step of steps) store.take(step, now);
+  const known = steps.flatMap(({ state }) => state ?? []);
+  store.putPauses([
+    ...known.flatMap(({ ref, target }) => (target && pauseOn(ref, target, now)) ?? []),
+    ...(await readNamespacePauses(
+      live,
+      known.map(({ ref }) => ref),
+      controllerNamespace,
+    )),
+  ]);
   return store.gates();
 }
 

@@ -1,13 +1,16 @@
+import { pauseOn } from '../domain/force/pause.js';
 import { stepsOf } from '../domain/force/survey.js';
 import { parseRelease } from '../domain/helm-release.js';
 import type { KubeObject } from '../domain/objects.js';
 import type { Ref } from '../domain/refs.js';
+import type { Conclusion } from '../domain/trace/finding.js';
 import type { Hold } from '../domain/trace/harms.js';
 import { DEFAULT_POLICY } from '../domain/trace/policy.js';
 import { verdictOf } from '../domain/trace/verdict.js';
 import type { Gate, Verdict } from '../domain/verdicts.js';
 import { reportOn } from '../report/describe.js';
 import type { Report, TraceReport } from '../report/model.js';
+import { pauseReportOf } from '../report/pauses.js';
 import { traceReportOf } from '../report/trace-report.js';
 import { helmRelease } from '../targets/helm-release.js';
 import type { Pass } from '../tracer/trace.js';
@@ -28,13 +31,24 @@ export function reportOf(
   const now = Date.now();
   const timed =
     conclusion.state === 'stale' && shrunk.length > 0 ? { ...conclusion, shrunkAt: now } : conclusion;
-  const verdict = { ...verdictOf(target, timed, DEFAULT_POLICY, []), cluster };
-  const plan = verdict.state === 'unsatisfied' ? verdict.plan : undefined;
+  const judge = (found: Conclusion): Verdict => ({
+    ...verdictOf(target, found, DEFAULT_POLICY, []),
+    cluster,
+  });
+  const verdict = judge(timed);
+  // A release that is in sync has a plan only if one was asked for.
+  const planned = conclusion.state === 'fresh' && conclusion.ifForced ? judge(conclusion.ifForced) : verdict;
+  const plan = planned.state === 'unsatisfied' ? planned.plan : undefined;
   const report = traceReportOf(decided(target, object, verdict, now), {
     revision: object && parseRelease(object).newest?.version,
     plan: plan && { ...plan, holds: plan.holds.map((hold) => ({ ...hold, message: word(hold) })) },
   });
-  return { ...report, lookups: lookups.map(({ query, objects }) => ({ ...query, count: objects.length })) };
+  const pause = object && pauseOn(target, object, now);
+  return {
+    ...report,
+    ...(pause && { pauses: [pauseReportOf(pause)] }),
+    lookups: lookups.map(({ query, objects }) => ({ ...query, count: objects.length })),
+  };
 }
 
 /** Asks the force policy. The annotations are left out, so that no earlier force, approval or pause changes the answer. */

@@ -37,6 +37,12 @@ export function previewReportOf(
 
 /** The id could be that of a real plan, and a command would act on the cluster as it is now. */
 function withoutCommands(report: TraceReport): TraceReport {
-  const none = { planId: undefined, command: undefined, force: undefined, approve: undefined };
+  const none = {
+    planId: undefined,
+    command: undefined,
+    force: undefined,
+    approve: undefined,
+    pauses: undefined,
+  };
   return { ...report, ...none };
 }

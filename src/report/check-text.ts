@@ -29,7 +29,8 @@ export function overallState(gates: readonly GateStatus[]): State {
 /** The targets worth a place in a terminal or on the page, the worst first. */
 export function targetsToShow({ targets }: GateStatus): TargetStatus[] {
   const notable = targets.filter(
-    ({ standing, approval, notReady }) => standing !== 'in sync' || approval || notReady,
+    (each) =>
+      each.standing !== 'in sync' || (each.approval ?? each.notReady ?? each.allowanceError ?? each.mismatch),
   );
   const shown = targets.length - notable.length > MAX_IN_SYNC_SHOWN ? notable : targets;
   return worstFirst(shown.toSorted(compareRefs));
@@ -37,10 +38,11 @@ export function targetsToShow({ targets }: GateStatus): TargetStatus[] {
 
 export function summaryOf({ mode, problem, targets }: GateStatus): string {
   const counts = countStandings(targets).map(([standing, count]) => `${count} ${standing}`);
+  const paused = targets.filter(({ pauses }) => pauses).length;
   const summary = problem
     ? `${problem.reason}: ${problem.message}`
     : counts.join(', ') || 'NoTargets: nothing matches its target, or that kind is not served';
-  return oneLine(summary + MODE_NOTES[mode]);
+  return oneLine(summary + (paused > 0 ? `; ${paused} paused` : '') + MODE_NOTES[mode]);
 }
 
 export function textReport(gates: readonly GateStatus[], now: number): string {

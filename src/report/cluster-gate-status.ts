@@ -85,11 +85,17 @@ function healthOf(targets: readonly TargetStatus[], unserved: readonly string[])
   const count = targets.length;
   if (count === 0)
     return { reason: 'NoTargets', message: 'no object matches spec.target, or its kind is not served' };
-  const [stray] = byUrgency(targets.filter(({ approval }) => approval));
+  const remark = (field: 'approval' | 'allowanceError'): string | undefined => {
+    const [target] = byUrgency(targets.filter((each) => each[field]));
+    return target && `on ${describeRef(target)}, ${target[field] ?? ''}`;
+  };
+  const paused = targets.filter(({ pauses }) => pauses).length;
   const parts = [
     `${count} of ${count} targets are in sync`,
+    paused > 0 && `${paused} paused`,
     unserved.length > 0 && `not served: ${unserved.slice(0, MAX_LISTED).join(', ')}`,
-    stray?.approval && `on ${describeRef(stray)}, ${stray.approval}`,
+    remark('approval'),
+    remark('allowanceError'),
   ];
   return { reason: 'Satisfied', message: parts.filter(Boolean).join('; ') };
 }

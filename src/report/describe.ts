@@ -12,7 +12,8 @@ import type { Refusal } from '../domain/force/refusal.js';
 import { failedBecause } from '../domain/force/rollout.js';
 import type { TargetState } from '../domain/force/state.js';
 import type { Cause } from '../domain/reasons.js';
-import { describeRefs, kindId } from '../domain/refs.js';
+import { firstFew } from '../domain/first-few.js';
+import { describeRef, describeRefs, kindId } from '../domain/refs.js';
 import { oneLine } from '../domain/text.js';
 import { formatTime } from '../domain/time.js';
 import { whyStale } from '../domain/trace/causes.js';
@@ -29,10 +30,10 @@ export function reportOn(
   claim: Claim,
   decision: Decision | undefined,
   because?: string,
-): Report & Cause & Pick<TargetStatus, 'nextAttempt'> {
+): Report & Cause & Pick<TargetStatus, 'nextAttempt' | 'haltedBy'> {
   const { ref, protocol } = known;
-  const { state, cluster } = claim.verdict;
-  const { reason, message, until, command, approve } = explain(known, claim, decision, because);
+  const { state, cluster, allowanceError } = claim.verdict;
+  const { reason, message, until, command, approve, halt } = explain(known, claim, decision, because);
   const plan = planIn(claim);
   return {
     namespace: ref.namespace,
@@ -49,6 +50,8 @@ export function reportOn(
     ...(plan && { planId: plan.id }),
     ...(command !== undefined && command === protocol?.forceCommand(ref) && { force: command }),
     ...(approve !== undefined && { approve }),
+    ...(halt && { haltedBy: halt.input }),
+    ...(allowanceError !== undefined && { allowanceError: oneLine(allowanceError) }),
   };
 }
 
@@ -64,6 +67,7 @@ export function describeClaim(
   const report = reportOn(known, claim, decision, plan && whyStale(plan, failedBecause(known)));
   const notReady = target && protocol?.notReady(target);
   const approval = describeApproval(known, claim);
+  const { mismatch } = claim.verdict;
   return {
     apiGroup: ref.apiGroup,
     kind: ref.kind,
@@ -84,6 +88,7 @@ export function describeClaim(
     ...(plan && { plan: summarize(plan, failedBecause(known)) }),
     ...(notReady !== undefined && { notReady }),
     ...(approval !== undefined && { approval }),
+    ...(mismatch && { mismatch: { ...mismatch, objects: firstFew(mismatch.objects, 10, describeRef) } }),
   };
 }
 

@@ -1,7 +1,8 @@
 import { firstFew } from '../domain/first-few.js';
+import { PAUSE_ANNOTATION } from '../domain/force/pause.js';
 import { describeRef, kindId } from '../domain/refs.js';
 import { oneLine } from '../domain/text.js';
-import type { Flaw, HoldReport, LastForce, Report, TargetStatus } from './model.js';
+import type { Flaw, HoldReport, LastForce, PauseReport, Report, TargetStatus } from './model.js';
 import { otherHolds } from './plan-summary.js';
 
 export type Fact = readonly [label: string, lines: readonly string[]];
@@ -18,6 +19,8 @@ export function factsOf(status: TargetStatus, now: number): Fact[] {
     ['stale', flawLines(missing.filter(({ stale }) => stale))],
     ['because', plan?.causes ?? []],
     ['why', state === 'satisfied' ? [] : [`${reason}: ${message}`]],
+    ['to fix', status.haltedBy === undefined ? [] : [haltAdvice(status.haltedBy)]],
+    ['paused', status.pauses?.map(describePause) ?? []],
     ['also held', otherHolds(status, plan?.holds).map(describeHold)],
     ['not ready', notReady ? [notReady] : []],
     ['restarts', plan?.restarts ?? []],
@@ -25,6 +28,8 @@ export function factsOf(status: TargetStatus, now: number): Fact[] {
     ['notes', plan?.notes ?? []],
     ['plan', planId && plan ? [`${planId} (dry run ${plan.dryRun})`] : []],
     ['approval', approval ? [approval] : []],
+    ['allow', status.allowanceError ? [status.allowanceError] : []],
+    ['mismatch', status.mismatch ? [describeMismatch(status.mismatch)] : []],
     ['not served', unserved.map(kindId)],
     ['last force', lastForce ? [describeForce(lastForce, now)] : []],
     ['next attempt', nextAttempt ? [when(nextAttempt, now)] : []],
@@ -45,6 +50,24 @@ export function commandsOf({ command, force, approve }: Report): [(typeof PURPOS
     force,
   };
   return PURPOSES.flatMap((purpose) => (commands[purpose] ? [[purpose, commands[purpose]]] : []));
+}
+
+export function haltAdvice(input: string): string {
+  return `correct ${input}, and the rollout goes on by itself. An approval would deploy the input that broke the others.`;
+}
+
+export function describePause({ on, scope, until, invalid }: PauseReport): string {
+  const end = until === undefined ? 'with no end' : `until ${until.replace(/\.\d+Z$/, 'Z')}`;
+  const why = invalid
+    ? ', because the value is neither "true" nor an RFC 3339 time such as 2030-01-31T08:00:00Z'
+    : '';
+  return `by ${PAUSE_ANNOTATION} on ${on}${scope === 'everything' ? ' (all releases)' : ''}, ${end}${why}`;
+}
+
+export function describeMismatch(mismatch: NonNullable<TargetStatus['mismatch']>): string {
+  const { revision, planId, objects, wouldBeHeld } = mismatch;
+  const gravity = wouldBeHeld ? ', in a way that would have been held' : '';
+  return `revision ${revision} differs from plan ${planId}${gravity}: ${objects.join(', ')}`;
 }
 
 export function describeHold({ code, message }: HoldReport): string {

@@ -1,11 +1,12 @@
 /** What people and scripts are told. JSON output and status print these types as they are, so every field is public. */
+import type { Pause } from '../domain/force/pause.js';
 import type { Cause, Reason } from '../domain/reasons.js';
 import type { Kind, Ref } from '../domain/refs.js';
 import type { Outcome } from '../domain/status/status.js';
 import type { Hold } from '../domain/trace/harms.js';
 import type { Change, HookRun, Plan } from '../domain/trace/plan.js';
 import type { Query } from '../domain/trace/query.js';
-import type { Missing, Mode, State } from '../domain/verdicts.js';
+import type { Mismatch, Missing, Mode, State } from '../domain/verdicts.js';
 
 /** The words that people see for a target's condition, the worst first. */
 export const STANDINGS = ['failed', 'held', 'stale', 'unknown', 'waiting', 'in sync'] as const;
@@ -31,6 +32,20 @@ export interface Report {
   readonly force?: string;
   /** The command that approves the plan, if that would help. */
   readonly approve?: string;
+  /** Every pause that applies to it, whether or not it is stale. */
+  readonly pauses?: readonly PauseReport[];
+  /** Why an entry of its `rendergate.dev/allow` is ignored. */
+  readonly allowanceError?: string;
+}
+
+export interface PauseReport extends Pick<Pause, 'scope'> {
+  /** The object with the annotation, as in `Namespace/shop`. */
+  readonly on: string;
+  readonly until?: string;
+  /** The annotation's value is not understood, so the pause has no end. */
+  readonly invalid?: true;
+  /** The command that ends the pause. */
+  readonly resume: string;
 }
 
 export type HoldReport = Pick<Hold, 'reason' | 'message' | 'code' | 'object' | 'paths'>;
@@ -89,6 +104,10 @@ export interface TargetStatus extends Report, Ref {
   readonly notReady?: string;
   /** Why the approval on the target does nothing. */
   readonly approval?: string;
+  /** The input whose halted rollout holds it. */
+  readonly haltedBy?: string;
+  /** Set while the newest revision comes from a force that did not go as planned. */
+  readonly mismatch?: Omit<Mismatch, 'objects'> & { readonly objects: readonly string[] };
 }
 
 export interface LastForce {

@@ -25,6 +25,12 @@ export type News =
       readonly demands: readonly Demand[];
       readonly reactionMs: number;
     }
+  | {
+      readonly type: 'mismatch';
+      readonly gate: string;
+      readonly status: TargetStatus;
+      readonly known: TargetState;
+    }
   | { readonly type: 'ended'; readonly known: TargetState; readonly ledger: EndedLedger }
   | { readonly type: 'recovered'; readonly repairMs: number };
 
@@ -97,13 +103,22 @@ function isBlocked(
   return gateHold(known, claim) !== undefined || decision?.action === 'hold' || reason === 'Throttled';
 }
 
-function signatureOf({ state, reason, message, missing, planId, approval }: TargetStatus): string {
+function signatureOf({
+  state,
+  reason,
+  message,
+  missing,
+  planId,
+  approval,
+  allowanceError,
+}: TargetStatus): string {
   // While a force runs, its objects come back one by one, and that is no news.
   return [
     state,
     reason,
     message,
     approval,
+    allowanceError,
     ...(reason === 'Forcing' ? [] : [planId, ...missing.map(refId)]),
   ].join('\n');
 }

@@ -1,3 +1,4 @@
+import type { Pause } from '../domain/force/pause.js';
 import type { Step } from '../domain/force/step.js';
 import type { Cause } from '../domain/reasons.js';
 import { refId } from '../domain/refs.js';
@@ -5,6 +6,7 @@ import type { Mode } from '../domain/verdicts.js';
 import { describeClaim } from './describe.js';
 import { claimNews, forceNews, type News, type Told } from './news.js';
 import type { GateStatus, TargetStatus } from './model.js';
+import { pausing } from './pauses.js';
 
 interface Row {
   readonly status: TargetStatus;
@@ -20,6 +22,13 @@ interface GateRows {
 /** The current status of every gate and target: what metrics, the page, `check` and ClusterGate status show. */
 export class StatusStore {
   readonly #gates = new Map<string, GateRows>();
+  /** By target, the last mismatch that was reported. Several gates may find the same one. */
+  readonly #mismatches = new Map<string, string>();
+  #withPauses = pausing([]);
+
+  putPauses(pauses: readonly Pause[]): void {
+    this.#withPauses = pausing(pauses);
+  }
 
   /** Returns whether the gate is new, or its problem has changed. */
   putGate(name: string, mode: Mode, problem: Cause | undefined): boolean {
@@ -39,30 +48,46 @@ export class StatusStore {
         name,
         mode: entry.mode,
         problem: entry.problem,
-        targets: [...entry.rows.values()].map(({ status }) => status),
+        targets: [...entry.rows.values()].map(({ status }) => this.#withPauses(status, status)),
       }
     );
   }
 
+  gateNames(): string[] {
+    return [...this.#gates.keys()].sort();
+  }
+
   gates(): GateStatus[] {
-    return [...this.#gates.keys()].sort().flatMap((name) => this.gate(name) ?? []);
+    return this.gateNames().flatMap((name) => this.gate(name) ?? []);
   }
 
   take(step: Step, now: number): News[] {
     const { update, state, deferrals } = step;
     if (update?.type === 'report' && update.verdict === undefined)
       this.#gates.get(update.gate.name)?.rows.delete(refId(update.ref));
-    if (state === undefined) return [];
+    if (state === undefined) {
+      if (step.before) this.#mismatches.delete(refId(step.before.ref));
+      return [];
+    }
     const id = refId(state.ref);
-    const ofClaims = state.claims.flatMap((claim) => {
+    const ofClaims = state.claims.flatMap((claim): News[] => {
       const rows = this.#gates.get(claim.gate.name)?.rows;
       if (rows === undefined) return [];
       const decision = deferrals?.get(claim.gate.name) ?? step.decision;
       const status = describeClaim(state, claim, decision);
       const { told, news } = claimNews(rows.get(id)?.told, status, state, claim, { update, decision }, now);
       rows.set(id, { status, told });
-      return news;
+      return this.#isNewMismatch(id, status)
+        ? [...news, { type: 'mismatch', gate: claim.gate.name, status, known: state }]
+        : news;
     });
     return [...forceNews(step, now), ...ofClaims];
+  }
+
+  #isNewMismatch(id: string, { mismatch }: TargetStatus): boolean {
+    const key = mismatch && `${mismatch.revision} ${mismatch.planId}`;
+    if (key === undefined || key === this.#mismatches.get(id)) return false;
+    this.#mismatches.set(id, key);
+    return true;
   }
 }

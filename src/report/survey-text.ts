@@ -3,7 +3,7 @@ import { groupBy } from '../domain/group-by.js';
 import { describeRef, type Ref } from '../domain/refs.js';
 import { oneLine } from '../domain/text.js';
 import { describeQuery, queryId } from '../domain/trace/query.js';
-import type { Report, Standing, ReleaseReport } from './model.js';
+import type { PlanReport, Report, Standing, ReleaseReport } from './model.js';
 import type { Colour, Screen } from './screen.js';
 import { countStandings } from './standing.js';
 import type { Survey } from './survey.js';
@@ -43,6 +43,9 @@ export function surveyText(survey: Survey, screen: Screen, object?: Ref): string
     ...(releases.length > 0
       ? [table(releases, screen), ...emptyLookups(releases), `${totals(releases, screen)}\n`]
       : [`${none}\n`]),
+    ...releases.flatMap((report) =>
+      report.allowanceError ? `${oneLine(`${idOf(report)}: ${report.allowanceError}`)}\n` : [],
+    ),
     ...(valuesFrom.length > 0 ? [`It is in the valuesFrom of ${valuesFrom.map(idOf).join(', ')}.\n`] : []),
     ...(untraced.length > 0
       ? [`These were not traced, and may look it up:\n${table(untraced, screen)}`]
@@ -74,7 +77,7 @@ function table(reports: readonly ReleaseReport[], { width, paint }: Screen): str
     const { standing } = report;
     const start = columns.map(({ cellOf }) => cellOf(report));
     const colours = columns.map(({ cellOf }) => (cellOf === stateOf ? COLOURS[standing] : undefined));
-    if (report.state === 'satisfied') return line(start, colours);
+    if (report.state === 'satisfied') return line([...start, holdOf(report)], [...colours, 'yellow']);
     // With no plan to show, the cause takes the last two columns.
     if (report.state !== 'unsatisfied')
       return line(
@@ -99,8 +102,8 @@ export function idOf({ namespace = '', name }: Pick<Ref, 'namespace' | 'name'>):
   return `${namespace}/${name}`;
 }
 
-function stateOf({ standing }: ReleaseReport): string {
-  return standing;
+function stateOf({ standing, pauses }: Report): string {
+  return pauses ? `${standing}, paused` : standing;
 }
 
 /** How many of the lookups found something. */
@@ -153,7 +156,12 @@ export function planOf({ changes, restarts, hooks }: ReleaseReport, room: number
   );
 }
 
-export function totals(reports: readonly Report[], { paint }: Pick<Screen, 'paint'>): string {
+export function totals(
+  reports: readonly (Report & Partial<PlanReport>)[],
+  { paint }: Pick<Screen, 'paint'>,
+): string {
   const parts = countStandings(reports).map(([word, count]) => paint(COLOURS[word], `${count} ${word}`));
-  return `${reports.length} ${reports.length === 1 ? 'release' : 'releases'}: ${parts.join(', ')}`;
+  const atRisk = reports.filter(({ state, holds }) => state === 'satisfied' && holds?.length).length;
+  const warning = atRisk > 0 ? ` (${atRisk} would be held if forced)` : '';
+  return `${reports.length} ${reports.length === 1 ? 'release' : 'releases'}: ${parts.join(', ')}${warning}`;
 }

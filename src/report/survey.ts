@@ -24,15 +24,41 @@ export const EXIT_CODES: Readonly<Record<State, number>> = {
   unknown: 2,
 };
 
-export type FailOn = 'any' | 'stale' | 'held';
+export const FAIL_ON = ['any', 'stale', 'held', 'failed', 'waiting', 'unknown'] as const;
+export type FailOn = (typeof FAIL_ON)[number];
 
-export function exitCodeOf(reports: readonly ReleaseReport[], failOn: FailOn): number {
-  const counts = (report: ReleaseReport): boolean =>
-    failOn === 'any' ||
-    isBroken(report) ||
-    isHeld(report) ||
-    (failOn === 'stale' && report.state === 'unsatisfied');
-  return reports.filter(counts).reduce((code, { state }) => Math.max(code, EXIT_CODES[state]), 0);
+/** Reads a list such as `stale,unknown`. */
+export function parseFailOn(text: string): FailOn[] | undefined {
+  const words = text.split(',').map((typed) => FAIL_ON.find((word) => word === typed.trim()));
+  return words.every((word) => word !== undefined) ? words : undefined;
+}
+
+export function exitCodeOf(reports: readonly ReleaseReport[], failOn: FailOn | readonly FailOn[]): number {
+  const failing = reports.filter((report) => fails(report, [failOn].flat()));
+  return failing.reduce((code, { state }) => Math.max(code, EXIT_CODES[state]), 0);
+}
+
+/** A line for standard error, if the exit code ignores releases that could not be traced. */
+export function warningOf(reports: readonly ReleaseReport[], failOn: readonly FailOn[]): string | undefined {
+  const ignored = reports.filter((report) => report.state === 'unknown' && !fails(report, failOn));
+  if (ignored.length === 0) return undefined;
+  const reasons = [...new Set(ignored.map(({ reason }) => reason))].join(', ');
+  return (
+    `${ignored.length} of ${reports.length} releases could not be traced (${reasons}), and the exit code ignores them; ` +
+    `to count them, use --fail-on=${[...failOn, 'unknown'].join(',')}`
+  );
+}
+
+function fails(report: ReleaseReport, failOn: readonly FailOn[]): boolean {
+  const matches: Record<FailOn, boolean> = {
+    any: true,
+    stale: report.state === 'unsatisfied',
+    held: isHeld(report),
+    failed: report.standing === 'failed',
+    waiting: report.state === 'waiting',
+    unknown: report.state === 'unknown',
+  };
+  return isBroken(report) || failOn.some((word) => matches[word]);
 }
 
 /** An edit that cannot be previewed, or a chart that fails without an object, is what the user asked to find out. */

@@ -3,7 +3,7 @@ import { oneLine } from '../domain/text.js';
 import type { Change } from '../domain/trace/plan.js';
 import { describeQuery, type Query } from '../domain/trace/query.js';
 import type { Colour, Screen } from './screen.js';
-import { commandsOf, describeHold } from './facts.js';
+import { commandsOf, describeHold, describePause } from './facts.js';
 import type { Report, ReleaseReport } from './model.js';
 import { describeHook, otherHolds } from './plan-summary.js';
 
@@ -14,6 +14,8 @@ export function textOf(report: ReleaseReport, screen: Screen): string {
     rows.length === 0 ? [] : ['', `${title}:`, ...rows.map((row) => `  ${row}`)];
   const traced = state === 'satisfied' || state === 'unsatisfied';
   const actor = preview === undefined ? 'A force' : preview.action === 'none' ? 'The next upgrade' : 'Flux';
+  const holdsTitle =
+    state === 'satisfied' ? 'A force would be held' : preview ? 'Further risks' : 'Also held';
   const plan = [
     headingOf(report),
     ...section('Lookups', lookups?.length === 0 && traced ? ['none'] : (lookups ?? []).map(lookupRow)),
@@ -21,7 +23,7 @@ export function textOf(report: ReleaseReport, screen: Screen): string {
       ...report.changes.flatMap(changeRows),
       ...report.restarts.map((ref) => row('restart', describeRef(ref))),
     ]),
-    ...section(preview?.action === 'install' ? 'It would also' : 'Like any upgrade, it would also', [
+    ...section(sideEffectsTitle(report), [
       ...report.sideEffects.flatMap(changeRows),
       ...report.hooks.map((hook) => row('run hook', describeHook(hook))),
     ]),
@@ -29,11 +31,16 @@ export function textOf(report: ReleaseReport, screen: Screen): string {
   const verdict = [
     ...section('Not served', report.unserved.map(kindId)),
     ...section('Notes', report.notes),
+    ...section('Ignored', report.allowanceError ? [report.allowanceError] : []),
     '',
     verdictLine(report),
-    ...section(preview ? 'Further risks' : 'Also held', otherHolds(report, holds).map(describeHold)),
+    ...section(holdsTitle, otherHolds(report, holds).map(describeHold)),
   ];
-  const next = [...(planId === undefined ? [] : [`Plan: ${planId}`]), ...commandLines(report)];
+  const next = [
+    ...(report.pauses ?? []).map((pause) => `Paused ${describePause(pause)}`),
+    ...(planId === undefined ? [] : [`Plan: ${planId}`]),
+    ...commandLines(report),
+  ];
   const plain = (lines: readonly string[]): string => lines.map((line) => `${oneLine(line)}\n`).join('');
   return (
     plain(plan) + (report.diff ? `\n${paintedDiff(report.diff, screen)}` : '') + plain([...verdict, ...next])
@@ -82,6 +89,11 @@ const PLAIN_REASONS: readonly Report['reason'][] = [
   'WouldNotUpgrade',
 ];
 
+function sideEffectsTitle({ state, preview }: ReleaseReport): string {
+  if (state === 'satisfied') return 'Any upgrade would';
+  return preview?.action === 'install' ? 'It would also' : 'Like any upgrade, it would also';
+}
+
 function verdictLine({ standing, reason, message }: Report): string {
   return `${standing}${PLAIN_REASONS.includes(reason) ? '' : ` (${reason})`}: ${message}`;
 }
@@ -90,7 +102,11 @@ function commandLines(report: Report): string[] {
   const labels = {
     command: 'First',
     approve: 'To approve this plan',
-    force: report.reason === 'ForceDue' ? 'To force it' : 'To force it anyway',
+    force: report.pauses
+      ? 'To force it despite the pause'
+      : report.reason === 'ForceDue'
+        ? 'To force it'
+        : 'To force it anyway',
   };
   return commandsOf(report).map(([purpose, command]) => `${labels[purpose]}: ${command}`);
 }

@@ -1,5 +1,7 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Demand } from '../domain/force/claim.js';
 import type { Ledger } from '../domain/force/ledger.js';
+import type { Pause } from '../domain/force/pause.js';
 import type { TargetState } from '../domain/force/state.js';
 import type { Cause, Reason } from '../domain/reasons.js';
 import { describeRef, describeRefs, refId } from '../domain/refs.js';
@@ -8,6 +10,8 @@ import type { Notice, Topic } from '../domain/status/notice.js';
 import { describeFlaws } from '../report/plan-summary.js';
 import type { Outcome } from '../domain/status/status.js';
 import { oneLine } from '../domain/text.js';
+import { describeMismatch, describePause } from '../report/facts.js';
+import { pauseReportOf } from '../report/pauses.js';
 import type { Log } from './log.js';
 import type { RecentForce } from '../report/page/content.js';
 import {
@@ -32,6 +36,7 @@ const RECENT_FORCES = 200;
 /** Puts news into words: log lines, Events, and the page's list of recent forces. */
 export class Announcer {
   readonly #recent = new Map<string, RecentForce>();
+  #pauses = new Map<string, Pause>();
 
   constructor(
     private readonly log: Log,
@@ -50,6 +55,9 @@ export class Announcer {
       case 'status':
         this.#status(news);
         return;
+      case 'mismatch':
+        this.#mismatch(news);
+        return;
       case 'forced': {
         const { known, ledger, demands } = news;
         this.#force(known, ledger, { reason: 'Forced', message: forcedMessage(ledger, demands) }, demands);
@@ -65,10 +73,31 @@ export class Announcer {
     }
   }
 
+  /** Logs what differs from the last call. */
+  paused(pauses: readonly Pause[]): void {
+    const before = this.#pauses;
+    this.#pauses = new Map(pauses.map((pause) => [refId(pause.on), pause]));
+    for (const [id, { on }] of before)
+      if (!this.#pauses.has(id)) this.log('info', 'the pause has ended', { object: describeRef(on) });
+    for (const [id, pause] of this.#pauses) {
+      if (isDeepStrictEqual(pause, before.get(id))) continue;
+      const fields = { object: describeRef(pause.on), scope: pause.scope, reason: 'Paused' };
+      this.log(pause.understood ? 'info' : 'warn', `paused ${describePause(pauseReportOf(pause))}`, fields);
+    }
+  }
+
+  #mismatch({ gate, status, known }: Extract<News, { type: 'mismatch' }>): void {
+    if (status.mismatch === undefined) return;
+    const message = oneLine(`The force did not go as planned: ${describeMismatch(status.mismatch)}`);
+    const reason = 'PlanMismatch';
+    this.log('warn', message, { gate, target: describeRef(status), reason, planId: status.mismatch.planId });
+    this.#notice(known, { reason, message }, 'failure');
+  }
+
   #status({ gate, status, known, isNewHold }: Extract<News, { type: 'status' }>): void {
-    const { state, reason, message, nextAttempt, planId, plan, notReady, approval } = status;
+    const { state, reason, message, nextAttempt, planId, plan, notReady, approval, allowanceError } = status;
     const troubled = state === 'unknown' || isNewHold || reason === 'Forbidden' || reason === 'ForceRejected';
-    this.log(troubled ? 'warn' : 'info', message, {
+    this.log(troubled || allowanceError ? 'warn' : 'info', message, {
       gate,
       target: describeRef(status),
       state,
@@ -77,6 +106,7 @@ export class Announcer {
       nextAttempt,
       notReady,
       approval,
+      allowanceError,
       planId,
       because: plan?.causes.join(', '),
       holds: plan?.holds.map((hold) => `${hold.reason}: ${hold.message}`).join('; ') || undefined,

@@ -6,7 +6,7 @@ import { OUTCOMES } from '../domain/status/status.js';
 import { STANDINGS, type GateStatus } from '../report/model.js';
 import { URGENCIES, type Urgency } from '../domain/trace/finding.js';
 import { STATES, type State } from '../domain/verdicts.js';
-import { countTargets } from './target-counts.js';
+import { countTargets, pausesToCount } from './target-counts.js';
 
 export const WATCH_STATES = ['syncing', 'synced', 'unserved', 'failed'] as const;
 export const RESTART_REASONS = ['Closed', 'Expired', 'Forbidden', 'ApiError'] as const;
@@ -58,6 +58,10 @@ export class Metrics {
     'Targets that are unknown because their remote cluster cannot be read.',
     ['spoke', 'reason'],
   );
+  readonly #paused = this.#gauge('paused_targets', 'Targets that a pause applies to, stale or not.', [
+    'object',
+    'end',
+  ]);
   readonly #watches = this.#gauge('watches', 'Watches, by state.', ['state']);
   readonly #leader = this.#gauge('leader', '1 on the replica that evaluates and forces.', []);
   readonly #forces = this.#counter('forces_total', 'Forces sent, under each gate that asked.', ['gate']);
@@ -65,6 +69,11 @@ export class Metrics {
     'gate',
     'outcome',
   ]);
+  readonly #mismatches = this.#counter(
+    'plan_mismatches_total',
+    'Traced forces whose upgrade differed from the plan.',
+    ['gate'],
+  );
   readonly #errors = this.#counter(
     'force_errors_total',
     'Attempts that failed at a live read or a patch, and will be retried.',
@@ -117,12 +126,14 @@ export class Metrics {
   addGate(gate: string): void {
     this.#gates.add(gate);
     this.#forces.inc({ gate }, 0);
+    this.#mismatches.inc({ gate }, 0);
     for (const outcome of OUTCOMES) this.#outcomes.inc({ gate, outcome }, 0);
   }
 
   dropGate(gate: string): void {
     this.#gates.delete(gate);
     this.#forces.remove({ gate });
+    this.#mismatches.remove({ gate });
     for (const outcome of OUTCOMES) this.#outcomes.remove({ gate, outcome });
   }
 
@@ -155,7 +166,8 @@ export class Metrics {
   }
 
   count(news: News): void {
-    if (news.type === 'status') return;
+    if (news.type === 'mismatch') this.#mismatches.inc({ gate: news.gate });
+    if (news.type === 'status' || news.type === 'mismatch') return;
     if (news.type === 'recovered') {
       this.#repair.observe(Math.max(news.repairMs, 0) / 1000);
       return;
@@ -181,6 +193,7 @@ export class Metrics {
       this.#failing,
       this.#problems,
       this.#remotes,
+      this.#paused,
     ])
       gauge.reset();
     for (const { name: gate, problem, targets } of gates) {
@@ -196,6 +209,8 @@ export class Metrics {
       for (const { namespace = '', name, reason, missing } of troubled)
         this.#missing.set({ gate, namespace, name, reason }, missing.length);
     }
+    for (const { on, until, invalid, targets } of pausesToCount(gates))
+      this.#paused.set({ object: on, end: invalid ? 'invalid' : until ? 'set' : 'none' }, targets);
     return this.registry.metrics();
   }
 

@@ -1,5 +1,6 @@
 import { isRemoteFault, type Reason } from '../domain/reasons.js';
-import type { Standing, TargetStatus } from '../report/model.js';
+import type { GateStatus, PauseReport, Standing, TargetStatus } from '../report/model.js';
+import { pausesIn } from '../report/pauses.js';
 import type { HarmCode } from '../domain/trace/harms.js';
 import type { State } from '../domain/verdicts.js';
 
@@ -24,6 +25,9 @@ const EXPECTED_WAITS: ReadonlySet<Reason> = new Set([
   'InputSettling',
   'AwaitingApproval',
   'RolloutHalted',
+  'Paused',
+  'AwaitingDependency',
+  'AwaitingWave',
 ]);
 
 /** What the gauges say of one gate's targets. It is one loop with no sort, since a scrape holds up every repair. */
@@ -55,6 +59,14 @@ export function countTargets(targets: readonly TargetStatus[]): TargetCounts {
   // The cap must never hide a target that lacks something behind those that wait.
   const troubled = [...lacking, ...unclear, ...expected].slice(0, MAX_SERIES);
   return { states, standings, holds, unsatisfied, remoteFaults, failing, troubled };
+}
+
+/** The cap keeps those that raise an alert. */
+export function pausesToCount(gates: readonly GateStatus[]): ReturnType<typeof pausesIn> {
+  const rank = ({ invalid, until }: PauseReport): number => (invalid ? 0 : until === undefined ? 1 : 2);
+  return pausesIn(gates)
+    .sort((a, b) => rank(a) - rank(b))
+    .slice(0, MAX_SERIES);
 }
 
 function increment<Key>(counts: Map<Key, number>, key: Key): void {

@@ -38,7 +38,9 @@ if (keep) {
   say('');
   say(`  export KUBECONFIG=${cluster.kubeconfig}`);
   say(`  kubectl delete mariadb ${strategy}   # it comes back; do it often, and the throttle steps in`);
-  say(`  kubectl -n ${namespace} annotate helmrelease ${name} rendergate.dev/pause=true`);
+  say(
+    `  kubectl -n ${namespace} annotate helmrelease ${name} --field-manager=flux-client-side-apply rendergate.dev/pause=true`,
+  );
   say(`  kubectl -n ${namespace} get events`);
   say('  PATH=$PWD/.tools/bin:$PATH dist/rendergate.cjs check --cozystack --trace');
   say('');

@@ -7,9 +7,9 @@ groups:
         # The reasons left out are waits that someone asked for, or have an alert of their own.
         # The second half bridges a failover, when the gate has no series or is still syncing.
         expr: |-
-          max by (cluster, job, gate, namespace, name) (rendergate_missing_objects{job="rendergate", reason!~"OutsideWindow|InputSettling|AwaitingApproval|RolloutHalted"}) > 0
+          max by (cluster, job, gate, namespace, name) (rendergate_missing_objects{job="rendergate", reason!~"OutsideWindow|InputSettling|AwaitingApproval|RolloutHalted|Paused|AwaitingDependency|AwaitingWave"}) > 0
           or (
-            max by (cluster, job, gate, namespace, name) (max_over_time(rendergate_missing_objects{job="rendergate", reason!~"OutsideWindow|InputSettling|AwaitingApproval|RolloutHalted"}[2m])) > 0
+            max by (cluster, job, gate, namespace, name) (max_over_time(rendergate_missing_objects{job="rendergate", reason!~"OutsideWindow|InputSettling|AwaitingApproval|RolloutHalted|Paused|AwaitingDependency|AwaitingWave"}[2m])) > 0
             unless on (cluster, job, gate) rendergate_targets{job="rendergate", state="unknown"} == 0
           )
         for: 15m
@@ -29,13 +29,13 @@ groups:
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: rendergate cannot tell whether {{ $labels.namespace }}/{{ $labels.name }} is complete.
+          summary: rendergate cannot tell whether {{ $labels.namespace }}/{{ $labels.name }} is in sync.
           description: >-
             Gate {{ $labels.gate }} has reached no verdict for 15 minutes, and repairs nothing meanwhile.
             The leader's status page and log give the cause.
 
       - alert: RendergateSpokeUnavailable
-        # The range bridges a failover, and each try at a spoke that answers now and then.
+        # The range bridges a failover, and each try at a remote cluster that answers now and then.
         expr: max by (cluster, job, spoke) (max_over_time(rendergate_spoke_unknown_targets{job="rendergate"}[2m])) > 0
         for: 15m
         labels: { severity: warning }
@@ -74,7 +74,7 @@ groups:
         annotations:
           summary: Objects of {{ $labels.namespace }}/{{ $labels.name }} keep going missing or stale.
           description: >-
-            Gate {{ $labels.gate }} has used up its burst of forces, so repairs now wait.
+            Gate {{ $labels.gate }} has reached its rate limit for forces, so repairs now wait.
             Find what deletes or changes the objects.
 
       - alert: RendergateLeftFailing
@@ -99,6 +99,7 @@ groups:
           description: >-
             A changed input broke the first releases that were forced for it.
             `kubectl describe clustergate {{ $labels.gate }}` names the input and those releases.
+            Correct the input: an approval would deploy it to more releases.
 
       - alert: RendergateAwaitingApproval
         expr: |-
@@ -108,6 +109,36 @@ groups:
         annotations:
           summary: Gate {{ $labels.gate }} has {{ $value }} plans that await approval.
           description: '`kubectl describe clustergate {{ $labels.gate }}` shows each plan, and the command that approves it.'
+
+      - alert: RendergatePlanMismatch
+        expr: |-
+          sum by (cluster, job, gate) (increase(rendergate_plan_mismatches_total{job="rendergate"}[30m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: An upgrade that gate {{ $labels.gate }} forced did not go as planned.
+          description: >-
+            `kubectl get events -A --field-selector reason=PlanMismatch` names the release and the objects. Check those objects.
+
+      - alert: RendergatePauseInvalid
+        # The range bridges a failover.
+        expr: |-
+          max by (cluster, job, object) (max_over_time(rendergate_paused_targets{job="rendergate", end="invalid"}[2m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: The value of rendergate.dev/pause on {{ $labels.object }} is not understood.
+          description: >-
+            It pauses {{ $value }} targets, with no end. Set it to "true" or to an RFC 3339 time, or use `rendergate pause`.
+
+      - alert: RendergatePausedForDays
+        # The range bridges a failover or an upgrade, which would otherwise restart the three days.
+        expr: |-
+          max by (cluster, job, object) (max_over_time(rendergate_paused_targets{job="rendergate", end="none"}[30m])) > 0
+        for: 3d
+        labels: { severity: info }
+        annotations:
+          summary: '{{ $labels.object }} has been paused for three days, with no end.'
+          description: >-
+            rendergate repairs none of its {{ $value }} targets. `rendergate resume` ends the pause.
 
       - alert: RendergateNoLeader
         expr: max by (cluster, job) (rendergate_leader{job="rendergate"}) == 0

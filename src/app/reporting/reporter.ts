@@ -1,3 +1,4 @@
+import type { Pause } from '../../domain/force/pause.js';
 import type { Step } from '../../domain/force/step.js';
 import type { Report } from '../../domain/force/updates.js';
 import type { Cause } from '../../domain/reasons.js';
@@ -41,10 +42,14 @@ export class Reporter implements GateObserver {
   }
 
   evaluated({ name, mode }: ListedGate, problem: Cause | undefined): void {
-    const { metrics, log } = this.options;
+    const { metrics, log, policy } = this.options;
     metrics.addGate(name);
     this.touch(name);
-    if (!this.store.putGate(name, mode, problem) || problem?.reason === 'Syncing') return;
+    if (
+      !this.store.putGate(name, policy.observe ? 'Observe' : mode, problem) ||
+      problem?.reason === 'Syncing'
+    )
+      return;
     log(problem ? 'warn' : 'info', problem?.message ?? 'gate is running', {
       gate: name,
       reason: problem?.reason,
@@ -54,7 +59,13 @@ export class Reporter implements GateObserver {
   removed(name: string): void {
     this.store.dropGate(name);
     this.options.metrics.dropGate(name);
-    this.options.log('info', 'gate is gone', { gate: name });
+    this.options.log('info', 'gate was removed', { gate: name });
+  }
+
+  paused(pauses: readonly Pause[]): void {
+    this.store.putPauses(pauses);
+    this.options.announcer.paused(pauses);
+    for (const name of this.store.gateNames()) this.touch(name);
   }
 
   stepped(step: Step, now: number): void {
@@ -62,7 +73,7 @@ export class Reporter implements GateObserver {
     const { update, state } = step;
     for (const news of this.store.take(step, now)) {
       // In observe mode, a force can only be that of another controller, which reports it.
-      if (news.type === 'ended' && policy.observe) continue;
+      if ((news.type === 'ended' || news.type === 'mismatch') && policy.observe) continue;
       metrics.count(news);
       announcer.tell(news);
       if (news.type === 'forced' && news.ledger.missing.has(BACKUP_GATE))

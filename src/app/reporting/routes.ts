@@ -60,7 +60,7 @@ export function probeRoutes(replica: Replica): Routes {
   const ok = { body: 'ok\n' };
   const readiness = (): Reply => {
     replica.ready ||= replica.controller?.isWarm();
-    return replica.ready ? ok : { status: 503, body: 'the first pass is not over\n' };
+    return replica.ready ? ok : { status: 503, body: 'the first evaluation has not finished\n' };
   };
   return new Map([
     ['/healthz', () => ok],

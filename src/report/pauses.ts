@@ -1,0 +1,43 @@
+import { resumeCommand, type Pause } from '../domain/force/pause.js';
+import { groupBy } from '../domain/group-by.js';
+import { describeRef, refId, type Ref } from '../domain/refs.js';
+import { formatTime } from '../domain/time.js';
+import type { GateStatus, PauseReport, Report } from './model.js';
+
+export function pauseReportOf(pause: Pause): PauseReport {
+  const { on, scope, until, understood } = pause;
+  return {
+    on: describeRef(on),
+    scope,
+    until: until === undefined ? undefined : formatTime(until),
+    invalid: understood ? undefined : true,
+    resume: resumeCommand(pause),
+  };
+}
+
+/** Gives a function that adds to a target's report the pauses that apply, in a time that their number does not change. */
+export function pausing(pauses: readonly Pause[]): <Each extends Report>(target: Ref, report: Each) => Each {
+  const keyed = groupBy(
+    pauses,
+    ({ on, scope }) => ({ target: refId(on), namespace: on.name, everything: '' })[scope],
+  );
+  return (target, report) => {
+    if (pauses.length === 0) return report;
+    const found = [...new Set([refId(target), target.namespace ?? '', ''])].flatMap(
+      (key) => keyed.get(key) ?? [],
+    );
+    return found.length === 0
+      ? report
+      : { ...report, pauses: [...(report.pauses ?? []), ...found.map(pauseReportOf)] };
+  };
+}
+
+/** Each pause that applies to some target, with the number of those. */
+export function pausesIn(gates: readonly GateStatus[]): (PauseReport & { readonly targets: number })[] {
+  const all = gates.flatMap(({ targets }) =>
+    targets.flatMap((target) => target.pauses?.map((pause) => ({ pause, id: refId(target) })) ?? []),
+  );
+  return [...groupBy(all, ({ pause }) => pause.on).values()].flatMap((group) =>
+    group[0] ? { ...group[0].pause, targets: new Set(group.map(({ id }) => id)).size } : [],
+  );
+}
