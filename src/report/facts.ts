@@ -2,6 +2,7 @@ import { firstFew } from '../domain/first-few.js';
 import { PAUSE_ANNOTATION } from '../domain/force/pause.js';
 import { describeRef, kindId } from '../domain/refs.js';
 import { oneLine } from '../domain/text.js';
+import type { Query } from '../domain/trace/query.js';
 import type { Flaw, HoldReport, LastForce, PauseReport, Report, TargetStatus } from './model.js';
 import { otherHolds } from './plan-summary.js';
 
@@ -68,6 +69,10 @@ export function describeMismatch(mismatch: NonNullable<TargetStatus['mismatch']>
   const { revision, planId, objects, wouldBeHeld } = mismatch;
   const gravity = wouldBeHeld ? ', in a way that would have been held' : '';
   return `revision ${revision} differs from plan ${planId}${gravity}: ${objects.join(', ')}`;
+}
+
+export function describeFound({ name }: Query, count: number): string {
+  return name === undefined ? `${count} found` : count > 0 ? 'found' : 'not found';
 }
 
 export function describeHold({ code, message }: HoldReport): string {

@@ -3,7 +3,7 @@ import { oneLine } from '../domain/text.js';
 import type { Change } from '../domain/trace/plan.js';
 import { describeQuery, type Query } from '../domain/trace/query.js';
 import type { Colour, Screen } from './screen.js';
-import { commandsOf, describeHold, describePause } from './facts.js';
+import { commandsOf, describeFound, describeHold, describePause } from './facts.js';
 import type { Report, ReleaseReport } from './model.js';
 import { describeHook, otherHolds } from './plan-summary.js';
 
@@ -115,11 +115,8 @@ function row(label: string, text: string): string {
   return `${label.padEnd(10)} ${text}`;
 }
 
-function lookupRow({ count, ...query }: Query & { readonly count: number }): string {
-  return row(
-    query.name === undefined ? `${count} found` : count > 0 ? 'found' : 'not found',
-    describeQuery(query),
-  );
+function lookupRow(lookup: Query & { readonly count: number }): string {
+  return row(describeFound(lookup, lookup.count), describeQuery(lookup));
 }
 
 function changeRows(change: Change): string[] {

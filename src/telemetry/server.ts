@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type ServerResponse } from 'node:http';
 import type { Reply } from '../report/page/content.js';
+import { CONTENT_POLICY } from '../report/page/script.js';
 
 export interface Address {
   /** Unset for every interface. */
@@ -45,7 +46,7 @@ function send(
     .writeHead(status, {
       'content-type': type,
       'cache-control': 'no-store',
-      'content-security-policy': "default-src 'none'; style-src 'unsafe-inline'",
+      'content-security-policy': CONTENT_POLICY,
       'x-content-type-options': 'nosniff',
       ...(status === 405 && { allow: 'GET, HEAD' }),
     })

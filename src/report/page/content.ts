@@ -1,4 +1,3 @@
-import type { Ledger } from '../../domain/force/ledger.js';
 import type { Ref } from '../../domain/refs.js';
 import type { PlanSummary } from '../model.js';
 import type { Outcome } from '../../domain/status/status.js';
@@ -9,11 +8,11 @@ export interface RecentForce {
   readonly ref: Ref;
   readonly at: number;
   readonly gates: readonly string[];
-  readonly plan?: Ledger['plan'];
+  readonly plan?: { readonly id: string; readonly because: string; readonly approved?: boolean };
   /** The ledger has neither, so they are unset for an earlier leader's force. */
   readonly objects?: string;
   readonly summary?: PlanSummary;
-  readonly end?: { readonly outcome: Outcome; readonly message: string };
+  readonly end?: { readonly outcome: Outcome; readonly message?: string };
 }
 
 export interface PageContent {

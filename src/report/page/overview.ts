@@ -1,42 +1,65 @@
-import type { GateStatus } from '../model.js';
-import { overallState, summaryOf, targetsToShow } from '../check-text.js';
+import { summaryOf, targetsToShow } from '../check-text.js';
 import { factsOf } from '../facts.js';
+import type { GateStatus, Standing } from '../model.js';
+import { countStandings } from '../standing.js';
+import { concernBoxes, concernOf } from './concerns.js';
 import type { PageContent } from './content.js';
 import { html, link, type Content, type Markup } from './html.js';
-import { badge, factList, forceRow, frame, row, targetLink } from './layout.js';
-import { stateLinks } from './target-list.js';
+import { badge, badges, factList, forceRow, frame, row, targetLink } from './layout.js';
+import { standingLinks } from './target-list.js';
 
-const MAX_TARGETS = 50;
+const MAX_TARGETS = 20;
 const MAX_FORCES = 25;
 
-/** What needs attention, gate by gate, and the latest forces. */
+/** What needs a person, then the other targets gate by gate, and the latest forces. */
 export function overviewPage(content: PageContent): string {
-  const { role, gates, now } = content;
-  const state = gates?.length ? overallState(gates) : undefined;
-  const sections: Content = gates?.length
-    ? [stateLinks(gates, 'Filter targets'), gates.map((gate) => gateSection(gate, now))]
-    : html`<h2>No gates</h2><p>Create a ClusterGate, or run with --cozystack.</p>`;
+  const { role, gates } = content;
+  const standing = gates?.length ? overallStanding(gates) : undefined;
   return frame(content, {
-    title: state ?? role,
-    heading: html`rendergate ${state ? badge(state) : []}`,
-    body: gates ? [sections, forceSection(content)] : [],
+    title: standing ?? role,
+    heading: html`rendergate ${standing ? badge(standing) : []}`,
+    body: gates ? [gateSections(gates, content.now), forceSection(content)] : [],
     refreshes: true,
   });
 }
 
+function overallStanding(gates: readonly GateStatus[]): Standing {
+  const [worst = 'in sync'] = countStandings(gates.flatMap(({ targets }) => targets))[0] ?? [];
+  return gates.some(({ problem }) => problem) && (worst === 'in sync' || worst === 'waiting')
+    ? 'unknown'
+    : worst;
+}
+
+function gateSections(gates: readonly GateStatus[], now: number): Content {
+  if (gates.length === 0) return html`<h2>No gates</h2><p>Create a ClusterGate, or run with --cozystack.</p>`;
+  const boxes = concernBoxes(gates, now);
+  return [
+    standingLinks(
+      gates.flatMap(({ targets }) => targets),
+      {},
+      'Filter targets',
+    ),
+    html`<h2>Needs attention</h2>${boxes.length > 0 ? boxes : html`<p>Nothing.</p>`}`,
+    gates.map((gate) => gateSection(gate, now)),
+  ];
+}
+
 function gateSection(gate: GateStatus, now: number): Markup {
   const rows = targetsToShow(gate)
+    .filter((status) => concernOf(status) === undefined)
     .slice(0, MAX_TARGETS)
-    .map((status) => row(badge(status.state), [targetLink(status), factList(factsOf(status, now))]));
+    .map((status) => row(badges(status), [targetLink(status), factList(factsOf(status, now))]));
   const { length } = gate.targets;
   const all =
     length > rows.length
-      ? html`<p>${link({ gate: gate.name }, `All ${length} targets of this gate`)}</p>`
+      ? html`<p>${link({ gate: gate.name }, length === 1 ? 'The target of this gate' : `All ${length} targets of this gate`)}</p>`
       : [];
   return html`<h2>${gate.name}</h2><p>${summaryOf(gate)}</p><table>${rows}</table>${all}`;
 }
 
-function forceSection({ forces, now }: PageContent): Markup {
-  const rows = forces.slice(0, MAX_FORCES).map((force) => forceRow(force, targetLink(force.ref), now));
+function forceSection(content: PageContent): Markup {
+  const rows = content.forces
+    .slice(0, MAX_FORCES)
+    .map((force) => forceRow(force, targetLink(force.ref), content));
   return html`<h2>Recent forces</h2>${rows.length === 0 ? html`<p>None since this replica began to lead.</p>` : html`<table>${rows}</table>`}`;
 }

@@ -7,17 +7,23 @@ import { targetPage } from './target.js';
 
 const HTML = 'text/html; charset=utf-8';
 
-/** The query picks the page: one `target`, a list for `q`, `gate` or `lookup`, and otherwise the overview. */
+/** The query picks the page: one `target`, a list for `q`, `gate`, `lookup` or `concern`, and otherwise the overview. */
 export function statusPage(content: PageContent, query: URLSearchParams): Reply {
   const page = (body: string): Reply => ({ type: HTML, body });
   const refusal = (status: number, title: string, why: string): Reply => ({
     ...page(frame(content, { title, heading: title, body: html`<div>${why}</div>` })),
     status,
   });
-  const [target, q, gate, lookup, group, cluster] = ['target', 'q', 'gate', 'lookup', 'group', 'cluster'].map(
-    (key) => query.get(key) ?? undefined,
-  );
-  if ((target ?? q ?? gate ?? lookup) === undefined) return page(overviewPage(content));
+  const [target, q, gate, lookup, group, cluster, concern] = [
+    'target',
+    'q',
+    'gate',
+    'lookup',
+    'group',
+    'cluster',
+    'concern',
+  ].map((key) => query.get(key) ?? undefined);
+  if ((target ?? q ?? gate ?? lookup ?? concern) === undefined) return page(overviewPage(content));
   if (content.gates === undefined)
     return refusal(503, 'Not the leader', 'Only the leader knows the targets.');
   if (target !== undefined) {
@@ -32,5 +38,7 @@ export function statusPage(content: PageContent, query: URLSearchParams): Reply 
     return refusal(400, 'Bad filter', `A filter has at most ${MAX_FILTER_LENGTH} characters.`);
   const number = query.get('page') ?? '1';
   if (!/^[1-9]\d*$/.test(number)) return refusal(400, 'Bad page', 'A page is a whole number, from 1.');
-  return page(targetListPage(content, { q: q ?? '', gate, lookup, group, cluster, page: Number(number) }));
+  return page(
+    targetListPage(content, { q: q ?? '', gate, lookup, group, cluster, concern, page: Number(number) }),
+  );
 }

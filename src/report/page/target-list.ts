@@ -1,16 +1,18 @@
 import { describeRef } from '../../domain/refs.js';
-import type { GateStatus, TargetStatus } from '../model.js';
 import { lookupsOf } from '../../domain/trace/finding.js';
 import { describeQuery, type Query } from '../../domain/trace/query.js';
-import type { State } from '../../domain/verdicts.js';
-import { factsOf } from '../check-text.js';
+import { factsOf } from '../facts.js';
+import { STANDINGS, type TargetStatus } from '../model.js';
+import { countStandings } from '../standing.js';
+import { concernOf } from './concerns.js';
 import type { PageContent } from './content.js';
 import { html, link, type Markup } from './html.js';
-import { badge, frame, MAX_ROWS, row, targetLink } from './layout.js';
+import { badges, frame, MAX_ROWS, row, targetLink } from './layout.js';
 
 export const MAX_FILTER_LENGTH = 1000;
 
-const WORST_FIRST: readonly State[] = ['unknown', 'unsatisfied', 'waiting', 'satisfied'];
+/** In a filter, these match a target's condition and not its text. Links of earlier versions have the last two. */
+const STATE_WORDS: readonly string[] = [...STANDINGS, 'satisfied', 'unsatisfied'];
 
 export interface Filter {
   /** Words, all of which must match. */
@@ -22,6 +24,8 @@ export interface Filter {
   readonly group?: string;
   /** The hub is empty. */
   readonly cluster?: string;
+  /** The title of a group on the overview. */
+  readonly concern?: string;
   /** The first is 1. */
   readonly page: number;
 }
@@ -34,13 +38,14 @@ interface Match {
 
 /** One line for each target of each gate, the worst first. */
 export function targetListPage(content: PageContent, filter: Filter): string {
-  const { q, gate, lookup, group, cluster } = filter;
+  const { q, gate, lookup, group, cluster, concern } = filter;
   const scope = Object.fromEntries(
-    Object.entries({ gate, lookup, group, cluster }).flatMap(([key, value]) =>
+    Object.entries({ gate, lookup, group, cluster, concern }).flatMap(([key, value]) =>
       value === undefined ? [] : [[key, value]],
     ),
   );
-  const matches = matchesOf(content, filter);
+  const candidates = inScope(content, filter);
+  const matches = matching(candidates, q, content);
   const pages = Math.max(1, Math.ceil(matches.length / MAX_ROWS));
   // The list may have shrunk since the link was made.
   const page = Math.min(filter.page, pages);
@@ -57,50 +62,76 @@ export function targetListPage(content: PageContent, filter: Filter): string {
       gate ? ` of ${gate}` : [],
       cluster ? ` in cluster ${cluster}` : [],
       lookup ? ` that look up ${lookup}` : [],
+      concern ? `: ${concern}` : [],
     ],
     body: html`<form role="search">${Object.entries(scope).map(([name, value]) => html`<input type="hidden" name="${name}" value="${value}">`)}
-<input type="search" name="q" value="${q}" maxlength="${String(MAX_FILTER_LENGTH)}" aria-label="Filter" placeholder="Name, reason or lookup" autocapitalize="off"${q === '' && page === 1 ? html` autofocus` : []}><button>Filter</button></form>
-${stateLinks(content.gates ?? [], 'All targets')}${pager}<table>${shown.map(matchRow)}</table>${pages > 1 ? pager : []}`,
+<input type="search" name="q" value="${q}" maxlength="${String(MAX_FILTER_LENGTH)}" aria-label="Filter" placeholder="Name, state, reason or lookup" autocapitalize="off"${q === '' && page === 1 ? html` autofocus` : []}><button>Filter</button></form>
+${standingLinks(
+  candidates.map(({ status }) => status),
+  scope,
+  'All',
+)}${pager}<table>${shown.map(matchRow)}</table>${pages > 1 ? pager : []}`,
   });
 }
 
-export function stateLinks(gates: readonly GateStatus[], all: string): Markup {
-  const targets = gates.flatMap((gate) => gate.targets);
-  const links = WORST_FIRST.map((state) => {
-    const { length } = targets.filter((each) => each.state === state);
-    return length === 0 ? [] : link({ q: state }, `${length} ${state}`);
-  });
-  return html`<nav>${link({ q: '' }, html`<b>${all}</b>`)}${links}</nav>`;
+/** Each link keeps the `scope`, in which `targets` are. */
+export function standingLinks(
+  targets: readonly TargetStatus[],
+  scope: Readonly<Record<string, string>>,
+  all: string,
+): Markup {
+  const counts = [
+    ...countStandings(targets),
+    ['paused', targets.filter(({ pauses }) => pauses).length] as const,
+  ];
+  const links = counts.map(([q, count]) => (count > 0 ? link({ ...scope, q }, `${count} ${q}`) : []));
+  return html`<nav>${link({ ...scope, q: '' }, html`<b>${all}</b>`)}${links}</nav>`;
 }
 
-function matchesOf(content: PageContent, filter: Filter): Match[] {
-  const words = [...new Set(filter.q.toLowerCase().match(/\S+/g))];
-  // As mere text, "satisfied" would find "unsatisfied" too.
-  const states = WORST_FIRST.filter((state) => words.includes(state));
-  const parts = words.filter((word) => !states.some((state) => state === word));
+function inScope(content: PageContent, { gate, cluster, lookup, group, concern }: Filter): Match[] {
+  const isWanted = (query: Query): boolean =>
+    describeQuery(query) === lookup && query.apiGroup === (group ?? query.apiGroup);
+  return (content.gates ?? [])
+    .filter(({ name }) => name === (gate ?? name))
+    .flatMap(({ name, targets }) =>
+      targets.map((status) => ({ gate: name, status, name: describeRef(status) })),
+    )
+    .filter(({ status }) => cluster === undefined || cluster === (status.cluster ?? ''))
+    .filter(({ status }) => concern === undefined || concern === concernOf(status)?.title)
+    .filter(({ status }) => lookup === undefined || lookupsBy(status, content).some(isWanted));
+}
+
+function matching(candidates: readonly Match[], q: string, content: PageContent): Match[] {
+  const words = [...new Set(q.toLowerCase().match(/in sync(?!\S)|\S+/g))];
+  const states = words.filter((word) => STATE_WORDS.includes(word));
+  const parts = words.filter((word) => word !== 'paused' && !states.includes(word));
+  const isIn = ({ standing, state }: TargetStatus): boolean =>
+    states.includes(standing) || (state !== 'waiting' && state !== 'unknown' && states.includes(state));
   const hasParts = (match: Match): boolean => {
     const text = parts.length === 0 ? '' : searchText(match, content);
     return parts.every((part) => text.includes(part));
   };
-  const isWanted = (lookup: Query): boolean =>
-    describeQuery(lookup) === filter.lookup && lookup.apiGroup === (filter.group ?? lookup.apiGroup);
-  const rank = ({ status }: Match): number => WORST_FIRST.indexOf(status.state);
+  const rank = ({ status }: Match): number => STANDINGS.indexOf(status.standing);
   // Made here, as a collator pages in 2 MiB of locale data.
   const byName = new Intl.Collator('en', { numeric: true });
-  return (content.gates ?? [])
-    .filter(({ name }) => name === (filter.gate ?? name))
-    .flatMap(({ name, targets }) =>
-      targets.map((status) => ({ gate: name, status, name: describeRef(status) })),
+  return candidates
+    .filter(
+      ({ status }) => (states.length === 0 || isIn(status)) && (status.pauses ?? !words.includes('paused')),
     )
-    .filter((match) => (states.length === 0 || states.includes(match.status.state)) && hasParts(match))
-    .filter(({ status }) => filter.cluster === undefined || filter.cluster === (status.cluster ?? ''))
-    .filter(({ status }) => filter.lookup === undefined || lookupsBy(status, content).some(isWanted))
+    .filter(hasParts)
     .sort((a, b) => rank(a) - rank(b) || byName.compare(a.name, b.name));
 }
 
 function searchText({ gate, status, name }: Match, content: PageContent): string {
   const facts = factsOf(status, content.now).flatMap(([, lines]) => lines);
-  return [name, gate, status.reason, ...facts, ...lookupsBy(status, content).map(describeQuery)]
+  return [
+    name,
+    gate,
+    status.reason,
+    ...(status.plan?.holds ?? []).map(({ code }) => code),
+    ...facts,
+    ...lookupsBy(status, content).map(describeQuery),
+  ]
     .join('\n')
     .toLowerCase();
 }
@@ -113,7 +144,7 @@ function lookupsBy(target: TargetStatus, { findings }: PageContent): Query[] {
 function matchRow({ gate, status }: Match): Markup {
   const { state, reason } = status;
   return row(
-    badge(state),
+    badges(status),
     html`${targetLink(status)} <small>${state === 'satisfied' ? gate : `${reason} · ${gate}`}</small>`,
   );
 }

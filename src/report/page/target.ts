@@ -1,14 +1,15 @@
 import { firstFew } from '../../domain/first-few.js';
 import { describeRef, refId } from '../../domain/refs.js';
-import type { GateStatus, LastForce, TargetStatus } from '../model.js';
+import type { GateStatus, TargetStatus } from '../model.js';
 import { oneLine } from '../../domain/text.js';
 import { lookupsOf, type Finding, type LookupCount } from '../../domain/trace/finding.js';
 import type { Change, Forecast } from '../../domain/trace/plan.js';
 import { describeQuery } from '../../domain/trace/query.js';
-import { factsOf, overallState, when } from '../check-text.js';
+import { describeFound, factsOf } from '../facts.js';
+import { worstFirst } from '../standing.js';
 import type { PageContent } from './content.js';
 import { html, link, type Content, type Markup } from './html.js';
-import { badge, factList, forceRow, frame, MAX_ROWS, row } from './layout.js';
+import { badge, badges, factList, forceRow, frame, MAX_ROWS, row } from './layout.js';
 
 const MAX_FIELDS = 20;
 
@@ -26,12 +27,10 @@ export function targetPage(content: PageContent, id: string): string | undefined
   const target = views[0]?.status;
   if (target === undefined) return undefined;
   const finding = content.findings?.latest(target);
-  const state = overallState(
-    views.map(({ gate, status }) => ({ ...gate, problem: undefined, targets: [status] })),
-  );
+  const [worst = target] = worstFirst(views.map(({ status }) => status));
   return frame(content, {
     title: describeRef(target),
-    heading: html`${describeRef(target)} ${badge(state)}`,
+    heading: html`${describeRef(target)} ${badges(worst)}`,
     body: [
       section(
         'Gates',
@@ -56,21 +55,23 @@ function forecastOf({ planId }: TargetStatus, finding: Finding | undefined): For
   return conclusion?.state === 'stale' && conclusion.id === planId ? conclusion : undefined;
 }
 
-/** Without what the sections below tell. */
+/** It leaves the plan and the forces to the sections below. */
 function gateRow({ gate, status }: View, finding: Finding | undefined, now: number): Markup {
   const changes = new Set(forecastOf(status, finding)?.changes.map(refId));
   const missing = status.missing.filter((each) => !changes.has(refId(each)));
-  const isHold = status.plan?.holds.some((hold) => hold.reason === status.reason);
-  const message = isHold ? 'see the holds below' : status.message;
-  const facts = factsOf({ ...status, missing, message, plan: undefined, lastForce: undefined }, now);
+  const facts = factsOf({ ...status, missing, plan: undefined, lastForce: undefined }, now);
+  const problem = gate.problem ? [`${gate.problem.reason}: ${gate.problem.message}`] : [];
   const name = link({ gate: gate.name }, html`<b>${gate.name}</b>`);
-  return row(badge(status.state), html`${name} <small>mode ${gate.mode}</small>${factList(facts)}`);
+  return row(
+    badge(status.standing),
+    html`${name} <small>mode ${gate.mode}</small>${factList([...facts, ['gate', problem]])}`,
+  );
 }
 
 function holdSection(views: readonly View[]): Content {
   const rows = views.flatMap(({ gate, status }) =>
-    (status.plan?.holds ?? []).map(({ reason, message }) =>
-      row(badge('held'), html`<b>${reason}</b> <small>by ${gate.name}</small><br>${message}`),
+    (status.plan?.holds ?? []).map(({ code, message }) =>
+      row(badge('held'), html`<b>${code}</b> <small>by ${gate.name}</small><br>${message}`),
     ),
   );
   return rows.length === 0 ? [] : section('Holds', rows);
@@ -122,29 +123,22 @@ function lookupSection({ cluster = '' }: TargetStatus, finding: Finding | undefi
 }
 
 function lookupRow(lookup: LookupCount, cluster: string): Markup {
-  const { name, found } = lookup;
   const text = describeQuery(lookup);
   return row(
-    name === undefined ? `${found} found` : found > 0 ? 'found' : 'not found',
+    describeFound(lookup, lookup.found),
     link({ lookup: text, group: lookup.apiGroup, cluster }, text),
   );
 }
 
-function forceSection(target: TargetStatus, { forces, now }: PageContent): Markup {
-  const own = forces.filter(({ ref }) => refId(ref) === refId(target));
-  const rows = own.map((force) => forceRow(force, [], now));
+function forceSection(target: TargetStatus, content: PageContent): Markup {
+  const own = content.forces.filter(({ ref }) => refId(ref) === refId(target));
   // The ledger outlasts this process, and its list.
-  const { lastForce } = target;
-  if (lastForce && !own.some(({ at }) => at >= Date.parse(lastForce.time)))
-    rows.unshift(lastForceRow(lastForce, now));
+  const { time = '', outcome, planId, because = '', approved } = target.lastForce ?? {};
+  const at = Date.parse(time);
+  if (target.lastForce && !own.some((force) => force.at >= at)) {
+    const plan = planId === undefined ? undefined : { id: planId, because, approved };
+    own.unshift({ ref: target, at, gates: [], plan, end: outcome && { outcome } });
+  }
+  const rows = own.map((force) => forceRow(force, [], content));
   return section('Forces', rows, rows.length === 0 ? html`<p>None is recorded.</p>` : []);
-}
-
-function lastForceRow({ time, outcome, because, planId, approved }: LastForce, now: number): Markup {
-  const facts = factList([
-    ['sent', [when(time, now)]],
-    ['because', because ? [because] : []],
-    ['plan', planId ? [approved ? `${planId}, approved` : planId] : []],
-  ]);
-  return row(badge(outcome ?? 'running'), facts);
 }

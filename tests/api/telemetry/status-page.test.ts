@@ -65,19 +65,35 @@ test("a traced release's page has its lookups while it is in sync, and its plan 
   }
 });
 
-test('is read-only HTML that refreshes itself', async () => {
+test('shows a pause while nothing is stale, as do a metric and the log, until it expires', async () => {
+  const scene = await stage.scene().installHealthy();
+  const controller = await scene.run();
+  const on = `HelmRelease/${idOf(scene)}`;
+  const pause = (value: string) =>
+    stage.api.annotate(scene.objectsRelease, { 'rendergate.dev/pause': value });
+  await pause('2099-01-31');
+  await controller.logged({ level: 'warn', object: on, reason: 'Paused' });
+  expect(await controller.metric('rendergate_paused_targets', { object: on, end: 'invalid' })).toBe(1);
+  expect(await page(scene)).toMatch(/is paused.*RFC 3339.*rendergate.dev\/pause-/);
+  expect((await scene.check()).stdout).toMatch(/2 in sync; 1 paused[^]*paused: +by rendergate.dev.pause/);
+
+  await pause(new Date(Date.now() + 500).toISOString());
+  await controller.logged({ msg: 'the pause has ended', object: on });
+  expect(await page(scene)).not.toContain('is paused');
+});
+
+test('is read-only HTML that may run only its own script', async () => {
   const scene = await stage.scene().byHand();
   const url = await (await scene.run()).url('metrics');
   const response = await fetch(url);
   expect(response.headers.get('content-type')).toMatch(/^text\/html; charset=utf-8/);
   const html = await response.text();
-  expect(html).toContain('http-equiv="refresh"');
-  expect(html).not.toMatch(/<script|<form/);
+  expect(html).not.toContain('<form');
   expect((await fetch(url, { method: 'POST' })).status).toBe(405);
   expect((await fetch(`${url}/other`)).status).toBe(404);
   expect((await fetch(`${url}/?target=%ff%00%`)).status).toBe(404);
-  expect(response.headers.get('content-security-policy')).toBe(
-    "default-src 'none'; style-src 'unsafe-inline'",
+  expect(response.headers.get('content-security-policy')).toMatch(
+    /^default-src 'none'; style-src 'unsafe-inline'; connect-src 'self'; script-src 'sha256-[^' ]+'$/,
   );
 });
 

@@ -1,12 +1,14 @@
 import { describe, expect, test } from '@jest/globals';
 import { HELM_RELEASE, refId, SECRET } from '../../../src/domain/refs.js';
 import { statusPage } from '../../../src/report/page/status-page.js';
+import { SCRIPT } from '../../../src/report/page/script.js';
 
 const NOW = Date.parse('2026-01-01T12:00:00Z');
-const HOLD = { reason: 'ChangeNotAllowed', message: 'a force would remove Service/apps/old' };
+const HOLD = { reason: 'ChangeNotAllowed', code: 'Remove', message: 'a force would remove Service/apps/old' };
 const OUTPUT = { apiGroup: '', kind: 'ConfigMap', namespace: 'apps', name: 'output' };
 const STALE = {
   state: 'unsatisfied',
+  standing: 'held',
   ...HOLD,
   missing: [{ ...OUTPUT, stale: true }],
   planId: 'abc123',
@@ -28,7 +30,7 @@ const FORECAST = {
 
 const target = (name, fields) => ({
   ...{ ...HELM_RELEASE, namespace: 'apps', name, state: 'satisfied', reason: 'Satisfied', message: '' },
-  ...{ missing: [], unserved: [], fruitlessForces: 0, ...fields },
+  ...{ standing: 'in sync', missing: [], unserved: [], fruitlessForces: 0, ...fields },
 });
 const gate = (targets, name = 'traced') => ({ name, mode: 'Force', targets });
 const secret = (name, found) => ({ ...SECRET, namespace: 'apps', name, found });
@@ -50,7 +52,7 @@ function open(content, query) {
   }));
   return {
     ...{ status, body, links },
-    text: plain(body.split('<body>')[1]),
+    text: plain(body.split(/<\/?main>/)[1]),
     names: links.flatMap(({ text }) => /^HelmRelease\/apps\/(.*)/.exec(text)?.[1] ?? []),
     follow: (text) => open(content, links.find((each) => each.text === text).href),
   };
@@ -78,11 +80,16 @@ describe("a target's page", () => {
 
   test('has the holds, and the plan with its fields and side effects', () => {
     const { text } = pageOf(target('web', STALE), { findings: traced([], FORECAST) });
-    expect(text).toContain(`Holds held ChangeNotAllowed by traced ${HOLD.message}`);
+    expect(text).toContain(`Holds held Remove by traced ${HOLD.message}`);
     expect(text).toContain(
       'Plan id abc123 because Secret/apps/db changed dry run passed change ConfigMap/apps/output data.host ' +
         'change ConfigMap/apps/dated as a side effect data.date restart Deployment/apps/web',
     );
+  });
+
+  test('has the whole reason that the overview has', () => {
+    const message = `${HOLD.message}; and Suspended: the release is suspended`;
+    expect(pageOf(target('web', { ...STALE, message })).text).toContain(message);
   });
 
   test("never shows a later plan's changes under the id that a person would approve", () => {
@@ -94,7 +101,7 @@ describe("a target's page", () => {
   test('has every gate of the target, and the worst state', () => {
     const gates = [gate([target('web')], 'one'), gate([target('web', STALE)], 'two')];
     expect(open({ gates }, { target: refId(target('web')) }).text).toMatch(
-      /^\S+web unsatisfied .* satisfied one .* unsatisfied two/,
+      /^\S+web held .* in sync one .* held two/,
     );
   });
 
@@ -109,6 +116,77 @@ describe("a target's page", () => {
     const outcomes = (content) => pageOf(web, content).text.match(/failed|futile|repaired/g);
     expect(outcomes({ forces })).toEqual(['failed', 'repaired']);
     expect(outcomes({})).toEqual(['failed']);
+  });
+});
+
+describe('the overview', () => {
+  const many = (count, prefix, fields) =>
+    Array.from({ length: count }, (_, n) => target(`${prefix}-${n}`, fields));
+  const unheld = {
+    ...STALE,
+    plan: { ...STALE.plan, holds: [] },
+    command: 'kubectl approve',
+    approve: 'kubectl approve',
+  };
+  const lastForce = {
+    time: new Date(NOW).toISOString(),
+    outcome: 'failed',
+    because: 'ConfigMap/ca changed',
+    leftFailing: true,
+  };
+  const pause = { on: 'Namespace/apps', scope: 'namespace', resume: 'kubectl resume' };
+  const gates = [
+    gate([
+      ...many(98, 'a-window', { ...unheld, standing: 'stale', reason: 'OutsideWindow' }),
+      ...many(30, 'halted', { ...unheld, reason: 'RolloutHalted', haltedBy: 'ConfigMap/ca' }),
+      target('quiet', { pauses: [pause] }),
+      target('z-held', STALE),
+    ]),
+    gate(
+      [
+        target('asks', { ...unheld, reason: 'AwaitingApproval' }),
+        target('halted-too', { ...unheld, reason: 'RolloutHalted', haltedBy: 'ConfigMap/ca' }),
+        ...many(2, 'z-broken', { state: 'waiting', standing: 'failed', reason: 'ReleaseFailed', lastForce }),
+      ],
+      'two',
+    ),
+    { ...gate([], 'typo'), problem: { reason: 'InvalidGate', message: 'spec.when: no such field' } },
+  ];
+  const page = open({ gates });
+  const boxes = page.body.match(/<section>.*?<\/section>/gs);
+
+  test('leads with what needs a person, across gates and by cause', () => {
+    expect(boxes.map((box) => /<h3>(.*?)<\/h3>/.exec(box)[1].replace(/<[^>]*>/g, ''))).toEqual([
+      'failed Gate typo is not working',
+      'failed Failed after a force, sent because ConfigMap/ca changed all 2 targets',
+      'held The rollout of ConfigMap/ca has halted all 31 targets',
+      'held Held after Secret/apps/db changed 1 target',
+      'held Awaiting approval after Secret/apps/db changed 1 target',
+      'paused Namespace/apps is paused 1 target',
+    ]);
+    expect(page.names.indexOf('z-held')).toBeLessThan(page.names.indexOf('a-window-0'));
+  });
+
+  test('in a halt, says to correct the input, and offers no command that spreads it', () => {
+    expect(boxes[2]).toContain('correct ConfigMap/ca');
+    expect(boxes[2]).not.toContain('<code');
+    expect(page.follow('all 31 targets').names).toHaveLength(31);
+    expect(page.follow('HelmRelease/apps/halted-0').text).toMatch(
+      /to fix correct ConfigMap.ca.* approve kubectl approve/,
+    );
+  });
+
+  test('has links for each state, which keep the scope of a list', () => {
+    expect(page.follow('98 stale').names).toHaveLength(98);
+    expect(page.follow('1 paused').names).toEqual(['quiet']);
+    expect(open({ gates }, { gate: 'two' }).follow('2 held').names).toEqual(['asks', 'halted-too']);
+  });
+
+  test('calls a force running only while its target is followed', () => {
+    const web = target('web', { lastForce: { time: lastForce.time } });
+    const forces = [{ ref: web, at: NOW, gates: ['traced'] }];
+    expect(open({ gates: [gate([web])], forces }).text).toContain('Recent forces running');
+    expect(open({ gates: [gate([])], forces }).text).toMatch(/Recent forces unknown .* was deleted/);
   });
 });
 
@@ -132,6 +210,9 @@ describe('among 2,000 targets', () => {
     [' changenotallowed   app-1 ', ['app-1999']],
     ['Secret/apps/db-498', ['app-498', 'app-998', 'app-1498', 'app-1998']],
     ['other', ['lone']],
+    ['held', ['app-999', 'app-1999']],
+    ['stale', []],
+    ['in sync other', ['lone']],
     ['.*', []],
   ])('the filter "%s" finds its own', (q, names) => {
     expect(open(content, { q }).names).toEqual(names);
@@ -163,7 +244,7 @@ describe('among 2,000 targets', () => {
   test('a page past the end is the last, and no reload wipes the filter', () => {
     const { text, body } = open(content, 'q=&page=99');
     expect(text).toContain('2001 to 2001 of 2001');
-    expect(body).not.toContain('refresh');
+    expect(body).not.toContain('role="status"');
   });
 });
 
@@ -188,13 +269,23 @@ test("everyone else's text stays text in every page and link, and links keep a p
   const ref = { kind: evil, name: evil };
   const plan = {
     causes: [evil],
-    holds: [{ reason: evil, message: evil }],
+    holds: [{ reason: evil, code: evil, message: evil }],
     restarts: [evil],
     hooks: [evil],
     notes: [evil],
     dryRun: 'passed',
   };
-  const status = target(evil, { ...STALE, message: evil, command: evil, missing: [ref], plan });
+  const pauses = [{ on: evil, resume: evil }];
+  const status = target(evil, {
+    ...STALE,
+    pauses,
+    haltedBy: evil,
+    allowanceError: evil,
+    message: evil,
+    command: evil,
+    missing: [ref],
+    plan,
+  });
   const content = {
     role: evil,
     gates: [gate([status], evil)],
@@ -209,7 +300,7 @@ test("everyone else's text stays text in every page and link, and links keep a p
   expect(own.status).toBe(200);
   expect(lists.map(({ names }) => names)).toEqual([[evil], [evil], [evil]]);
   for (const { body, links } of [open(content), own, ...lists, open(content, { target: evil })]) {
-    expect(body).not.toContain('<script');
+    expect(body.replace(SCRIPT.text, '')).not.toContain('<script');
     expect(body).toContain('&#34;&#39;&#62;&#60;script&#62;');
     for (const { href } of links) expect(href).toMatch(/^(\?[\w%=&+/.*-]*|metrics)$/);
   }
