@@ -24,6 +24,7 @@ interface Scenario {
   name: string;
   alert: string;
   labels?: string;
+  severity?: string;
   series: Record<string, string>;
   /** Minutes. */
   quiet: number[];
@@ -33,9 +34,53 @@ interface Scenario {
 const remoteFault = (reason: string) =>
   `rendergate_spoke_unknown_targets{job="rendergate", spoke="apps/kubeconfig", reason="${reason}"}`;
 
+const paused = (end: string) =>
+  `rendergate_paused_targets{job="rendergate", object="Namespace/apps", end="${end}"}`;
+const DAY = 24 * 60;
+
 const scenarios: Scenario[] = [
+  ...['DriftDetectionWarns', 'WorkloadUnready'].map((reason) => ({
+    name: `fires for a release that stays stale with ${reason}`,
+    alert: 'RendergateObjectsMissing',
+    labels: TARGET,
+    series: { [missing(reason)]: during(1, [0, 60]) },
+    quiet: [14],
+    firing: [15],
+  })),
   {
-    name: 'fires once for a spoke, whatever the reasons',
+    name: 'fires at once, and for half an hour',
+    alert: 'RendergatePlanMismatch',
+    labels: 'gate="g"',
+    series: { 'rendergate_plan_mismatches_total{job="rendergate", gate="g"}': '0x4 1x55' },
+    quiet: [4, 36],
+    firing: [5, 30],
+  },
+  {
+    name: 'fires at once, and ends when the value is corrected',
+    alert: 'RendergatePauseInvalid',
+    labels: 'object="Namespace/apps"',
+    series: { [paused('invalid')]: during(3, [2, 10]), [paused('none')]: during(3, [10, 60]) },
+    quiet: [1, 13],
+    firing: [2, 9],
+  },
+  {
+    name: 'fires quietly after three days, through a failover',
+    alert: 'RendergatePausedForDays',
+    labels: 'object="Namespace/apps"',
+    severity: 'info',
+    series: { [paused('none')]: `3x${DAY} stale _x10 3x${2 * DAY}` },
+    quiet: [3 * DAY - 1],
+    firing: [3 * DAY],
+  },
+  {
+    name: 'ignores a pause with an end',
+    alert: 'RendergatePausedForDays',
+    series: { [paused('set')]: `3x${3 * DAY + 5}` },
+    quiet: [3 * DAY + 1],
+    firing: [],
+  },
+  {
+    name: 'fires once for a remote cluster, whatever the reasons',
     alert: 'RendergateSpokeUnavailable',
     labels: 'spoke="apps/kubeconfig"',
     series: {
@@ -46,7 +91,7 @@ const scenarios: Scenario[] = [
     firing: [15, 19],
   },
   {
-    name: "leaves a spoke's fault to the spoke's alert",
+    name: "leaves a remote cluster's fault to its own alert",
     alert: 'RendergateCannotEvaluate',
     series: {
       [missing('SpokeUnavailable')]: during(0, [0, 60]),
@@ -149,10 +194,15 @@ const scenarios: Scenario[] = [
     name: 'ignores the waits that someone asked for, and those with an alert of their own',
     alert: 'RendergateObjectsMissing',
     series: Object.fromEntries(
-      ['OutsideWindow', 'InputSettling', 'AwaitingApproval', 'RolloutHalted'].map((reason) => [
-        missing(reason),
-        during(1, [0, 60]),
-      ]),
+      [
+        'OutsideWindow',
+        'InputSettling',
+        'AwaitingApproval',
+        'RolloutHalted',
+        'Paused',
+        'AwaitingDependency',
+        'AwaitingWave',
+      ].map((reason) => [missing(reason), during(1, [0, 60])]),
     ),
     quiet: [20, 59],
     firing: [],
@@ -211,22 +261,25 @@ const scenarios: Scenario[] = [
   },
 ];
 
-test.each(scenarios)('$alert $name', async ({ alert, labels, series, quiet, firing }) => {
-  const expr = `ALERTS{alertname="${alert}", alertstate="firing"}`;
-  const sample = {
-    labels: `${expr.slice(0, -1)}, job="rendergate", severity="warning", ${labels ?? ''}}`,
-    value: 1,
-  };
-  const file = join(tempDir(), 'test.json');
-  const unit = {
-    interval: '1m',
-    input_series: Object.entries(series).map(([series, values]) => ({ series, values })),
-    promql_expr_test: [
-      ...quiet.map((minute) => ({ expr, eval_time: `${minute}m`, exp_samples: [] })),
-      ...firing.map((minute) => ({ expr, eval_time: `${minute}m`, exp_samples: [sample] })),
-    ],
-  };
-  writeFileSync(file, JSON.stringify({ rule_files: [join(CHART, 'alerts/rules.yaml')], tests: [unit] }));
-  const { code, stdout, stderr } = await run('promtool', ['test', 'rules', file]);
-  expect({ code, report: code === 0 ? '' : stdout + stderr }).toEqual({ code: 0, report: '' });
-});
+test.each(scenarios)(
+  '$alert $name',
+  async ({ alert, labels, severity = 'warning', series, quiet, firing }) => {
+    const expr = `ALERTS{alertname="${alert}", alertstate="firing"}`;
+    const sample = {
+      labels: `${expr.slice(0, -1)}, job="rendergate", severity="${severity}", ${labels ?? ''}}`,
+      value: 1,
+    };
+    const file = join(tempDir(), 'test.json');
+    const unit = {
+      interval: '1m',
+      input_series: Object.entries(series).map(([series, values]) => ({ series, values })),
+      promql_expr_test: [
+        ...quiet.map((minute) => ({ expr, eval_time: `${minute}m`, exp_samples: [] })),
+        ...firing.map((minute) => ({ expr, eval_time: `${minute}m`, exp_samples: [sample] })),
+      ],
+    };
+    writeFileSync(file, JSON.stringify({ rule_files: [join(CHART, 'alerts/rules.yaml')], tests: [unit] }));
+    const { code, stdout, stderr } = await run('promtool', ['test', 'rules', file]);
+    expect({ code, report: code === 0 ? '' : stdout + stderr }).toEqual({ code: 0, report: '' });
+  },
+);

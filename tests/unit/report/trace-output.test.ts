@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { surveyText } from '../../../src/report/survey-text.js';
-import { exitCodeOf } from '../../../src/report/survey.js';
+import { exitCodeOf, parseFailOn, warningOf } from '../../../src/report/survey.js';
 import { screenOf } from '../../../src/cli/terminal.js';
 import { reportOf } from '../../../src/cli/trace-report.js';
 import { textOf } from '../../../src/report/trace-text.js';
@@ -69,7 +69,14 @@ describe("a release's report", () => {
       reason: 'ForceDue',
       command: expect.stringMatching(/--force$/),
     });
-    expect(exitCodeOf([report], 'held')).toBe(0);
+    expect(exitCodeOf([report], ['held'])).toBe(0);
+  });
+
+  test('says that a release is paused where it offers a force', () => {
+    const paused = { metadata: { ...release().metadata, annotations: { 'rendergate.dev/pause': 'true' } } };
+    expect(textOf(reportOf(TARGET, paused, stale()), PIPE)).toMatch(
+      /\nPaused by [^]*\nTo force it despite the pause: flux/,
+    );
   });
 
   test('waits for a list that has shrunk', () => {
@@ -158,14 +165,43 @@ describe('a survey', () => {
     ['any', [0, 1, 2, 2, 2]],
     ['stale', [0, 0, 0, 1, 1]],
     ['held', [0, 0, 0, 0, 1]],
+    ['stale,unknown', [0, 0, 2, 2, 2]],
+    ['waiting, held', [0, 1, 1, 1, 1]],
   ])('exits by --fail-on=%s', (failOn, codes) => {
     expect(
-      codes.map((_, count) => exitCodeOf([waiting, unknown, due, held].slice(0, count), failOn)),
+      codes.map((_, count) => exitCodeOf([waiting, unknown, due, held].slice(0, count), parseFailOn(failOn))),
     ).toEqual(codes);
+  });
+
+  test.each(['', 'stale,', 'Stale', 'stale unknown'])('refuses --fail-on=%s', (text) => {
+    expect(parseFailOn(text)).toBeUndefined();
+  });
+
+  test('warns only of releases that could not be traced and do not count', () => {
+    expect(warningOf([unknown, due], ['stale'])).toMatch(/^1 of 2 .*RenderFailed.*--fail-on=stale,unknown$/);
+    expect([['any'], ['held', 'unknown']].map((failOn) => warningOf([unknown], failOn))).toEqual([
+      undefined,
+      undefined,
+    ]);
+    expect(warningOf([waiting, due], ['held'])).toBeUndefined();
+  });
+
+  test('shows what would hold a release that is in sync, with its state and exit code unchanged', () => {
+    const ifForced = { ...stale(FALL_BACK).conclusion, changes: [], restarts: [] };
+    const report = reportOf(TARGET, release(), {
+      lookups: [],
+      conclusion: { state: 'fresh', unserved: [], ifForced },
+    });
+    expect(report).toMatchObject({ state: 'satisfied', standing: 'in sync', holds: [{ code: 'FallBack' }] });
+    expect([report.planId, report.command, exitCodeOf([report], ['any'])]).toEqual([undefined, undefined, 0]);
+    expect(textOf(report, PIPE)).toMatch(/\nin sync: .*\n\nA force would be held:\n {2}FallBack: /);
+    expect(surveyText({ version: 1, releases: [report] }, PIPE)).toMatch(
+      /in sync +- +FallBack\n\n1 release: 1 in sync \(1 would be held if forced\)/,
+    );
   });
 
   test('lets no --fail-on pass an edit, or a deletion, after which the chart does not render', () => {
     const supposed = [{ preview: {} }, { without: ref('Secret', 'db') }];
-    expect(supposed.map((extra) => exitCodeOf([{ ...unknown, ...extra }], 'held'))).toEqual([2, 2]);
+    expect(supposed.map((extra) => exitCodeOf([{ ...unknown, ...extra }], ['held']))).toEqual([2, 2]);
   });
 });
