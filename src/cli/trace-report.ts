@@ -13,11 +13,11 @@ import type { Report, TraceReport } from '../report/model.js';
 import { pauseReportOf } from '../report/pauses.js';
 import { traceReportOf } from '../report/trace-report.js';
 import { helmRelease } from '../targets/helm-release.js';
-import type { Pass } from '../tracer/trace.js';
+import type { Trace } from '../tracer/trace.js';
 
 export type { TraceReport };
 
-export type PassSummary = Pick<Pass, 'conclusion' | 'lookups' | 'shrunk' | 'cluster'>;
+export type PassSummary = Pick<Trace, 'conclusion' | 'lookups' | 'shrunk' | 'cluster'>;
 
 const NO_THROTTLE = { burst: 1, minIntervalMs: 0, maxIntervalMs: 0, observe: false };
 

@@ -23,7 +23,7 @@ interface Concern {
 
 export function concernOf(status: TargetStatus): Concern | undefined {
   const { standing, reason, plan, lastForce, haltedBy, mismatch, allowanceError } = status;
-  const because = plan ? ` after ${plan.causes.join(', ')}` : `: ${reason}`;
+  const because = plan ? plan.causes.join(', ') : reason;
   if (standing === 'failed') {
     const cause = lastForce?.leftFailing && (lastForce.because ? `, sent because ${lastForce.because}` : ' ');
     return {
@@ -36,8 +36,8 @@ export function concernOf(status: TargetStatus): Concern | undefined {
     const advice = `To fix it, ${haltAdvice(haltedBy)}`;
     return { rank: 1, word: 'held', title: `The rollout of ${haltedBy} has halted`, advice };
   }
-  if (reason === 'AwaitingApproval') return { rank: 3, word: 'held', title: `Awaiting approval${because}` };
-  if (standing === 'held') return { rank: 2, word: 'held', title: `Held${because}` };
+  if (reason === 'AwaitingApproval') return { rank: 3, word: 'held', title: `Awaiting approval: ${because}` };
+  if (standing === 'held') return { rank: 2, word: 'held', title: `Held: ${because}` };
   if (mismatch) return { rank: 4, word: 'warning', title: 'A force did not go as planned' };
   if (standing === 'unknown' && !isWarmUp(reason))
     return { rank: 5, word: 'unknown', title: `Cannot be evaluated: ${reason}` };
@@ -79,7 +79,7 @@ export function concernBoxes(gates: readonly GateStatus[], now: number): Markup[
       [`${pause.on} is paused `, count(pause.targets, { q: `paused ${pause.on}` })],
       factList([
         ['paused', [describePause(pause)]],
-        ['command', [pause.resume]],
+        ['resume', [pause.resume]],
       ]),
     ),
   );

@@ -10,6 +10,8 @@ import { SCRIPT } from './script.js';
 /** The most rows that one table has. */
 export const MAX_ROWS = 200;
 
+const COMMANDS = [...PURPOSES, 'resume'];
+
 const STYLE = html`<style>
 :root { color-scheme: light dark; --line: #8884; --quiet: #5d6670; --link: #0b57d0; }
 @media (prefers-color-scheme: dark) { :root { --quiet: #9aa4af; --link: #8ab4f8; } }
@@ -28,8 +30,9 @@ nav { display: flex; flex-wrap: wrap; gap: 0.3rem 1.2rem; margin: 0.8rem 0; }
 .badge { padding: 0.1rem 0.5rem; border-radius: 0.3rem; color: #fff; background: #b3261e; font-weight: 400; font-size: 0.85rem; white-space: nowrap; }
 .in-sync, .repaired { background: #1b7a3d; } .held, .warning { background: #a55200; } .paused { background: #6f42c1; }
 .stale, .running { background: #1f5fbf; } .waiting, .unknown { background: #5d6670; }
-section { border: 1px solid var(--line); border-radius: 0.4rem; padding: 0.6rem 0.9rem 0.2rem; margin: 0.7rem 0; }
-h3 { font-size: 1rem; margin: 0; } :focus-visible { outline: 2px solid var(--link); outline-offset: 2px; }
+section { border: 1px solid var(--line); border-radius: 0.4rem; padding: 0.6rem 0.9rem; margin: 0.7rem 0; }
+h3 { font-size: 1rem; margin: 0 0 0.5rem; } h3 a { font-weight: 400; } section p { color: inherit; }
+:focus-visible { outline: 2px solid var(--link); outline-offset: 2px; }
 [role=status]:not(:empty) { position: fixed; top: 0; right: 0; padding: 0.4rem 0.8rem; color: #fff; background: #333; }
 @media (max-width: 36rem) {
   h1 { font-size: 1.15rem; } dl { grid-template-columns: 5.6rem 1fr; }
@@ -81,7 +84,7 @@ export function factList(facts: readonly Fact[]): Markup {
     .filter(([, lines]) => lines.length > 0)
     .map(
       ([label, lines]) =>
-        html`<dt>${label}</dt>${lines.map((line) => html`<dd>${PURPOSES.some((purpose) => purpose === label) ? html`<code tabindex="0">${line}</code>` : line}</dd>`)}`,
+        html`<dt>${label}</dt>${lines.map((line) => html`<dd>${COMMANDS.includes(label) ? html`<code tabindex="0">${line}</code>` : line}</dd>`)}`,
     );
   return html`<dl>${items}</dl>`;
 }

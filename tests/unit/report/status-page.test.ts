@@ -160,8 +160,8 @@ describe('the overview', () => {
       'failed Gate typo is not working',
       'failed Failed after a force, sent because ConfigMap/ca changed all 2 targets',
       'held The rollout of ConfigMap/ca has halted all 31 targets',
-      'held Held after Secret/apps/db changed 1 target',
-      'held Awaiting approval after Secret/apps/db changed 1 target',
+      'held Held: Secret/apps/db changed 1 target',
+      'held Awaiting approval: Secret/apps/db changed 1 target',
       'paused Namespace/apps is paused 1 target',
     ]);
     expect(page.names.indexOf('z-held')).toBeLessThan(page.names.indexOf('a-window-0'));

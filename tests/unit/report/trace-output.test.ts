@@ -22,7 +22,7 @@ const stale = (...harms: object[]) => ({
       fields: [],
     })),
     restarts: [ref('Deployment', 'checkout')],
-    ...{ sideEffects: [], hooks: [], notes: [], unserved: [], harms },
+    ...{ lookups: [], sideEffects: [], hooks: [], notes: [], unserved: [], harms },
   },
 });
 const FALL_BACK = {
