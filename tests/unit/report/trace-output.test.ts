@@ -34,11 +34,9 @@ const FALL_BACK = {
 
 describe("a release's report", () => {
   test('offers a force, and no approval, where nothing holds it', () => {
-    expect(reportOf(TARGET, release(), stale())).toMatchObject({
-      reason: 'ForceDue',
-      command: expect.stringMatching(/--force$/),
-      approve: undefined,
-    });
+    const report = reportOf(TARGET, release(), stale());
+    expect(report).toMatchObject({ reason: 'ForceDue', command: expect.stringMatching(/--force$/) });
+    expect(report.approve).toBeUndefined();
   });
 
   test('gives the command that approves a held plan, unless the upgrade would fail', () => {
@@ -97,8 +95,8 @@ describe("a release's report", () => {
       reason: 'ChangeNotAllowed',
       message: expect.stringContaining('; and Suspended'),
       command: alone.command,
-      approve: undefined,
     });
+    expect(held.approve).toBeUndefined();
   });
 
   test('of a preview has no id, no command and no word of a force', () => {
