@@ -1,14 +1,15 @@
 import { merge, NEVER, tap, type Observable } from 'rxjs';
-import { StatusStore } from '../domain/status/store.js';
-import type { GateStatus } from '../domain/status/status.js';
+import { StatusStore } from '../report/store.js';
+import type { GateStatus } from '../report/model.js';
 import { logBug } from '../telemetry/log.js';
 import type { WatchState } from '../telemetry/metrics.js';
+import { ALL_CLUSTER_GATES } from './engine/catalog.js';
 import { createEngine, type EngineOptions } from './engine/engine.js';
 import { Freeze } from './engine/freeze.js';
 import { ApiChanges } from './reads/api-changes.js';
+import type { RecordedTracing } from './records/recorded-tracing.js';
 import { GateStatusWriter } from './reporting/gate-status-writer.js';
 import { Reporter, type ReporterOptions } from './reporting/reporter.js';
-import type { Tracing } from './tracing.js';
 
 export interface ControllerOptions
   extends
@@ -17,7 +18,7 @@ export interface ControllerOptions
       'apiChanges' | 'observer' | 'freeze' | 'onWatchRestart' | 'onBug' | 'wake$' | 'renewPlan'
     >,
     Omit<ReporterOptions, 'policy'> {
-  readonly tracing: Tracing | undefined;
+  readonly tracing: RecordedTracing | undefined;
 }
 
 export interface Controller {
@@ -46,14 +47,19 @@ export function createController(options: ControllerOptions): Controller {
     onWatchRestart: (reason) => metrics.watchRestarted(reason),
   });
 
+  // A gate that is invalid, or whose targets cannot be listed, may still want its releases. So may one that cannot be read.
+  const isUnwanted = (gate: string): boolean =>
+    engine.isWarm() && [gate, ALL_CLUSTER_GATES].every((name) => store.gate(name)?.problem === undefined);
+
   return {
     running$: merge(
+      tracing?.recorder.run({ ...tracing, tickMs: options.tickMs, isLeading, isUnwanted }) ?? NEVER,
       statusWriter.run((gate) => isLeading() && engine.isSettled(gate)),
       engine.steps$.pipe(
         tap((step) => {
           try {
             reporter.stepped(step, Date.now());
-            if (step.update?.type === 'report' && !step.state) void tracing?.worker.forget(step.update.ref);
+            tracing?.recorder.stepped(step);
           } catch (error) {
             onBug(error);
           }

@@ -35,7 +35,9 @@ export async function run(args: Arguments, env: Environment, stop: AbortSignal):
   const metrics = new Metrics(VERSION);
   // Loaded only when asked for, so that a controller without it does not pay for it in memory.
   const tracing = get(FLAGS.trace)
-    ? await (await import('../app/tracing.js')).createTracing(cluster, args, env, log, metrics)
+    ? await (
+        await import('../app/records/recorded-tracing.js')
+      ).recordedTracing(cluster, args, env, log, metrics)
     : undefined;
   const catalog = new Catalog(
     backup ? [backupGate(backup)] : [],
@@ -93,6 +95,7 @@ export async function run(args: Arguments, env: Environment, stop: AbortSignal):
     const running = replica.controller.running$.subscribe();
     await (election?.hold(stop) ?? once(stop, 'abort'));
     running.unsubscribe();
+    await tracing?.recorder.flush();
     await tracing?.worker.stop();
   }
   if (!stopped()) {

@@ -7,11 +7,15 @@ import { ROOT } from './processes.js';
 import { DETACHED } from './releases.js';
 
 export const CLUSTER_GATE: Type = { apiVersion: 'rendergate.dev/v1alpha1', kind: 'ClusterGate' };
+export const RELEASE_TRACE: Type = { apiVersion: 'rendergate.dev/v1alpha1', kind: 'ReleaseTrace' };
 export const EXAMPLES = join(ROOT, 'examples');
 
-/** The chart's CRD, whose only templating is the condition around it. */
-export function clusterGateCrd(): Manifest {
-  const template = readFileSync(join(ROOT, 'charts/rendergate/templates/crd.yaml'), 'utf8');
+export const clusterGateCrd = (): Manifest => chartCrd('crd.yaml');
+export const releaseTraceCrd = (): Manifest => chartCrd('crd-release-trace.yaml');
+
+/** A CRD of the chart, whose only templating is the condition around it. */
+function chartCrd(file: string): Manifest {
+  const template = readFileSync(join(ROOT, 'charts/rendergate/templates', file), 'utf8');
   return parseManifests(template.replace(/^\{\{.*\}\}$/gm, ''))[0]!;
 }
 

@@ -1,0 +1,124 @@
+import { asyncScheduler, merge, mergeMap, type Observable } from 'rxjs';
+import { informer, type CacheChange } from '../../../streams/informer.js';
+import { parseJson, stringAt } from '../../domain/json.js';
+import type { KubeObject } from '../../domain/objects.js';
+import { grant } from '../../domain/rbac.js';
+import { hasStatus } from '../../kube/errors.js';
+import { headOf, RELEASE_TRACE, type ControllerId } from '../../record/format.js';
+import { idOf, RECORDS } from '../../record/requests.js';
+import type { Cluster } from '../cluster.js';
+import { ListWatches, Unserved } from '../reads/list-watches.js';
+
+export interface StoredRecord {
+  readonly namespace?: string;
+  readonly name: string;
+  readonly resourceVersion: string;
+  readonly controller?: ControllerId;
+  readonly gate?: string;
+  /** Its `spec` and `status`. Text takes a fraction of the memory that objects do. */
+  readonly json: string;
+}
+
+export const RECORD_VERBS = 'get, list, watch, create, update, delete';
+
+/** Tracing waits for the records, but not for ever. */
+const FAILURES_TO_GO_ON = 3;
+
+/** The ReleaseTraces of the watched namespaces, whichever controller keeps them. */
+export class RecordStore {
+  readonly #records = new Map<string, StoredRecord>();
+  /** By the namespace of each watch, which is unset for the whole cluster. It has no entry while it first loads. */
+  readonly #isCurrent = new Map<string | undefined, boolean>();
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly unavailable: (why: string) => void,
+  ) {}
+
+  get(id: string): StoredRecord | undefined {
+    return this.#records.get(id);
+  }
+
+  content(id: string): unknown {
+    return parseJson(this.#records.get(id)?.json ?? 'null');
+  }
+
+  entries(): [string, StoredRecord][] {
+    return [...this.#records];
+  }
+
+  /** Whether the records of a namespace have been listed, or have turned out to be unavailable. */
+  hasLoaded(namespace: string | undefined): boolean {
+    return this.#isCurrent.has(this.cluster.watched && namespace);
+  }
+
+  isCurrent(namespace: string | undefined): boolean {
+    return this.#isCurrent.get(this.cluster.watched && namespace) === true;
+  }
+
+  /** Emits the id of a record that has changed, or undefined if any may have. `retry$` looks for the CRD and the right. */
+  follow(retry$: Observable<unknown>): Observable<string | undefined> {
+    const listWatches = new ListWatches(this.cluster, retry$);
+    const { longestBackoffMs } = this.cluster.api.timings;
+    const follow = (namespace: string | undefined): Observable<string | undefined> => {
+      const source = listWatches.of({ ...RELEASE_TRACE, namespace, detail: 'full' });
+      return informer(
+        { ...source, retryAfter: (error) => (hasStatus(error, 403) ? retry$ : source.retryAfter(error)) },
+        { scheduler: asyncScheduler, random: Math.random, longestBackoffMs },
+      ).pipe(mergeMap((change) => this.#take(namespace, change)));
+    };
+    return merge(...(this.cluster.watched ?? [undefined]).map(follow));
+  }
+
+  #take(namespace: string | undefined, change: CacheChange<KubeObject>): (string | undefined)[] {
+    switch (change.type) {
+      case 'renewed':
+        return [];
+      case 'put':
+        return [this.#put(change.item)];
+      case 'delete':
+        this.#records.delete(idOf(change.item.metadata));
+        return [idOf(change.item.metadata)];
+      case 'broken':
+        return this.#broken(namespace, change.error, change.failures);
+      case 'synced':
+        for (const [id, record] of this.#records)
+          if (namespace === undefined || record.namespace === namespace) this.#records.delete(id);
+        for (const item of change.items) this.#put(item);
+        break;
+      case 'resumed':
+        break;
+    }
+    this.#isCurrent.set(namespace, true);
+    return [undefined];
+  }
+
+  #broken(namespace: string | undefined, error: unknown, failures: number): undefined[] {
+    if (hasStatus(error, 404)) this.cluster.discovery.invalidate(RELEASE_TRACE);
+    const why =
+      error instanceof Unserved
+        ? 'the cluster does not serve them; install the CRD from the chart'
+        : hasStatus(error, 403)
+          ? `they may not be read; ${grant({ ...RECORDS, namespace }, RECORD_VERBS)}`
+          : failures >= FAILURES_TO_GO_ON
+            ? 'the API server fails to list them'
+            : undefined;
+    const hadLoaded = this.#isCurrent.has(namespace);
+    if (why !== undefined) this.unavailable(why);
+    if (why !== undefined || hadLoaded) this.#isCurrent.set(namespace, false);
+    return why !== undefined && !hadLoaded ? [undefined] : [];
+  }
+
+  #put({ metadata, spec, status }: KubeObject): string {
+    const { namespace, name, resourceVersion } = metadata;
+    this.#records.set(idOf(metadata), {
+      namespace,
+      name,
+      resourceVersion,
+      controller: headOf({ status }).controller,
+      gate: stringAt(status, 'gate'),
+      json: JSON.stringify({ spec, status }),
+    });
+    return idOf(metadata);
+  }
+}
