@@ -1,8 +1,10 @@
 // First, before the other modules have made the heap grow.
 import './small-heap.js';
+import { basename } from 'node:path';
 import { describeFlags, parseArguments, type Arguments, type Flag } from './cli/arguments.js';
 import { check } from './cli/check.js';
 import { CHECK_FLAGS, RUN_FLAGS, TRACE_FLAGS } from './cli/flags.js';
+import { APPROVE_FLAGS, PAUSE_FLAGS, RESUME_FLAGS, STATUS_FLAGS } from './cli/on-call-flags.js';
 import { run } from './cli/run.js';
 import { SURVEY_FLAGS } from './cli/trace-flags.js';
 import { VERSION } from './app/version.js';
@@ -19,6 +21,10 @@ interface Command {
   /** Resolves to the exit code. */
   readonly start: (args: Arguments) => Promise<number>;
 }
+
+/** A plugin is often a link to the executable, and `argv[1]` is the name that it was started by. */
+const PLUGIN_OF = /^(kubectl|flux)-rendergate(\.\w+)?$/.exec(basename(process.argv[1] ?? ''))?.[1];
+const PROGRAM = PLUGIN_OF === undefined ? 'rendergate' : `${PLUGIN_OF} rendergate`;
 
 const COMMANDS: readonly Command[] = [
   {
@@ -40,6 +46,35 @@ const COMMANDS: readonly Command[] = [
     operands: ['[NAMESPACE/NAME]'],
     flags: [...Object.values(SURVEY_FLAGS), ...TRACE_FLAGS],
     start: async (args) => (await import('./cli/trace.js')).trace(args, process.env),
+  },
+  {
+    name: 'status',
+    summary:
+      'Show the state, the plan and the last forces that the controller has recorded for traced releases',
+    operands: ['[NAMESPACE/NAME]'],
+    flags: STATUS_FLAGS,
+    start: async (args) => (await import('./cli/status.js')).status(args, process.env),
+  },
+  {
+    name: 'approve',
+    summary: 'Show a plan, ask, and have the controller force exactly that plan; exit 0 approved, 1 not',
+    operands: ['[NAMESPACE/NAME]'],
+    flags: APPROVE_FLAGS,
+    start: async (args) => (await import('./cli/approve.js')).approve(args, process.env),
+  },
+  {
+    name: 'pause',
+    summary: 'Stop the forces of one release, of a namespace, or of everything',
+    operands: ['[NAMESPACE/NAME]'],
+    flags: PAUSE_FLAGS,
+    start: async (args) => (await import('./cli/pause.js')).pause(args, process.env),
+  },
+  {
+    name: 'resume',
+    summary: 'End a pause, whoever has set it',
+    operands: ['[NAMESPACE/NAME]'],
+    flags: RESUME_FLAGS,
+    start: async (args) => (await import('./cli/pause.js')).resume(args, process.env),
   },
   { name: 'version', summary: 'Print the version', flags: [], start: () => print(`rendergate ${VERSION}`) },
 ];
@@ -66,13 +101,13 @@ async function main(argv: readonly string[]): Promise<number> {
 function generalHelp(): string {
   return [
     'rendergate brings back the objects that a Helm chart skipped because a lookup was empty.',
-    'Usage: rendergate COMMAND [flags]',
+    `Usage: ${PROGRAM} COMMAND [flags]`,
     ...COMMANDS.map(commandHelp),
   ].join('\n\n');
 }
 
 function commandHelp({ name, summary, operands = [], flags }: Command): string {
-  return [['rendergate', name, ...operands].join(' '), `  ${summary}`, describeFlags(flags)]
+  return [[PROGRAM, name, ...operands].join(' '), `  ${summary}`, describeFlags(flags)]
     .filter(Boolean)
     .join('\n');
 }

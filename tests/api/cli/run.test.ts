@@ -1,11 +1,11 @@
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer, type AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
 import { eventually } from '../../support/eventually.js';
 import { freePort } from '../../support/ports.js';
-import { Child, ROOT, tempDir, type Exit } from '../../support/processes.js';
+import { Child, output, ROOT, tempDir, type Exit } from '../../support/processes.js';
 import { BUG, EXECUTABLE, rendergate } from '../../support/rendergate.js';
 import { ERRORS, FORCES, GAUGE, useStage } from '../../support/scenes.js';
 
@@ -42,6 +42,14 @@ test('version prints the version, and --help the commands', async () => {
     code: 0,
     stdout: expect.stringContaining('--force-burst'),
   });
+});
+
+test.each(['kubectl', 'flux'])('as a plugin of %s, the help says so', async (host) => {
+  const link = join(tempDir(), `${host}-rendergate`);
+  symlinkSync(EXECUTABLE, link);
+  const help = await output(process.execPath, [link, '--help']);
+  expect(help).toContain(`Usage: ${host} rendergate COMMAND`);
+  expect(help).toContain(`\n${host} rendergate status [NAMESPACE/NAME]`);
 });
 
 describe('bad configuration exits 2 with one line that names it', () => {

@@ -1,6 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { parseArguments } from '../../../src/cli/arguments.js';
 import { CHECK_FLAGS, FLAGS, policyOf, RUN_FLAGS } from '../../../src/cli/flags.js';
+import { APPROVE_FLAGS, PAUSE_FLAGS, releaseScopeOf, STATUS_FLAGS } from '../../../src/cli/on-call-flags.js';
 
 const parse = (line: string, flags = RUN_FLAGS) => parseArguments(line.split(' ').filter(Boolean), flags);
 
@@ -17,6 +18,12 @@ describe('flags', () => {
     ['--events-addr=', FLAGS.eventsAddress, undefined],
   ])('%s', (line, flag, expected) => {
     expect(parse(line).get(flag)).toEqual(expected);
+  });
+
+  test('a repeated flag gives all its values, in order', () => {
+    expect(parse('--tick 2s --tick=3s').all(FLAGS.tick)).toEqual([2000, 3000]);
+    expect(parse('').all(FLAGS.tick)).toEqual([]);
+    expect(() => parse('--tick=soon --tick=3s').all(FLAGS.tick)).toThrow('got "soon"');
   });
 
   test.each(['-o json', '-ojson', '-o=json', '--output json -f -'])('%s asks for JSON', (line) => {
@@ -40,5 +47,33 @@ describe('flags', () => {
     ['--min-force-interval=2h', '--max-force-interval must not be less than --min-force-interval'],
   ])('%s is refused', (line, message) => {
     expect(() => policyOf(parse(line))).toThrow(message);
+  });
+});
+
+describe('the releases that status, approve, pause and resume are about', () => {
+  test.each([
+    ['', undefined],
+    ['-A', {}],
+    ['-n shop', { namespace: 'shop' }],
+    ['shop/web', { namespace: 'shop', name: 'web' }],
+    ['web -n shop', { namespace: 'shop', name: 'web' }],
+  ])('%j', (line, scope) => expect(releaseScopeOf(parse(line, PAUSE_FLAGS))).toEqual(scope));
+
+  test.each([
+    ['-A -n shop', STATUS_FLAGS, '--all-namespaces and --namespace exclude each other'],
+    ['-A shop/web', STATUS_FLAGS, "--all-namespaces and a release's name exclude each other"],
+    ['shop/web -l a=b', STATUS_FLAGS, "a release's name and --selector exclude each other"],
+    ['shop/web -n shop', STATUS_FLAGS, 'NAMESPACE/NAME and --namespace exclude each other'],
+    ['web', STATUS_FLAGS, 'expected a HelmRelease as NAMESPACE/NAME, got "web"'],
+    ['shop/..', STATUS_FLAGS, 'expected a HelmRelease'],
+    ['--since=7d', STATUS_FLAGS, 'a duration such as 30m or 48h'],
+    ['shop/web --plan=', APPROVE_FLAGS, "--plan needs a plan's id"],
+    ['-A --cause=db', APPROVE_FLAGS, '--cause: expected KIND'],
+    ['-A --for=0', PAUSE_FLAGS, '--for: expected a duration'],
+    ['-A --for=', PAUSE_FLAGS, '--for needs a duration'],
+    ['-A --until=2030-01-31', PAUSE_FLAGS, '--until: expected an RFC 3339 time'],
+    ['-A -l a=b', PAUSE_FLAGS, 'unknown flag -l'],
+  ])('%s is refused', (line, flags, message) => {
+    expect(() => releaseScopeOf(parse(line, flags))).toThrow(message);
   });
 });

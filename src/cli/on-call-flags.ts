@@ -1,0 +1,108 @@
+/** The flags of `status`, `approve`, `pause` and `resume`. Names and meanings are permanent. */
+import { isValidName, isValidNamespace } from '../domain/refs.js';
+import type { LabelSelector } from '../domain/selectors.js';
+import { parseDuration, parseTime } from '../domain/time.js';
+import { UsageError } from '../domain/usage-error.js';
+import { optionalFlag, type Arguments, type Flag } from './arguments.js';
+import { FLAGS } from './flags.js';
+import { parseObjectName, SURVEY_FLAGS } from './trace-flags.js';
+
+const toggle = (name: string, help: string): Flag<boolean> => ({ ...FLAGS.observe, name, help });
+
+const duration = (name: string, help: string): Flag<number | undefined> =>
+  optionalFlag(
+    { name, help, placeholder: 'DURATION', expects: 'a duration such as 30m or 48h' },
+    (text) => parseDuration(text) || undefined,
+  );
+
+export const ON_CALL_FLAGS = {
+  since: duration('since', 'list the forces of this last stretch of time'),
+  cause: optionalFlag(
+    {
+      name: 'cause',
+      placeholder: 'OBJECT',
+      expects: 'KIND[.GROUP]/[NAMESPACE/]NAME',
+      help: 'approve the plans that KIND[.GROUP]/[NAMESPACE/]NAME caused; * as NAME stands for a list',
+    },
+    parseObjectName,
+  ),
+  includeHeld: toggle('include-held', 'with --cause, also approve plans that have a hold or are halted'),
+  plan: optionalFlag(
+    {
+      name: 'plan',
+      placeholder: 'ID',
+      expects: "a plan's id",
+      help: 'approve only if this is still the plan',
+    },
+    (text) => (/^[\w-]+$/.test(text) ? text : undefined),
+  ),
+  yes: { ...toggle('yes', 'do not ask'), short: 'y' },
+  for: duration('for', 'end the pause after this long'),
+  until: optionalFlag(
+    {
+      name: 'until',
+      placeholder: 'TIME',
+      expects: 'an RFC 3339 time such as 2030-01-31T08:00:00Z',
+      help: 'end the pause at this RFC 3339 time',
+    },
+    parseTime,
+  ),
+} as const;
+
+const { allNamespaces, namespace, selector } = SURVEY_FLAGS;
+const SCOPE_FLAGS = [
+  { ...allNamespaces, help: 'the releases of every namespace' },
+  { ...namespace, help: 'the releases of this namespace' },
+  { ...selector, help: 'only the releases with these labels' },
+];
+const CONNECTION_FLAGS = [FLAGS.kubeconfig, FLAGS.context];
+const { since, cause, includeHeld, plan, yes, until } = ON_CALL_FLAGS;
+
+export const STATUS_FLAGS: readonly Flag<unknown>[] = [
+  ...SCOPE_FLAGS,
+  since,
+  FLAGS.output,
+  ...CONNECTION_FLAGS,
+];
+export const APPROVE_FLAGS: readonly Flag<unknown>[] = [
+  ...SCOPE_FLAGS,
+  cause,
+  includeHeld,
+  plan,
+  yes,
+  ...CONNECTION_FLAGS,
+];
+export const RESUME_FLAGS: readonly Flag<unknown>[] = [
+  { ...allNamespaces, help: "every force, by way of the controller's own Namespace" },
+  { ...namespace, help: 'the forces in this namespace' },
+  { ...FLAGS.controllerNamespace, needsValue: true, help: 'for -A, if the controller cannot be found' },
+  ...CONNECTION_FLAGS,
+];
+export const PAUSE_FLAGS: readonly Flag<unknown>[] = [ON_CALL_FLAGS.for, until, ...RESUME_FLAGS];
+
+/** Releases: one, those of a namespace or, without a namespace, all. */
+export interface ReleaseScope {
+  readonly namespace?: string;
+  readonly name?: string;
+  readonly selector?: LabelSelector;
+}
+
+/** Undefined if the arguments name neither a release nor a namespace, and lack `-A`. */
+export function releaseScopeOf({ get, positionals: [operand] }: Arguments): ReleaseScope | undefined {
+  const [within, labels] = [get(namespace), get(selector)];
+  if (get(allNamespaces)) {
+    if (operand === undefined && within === undefined) return { selector: labels };
+    throw new UsageError(
+      `--all-namespaces and ${within ? '--namespace' : "a release's name"} exclude each other`,
+    );
+  }
+  if (operand === undefined)
+    return within === undefined ? undefined : { namespace: within, selector: labels };
+  if (labels) throw new UsageError("a release's name and --selector exclude each other");
+  if (within !== undefined && operand.includes('/'))
+    throw new UsageError('NAMESPACE/NAME and --namespace exclude each other');
+  const [first = '', name = '', ...rest] = within === undefined ? operand.split('/') : [within, operand];
+  if (rest.length > 0 || !isValidNamespace(first) || !isValidName(name))
+    throw new UsageError(`expected a HelmRelease as NAMESPACE/NAME, got ${JSON.stringify(operand)}`);
+  return { namespace: first, name };
+}
