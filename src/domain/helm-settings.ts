@@ -19,12 +19,19 @@ export interface HelmSettings {
   readonly postRenderStrategy?: string;
   readonly upgrade: {
     readonly force: boolean;
+    /** What Flux does with `crds/`. Unset means `Create`, although Flux's docs say `Skip`. */
     readonly crds?: string;
+    readonly disableWait: boolean;
+    readonly disableWaitForJobs: boolean;
+    /** The `legacy` strategy waits only for built-in kinds. */
+    readonly waitsForCustomKinds: boolean;
     readonly disableHooks: boolean;
     readonly disableTakeOwnership: boolean;
     readonly preserveValues: boolean;
     readonly serverSideApply?: string;
   };
+  /** The user has declined the CRDs of `crds/`. */
+  readonly installSkipsCrds: boolean;
   readonly test: { readonly enable: boolean; readonly filters: readonly TestFilter[] };
   /** The rules of `driftDetection.ignore`. */
   readonly driftIgnore: readonly DriftRule[];
@@ -86,11 +93,15 @@ export function parseHelmSettings({ metadata, spec, status }: KubeObject): HelmS
     upgrade: {
       force: is('upgrade', 'force'),
       crds: stringAt(spec, 'upgrade', 'crds'),
+      disableWait: is('upgrade', 'disableWait'),
+      disableWaitForJobs: is('upgrade', 'disableWaitForJobs'),
+      waitsForCustomKinds: stringAt(spec, 'waitStrategy', 'name') !== 'legacy',
       disableHooks: is('upgrade', 'disableHooks'),
       disableTakeOwnership: is('upgrade', 'disableTakeOwnership'),
       preserveValues: is('upgrade', 'preserveValues'),
       serverSideApply: stringAt(spec, 'upgrade', 'serverSideApply'),
     },
+    installSkipsCrds: stringAt(spec, 'install', 'crds') === 'Skip' || is('install', 'skipCRDs'),
     test: {
       enable: is('test', 'enable'),
       filters: arrayAt(spec, 'test', 'filters').map((filter) => ({

@@ -82,7 +82,7 @@ function refOf({ kind, name }: ValuesReference, { origin }: HelmSettings): Ref {
 
 /** As Flux's `ChartValuesFromReferences`. */
 export function composeValues(settings: HelmSettings, objects: readonly unknown[]): Values {
-  const inline = asFloats(settings.values);
+  const inline = inlineValues(settings.values);
   let values: Values = {};
   for (const [index, reference] of settings.valuesFrom.entries()) {
     const { kind, valuesKey, targetPath, optional, literal } = reference;
@@ -109,6 +109,13 @@ export function composeValues(settings: HelmSettings, objects: readonly unknown[
     }
   }
   return mergeValues(values, inline);
+}
+
+/** Flux reads their JSON as YAML, which folds one line break, and drops them all if YAML forbids a character. */
+function inlineValues(values: unknown): Values {
+  const json = JSON.stringify(values ?? {});
+  if (/[\x7f-\x84\x86-\x9f\ufffe\uffff]/.test(json)) return {};
+  return asFloats(json.includes('\x85') ? parseJson(json.replace(/ ?\x85 ?/g, ' ')) : values);
 }
 
 /** A copy such as Go makes by way of JSON: it shares nothing, and each number is a float. */

@@ -16,6 +16,8 @@ export type ApplyAnswer =
 
 /** Only a server-side apply minds these. */
 export const DUPLICATES = 'a list has two items with one key';
+/** Helm's own patch gets only a warning for this, and the field is dropped. */
+export const UNKNOWN_FIELD = 'its schema has no such field';
 
 /** RBAC, admission and the schema check share their status codes, so only the text tells them apart. */
 const CLASSES: readonly (readonly [RegExp, string])[] = [
@@ -34,10 +36,7 @@ export function readAnswer(status: number, body: unknown, awaited: readonly stri
   if (status < 300) return { type: 'applied' };
   const message = (stringAt(body, 'message') ?? '').slice(0, 4096);
   const schema = AGAINST_SCHEMA.exec(message);
-  if (schema)
-    return refused(message.includes('duplicate entries') ? DUPLICATES : 'it does not fit its schema', [
-      schema[2]?.slice(1),
-    ]);
+  if (schema) return refused(schemaFault(message), [schema[2]?.slice(1)]);
   if (status >= 500 || [401, 408, 409, 429].includes(status)) return { type: 'try-again' };
   if (status === 403 && /User "[^"]*" cannot impersonate/.test(message))
     return { type: 'cannot-impersonate' };
@@ -55,6 +54,16 @@ export function readAnswer(status: number, body: unknown, awaited: readonly stri
     reason,
     arrayAt(body, 'details', 'causes').map((cause) => stringAt(cause, 'field')),
   );
+}
+
+/** Of several faults, each on a line of its own, the one that more ways of applying would mind. */
+function schemaFault(message: string): string {
+  const faults = message.split('\n').filter((line) => !line.endsWith('errors:'));
+  const others = faults.filter((fault) => !fault.includes('duplicate entries'));
+  if (others.length === 0) return DUPLICATES;
+  return others.every((fault) => fault.endsWith('field not declared in schema'))
+    ? UNKNOWN_FIELD
+    : 'it does not fit its schema';
 }
 
 /** A key in brackets may be a value, as in `env[name="…"]`, so a path ends before the first that is no index. */

@@ -3,6 +3,7 @@ import type { DriftRule } from '../../domain/helm-settings.js';
 import { field, isRecord, stringAt } from '../../domain/json.js';
 import { contains, type Path } from '../../domain/paths.js';
 import { matchesLabels, parseSelector } from '../../domain/selectors.js';
+import { hasTwoWayPatch } from '../../flux/built-in-kinds.js';
 import type { ManifestObject } from '../render/manifest.js';
 import { asServed } from './compare-live.js';
 import type { LiveObject } from './dry-run.js';
@@ -30,10 +31,7 @@ export function overwritesOf(
   next: ManifestObject,
   method: ApplyMethod,
 ): Overwrite[] {
-  const { apiGroup } = next.ref;
-  // Helm's own patch of a custom resource has only what changed between the two manifests.
-  const patchesChangesOnly =
-    method === 'client-side' && apiGroup.includes('.') && !apiGroup.endsWith('.k8s.io');
+  const patchesChangesOnly = method === 'client-side' && hasTwoWayPatch(next.ref);
   const versions = [now, stored && asServed(stored), asServed(next), after];
   return foreignFields(versions).flatMap(({ manager, path, values: [live, old, wanted, result] }) => {
     if (live === undefined || path[0] === 'status' || CONTROLLERS.includes(manager)) return [];
@@ -49,7 +47,7 @@ export function overwritesOf(
   });
 }
 
-/** Whether Flux's drift detection, where it is enabled, leaves this field of an object alone. */
+/** Whether Flux's drift detection, where it is enabled, ignores this field. An empty path is the whole object. */
 export function isIgnoredDrift(object: ManifestObject, path: Path, rules: readonly DriftRule[]): boolean {
   const metadata = field(asServed(object), 'metadata');
   const optsOut = ['labels', 'annotations'].some(
@@ -57,7 +55,7 @@ export function isIgnoredDrift(object: ManifestObject, path: Path, rules: readon
   );
   const pointer = path.map((step) => `/${String(step).replaceAll('~', '~0').replaceAll('/', '~1')}`).join('');
   const covers = (ignored: string): boolean =>
-    `${pointer}/`.startsWith(`${ignored}/`) || ignored.startsWith(`${pointer}/`);
+    `${pointer}/`.startsWith(`${ignored}/`) || (path.length > 0 && ignored.startsWith(`${pointer}/`));
   return (
     optsOut || rules.some(({ paths, target }) => paths.some(covers) && maySelect(target, object, metadata))
   );

@@ -1,9 +1,10 @@
 import { stringAt } from '../../domain/json.js';
 import { sameKind, SECRET, type Ref } from '../../domain/refs.js';
 import type { Harm } from '../../domain/trace/harms.js';
+import { isBuiltIn } from '../../flux/built-in-kinds.js';
 import { lookupOf } from '../inputs/inputs.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
-import { bodyOf, type ManifestObject } from '../render/manifest.js';
+import { bodyOf, RESOURCE_POLICY, type ManifestObject } from '../render/manifest.js';
 import { isDataKind } from './data-kinds.js';
 import { renderedOnlyWhileAbsent } from './once.js';
 
@@ -33,17 +34,20 @@ export function deletesInput({ effects, lookups }: Upgrade): Harm[] {
     .map(({ lineage }) => ({ code: 'WouldDeleteInput', object: lineage.ref }));
 }
 
-function standsForData(object: ManifestObject): boolean {
+export function standsForData(object: ManifestObject): boolean {
+  const { ref } = object;
   const body = bodyOf(object);
   const annotation = (key: string): string => stringAt(body, 'metadata', 'annotations', key) ?? '';
-  const isPrecious =
-    object.kept ||
+  // Helm would ignore `Keep`, but it shows what the chart's author meant.
+  const isProtected =
+    annotation(RESOURCE_POLICY).trim().toLowerCase() === 'keep' ||
     annotation('kustomize.toolkit.fluxcd.io/prune') === 'disabled' ||
     /\b(Prune|Delete)=false\b/.test(annotation('argocd.argoproj.io/sync-options'));
+  // A Secret either comes back as it was, or is held as regenerated.
+  const canStoreData = !isBuiltIn(ref) || ref.kind === 'ConfigMap';
   return (
-    isDataKind(object.ref) ||
-    // A Secret either comes back as it was, or is another rule's matter.
-    (isPrecious && !sameKind(object.ref, SECRET)) ||
+    isDataKind(ref) ||
+    (isProtected && canStoreData) ||
     stringAt(body, 'spec', 'persistentVolumeClaimRetentionPolicy', 'whenDeleted') === 'Delete'
   );
 }

@@ -5,7 +5,7 @@ import { formatPath, overlap, valueAt, type Path } from '../../domain/paths.js';
 import { CRD, kindId, sameKind } from '../../domain/refs.js';
 import type { Harm } from '../../domain/trace/harms.js';
 import type { Lineage } from '../compare/pairing.js';
-import { DUPLICATES } from '../dry-run/answer.js';
+import { DUPLICATES, UNKNOWN_FIELD } from '../dry-run/answer.js';
 import type { LiveObject } from '../dry-run/dry-run.js';
 import { isAppliedByFlux } from '../dry-run/managed-fields.js';
 import { bodyOf } from '../render/manifest.js';
@@ -93,6 +93,8 @@ function appliesToHelm(upgrade: Upgrade, lineage: Lineage, { now, refusal }: Liv
   // Helm sends no patch for an object that stays as it is.
   if (method === 'client-side' && effects.length === 0) return false;
   if (refusal.reason === DUPLICATES) return method === 'server-side';
+  if (refusal.reason === UNKNOWN_FIELD)
+    return method === 'server-side' || (method === 'replace' && now !== undefined);
   if (refusal.reason !== 'Invalid' || now === undefined || isAppliedByFlux(now)) return true;
   // An apply takes away nothing that Helm once patched in, so a port with a new number would stand twice.
   const wanted = lineage.next && bodyOf(lineage.next);

@@ -6,6 +6,8 @@ const API_USE = /APIVersions(?:\.Has\s+\\?["`]([\w.-]+)(?:\/[\w./-]*)?\\?["`])?|
 /** The words of a chart's template actions and values. A key that is not among them is one that it never names. */
 export class Vocabulary {
   readonly #words = new Set<string>();
+  /** The words of the chart's whole text, in lower case. */
+  readonly #text = new Set<string>();
   readonly #groups = new Set<string>();
   readonly #base: Vocabulary | undefined;
   #readsCluster = false;
@@ -29,10 +31,11 @@ export class Vocabulary {
 
   /** The number of its own words. */
   get size(): number {
-    return this.#words.size;
+    return this.#words.size + this.#text.size;
   }
 
   addTemplate(text: string): void {
+    this.#addText(text);
     if (!text.includes('{{')) return;
     // The whole text, since `}}` in a string does not end an action.
     this.#noteUses(text);
@@ -40,6 +43,7 @@ export class Vocabulary {
   }
 
   addValues(yaml: string): void {
+    this.#addText(yaml);
     // What looks like a comment may be a line of a block scalar, and so of a template.
     this.add(yaml.replace(/^[ \t]*#.*$/gm, (comment) => (comment.includes('{{') ? comment : '')));
   }
@@ -51,6 +55,16 @@ export class Vocabulary {
 
   names(key: string): boolean {
     return this.#has(key) || wordsOf(key).every((word) => this.#has(word));
+  }
+
+  /** Whether a word of letters and digits stands anywhere in the chart's files, in any case. */
+  mentions(word: string): boolean {
+    return this.#text.has(word.toLowerCase()) || this.#base?.mentions(word) === true;
+  }
+
+  #addText(text: string): void {
+    for (const word of new Set(text.toLowerCase().match(/[a-z0-9]{1,64}/g)))
+      if (!this.#text.has(word)) this.#text.add(copyOf(word));
   }
 
   #has(word: string): boolean {

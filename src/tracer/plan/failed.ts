@@ -11,7 +11,7 @@ import { reproduce } from '../upgrade/reproduce.js';
 import type { Subject } from '../upgrade/subject.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 
-const NEVER_READY = /timed? ?out|deadline exceeded|not ready|failed early/i;
+const NEVER_READY = /timed? ?out|deadline|not ready|failed early/i;
 
 export async function assessFailed(given: Subject, state: Failed): Promise<Assessment> {
   const {

@@ -1,6 +1,6 @@
 /** From a release's state and a request, to what is rendered and how it is judged. */
 import { describeRef } from '../../domain/refs.js';
-import { readAttemptedRelease } from '../../flux/attempted-release.js';
+import { readAttemptedRelease, readReferences } from '../../flux/attempted-release.js';
 import type { Failed, ReleaseState } from '../../flux/release-state.js';
 import type { Renderable, StoredRelease } from '../../flux/stored-release.js';
 import { deployedChart, localChart } from '../load/deployed-chart.js';
@@ -8,6 +8,7 @@ import { terminatingNamespaces } from '../load/read-log.js';
 import type { Context } from '../request.js';
 import type { Setup, Subject } from '../upgrade/subject.js';
 import { assessDeployed, waiting, type Assessment } from './assessment.js';
+import { whyValuesDiffer } from './changed-values.js';
 import { editJobOf, type Edit } from './edit-job.js';
 import { assessEdit } from './edit.js';
 import { assessFailed } from './failed.js';
@@ -66,12 +67,21 @@ export async function jobOf(state: ReleaseState, context: Context): Promise<Job 
   }
 }
 
-export function assess({ goal }: Job, subject: Subject, context: Context): Promise<Assessment> {
+export function assess({ goal, rendered }: Job, subject: Subject, context: Context): Promise<Assessment> {
+  // A release that is in sync stays so: its new values are Flux's to deploy, and no force is at stake.
+  const unlessValuesChanged = async (assessment: Assessment): Promise<Assessment> => {
+    const { settings, sources, log } = context;
+    const isFixed = goal.type === 'deployed' && settings.valuesFrom.length === 0;
+    if (assessment.conclusion.state !== 'stale' || isFixed) return assessment;
+    const references = await readReferences(settings, sources.hub, log.dependOnHub);
+    const why = whyValuesDiffer(rendered.values, settings, references);
+    return why === undefined ? assessment : waiting('ValuesChanged', `the release is stale, but ${why}`);
+  };
   switch (goal.type) {
     case 'deployed':
-      return assessDeployed(subject);
+      return assessDeployed(subject).then(unlessValuesChanged);
     case 'failed':
-      return assessFailed(subject, goal);
+      return assessFailed(subject, goal).then(unlessValuesChanged);
     case 'unstored':
       return assessUnstored(subject, goal.isUninstalled);
     case 'edit':

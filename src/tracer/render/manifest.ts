@@ -26,7 +26,7 @@ export interface ManifestObject {
   readonly json: string;
   /** The JSON that Flux's Helm sends to the API server. */
   readonly applied: string;
-  /** Helm leaves it in place when the chart no longer renders it. */
+  /** It asks Helm to leave it in place when the chart no longer renders it. Only the live object's annotation decides. */
   readonly kept: boolean;
   readonly served: boolean;
   /** Unset if the chart leaves the namespace to Helm. */
@@ -62,6 +62,7 @@ export const ORIGIN_NAME = `${HELM_RELEASE.apiGroup}/name`;
 const ORIGIN_NAMESPACE = `${HELM_RELEASE.apiGroup}/namespace`;
 /** Helm puts it on what it hands to a post-renderer, and takes it off again. */
 const HELM_FILE = 'postrenderer.helm.sh/postrender-filename';
+export const RESOURCE_POLICY = 'helm.sh/resource-policy';
 const HOOK = 'helm.sh/hook';
 /** Helm drops a hook that names any other. */
 const HOOK_EVENT = /^((pre|post)-(install|delete|upgrade|rollback)|test)$/;
@@ -145,7 +146,7 @@ export async function readObject(
     id: refId(ref),
     json: JSON.stringify(compared, tidy),
     applied: toJson(applied),
-    kept: stringAt(annotations, 'helm.sh/resource-policy')?.trim().toLowerCase() === 'keep',
+    kept: stringAt(annotations, RESOURCE_POLICY) === 'keep',
     declaredNamespace: stringAt(document, 'metadata', 'namespace'),
     served: served !== undefined,
     resource: served && { apiVersion, plural: served.plural, namespaced: served.namespaced },
@@ -177,12 +178,12 @@ function secretData(secret: unknown): Record<string, string> {
   );
 }
 
-/** Whether a block scalar keeps its last newline hangs on where in its file it stood. */
+/** Helm trims the blank lines at the end of a document, and Flux sorts its keys. So only the first last newline counts. */
 function tidy(_: string, value: unknown): unknown {
   if (typeof value === 'bigint') return Number(value);
   if (typeof value !== 'string') return value ?? undefined;
   let end = value.length;
-  while (value[end - 1] === '\n') end--;
+  while (value.endsWith('\n\n', end)) end--;
   return value.slice(0, end);
 }
 
