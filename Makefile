@@ -4,10 +4,10 @@ IMAGE ?= rendergate:dev
 TSX := node --import tsx
 CLUSTER_TOOLS := etcd kube-apiserver helm kustomize
 
-.PHONY: help build binary tools demo test lint format bench image e2e clean
+.PHONY: help build binary tools demo test lint format bench generated image e2e clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
 
 node_modules: package.json package-lock.json
 	npm ci --ignore-scripts --no-audit --no-fund
@@ -39,6 +39,10 @@ format: node_modules ## Format every file
 bench: build ## Measure speed, load and memory beside two baselines
 	@tests/support/install-tools.sh $(CLUSTER_TOOLS)
 	@exec $(TSX) tests/bench/main.ts $(ARGS)
+
+generated: build ## Play generated charts and histories against the controller (ARGS=--help lists the options)
+	@tests/support/install-tools.sh $(CLUSTER_TOOLS)
+	@exec $(TSX) tests/generated/main.ts $(ARGS)
 
 image: ## Build the container image (IMAGE=name:tag; TRACE=1 adds the Helms and kustomize)
 	docker build --target $(if $(TRACE),trace,controller) --tag $(IMAGE) .

@@ -46,7 +46,7 @@ cozystack:
 # ClusterGate resources.
 gates:
   enabled: true
-  # Only one release in a cluster may install the CRD.
+  # Only one release in a cluster may install the CRDs.
   installCRD: true
   # Reject a gate whose author may not read and patch what the controller may. Needs Kubernetes 1.30.
   admissionPolicy: true

@@ -26,6 +26,8 @@ export interface Variation {
   /** Hours east of UTC. */
   readonly zone?: number;
   readonly overrides?: Overrides;
+  /** Helm values to use instead of the release's. */
+  readonly values?: unknown;
 }
 
 export interface Rendered {
@@ -43,7 +45,7 @@ export interface Rendered {
 export async function runHelm(
   { release, chartPath, answers, certificate, space }: Setting,
   { postRenderers, upgrade }: HelmSettings,
-  { mode, zone, overrides }: Variation,
+  { mode, zone, overrides, values: otherValues }: Variation,
   evicted?: AbortSignal,
 ): Promise<Rendered> {
   const proxy = await openProxy(certificate, space.limits, (request, accept) =>
@@ -58,7 +60,7 @@ export async function runHelm(
     };
     const tee = existsSync(TEE) ? TEE : 'tee';
     const [values, history, config, plugins] = await Promise.all([
-      write('values.json', release.values),
+      write('values.json', otherValues ?? release.values),
       write('history.json', historyOf(release, mode, upgrade.preserveValues)),
       write('kubeconfig.json', kubeconfig(proxy, certificate)),
       space
@@ -74,7 +76,7 @@ export async function runHelm(
           : ['upgrade', upgrade.preserveValues ? '--reuse-values' : '--reset-values']),
         `--namespace=${release.namespace}`,
         `--values=${values}`,
-        ...release.integers.map((assignment) => `--set=${assignment}`),
+        ...(otherValues === undefined ? release.integers : []).map((assignment) => `--set=${assignment}`),
         '--dry-run=server',
         // A `$ref` in values.schema.json would have helm fetch URLs and read files.
         '--skip-schema-validation',

@@ -32,7 +32,7 @@ export async function runContained(space: Workspace, command: Command): Promise<
   space.countRun();
 
   // The CPU limit ends a render that is still running after this process was killed. Only Linux has prlimit.
-  const caps = ['prlimit', `--data=${memoryBytes}`, `--cpu=${seconds * 4}`, '--core=0', '--'];
+  const caps = ['prlimit', `--data=${memoryBytes}`, `--cpu=${Math.ceil(seconds * 4)}`, '--core=0', '--'];
   const [file = program, ...args] = [...(process.platform === 'linux' ? caps : []), program, ...command.args];
   const child = spawn(file, args, {
     cwd: space.folder,
@@ -65,7 +65,7 @@ export async function runContained(space: Workspace, command: Command): Promise<
     kill();
   };
   const deadline = setTimeout(
-    () => fail(new TraceFailure('LimitExceeded', `${program} did not finish within ${seconds} s`)),
+    () => fail(new TraceFailure('LimitExceeded', `${program} did not finish within ${seconds} s; --render-timeout sets this limit`)),
     seconds * 1000,
   );
   for (const signal of signals) signal.addEventListener('abort', kill);

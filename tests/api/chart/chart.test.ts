@@ -111,6 +111,9 @@ describe('tracing', () => {
     await startPod();
     await cluster.api.apply(story.cosiSecret);
     await eventually(() => cluster.api.exists(story.sourceSecret));
+    const { namespace, name } = story.credentialsRelease.metadata;
+    const record = object({ apiVersion: GATE.apiVersion, kind: 'ReleaseTrace' }, `${namespace}/${name}`);
+    await eventually(() => cluster.api.exists(record));
     expect(await refusedRequests()).toEqual([]);
   });
 

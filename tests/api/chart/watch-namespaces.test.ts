@@ -112,6 +112,10 @@ test('a changed input and a deleted object are repaired, and nothing namespaced 
   expect(await cluster.api.list(EVENT, { namespace: 'changed' })).toContainEqual(
     expect.objectContaining({ reason: 'Forced' }),
   );
+  const record = object({ apiVersion: 'rendergate.dev/v1alpha1', kind: 'ReleaseTrace' }, 'changed/app');
+  await eventually(() => cluster.api.exists(record));
+  expect(await chart.can('list', 'deployments.apps', 'flux-system/')).toBe(true);
+  expect(await chart.can('list', 'secrets', 'flux-system/')).toBe(false);
 
   const wide = account
     .requests()
