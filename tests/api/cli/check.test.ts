@@ -36,7 +36,7 @@ test('--cozystack follows a stock cluster from waiting to satisfied, with nothin
   expect(unsatisfied.stdout).not.toContain('\x1b');
 
   await stage.flux.force(scene.objectsRelease);
-  expect(await check()).toMatchObject({ code: 0, stdout: expect.stringMatching(/satisfied/i) });
+  expect(await check()).toMatchObject({ code: 0, stdout: expect.stringMatching(/: 2 in sync\n/) });
   expect(requests().filter(({ verb }) => verb !== 'get' && verb !== 'list')).toEqual([]);
 });
 
@@ -72,6 +72,7 @@ test('-o json is versioned, and says what is missing, why it is not forced and w
             name,
             state: 'unsatisfied',
             reason: 'Suspended',
+            standing: 'held',
             message: expect.any(String),
             missing: [
               { apiGroup: 'velero.io', kind: 'BackupStorageLocation', ...scene.storageLocation.metadata },

@@ -1,1 +1,0 @@
-export * from '../../report/cluster-gate-status.js';

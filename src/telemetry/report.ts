@@ -1,1 +1,0 @@
-export * from '../report/check-text.js';
