@@ -19,7 +19,7 @@ import { Caches } from '../tracer/caches.js';
 import type { Observer } from '../tracer/ports.js';
 import type { Tracer } from '../tracer/request.js';
 import type { QueueObserver } from '../tracer/worker/scheduler.js';
-import { Worker } from '../tracer/worker/worker.js';
+import { Worker, type WorkerOptions } from '../tracer/worker/worker.js';
 import { removeAbandonedWorkspaces } from '../tracer/workspace.js';
 import type { Arguments } from '../cli/arguments.js';
 import { FLAGS } from '../cli/flags.js';
@@ -28,13 +28,14 @@ import { containerResources, tracesAtOnce } from './concurrency.js';
 import { ApiChanges } from './reads/api-changes.js';
 import type { Remote } from './reads/remote-clusters.js';
 import { tracePorts } from './trace-ports.js';
+import { VERSION } from './version.js';
 
 export interface Tracing {
   readonly check: TraceCheck;
   /** Releases that have a new finding. The served APIs are followed while this is subscribed to. */
   readonly published$: Observable<Ref>;
   readonly apiChanges: ApiChanges;
-  readonly worker: Pick<Worker, 'latest' | 'forget' | 'renew' | 'catchUp' | 'stop'>;
+  readonly worker: Pick<Worker, 'latest' | 'memoryOf' | 'forget' | 'renew' | 'catchUp' | 'stop'>;
 }
 
 /** Joins the gates to the tracer. Nothing happens until a gate asks for a release. */
@@ -44,12 +45,15 @@ export async function createTracing(
   env: Environment,
   log: Log,
   observer: Observer & QueueObserver = {},
+  recall?: WorkerOptions['recall'],
 ): Promise<Tracing> {
   await removeAbandonedWorkspaces();
   const published$ = new Subject<Ref>();
   const worker = new Worker({
     ...tracerOf(cluster, args, env),
     concurrency: args.get(FLAGS.traces) ?? tracesAtOnce(containerResources()),
+    identity: [VERSION, args.get(FLAGS.defaultServiceAccount)].join(' ').trim(),
+    recall,
     observerOf: (target) => logging(observer, target, log),
     queueObserver: observer,
     published: (target) => published$.next(target),

@@ -79,6 +79,8 @@ export interface Gate {
   readonly watchByName: boolean;
   /** Its verdicts come from tracing, at least in part. */
   readonly traces?: boolean;
+  /** How long an earlier wave must stay Ready before this gate forces a later one. */
+  readonly soakMs?: number;
   /** When the next of its windows opens. Undefined while one is open, and for a gate that has none. */
   readonly nextWindow?: (now: number) => number | undefined;
   /** The objects that may be targets. */

@@ -3,7 +3,7 @@ import type { HelmSettings } from '../domain/helm-settings.js';
 import type { KubeObject } from '../domain/objects.js';
 import type { Limits } from '../domain/trace/limits.js';
 import type { Caches } from './caches.js';
-import type { Inputs } from './inputs/inputs.js';
+import type { Baseline } from './inputs/inputs.js';
 import type { ChartSources } from './load/deployed-chart.js';
 import type { Override } from './load/overrides.js';
 import type { Proposal } from './load/proposal.js';
@@ -21,7 +21,11 @@ export type Request = (
   /** Where the cluster is taken to differ from what it is. */
   readonly overrides?: readonly Override[];
   /** What the lookups found when the release was last in sync. */
-  readonly baseline?: Inputs;
+  readonly baseline?: Baseline;
+  /** What the release's ReleaseTrace keeps for the tracer. The baseline comes from there, unless one is given. */
+  readonly memory?: unknown;
+  /** Plan a force even if the release is in sync. */
+  readonly alwaysPlan?: boolean;
   /** Also show old and new values. */
   readonly diff?: boolean;
 };

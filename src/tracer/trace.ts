@@ -11,12 +11,14 @@ import type { Finding } from '../domain/trace/finding.js';
 import { LIMITS } from '../domain/trace/limits.js';
 import { releaseStateOf } from '../flux/release-state.js';
 import { showDiff, type Diff } from './diff/show-diff.js';
+import type { Baseline, Inputs } from './inputs/inputs.js';
+import { parseMemory, recalledBaseline } from './inputs/memory.js';
 import { withOverrides } from './load/overrides.js';
 import { asApplied } from './load/proposal.js';
 import { ReadLog } from './load/read-log.js';
 import { portsOf } from './load/remote-cluster.js';
 import type { Vocabulary } from './load/vocabulary.js';
-import type { Assessment } from './plan/assessment.js';
+import { inputsFor, type Assessment } from './plan/assessment.js';
 import { assess, jobOf } from './plan/job.js';
 import type { Lookup } from './render/answers.js';
 import type { Request, TraceOptions } from './request.js';
@@ -24,7 +26,9 @@ import { openSubject } from './upgrade/open-subject.js';
 import { Workspace } from './workspace.js';
 
 /** The result of a request, with all that it read. Its lookups have Secret values, so it must not be kept. */
-export interface Trace extends Omit<Finding, 'inputs'>, Pick<Assessment, 'inputs' | 'shrunk' | 'action'> {
+export interface Trace extends Omit<Finding, 'inputs'>, Pick<Assessment, 'shrunk' | 'decisions' | 'action'> {
+  /** What the lookups found. Unset if the trace failed, or had nothing to render. */
+  readonly inputs?: Inputs;
   /** The remote cluster that it read, by the Secret with the kubeconfig. */
   readonly cluster?: string;
   /** `dependencies` has all but these. */
@@ -36,9 +40,8 @@ export interface Trace extends Omit<Finding, 'inputs'>, Pick<Assessment, 'inputs
   readonly diff?: Diff;
 }
 
-export type Pass = Trace;
-
-type Result = Assessment & Partial<Pick<Trace, 'lookups' | 'objects' | 'vocabulary' | 'apiGroups' | 'diff'>>;
+type Result = Assessment &
+  Partial<Pick<Trace, 'inputs' | 'lookups' | 'objects' | 'vocabulary' | 'apiGroups' | 'diff'>>;
 
 /** It changes nothing in the cluster, and rejects only when the signal aborts. */
 export async function trace(request: Request, options: TraceOptions): Promise<Trace> {
@@ -46,20 +49,32 @@ export async function trace(request: Request, options: TraceOptions): Promise<Tr
   const object = request.edit ? asApplied(request.edit, request.release) : request.release;
   const release = parseRelease(object);
   const log = new ReadLog();
-  const work = (space: Workspace): Promise<Result> => steps(object, request, options, log, space);
+  const baseline = request.baseline ?? (await baselineOf(request, options));
+  const work = (space: Workspace): Promise<Result> =>
+    steps(object, { ...request, baseline }, options, log, space);
   const result = await Workspace.use(limits, signal, work, turn).catch((error: unknown): Result =>
     failed(error, options),
   );
-  const { conclusion, inputs, shrunk, action, diff, vocabulary } = result;
+  const { conclusion, inputs, shrunk, decisions, action, diff, vocabulary } = result;
   const { provisional = false, lookups = [], objects = [], apiGroups = [] } = result;
   return {
-    ...{ conclusion, inputs, shrunk, action, diff, vocabulary, provisional, lookups, apiGroups },
+    ...{ conclusion, inputs, shrunk, decisions, action, diff, vocabulary, provisional, lookups, apiGroups },
     basis: basisOf(release),
     cluster: release.remote && options.ports.remote && remoteName(release.remote),
     dependencies: log.dependencies,
     // That a Job has gone matters only to a force.
     objects: objects.filter(({ ref }) => conclusion.state === 'stale' || !runsToCompletion(ref)),
   };
+}
+
+/** Where the request supposes another cluster, the real one is the baseline, if the release is in sync with that. */
+async function baselineOf(
+  { release, memory, overrides = [] }: Request,
+  options: TraceOptions,
+): Promise<Baseline | undefined> {
+  const real = release && overrides.length > 0 ? await trace({ release, memory }, options) : undefined;
+  if (real?.inputs && real.conclusion.state === 'fresh') return { inputs: real.inputs };
+  return release && recalledBaseline(parseMemory(memory), parseRelease(release));
 }
 
 async function steps(
@@ -90,6 +105,7 @@ async function steps(
   return {
     ...assessment,
     ...{ objects, vocabulary, lookups: answers.lookups },
+    inputs: assessment.conclusion.state === 'unknown' ? undefined : await inputsFor(subject),
     apiGroups: vocabulary.apiGroups
       ? [...new Set([...vocabulary.apiGroups, ...answers.missedGroups])]
       : 'any',

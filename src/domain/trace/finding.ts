@@ -1,5 +1,6 @@
+import type { Release } from '../helm-release.js';
 import type { KubeObject } from '../objects.js';
-import type { Detail, RemoteRef } from '../reads.js';
+import type { Detail } from '../reads.js';
 import type { Cause } from '../reasons.js';
 import type { Kind, Ref } from '../refs.js';
 import type { Forecast } from './plan.js';
@@ -38,6 +39,8 @@ export interface Finding {
   readonly inputs: readonly string[];
   /** The trace failed, or met an obstacle, in a way that may end with nothing to watch for. */
   readonly provisional: boolean;
+  /** It comes from a ReleaseTrace, and no trace of this process has confirmed it. */
+  readonly isRecalled?: true;
 }
 
 export interface LookupCount extends Query {
@@ -55,5 +58,5 @@ export type Urgency = (typeof URGENCIES)[number];
 /** The tracer as a gate sees it. Like a read, asking only records a need: the work is done elsewhere. */
 export interface Findings {
   latest(target: Ref): Finding | undefined;
-  ask(target: Ref, urgency: Urgency, remote?: RemoteRef): void;
+  ask(release: Release, urgency: Urgency): void;
 }

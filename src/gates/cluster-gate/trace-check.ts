@@ -1,6 +1,7 @@
 import { parseRelease, type Release } from '../../domain/helm-release.js';
 import { parseHelmSettings } from '../../domain/helm-settings.js';
 import { inventoryOf, runsToCompletion } from '../../domain/inventory.js';
+import { isWarmUp } from '../../domain/reasons.js';
 import { basisOf, whyNotTraceable } from '../../domain/trace/basis.js';
 import { detailOf, freshnessOf } from '../../domain/trace/freshness.js';
 import { holdOf, type Hold } from '../../domain/trace/harms.js';
@@ -29,16 +30,17 @@ export function checkFinding(
   if (storage?.state === 'unknown') return storage;
   const finding = findings.latest(target);
   const freshness = finding ? freshnessOf(finding, release, hub) : 'outdated';
-  if (typeof freshness === 'object') return freshness;
+  // A stored finding may name anything, so what cannot be read of it is left to a trace.
+  if (typeof freshness === 'object' && (!finding?.isRecalled || isWarmUp(freshness.reason))) return freshness;
 
   // Flux is busy for a moment at every interval. That puts off a trace, but does not void a finding.
   const obstacle = whyNotTraceable(release);
-  if (finding === undefined || freshness === 'outdated') {
+  if (finding === undefined || freshness === 'outdated' || typeof freshness === 'object') {
     if (obstacle) return obstacle;
-    findings.ask(target, isUrgent(object, finding, reader) ? 'now' : 'soon', remote);
+    findings.ask(release, isUrgent(object, finding, reader) ? 'now' : 'soon');
     return unknown('Tracing', 'the chart is being rendered');
   }
-  if (!obstacle && (freshness === 'noisy' || finding.provisional)) findings.ask(target, 'eventually', remote);
+  if (!obstacle && (freshness === 'noisy' || finding.provisional)) findings.ask(release, 'eventually');
 
   const verdict = verdictOf(target, finding.conclusion, policy, finding.inputs);
   if (verdict.state !== 'unsatisfied' || verdict.plan === undefined) return verdict;

@@ -1,111 +1,184 @@
+/** Did the loss of an input matter? Each loss is put back for one more render, to see whether the output changes. */
 import { isDeepStrictEqual } from 'node:util';
+import { listFew } from '../../domain/first-few.js';
 import { groupBy } from '../../domain/group-by.js';
 import { formatPath, valueAt, type Path } from '../../domain/paths.js';
-import { sameKind, SECRET } from '../../domain/refs.js';
+import { refId, sameKind, SECRET, type Ref } from '../../domain/refs.js';
 import type { Harm } from '../../domain/trace/harms.js';
-import { describeQuery } from '../../domain/trace/query.js';
-import { noveltiesOf, type Novelty } from '../compare/novelty.js';
-import { lookupOf } from '../inputs/inputs.js';
-import type { Upgrade } from '../upgrade/upgrade.js';
+import { describeQuery, queryId } from '../../domain/trace/query.js';
+import { compare } from '../compare/differences.js';
+import type { Baseline, Found } from '../inputs/inputs.js';
+import { describeLoss, idOfMember, lossesOf, newMembers, undoing, type Loss } from '../inputs/losses.js';
+import type { Overrides } from '../render/answers.js';
 import { bodyOf, type ManifestObject, type Render } from '../render/manifest.js';
-import { alteredAnswers } from './altered.js';
+import { running } from '../upgrade/settings.js';
+import type { Upgrade } from '../upgrade/upgrade.js';
+import { cameLate, dueWrites, unexplained, type Write } from './no-baseline.js';
 
-/** A part of a change that may owe itself to an input's absence. An empty path is the whole of a new object. */
-interface Suspect {
-  readonly object: ManifestObject;
-  readonly path: Path;
-  readonly novelty: Novelty;
+export interface Judgement {
+  readonly harms: Harm[];
+  /** The ids of the lost members and items that the force waits for, since they may be replaced. */
+  readonly shrunk: readonly string[];
+  readonly decisions?: Baseline['decisions'];
 }
 
-const PRESENT: Novelty = {
-  text: '',
-  loses: false,
-  isIn: (other) => other !== undefined,
-  isAllOf: (other) => other !== undefined,
-};
+/** Beyond this many, losses and new members are not tried one by one. */
+const MOST_TRIED = 8;
 
-/**
- * A field would follow an input, or a value of one, that has gone. This needs no memory: such a field is as it would be if
- * no lookup found anything, and stays so whatever the inputs that are found hold.
- */
-export async function fallsBack(upgrade: Upgrade): Promise<Harm[]> {
-  const { lookups, whatIf } = upgrade;
-  if (lookups.length === 0) return [];
-  const { emptied, suspects } = suspectsOf(upgrade);
-  const empty = suspects.length > 0 ? await whatIf('empty') : undefined;
-  const asIfEmpty = suspects.filter(({ novelty, ...at }) => !empty || novelty.isAllOf(valueIn(empty, at)));
-  const canBeSupplied = asIfEmpty.length > 0 && lookups.some(({ objects }) => objects.length > 0);
-  const altered = canBeSupplied ? await whatIf(alteredAnswers(lookups)) : undefined;
-  const unsupplied = asIfEmpty.filter(({ novelty, ...at }) => {
-    if (empty && altered) return novelty.isIn(valueIn(altered, at));
-    // A chart need not render on made-up answers. Then it has to do that no input has the new text, which a digest never is.
-    if (altered && !novelty.isIn(valueIn(altered, at))) return false;
-    return !isQuoted(novelty.text, upgrade) && (empty !== undefined || !/^[0-9a-f]{32,}$/.test(novelty.text));
-  });
-
-  const absent = lookups
-    .filter(({ objects }) => objects.length === 0)
-    .map(({ query }) => describeQuery(query));
-  const why =
-    absent.length > 0
-      ? `an input is gone (not found: ${absent.slice(0, 3).join(', ')})`
-      : 'a value of an input is gone';
-  return [...groupBy([...emptied, ...unsupplied], ({ object }) => object)].map(([{ ref }, found]) => {
-    const paths = [...new Set(found.map(({ path }) => path))].filter(({ length }) => length > 0);
-    return { code: 'FallBack', object: ref, paths: paths.map(formatPath), detail: why };
-  });
-}
-
-function suspectsOf({ effects, inputChanges, inputs, lookups, subject }: Upgrade): {
-  emptied: Omit<Suspect, 'novelty'>[];
-  suspects: Suspect[];
-} {
-  const emptied: Omit<Suspect, 'novelty'>[] = [];
-  const suspects: Suspect[] = [];
-  // What an input decides, rather than supplies, can look like a default. Having seen that nothing has gone settles that.
-  const nothingLost = inputChanges?.lost === false;
-  const onlyLists = [...inputs.values()].every(
-    ({ input, own, count }) => own || (input.name === undefined && count > 0),
-  );
-  // An object, or an item of a list, is also added when an API arrives, which leaves no trace.
-  const addsAreSuspect = inputChanges ? inputChanges.lost : !subject.vocabulary.names('APIVersions');
-
-  for (const { action, due, paths, lineage } of effects) {
-    const { ref, stored, next: object } = lineage;
-    if (object === undefined) continue;
-    const tried = (subject.tried ?? []).flatMap(
-      (manifest) => manifest.find(({ id }) => id === object.id) ?? [],
-    );
-    if (action === 'Add' && due && addsAreSuspect && tried.length === 0 && !lookupOf(ref, lookups))
-      suspects.push({ object, path: [], novelty: PRESENT });
-    const isSecret = sameKind(ref, SECRET);
-    if (stored === undefined || !(due || isSecret)) continue;
-    const [old, now] = [bodyOf(stored), bodyOf(object)];
-    for (const path of paths) {
-      const [before, after] = [valueAt(old, path), valueAt(now, path)];
-      if (before === undefined || before === '') continue;
-      if (tried.some((known) => isDeepStrictEqual(valueAt(bodyOf(known), path), after))) continue;
-      if (after === '' || (after === undefined && !due && path[0] === 'data')) emptied.push({ object, path });
-      // A key that goes with a member of a list is waited for instead.
-      else if (due && (after === undefined ? !nothingLost && !onlyLists : isSecret || !nothingLost))
-        suspects.push(
-          ...noveltiesOf(before, after)
-            .filter(({ loses }) => loses || addsAreSuspect)
-            .map((novelty) => ({ object, path, novelty })),
-        );
-    }
+/** `isEdit`: the spec has changed, which explains a new lookup. */
+export async function judgeLosses(
+  upgrade: Upgrade,
+  baseline = upgrade.subject.baseline,
+  isEdit = false,
+): Promise<Judgement> {
+  if (baseline === undefined) {
+    const { writes, why, shrunk } = await unexplained(upgrade);
+    return { harms: [...harmsTo(writes, why, upgrade), ...emptiedSecrets(upgrade)], shrunk };
   }
-  return { emptied, suspects };
-}
-
-function valueIn({ objects }: Render, { object, path }: Omit<Suspect, 'novelty'>): unknown {
-  const same = objects.find(({ id }) => id === object.id);
-  return same && valueAt(bodyOf(same), path);
-}
-
-function isQuoted(text: string, { lookups }: Upgrade): boolean {
-  const forms = [text, Buffer.from(text).toString('base64')].map((form) => JSON.stringify(form));
-  return (
-    text !== '' && lookups.some(({ objects }) => forms.some((form) => JSON.stringify(objects).includes(form)))
+  // The baseline knows nothing of a lookup that only an upgrade makes, and an object of the upgrade is no input.
+  const isNews = ({ query, old }: Loss): boolean =>
+    upgrade.reproducedQueries.has(queryId(query)) &&
+    !upgrade.lineages.some(({ next }) => next?.id === queryId(query)) &&
+    (!isEdit || old !== undefined);
+  const losses = lossesOf(baseline.inputs, upgrade.inputs).filter(
+    (loss) => loss.type !== 'never-found' || isNews(loss),
   );
+  const isReplaceable = ({ type }: Loss): boolean => type === 'member' || type === 'item';
+  const gone = await thoseThatMatter(
+    losses.filter((loss) => !isReplaceable(loss)),
+    upgrade,
+    baseline,
+  );
+  const fewer = await thoseThatMatter(losses.filter(isReplaceable), upgrade, baseline);
+
+  const harms = harmsTo(gone.writes, listFew(gone.losses, 3, describeLoss), upgrade);
+  const shrunk: string[] = [];
+  for (const [id, lost] of groupBy(fewer.losses, ({ type, query }) =>
+    type === 'member' ? queryId(query) : '',
+  )) {
+    const list = upgrade.inputs.get(id);
+    if (list && (await hasNoneLeft(list, upgrade)))
+      harms.push(...harmsTo(fewer.writes, listFew(lost.slice(0, 1), 1, describeLoss), upgrade));
+    else if (!list || !(await areReplaced(lost.length, list, upgrade, baseline)))
+      shrunk.push(...lost.map((loss) => loss.id));
+  }
+  const matter = new Set([...gone.losses, ...fewer.losses]);
+  return {
+    harms: [...harms, ...(await lostKinds(upgrade, baseline)), ...emptiedSecrets(upgrade)],
+    shrunk,
+    decisions: Object.fromEntries(losses.map((loss) => [loss.id, matter.has(loss)])),
+  };
+}
+
+/** Those of the losses that change the upgrade, and where they do. */
+async function thoseThatMatter(
+  losses: readonly Loss[],
+  upgrade: Upgrade,
+  { decisions = {} }: Baseline,
+): Promise<{ losses: Loss[]; writes: Write[] }> {
+  const known = losses.filter(({ old }) => old?.content !== undefined);
+  const writes = known.length > 0 ? await differencesWith(undoing(known), upgrade) : [];
+  const alone: Loss[] = [];
+  for (const loss of writes.length > 0 && known.length > 1 && known.length <= MOST_TRIED ? known : [])
+    if ((await differencesWith(undoing([loss]), upgrade)).length > 0) alone.push(loss);
+  // Some matter only together.
+  const tried = writes.length === 0 ? [] : alone.length > 0 ? alone : known;
+
+  // Without its old content, a loss counts, unless it was found not to or the diff has another explanation.
+  const untried = losses.filter(({ id, old }) => old?.content === undefined && decisions[id] !== false);
+  const isExplained =
+    untried.length === 0 ||
+    (untried.every(({ id, type }) => decisions[id] === undefined && type !== 'never-found') &&
+      (await cameLate(upgrade)));
+  return isExplained
+    ? { losses: tried, writes }
+    : { losses: [...tried, ...untried], writes: [...writes, ...dueWrites(upgrade)] };
+}
+
+/** Where the upgrade differs from the one that these answers would give. */
+async function differencesWith(overrides: Overrides, upgrade: Upgrade): Promise<Write[]> {
+  const other = await upgrade.whatIf(overrides);
+  if (other === undefined) return dueWrites(upgrade);
+  const written = ({ objects, hooks }: Render): ManifestObject[] => [
+    ...objects,
+    ...running(hooks, upgrade.subject),
+  ];
+  return (await compare(written(other), upgrade.renders.map(written))).flatMap(
+    ({ ref, stored, renders: [next], paths }) => {
+      // An upgrade that recreates the lost object is a repair of it.
+      const isRepair = overrides instanceof Map && overrides.has(refId(ref));
+      return isRepair || (stored && next && paths.length === 0) ? [] : { ref, next, paths };
+    },
+  );
+}
+
+async function hasNoneLeft({ input, members }: Found, upgrade: Upgrade): Promise<boolean> {
+  const hidden = new Map(members.map((member) => [idOfMember(input, member), undefined]));
+  return hidden.size === 0 || (await differencesWith(hidden, upgrade)).length === 0;
+}
+
+/** Whether as many members that matter to the chart have come. */
+async function areReplaced(
+  count: number,
+  list: Found,
+  upgrade: Upgrade,
+  { inputs }: Baseline,
+): Promise<boolean> {
+  const come = newMembers(list, inputs).slice(0, MOST_TRIED);
+  let needed = count;
+  for (const [index, member] of come.entries()) {
+    if (needed === 0 || needed > come.length - index) break;
+    const hidden = new Map([[idOfMember(list.input, member), undefined]]);
+    if ((await differencesWith(hidden, upgrade)).length > 0) needed--;
+  }
+  return needed === 0;
+}
+
+/** An input that went with its CRD is no longer looked up, and cannot be put back. */
+async function lostKinds(upgrade: Upgrade, { inputs }: Baseline): Promise<Harm[]> {
+  for (const [id, { input, own, members }] of inputs) {
+    if (own || members.length === 0 || upgrade.inputs.has(id) || (await upgrade.subject.isServed(input)))
+      continue;
+    return harmsTo(
+      dueWrites(upgrade),
+      `${describeQuery(input)} is missing, and its kind is no longer served`,
+      upgrade,
+    );
+  }
+  return [];
+}
+
+/** A chart may write a password at the install only. No input is lost, and yet any upgrade would empty it. */
+function emptiedSecrets(upgrade: Upgrade): Harm[] {
+  const writes = upgrade.effects.flatMap(({ due, paths, lineage: { ref, stored, next } }) => {
+    if (due || !sameKind(ref, SECRET) || !stored || !next) return [];
+    const isEmptied = (path: Path): boolean => path[0] === 'data' && !!at(stored, path) && !at(next, path);
+    return paths.some(isEmptied) ? { ref, next, paths: paths.filter(isEmptied) } : [];
+  });
+  return harmsTo(writes, 'the chart does not keep the value in an upgrade', upgrade);
+}
+
+/** One harm for each object. An object that would be removed has a hold of its own. */
+function harmsTo(writes: readonly Write[], detail: string, { subject: { tried = [] } }: Upgrade): Harm[] {
+  // Going back to what a failed release had before is the fix.
+  const wasTried = (next: ManifestObject, path: Path): boolean =>
+    tried
+      .flat()
+      .some(
+        (old) =>
+          old.id === next.id && (path.length === 0 || isDeepStrictEqual(at(old, path), at(next, path))),
+      );
+  const fields = writes.flatMap(({ ref, next, paths }): { ref: Ref; path: Path }[] =>
+    (paths.length > 0 ? paths : [[]]).flatMap((path) => (next && !wasTried(next, path) ? { ref, path } : [])),
+  );
+  return [...groupBy(fields, ({ ref }) => refId(ref)).values()].map((found) => ({
+    code: 'FallBack',
+    object: found[0]?.ref,
+    paths: [...new Set(found.map(({ path }) => formatPath(path)))].filter(Boolean),
+    detail,
+  }));
+}
+
+function at(object: ManifestObject, path: Path): unknown {
+  return valueAt(bodyOf(object), path);
 }

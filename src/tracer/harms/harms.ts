@@ -2,7 +2,6 @@ import type { Harm } from '../../domain/trace/harms.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import { deletesInput, recreatesData } from './data.js';
 import { chartChanged, namespaceTerminating, notServed, otherHelm, refused } from './failures.js';
-import { fallsBack } from './fall-back.js';
 import { runsNewHook } from './hooks.js';
 import { adopts, overwrites } from './overwrite.js';
 import { regenerates, regeneratesKeptSecret } from './secrets.js';
@@ -19,7 +18,6 @@ const RULES: readonly Rule[] = [
   notServed,
   refused,
   otherHelm,
-  fallsBack,
   regenerates,
   adopts,
   overwrites,

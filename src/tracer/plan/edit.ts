@@ -29,7 +29,7 @@ export async function assessEdit(subject: Subject, edit: Edit, context: Context)
       effectsOn({ ref: stored.ref, stored, renders: [] }, [], subject.absent),
     );
     const harms = [{ code: 'WouldUninstall', detail: edit.identity } as const];
-    const forecast = renderedForecast(subject, removals, inputsFor(subject), harms);
+    const forecast = renderedForecast(subject, removals, await inputsFor(subject), harms);
     return { action, conclusion: noted(forecast, 'only the uninstall is shown') };
   }
 
@@ -93,5 +93,3 @@ async function uneditedUpgrade(
     throw error;
   }
 }
-
-export type { FluxAction } from './assessment.js';

@@ -5,7 +5,7 @@ import { compare } from '../compare/differences.js';
 import { isUnready } from '../dry-run/readiness.js';
 import { unappliedPaths } from '../dry-run/compare-live.js';
 import type { Manifest } from '../render/manifest.js';
-import { leftFailed, inputsFor, stale, withUpgrade, type Assessment } from './assessment.js';
+import { leftFailed, stale, withUpgrade, type Assessment } from './assessment.js';
 import { anyDiffers, isMissing, withSideEffects } from '../upgrade/effects.js';
 import { reproduce } from '../upgrade/reproduce.js';
 import type { Subject } from '../upgrade/subject.js';
@@ -47,7 +47,7 @@ export async function assessFailed(given: Subject, state: Failed): Promise<Asses
     const upgrade = withUnapplied(foreseen);
     // A rollback may have left the release Ready, and as its inputs now want it.
     if (subject.failure === undefined && !upgrade.effects.some(({ due }) => due))
-      return { conclusion: { state: 'fresh', unserved: upgrade.unserved }, inputs: inputsFor(subject) };
+      return { conclusion: { state: 'fresh', unserved: upgrade.unserved } };
     return isBetter || isRolledBack ? stale(upgrade) : retry(upgrade);
   });
 }

@@ -1,10 +1,8 @@
 import { distinct } from '../../domain/distinct.js';
-import { asText, valueAt } from '../../domain/paths.js';
 import type { Harm } from '../../domain/trace/harms.js';
 import type { Forecast, InputChange } from '../../domain/trace/plan.js';
 import { queryId } from '../../domain/trace/query.js';
-import { changesSince, type Inputs } from '../inputs/inputs.js';
-import { bodyOf } from '../render/manifest.js';
+import { causesSince, type Inputs } from '../inputs/inputs.js';
 import { changeOf, type Effect } from '../upgrade/effects.js';
 import { planIdOf } from './plan-id.js';
 import { restartsOf } from '../upgrade/restarts.js';
@@ -21,7 +19,7 @@ export function forecastOf(upgrade: Upgrade, harms: readonly Harm[]): Forecast {
   const isRefused = !skipped && harms.some(({ code }) => code === 'WouldFail' || code === 'NotOwned');
   return {
     ...renderedForecast(subject, effects, inputs, harms),
-    id: planIdOf(upgrade),
+    id: planIdOf(upgrade, harms),
     hooks,
     notes: [...notesOn(subject, hooks), ...(skipped ? [skipped] : [])],
     dryRun: isRefused ? 'refused' : skipped ? 'skipped' : 'passed',
@@ -37,12 +35,15 @@ export function renderedForecast(
   harms: readonly Harm[] = [],
 ): Forecast {
   const due = effects.filter((effect) => effect.due);
+  const written = new Set(effects.map(({ lineage }) => lineage.next?.id));
   return {
     state: 'stale',
-    id: planIdOf({ subject, effects: due, hooks: [], twins: new Map() }),
+    id: planIdOf({ subject, effects: due, hooks: [], twins: new Map() }, harms),
     revision: subject.release.revision,
     causes: causesOf(subject, due, inputs),
-    lookups: [...inputs.values()].filter(({ own }) => !own).map(({ input }) => input),
+    lookups: [...inputs.values()].flatMap(({ own, input }) =>
+      own || written.has(queryId(input)) ? [] : input,
+    ),
     changes: due.map(changeOf),
     sideEffects: effects.filter((effect) => !effect.due).map(changeOf),
     restarts: restartsOf(effects),
@@ -61,23 +62,6 @@ function causesOf({ baseline }: Subject, due: readonly Effect[], inputs: Inputs)
     .filter(({ action }) => action === 'Restore')
     .map(({ lineage }): InputChange => ({ ...lineage.ref, version: '', change: 'deleted' }));
   if (deleted.length > 0 && deleted.length === due.length) return deleted;
-  const changed = baseline ? changesSince(baseline, inputs).causes : [];
+  const changed = baseline ? causesSince(baseline.inputs, inputs) : [];
   return changed.length > 0 ? distinct([...changed, ...deleted], queryId) : undefined;
-}
-
-/** With no memory of a list, anything that the release would lose may be a member that is being replaced. */
-export function shrunkLists({ inputChanges, inputs, effects }: Upgrade): readonly number[] {
-  if (inputChanges) return inputChanges.shrunk;
-  const loses = ({ action, paths, lineage: { stored, next } }: Effect): boolean =>
-    action === 'Remove' ||
-    paths.some((path) => {
-      const [before = '', after = ''] = [stored, next].map(
-        (object) => object && asText(valueAt(bodyOf(object), path)),
-      );
-      return after.length < before.length || Number(after) < Number(before);
-    });
-  if (!effects.some((effect) => effect.due && loses(effect))) return [];
-  return [...inputs.values()]
-    .filter(({ input, count }) => input.name === undefined && count > 0)
-    .map(({ count }) => count);
 }

@@ -79,7 +79,7 @@ export function assess({ goal, rendered }: Job, subject: Subject, context: Conte
   };
   switch (goal.type) {
     case 'deployed':
-      return assessDeployed(subject).then(unlessValuesChanged);
+      return assessDeployed(subject, context.request.alwaysPlan).then(unlessValuesChanged);
     case 'failed':
       return assessFailed(subject, goal).then(unlessValuesChanged);
     case 'unstored':

@@ -2,20 +2,19 @@ import { createHmac } from 'node:crypto';
 import { field, isRecord, stringAt } from '../../domain/json.js';
 import { asText, valueAt } from '../../domain/paths.js';
 import { refId, sameKind, SECRET } from '../../domain/refs.js';
+import type { Harm } from '../../domain/trace/harms.js';
 import { stablePart } from '../compare/random-text.js';
 import { bodyOf, type ManifestObject } from '../render/manifest.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 
 /**
- * A digest of what the force would write, less its random parts. Its key is the stored release, so that
+ * A digest of what the force would write, less its random parts, and of the harm that it would do. Its key is the stored release, so that
  * nobody who may not read Secrets can test a guess at a value against it.
  */
-export function planIdOf({
-  effects,
-  hooks,
-  twins,
-  subject,
-}: Pick<Upgrade, 'effects' | 'hooks' | 'twins' | 'subject'>): string {
+export function planIdOf(
+  { effects, hooks, twins, subject }: Pick<Upgrade, 'effects' | 'hooks' | 'twins' | 'subject'>,
+  harms: readonly Harm[],
+): string {
   const versionsOf = (next: ManifestObject | undefined): unknown[] =>
     next ? [bodyOf(next), bodyOf(twins.get(next.id) ?? next)] : [];
   const written = effects.flatMap(({ action, paths, lineage: { ref, next } }) => {
@@ -30,8 +29,15 @@ export function planIdOf({
     const [one, other] = versionsOf(hook);
     return [refId(ref), hook.events, withoutChance(one, other)];
   });
+  // Which fields a lost input feeds is known better while its old content is in memory, and that must not change the id.
+  const held = new Set(
+    harms.map(({ code, object, paths }) =>
+      code === 'FallBack' ? code : [code, object && refId(object), paths].join(),
+    ),
+  );
   const digest = createHmac('sha256', subject.release.bytes ?? secretUids(subject));
-  for (const part of [...written, ...run].map((each) => JSON.stringify(each)).sort()) digest.update(part);
+  for (const part of [...written, ...run, ...held].map((each) => JSON.stringify(each)).sort())
+    digest.update(part);
   return digest.digest('hex').slice(0, 12);
 }
 

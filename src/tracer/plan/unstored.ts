@@ -2,7 +2,7 @@
 import { describeQuery } from '../../domain/trace/query.js';
 import { compare } from '../compare/differences.js';
 import { isLasting } from '../../domain/trace/failure.js';
-import { changesSince } from '../inputs/inputs.js';
+import { causesSince } from '../inputs/inputs.js';
 import type { Render } from '../render/manifest.js';
 import { inputsFor, leftFailed, waiting, type Assessment } from './assessment.js';
 import { effectsOn } from '../upgrade/effects.js';
@@ -24,12 +24,12 @@ export async function assessUnstored(subject: Subject, isUninstalled: boolean): 
       .map(({ query }) => describeQuery(query));
     if (!isLasting(error) || missing.length === 0) throw error;
     const message = `${error.message}, and does not find ${missing.slice(-3).join(', ')}`;
-    return { ...waiting('InputMissing', message), inputs: inputsFor(subject) };
+    return waiting('InputMissing', message);
   }
 
-  const inputs = inputsFor(subject);
+  const inputs = await inputsFor(subject);
   if (isUninstalled) {
-    if (!baseline || changesSince(baseline, inputs).causes.length === 0)
+    if (!baseline || causesSince(baseline.inputs, inputs).length === 0)
       return leftFailed(subject, 'no input has been seen to change since');
   } else if (await unlessItFails(render({ mode: release.mode, overrides: 'empty' }))) {
     return leftFailed(subject, 'the failure is not caused by a missing lookup');
@@ -41,5 +41,5 @@ export async function assessUnstored(subject: Subject, isUninstalled: boolean): 
   const notes = [
     `the chart renders now, so a force asks Flux to ${release.revision === 0 ? 'install' : 'upgrade'} it at once; the plan is not checked for harm`,
   ];
-  return { conclusion: { ...renderedForecast(subject, effects, inputs), notes }, inputs };
+  return { conclusion: { ...renderedForecast(subject, effects, inputs), notes } };
 }

@@ -25,7 +25,13 @@ export interface Lookup {
 type Replacements = ReadonlyMap<string, unknown>;
 
 /** Made-up answers for the render of an experiment. With `empty`, every lookup finds nothing. */
-export type Overrides = Replacements | 'empty';
+export type Overrides = Replacements | Hidden | 'empty';
+
+/** What a render is not to see: objects by their `refId`, and API groups. */
+export interface Hidden {
+  readonly objects: ReadonlySet<string>;
+  readonly groups: ReadonlySet<string>;
+}
 
 export interface ServedKind {
   readonly plural: string;
@@ -74,6 +80,8 @@ export class Answers {
   async answer(request: ApiRequest, accept = JSON_TYPE, overrides?: Overrides): Promise<Answer> {
     if (request.type === 'discovery') {
       const answer = await this.#fetch(request.path, accept, 'discover the APIs');
+      if (typeof overrides === 'object' && 'groups' in overrides)
+        return withoutGroups(request.path, answer, overrides.groups);
       const [, group] = /^\/apis\/([^/]+)\/[^/]+$/.exec(request.path) ?? [];
       if (group !== undefined) this.#groups.add(group);
       // For a kind that is not served, helm asks for `/api/NAME`, or for `/api` if it wants a list.
@@ -95,11 +103,17 @@ export class Answers {
     const query = { apiGroup: groupOf(apiVersion), kind: resource.kind, namespace, name };
     if (overrides === 'empty') return name === undefined ? listAnswer(apiVersion, query, []) : NOT_FOUND;
     const answer = await this.#fetch(request.path, JSON_TYPE, `look up ${describeQuery(query)}`);
-    if (overrides) return overridden(apiVersion, query, answer, overrides);
-    if (!this.#lookups.has(queryId(query))) {
-      this.#lookups.set(queryId(query), { query, objects: objectsOf(query, answer) });
+    const found = this.#lookups.get(queryId(query)) ?? { query, objects: objectsOf(query, answer) };
+    if (overrides === undefined) {
+      this.#lookups.set(queryId(query), found);
+      return answer;
     }
-    return answer;
+    const objects = overridden(found, overrides);
+    if (objects === found.objects) return answer;
+    if (name === undefined) return listAnswer(apiVersion, query, objects);
+    return objects.length === 0
+      ? NOT_FOUND
+      : jsonAnswer(200, { apiVersion, kind: query.kind, ...(isRecord(objects[0]) && objects[0]) });
   }
 
   /** Resolves to undefined if the kind is not served at this very version. */
@@ -165,28 +179,38 @@ function objectsOf(query: Query, { status, body }: Answer): readonly unknown[] {
   return query.name === undefined ? arrayAt(parsed, 'items') : [parsed];
 }
 
-function overridden(apiVersion: string, query: Query, answer: Answer, overrides: Replacements): Answer {
-  if (query.name !== undefined) {
-    if (!overrides.has(queryId(query))) return answer;
-    const object = overrides.get(queryId(query));
-    return object === undefined ? NOT_FOUND : jsonAnswer(200, object);
-  }
-  if (answer.status !== 200) return answer;
+/** What a lookup finds on made-up answers. */
+export function overridden({ query, objects }: Lookup, overrides: Overrides): readonly unknown[] {
+  if (overrides === 'empty') return [];
+  const all =
+    'groups' in overrides ? [...overrides.objects].map((id) => [id, undefined] as const) : [...overrides];
+  const within = query.namespace === undefined ? `${kindId(query)}/` : queryId(query);
+  const replacements = all.filter(([id]) =>
+    query.name === undefined ? id.startsWith(within) : id === queryId(query),
+  );
+  if (replacements.length === 0) return objects;
   const items = new Map(
-    objectsOf(query, answer).map((item) => {
+    objects.map((item) => {
       const [namespace, name] = ['namespace', 'name'].map((key) => stringAt(item, 'metadata', key));
-      return [queryId({ ...query, namespace, name }), item];
+      return [queryId(query.name === undefined ? { ...query, namespace, name } : query), item];
     }),
   );
-  const within = query.namespace === undefined ? `${kindId(query)}/` : queryId(query);
-  for (const [id, object] of overrides) if (id.startsWith(within)) items.set(id, object);
+  for (const [id, object] of replacements) items.set(id, object);
   // The API server lists in the order of its keys.
   const sorted = [...items].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, item]) => item);
-  return listAnswer(
-    apiVersion,
-    query,
-    sorted.filter((item) => item !== undefined),
+  return sorted.filter((item) => item !== undefined);
+}
+
+/** An answer of discovery, as if these API groups were not served. */
+function withoutGroups(path: string, answer: Answer, groups: ReadonlySet<string>): Answer {
+  if (groups.has(/^\/apis\/([^/]+)/.exec(path)?.[1] ?? '/')) return NOT_FOUND;
+  const list = path === '/apis' && groups.size > 0 ? parseJson(answer.body.toString()) : undefined;
+  if (!isRecord(list)) return answer;
+  const key = 'items' in list ? 'items' : 'groups';
+  const served = arrayAt(list, key).filter(
+    (group) => !groups.has(stringAt(field(group, 'metadata') ?? group, 'name') ?? ''),
   );
+  return { ...answer, body: Buffer.from(JSON.stringify({ ...list, [key]: served })) };
 }
 
 function listAnswer(apiVersion: string, { kind }: Query, items: readonly unknown[]): Answer {

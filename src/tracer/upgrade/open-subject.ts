@@ -1,6 +1,6 @@
 import type { Release } from '../../domain/helm-release.js';
 import type { HelmSettings } from '../../domain/helm-settings.js';
-import { refId } from '../../domain/refs.js';
+import { kindOf, refId } from '../../domain/refs.js';
 import { failureOf } from '../../domain/trace/basis.js';
 import { readPresence, terminatingNamespaces } from '../load/read-log.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
@@ -43,6 +43,12 @@ export async function openSubject(
     dryRun: new DryRun(cluster, actor, space),
     render: (variation) => renderer.render(variation),
     parse: (other) => renderer.stored(other),
+    isServed: (kind) =>
+      cluster.read(
+        (reader) =>
+          reader.get({ ...kindOf(kind), namespace: rendered.namespace, name: rendered.name }, 'metadata')
+            .state !== 'unserved',
+      ),
     terminating: (namespaces) => terminatingNamespaces(namespaces, cluster, log),
     previous: async () => {
       const wanted = { name: rendered.name, namespace: rendered.namespace, version: rendered.revision - 1 };

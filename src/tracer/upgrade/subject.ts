@@ -1,11 +1,11 @@
 import type { HelmSettings } from '../../domain/helm-settings.js';
-import type { Ref } from '../../domain/refs.js';
+import type { Kind, Ref } from '../../domain/refs.js';
 import type { Finding } from '../../domain/trace/finding.js';
+import type { Baseline } from '../inputs/inputs.js';
 import type { Chart } from '../load/deployed-chart.js';
 import type { ReadLog } from '../load/read-log.js';
 import type { Renderable, StoredRelease } from '../../flux/stored-release.js';
 import type { Vocabulary } from '../load/vocabulary.js';
-import type { Inputs } from '../inputs/inputs.js';
 import type { DryRun } from '../dry-run/dry-run.js';
 import type { Observer } from '../ports.js';
 import type { Answers } from '../render/answers.js';
@@ -49,7 +49,7 @@ export interface Subject extends Pick<Setup, 'action' | 'settings' | 'comingName
   /** The API groups of the CRDs that Flux creates from `crds/` before it upgrades. */
   readonly comingGroups: readonly string[];
   /** What the lookups found when the release was last in sync. */
-  readonly baseline?: Inputs;
+  readonly baseline?: Baseline;
   /** Revisions of a failed release. A value that one of them has is nothing to fall back to. */
   readonly tried?: readonly Manifest[];
   readonly answers: Pick<Answers, 'lookups' | 'missedGroups'>;
@@ -58,7 +58,8 @@ export interface Subject extends Pick<Setup, 'action' | 'settings' | 'comingName
   readonly observer: Observer;
   readonly render: (variation: Variation) => Promise<Render>;
   /** The objects and hooks of a stored revision. */
-  readonly parse: (revision: StoredRelease) => Promise<Render>;
+  readonly parse: (revision: Renderable) => Promise<Render>;
+  readonly isServed: (kind: Kind) => Promise<boolean>;
   /** Those of the namespaces that are being deleted. */
   readonly terminating: (namespaces: readonly string[]) => Promise<Ref[]>;
   /** The revision before the rendered one, if Helm still has it. */

@@ -1,8 +1,9 @@
 import { distinct } from '../../domain/distinct.js';
 import { kindId, kindOf, type Kind, type Ref } from '../../domain/refs.js';
+import { queryId } from '../../domain/trace/query.js';
 import { chanceIn, secondAfter, zoneOfAnotherDay } from '../compare/chance.js';
 import { follow, pair, type Lineage } from '../compare/pairing.js';
-import { changesSince, inputsOf, type InputChanges, type Inputs } from '../inputs/inputs.js';
+import { inputsOf, type Inputs } from '../inputs/inputs.js';
 import type { Live } from '../dry-run/dry-run.js';
 import { overwritesOf, type Overwrite } from '../dry-run/overwrites.js';
 import type { Lookup, Overrides } from '../render/answers.js';
@@ -16,6 +17,8 @@ import type { Subject } from './subject.js';
 export interface Upgrade {
   readonly subject: Subject;
   readonly reproduction: Reproduction;
+  /** The upgrade's render, and a second one that shows what is random in it. */
+  readonly renders: readonly [Render, Render];
   /** Every object of the stored revision or of the upgrade. */
   readonly lineages: readonly Lineage[];
   readonly effects: readonly Effect[];
@@ -29,8 +32,8 @@ export interface Upgrade {
   readonly unserved: readonly Kind[];
   readonly lookups: readonly Lookup[];
   readonly inputs: Inputs;
-  /** Unset if this process has not seen what made the release stale. */
-  readonly inputChanges?: InputChanges;
+  /** The ids of the lookups that the stored revision's own mode makes. */
+  readonly reproducedQueries: ReadonlySet<string>;
   /** Renders the upgrade on made-up answers. Resolves to undefined if the chart fails on them. */
   readonly whatIf: (overrides: Overrides) => Promise<Render | undefined>;
 }
@@ -40,6 +43,7 @@ export async function foresee(subject: Subject, reproduction: Reproduction): Pro
   const { release, stored, absent, render, answers, vocabulary, observer } = subject;
   const mode = subject.action === 'install' ? 'install' : { upgradeTo: release.revision + 1 };
   observer.step?.(`rendering the ${subject.action}`);
+  const reproducedQueries = new Set(answers.lookups.map(({ query }) => queryId(query)));
   const next = await render({ mode });
   const renderedAt = Date.now();
   const { lookups } = answers;
@@ -82,14 +86,14 @@ export async function foresee(subject: Subject, reproduction: Reproduction): Pro
     ...refused,
   ]);
   const hookLineages = pair([], [hooks, running(twin.hooks, subject)]);
-  const inputs = inputsOf(lookups, new Set([...stored.objects, ...next.objects].map(({ id }) => id)));
-  const changes = subject.baseline && changesSince(subject.baseline, inputs);
+  const inputs = await inputsOf(lookups, new Set(stored.objects.map(({ id }) => id)));
   let empty: Promise<Render | undefined> | undefined;
   const whatIf = (overrides: Overrides): Promise<Render | undefined> =>
     unlessItFails(render({ mode, overrides }));
   return {
     subject,
     reproduction,
+    renders: [next, twin],
     lineages,
     effects: withSideEffects(stillToDo(planned, live, release), overwrites),
     hooks: hooks.map((hook) => ({
@@ -103,7 +107,7 @@ export async function foresee(subject: Subject, reproduction: Reproduction): Pro
     unserved: unservedIn([...stored.objects, ...next.objects].filter((object) => !willBeServed(object))),
     lookups,
     inputs,
-    inputChanges: changes?.causes.length === 0 ? undefined : changes,
+    reproducedQueries,
     whatIf: (overrides) => (overrides === 'empty' ? (empty ??= whatIf(overrides)) : whatIf(overrides)),
   };
 }

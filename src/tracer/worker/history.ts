@@ -1,29 +1,58 @@
+import { isDeepStrictEqual } from 'node:util';
+import { parseRelease, type Release } from '../../domain/helm-release.js';
 import type { KubeObject } from '../../domain/objects.js';
+import { kindOf } from '../../domain/refs.js';
+import { basisOf } from '../../domain/trace/basis.js';
 import type { Conclusion, Finding } from '../../domain/trace/finding.js';
 import { queryId } from '../../domain/trace/query.js';
-import type { Inputs } from '../inputs/inputs.js';
+import { lossesOf } from '../inputs/losses.js';
+import { bounded, recalledBaseline, storedBaseline, type Memory } from '../inputs/memory.js';
 import { Vocabulary } from '../load/vocabulary.js';
-import { learn, type Noise, type Change } from './ignored-fields.js';
 import type { Trace } from '../trace.js';
+import { Baselines, type OldContent } from './baselines.js';
 import { Convergence } from './convergence.js';
+import { learn, type Change, type Noise } from './ignored-fields.js';
 
-/** What the passes over one release add up to: its finding, and what its inputs were before it went stale. */
+type InSync = NonNullable<Memory['inSync']>;
+
+/** What the traces of one release add up to: its finding, its baseline, and what the next process should know. */
 export class History {
   finding: Finding | undefined;
+  /** It is replaced only when that is worth a write. */
+  memory: Memory | undefined;
+  readonly baselines: Baselines;
   readonly #convergence = new Convergence();
   #noise = new Map<string, Noise>();
   #gist: string | undefined;
-  #baseline: Inputs | undefined;
-  #latest: { readonly revision: number; readonly inputs: Inputs } | undefined;
-  #shrunk: { readonly lengths: string; readonly at: number } | undefined;
+  #shrunk: Memory['shrunk'];
 
-  /** What the lookups found when the release was last in sync or, if it has been upgraded since, just before that. */
-  inputsBefore(revision: number): Inputs | undefined {
-    return this.#latest && this.#latest.revision !== revision ? this.#latest.inputs : this.#baseline;
+  /** `recalled` is what an earlier process knew. */
+  constructor(release: Release, content: OldContent, recalled?: Memory) {
+    this.memory = recalled;
+    this.#shrunk = recalled?.shrunk;
+    this.baselines = new Baselines(
+      content,
+      release.newest?.version ?? 0,
+      recalledBaseline(recalled, release),
+    );
+  }
+
+  /** Takes over an earlier process's verdict. Like any finding, it holds only while all that it read is unchanged. */
+  resume({ basis, dependencies, objects, unserved }: InSync): void {
+    const conclusion = { state: 'fresh', unserved } as const;
+    this.finding = {
+      basis,
+      dependencies,
+      objects,
+      conclusion,
+      inputs: [],
+      provisional: false,
+      isRecalled: true,
+    };
   }
 
   /** `wasNoise`: only fields that had been seen not to matter had changed. `now` is the time of day. */
-  record(release: KubeObject, revision: number, trace: Trace, wasNoise: boolean, now: number): Change {
+  record(object: KubeObject, trace: Trace, wasNoise: boolean, now: number): Change {
     const {
       basis,
       dependencies,
@@ -35,52 +64,94 @@ export class History {
     } = trace;
     const gist = gistOf(trace.conclusion);
     const sameBasis = this.finding?.basis === basis;
-    const result =
+    const change =
       sameBasis && gist === this.#gist ? 'same' : sameBasis && wasNoise ? 'noise-mattered' : 'changed';
     this.#gist = gist;
     this.#noise = new Map(
       lookups.map((lookup) => {
         const id = queryId(lookup.query);
-        const noise = learn(this.#noise.get(id), lookup, vocabulary, result);
+        const noise = learn(this.#noise.get(id), lookup, vocabulary, change);
         return [id, { ...noise, dependency: { ...noise.dependency, found: lookup.objects.length } }];
       }),
     );
-    if (inputs) {
-      this.#baseline = trace.conclusion.state === 'stale' ? this.inputsBefore(revision) : inputs;
-      this.#latest = { revision, inputs };
-    }
+    this.baselines.record(parseRelease(object).newest?.version ?? 0, trace);
 
     const outside = [...(inputs ?? [])].flatMap(([id, { own, input }]) =>
       own ? [] : [[id, [input.version, this.#noise.get(id)?.input ?? '']] as const],
     );
+    const conclusion = this.#convergence.judge(object, trace.conclusion, new Map(outside));
     const noise = [...this.#noise.values()];
     this.finding = {
-      basis,
-      objects,
-      provisional,
-      conclusion: this.#withShrinking(
-        this.#convergence.judge(release, trace.conclusion, new Map(outside)),
-        trace,
-        now,
-      ),
+      ...{ basis, objects, provisional },
+      conclusion: this.#withShrinking(conclusion, trace, now),
       dependencies: [...dependencies, ...noise.map(({ dependency }) => dependency)],
       inputs: noise.map(({ input }) => input),
     };
-    return result;
+    return change;
+  }
+
+  /** Brings `memory` up to the trace that was recorded last. `setting` is what else a verdict of "in sync" rests on. */
+  remember(release: Release, { vocabulary, inputs }: Trace, setting?: Pick<InSync, 'tracer' | 'apis'>): void {
+    if (inputs === undefined || this.finding === undefined) return;
+    const { conclusion, objects, dependencies } = this.finding;
+    const revision = release.newest?.version ?? 0;
+    const baseline = this.baselines.of(revision);
+    const inSync =
+      conclusion.state === 'fresh' && setting
+        ? { ...setting, unserved: [...conclusion.unserved] }
+        : undefined;
+    const next = bounded({
+      version: 1,
+      baseline: baseline && storedBaseline(baseline, revision, vocabulary),
+      shrunk: this.#shrunk,
+      inSync: inSync && {
+        ...inSync,
+        basis: basisOf(release),
+        objects: [...objects],
+        dependencies: dependencies.map(({ namespace, name, version, found, inHub, ...rest }) => ({
+          ...kindOf(rest),
+          ...{ namespace, name, version, found, inHub },
+        })),
+      },
+    });
+    if (this.memory === undefined || isWorthAWrite(this.memory, next, release)) this.memory = next;
   }
 
   /** Each further loss starts the wait again. */
-  #withShrinking(conclusion: Conclusion, { shrunk = [] }: Trace, now: number): Conclusion {
-    if (conclusion.state === 'unknown') return conclusion;
-    const lengths = shrunk.join();
-    if (lengths !== this.#shrunk?.lengths) this.#shrunk = { lengths, at: now };
-    return conclusion.state === 'stale' && shrunk.length > 0
-      ? { ...conclusion, shrunkAt: this.#shrunk.at }
-      : conclusion;
+  #withShrinking(conclusion: Conclusion, { shrunk }: Trace, now: number): Conclusion {
+    if (shrunk?.length === 0 || conclusion.state === 'fresh') this.#shrunk = undefined;
+    if (conclusion.state !== 'stale' || !shrunk?.length) return conclusion;
+    const known = new Set(this.#shrunk?.losses);
+    const since = shrunk.every((id) => known.has(id)) ? this.#shrunk?.at : undefined;
+    this.#shrunk = { losses: [...shrunk], at: Math.min(since ?? now, now) };
+    return { ...conclusion, shrunkAt: this.#shrunk.at };
   }
 }
 
 /** Without the values, so that an input which never rests still comes to a force. That plan is made again first. */
 function gistOf(conclusion: Conclusion): string {
   return JSON.stringify(conclusion.state === 'stale' ? [conclusion.changes, conclusion.harms] : conclusion);
+}
+
+/**
+ * An input that was written, or has gained something, to no effect is noise: at worst, the next process renders once.
+ * A loss to no effect must be written, or that process would take it for one that may matter.
+ */
+function isWorthAWrite(old: Memory, next: Memory, release: Release): boolean {
+  const essence = ({ baseline, inSync, ...rest }: Memory): unknown =>
+    JSON.parse(
+      JSON.stringify({
+        ...rest,
+        baseline: baseline && [baseline.revision, baseline.decisions ?? {}],
+        inSync: inSync && {
+          ...inSync,
+          dependencies: inSync.dependencies.filter(({ found }) => found === undefined),
+        },
+      }),
+    );
+  const [before, after] = [old, next].map((memory) => recalledBaseline(memory, release)?.inputs);
+  return (
+    !isDeepStrictEqual(essence(old), essence(next)) ||
+    (!!before && !!after && lossesOf(before, after).length > 0)
+  );
 }

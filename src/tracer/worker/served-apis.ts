@@ -49,7 +49,13 @@ export async function readServedApis(ports: Ports): Promise<ServedApis> {
 }
 
 export function isStillTrue({ served, groups }: ApiAssumption, now: ServedApis): boolean {
-  if (served === now) return true;
-  const concerned = groups === 'any' ? [...served.keys(), ...now.keys()] : groups;
-  return concerned.every((group) => served.get(group) === now.get(group));
+  return served === now || digestOf({ served, groups }) === digestOf({ served: now, groups });
+}
+
+/** Equal while the groups serve the same versions and kinds. */
+export function digestOf({ served, groups }: ApiAssumption): string {
+  const digests = (groups === 'any' ? [...served.keys()] : groups).map(
+    (group) => `${group} ${served.get(group) ?? ''}`,
+  );
+  return createHash('sha256').update(digests.sort().join()).digest('base64');
 }

@@ -1,21 +1,27 @@
-import { parseRelease } from '../../domain/helm-release.js';
+import { parseRelease, type Release } from '../../domain/helm-release.js';
 import type { RemoteRef } from '../../domain/reads.js';
 import { refId, type Ref } from '../../domain/refs.js';
 import { whyNotTraceable } from '../../domain/trace/basis.js';
 import { URGENCIES, type Finding, type Findings, type Urgency } from '../../domain/trace/finding.js';
 import { freshnessOf } from '../../domain/trace/freshness.js';
+import { parseMemory } from '../inputs/memory.js';
 import type { Tracer } from '../request.js';
 import { trace } from '../trace.js';
+import { oldContent } from './baselines.js';
 import { History } from './history.js';
 import { clusterKey, KnownApis } from './known-apis.js';
 import { Backoff, type Occasion } from './backoff.js';
 import type { Observer, Turn } from '../ports.js';
 import { Scheduler, type QueueObserver } from './scheduler.js';
-import { isStillTrue, type ApiAssumption, type ServedApis } from './served-apis.js';
+import { digestOf, isStillTrue, type ApiAssumption, type ServedApis } from './served-apis.js';
 
 export interface WorkerOptions extends Tracer {
   /** How many traces, and how many runs of helm, there may be at once. */
   readonly concurrency: number;
+  /** Differs between two processes whose traces may differ, as after an upgrade of rendergate. */
+  readonly identity: string;
+  /** What an earlier process has stored of `memoryOf`. */
+  readonly recall?: (target: Ref, uid: string) => unknown;
   readonly observerOf: (target: Ref) => Observer;
   readonly queueObserver: QueueObserver;
   /** A release has a new finding, or has lost the one that it had. */
@@ -28,6 +34,7 @@ const PLAN_LIFE_MS = 2_000;
 
 interface TracedRelease {
   readonly target: Ref;
+  readonly uid: string;
   remote?: RemoteRef;
   readonly history: History;
   readonly backoff: Backoff;
@@ -51,6 +58,7 @@ export class Worker implements Findings {
   readonly #releases = new Map<string, TracedRelease>();
   readonly #options: WorkerOptions;
   readonly #apis: KnownApis;
+  readonly #oldContent = oldContent();
   #stopped = false;
 
   constructor(options: WorkerOptions) {
@@ -66,11 +74,20 @@ export class Worker implements Findings {
     return finding && release.isVoid ? { ...finding, basis: '' } : finding;
   }
 
-  ask(target: Ref, urgency: Urgency, remote?: RemoteRef): void {
+  /** What the release's ReleaseTrace should keep for the next process. */
+  memoryOf(target: Ref, uid: string): object | undefined {
+    const release = this.#releases.get(refId(target));
+    return release?.uid === uid ? release.history.memory : undefined;
+  }
+
+  ask(asked: Release, urgency: Urgency): void {
     if (this.#stopped) return;
+    const { ref: target, uid, remote } = asked;
+    // A release that was deleted and created again has no past.
+    if (this.#releases.get(refId(target))?.uid !== uid) void this.forget(target);
     const release: TracedRelease = this.#releases.get(refId(target)) ?? {
-      target,
-      history: new History(),
+      ...{ target, uid },
+      history: new History(asked, this.#oldContent, parseMemory(this.#options.recall?.(target, uid))),
       backoff: new Backoff(),
       abort: new AbortController(),
     };
@@ -119,6 +136,7 @@ export class Worker implements Findings {
     this.#releases.delete(refId(target));
     clearTimeout(release?.timer);
     release?.abort.abort();
+    release?.history.baselines.forget();
     const key = clusterKey(release?.remote);
     if (release?.remote && this.#releasesIn(key).length === 0) this.#apis.forget(key);
     await release?.work;
@@ -173,6 +191,18 @@ export class Worker implements Findings {
     return release.work;
   }
 
+  /** Publishes the verdict of an earlier process, if that was "in sync". The gate checks the rest of what it rests on. */
+  async #resume(traced: TracedRelease): Promise<boolean> {
+    const inSync = traced.history.memory?.inSync;
+    const served = inSync?.tracer === this.#options.identity ? await this.#apis.of(traced.remote) : undefined;
+    if (!inSync || !served || digestOf({ ...inSync.apis, served }) !== inSync.apis.digest) return false;
+    traced.history.resume(inSync);
+    traced.apis = { ...inSync.apis, served };
+    traced.wanted = undefined;
+    this.#options.published(traced.target);
+    return true;
+  }
+
   /** Resolves to the pause before any further demand is taken up. */
   async #attend(traced: TracedRelease, turn: Turn): Promise<number> {
     const { target, history, backoff, abort, wanted: urgency = 'soon' } = traced;
@@ -180,6 +210,7 @@ export class Worker implements Findings {
     const timed = <T>(work: Promise<T>): Promise<T> => (traced.remote ? turn.awaitRemote(work) : work);
     abort.signal.throwIfAborted();
     traced.wanted = undefined;
+    if (history.finding === undefined && (await timed(this.#resume(traced)))) return 0;
 
     // The gate asked on the word of a cache, which may be behind the finding as well as ahead of it.
     const finding = this.latest(target);
@@ -203,7 +234,7 @@ export class Worker implements Findings {
       traced.wanted ??= urgency;
       return RETRY_MS;
     }
-    if (read.state !== 'present') return 0;
+    if (read.state !== 'present' || read.object.metadata.uid !== traced.uid) return 0;
     const release = parseRelease(read.object);
     if (whyNotTraceable(release)) return 0;
     if (freshness === 'current' && !traced.renew && !(finding?.provisional && urgency === 'eventually'))
@@ -212,10 +243,10 @@ export class Worker implements Findings {
     const observer = observerOf(target);
     const revision = release.newest?.version ?? 0;
     const startedAt = performance.now();
-    const request = { release: read.object, baseline: history.inputsBefore(revision) };
+    const request = { release: read.object, baseline: history.baselines.of(revision) };
     const result = await trace(request, { ...this.#options, observer, signal: abort.signal, turn });
     const endedAt = performance.now();
-    const change = history.record(read.object, revision, result, freshness === 'noisy', Date.now());
+    const change = history.record(read.object, result, freshness === 'noisy', Date.now());
     backoff.record(occasionOf(freshness === 'outdated', finding), change === 'same', startedAt, endedAt);
     observer.traced?.((endedAt - startedAt) / 1000, result.conclusion.state);
     // What was asked meanwhile was about the old finding. The gate asks again if the new one is outdated too.
@@ -223,6 +254,12 @@ export class Worker implements Findings {
     traced.renew = traced.isVoid = false;
     traced.tracedAt = endedAt;
     traced.apis = { served: served ?? new Map(), groups: result.apiGroups };
+    const { apiGroups: groups } = result;
+    const apis = served && {
+      groups: groups === 'any' ? groups : [...groups],
+      digest: digestOf({ served, groups }),
+    };
+    history.remember(release, result, apis && { apis, tracer: this.#options.identity });
     if (served) this.#recheck(traced, (await timed(this.#apis.of(remote))) ?? served);
     published(target);
     return 0;

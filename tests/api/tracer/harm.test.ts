@@ -197,7 +197,7 @@ describe('FallBack holds a force that would follow the loss of', () => {
       size: 'eq (toString $input.size) "large" | ternary 8 2',
     });
     const app = await bed.install(INPUT + choice, { input: { on: 'true', size: 'large' } });
-    const { inputs: baseline } = await app.trace();
+    const baseline: Json = await app.trace();
     await app.setInput({ on: 'false', size: 'large' });
     await expectForce(app);
     await app.setInput({ on: 'true', size: 'small' });
@@ -241,7 +241,7 @@ describe('a looked-up list', () => {
     ['a key for each member', perMember],
   ])('that shrinks is waited for, whether or not that was seen: %s', async (_, template) => {
     const app = await bed.install(template, { objects });
-    const { inputs: baseline } = await app.trace();
+    const baseline: Json = await app.trace();
     await bed.api.delete(app.ref(WIDGET, 'c'));
     for (const traced of [await app.trace({ baseline }), await app.trace()])
       expect([traced.holds, traced.shrunk]).toEqual([[], [2]]);
@@ -253,7 +253,7 @@ describe('a looked-up list', () => {
     'in which a member was seen to be replaced is followed at once, beside another input',
     async () => {
       const app = await bed.install(DB + perMember, { objects });
-      const { inputs: baseline } = await app.trace();
+      const baseline: Json = await app.trace();
       await bed.api.delete(app.ref(WIDGET, 'c'));
       await bed.api.apply(app.ref(WIDGET, 'd'));
       expect(await app.trace({ baseline })).toMatchObject({

@@ -1,0 +1,115 @@
+/** What a ReleaseTrace keeps for the tracer, in `status.memory`. This is stored data: add to it, and change nothing. */
+import * as z from 'zod/mini';
+import type { Release } from '../../domain/helm-release.js';
+import { kindOf } from '../../domain/refs.js';
+import { queryId } from '../../domain/trace/query.js';
+import type { Vocabulary } from '../load/vocabulary.js';
+import type { Fields } from './fields.js';
+import type { Baseline, Found } from './inputs.js';
+
+const kind = { apiGroup: z.string(), kind: z.string() };
+const query = { ...kind, namespace: z.optional(z.string()), name: z.optional(z.string()) };
+const ref = z.object({ ...query, name: z.string() });
+/** One part that is garbled takes no other with it. */
+const part = <Shape extends z.core.$ZodShape>(
+  shape: Shape,
+): z.ZodMiniCatch<z.ZodMiniOptional<z.ZodMiniObject<Shape>>> =>
+  z.catch(z.optional(z.object(shape)), undefined);
+
+const schema = z.object({
+  version: z.literal(1),
+  baseline: part({
+    revision: z.number(),
+    /** A member is its id, its version, and the index of its fields. */
+    lookups: z.array(
+      z.object({
+        ...query,
+        own: z.boolean(),
+        members: z.array(z.tuple([z.string(), z.string(), z.number()])),
+      }),
+    ),
+    fields: z.array(z.record(z.string(), z.number())),
+    decisions: z.optional(z.record(z.string(), z.boolean())),
+  }),
+  /** The losses that the force waits for, and since when. */
+  shrunk: part({ losses: z.array(z.string()), at: z.number() }),
+  /** All that the verdict "in sync" rests on, so that the next process need not render to repeat it. */
+  inSync: part({
+    basis: z.string(),
+    tracer: z.string(),
+    apis: z.object({ groups: z.union([z.array(z.string()), z.literal('any')]), digest: z.string() }),
+    unserved: z.array(z.object(kind)),
+    dependencies: z.array(
+      z.object({
+        ...query,
+        version: z.string(),
+        found: z.optional(z.number()),
+        inHub: z.optional(z.boolean()),
+      }),
+    ),
+    objects: z.array(z.object({ ref, state: z.enum(['present', 'absent', 'unserved']) })),
+  }),
+});
+
+export type Memory = z.infer<typeof schema>;
+
+const MAX_BYTES = 256 * 1024;
+
+/** Anything that is no memory of this version counts as none. */
+export function parseMemory(json: unknown): Memory | undefined {
+  return json === undefined ? undefined : schema.safeParse(json).data;
+}
+
+/** Leaves out what does not fit. Losing the verdict costs one render, so that goes first. */
+export function bounded(memory: Memory): Memory {
+  const smaller = [memory, { ...memory, inSync: undefined }, { ...memory, baseline: undefined }];
+  return smaller.find((each) => Buffer.byteLength(JSON.stringify(each)) <= MAX_BYTES) ?? { version: 1 };
+}
+
+export function storedBaseline(
+  { inputs, decisions }: Baseline,
+  revision: number,
+  vocabulary?: Vocabulary,
+): Memory['baseline'] {
+  const [indexes, byText] = [new Map<Fields, number>(), new Map<string, number>()];
+  const fields: Fields[] = [];
+  const indexOf = (all: Fields): number => {
+    const known = indexes.get(all);
+    if (known !== undefined) return known;
+    // A part of the status or the metadata that the chart never names would only bring writes and needless holds.
+    const isUsed = ([path]: [string, number]): boolean =>
+      vocabulary?.names(/^(?:status|metadata)\.(\w+)/.exec(path)?.[1] ?? '') ?? true;
+    const used = Object.fromEntries(Object.entries(all).filter(isUsed));
+    const index = byText.get(JSON.stringify(used)) ?? fields.push(used) - 1;
+    byText.set(JSON.stringify(used), index);
+    indexes.set(all, index);
+    return index;
+  };
+  const lookups = [...inputs.values()].map(({ input, own, members }) => ({
+    ...{ ...kindOf(input), namespace: input.namespace, name: input.name, own },
+    members: members.map(({ id, version, fields: all }): [string, string, number] => [
+      id,
+      version,
+      indexOf(all),
+    ]),
+  }));
+  return { revision, lookups, fields, decisions };
+}
+
+/** The baseline of another revision does not tell what this one was rendered from. */
+export function recalledBaseline(
+  memory: Memory | undefined,
+  { newest }: Pick<Release, 'newest'>,
+): Baseline | undefined {
+  if (memory?.baseline?.revision !== (newest?.version ?? 0)) return undefined;
+  const { lookups, fields, decisions } = memory.baseline;
+  const entries = lookups.map(({ own, members, ...asked }): [string, Found] => [
+    queryId(asked),
+    {
+      own,
+      input: { ...asked, version: '' },
+      members: members.map(([id, version, index]) => ({ id, version, fields: fields[index] ?? {} })),
+    },
+  ]);
+  return { inputs: new Map(entries), decisions };
+}
