@@ -8,6 +8,7 @@ import type { HelmSettings } from '../domain/helm-settings.js';
 import { TraceFailure } from '../domain/trace/failure.js';
 import { versionOfAll } from '../domain/trace/freshness.js';
 import { storedContent, type ChartContent } from './chart-content.js';
+import { helmVersionOf, type HelmVersion } from './helm-version.js';
 import { integerAssignments } from './integers.js';
 import { tooLarge, type Limits } from '../domain/trace/limits.js';
 
@@ -37,7 +38,7 @@ export interface StoredRelease extends Renderable {
   readonly content: ChartContent;
   /** When Helm began on it, in milliseconds since the epoch. */
   readonly deployedAt: number;
-  readonly helmMajor: 3 | 4;
+  readonly helmVersion: HelmVersion;
   /** Helm's own word, such as `deployed` or `failed`. */
   readonly status: string;
   /** That of a failed revision may quote values. It is for matching, never for showing. */
@@ -89,7 +90,7 @@ export async function readStoredRelease(
     integers: integerAssignments(settings, field(stored, 'config')),
     manifest: stringAt(stored, 'manifest') ?? '',
     hooks: hooksOf(stored),
-    helmMajor: helmMajorOf(stored),
+    helmVersion: helmVersionOf(stored),
     status: stringAt(stored, 'info', 'status') ?? 'unknown',
     description,
     applyMethod: stringAt(stored, 'apply_method'),
@@ -105,11 +106,6 @@ export function storageOf({ name = '', version }: Revision, { storageNamespace }
 
 export function hooksOf(release: unknown): string[] {
   return arrayAt(release, 'hooks').flatMap((hook) => stringAt(hook, 'manifest') ?? []);
-}
-
-/** Helm 4 notes how it applied a release, even in a dry run. */
-export function helmMajorOf(release: unknown): 3 | 4 {
-  return stringAt(release, 'apply_method') === undefined ? 3 : 4;
 }
 
 /** A rollback copies the manifest of an earlier revision, and an install that replaces another has a later number. */

@@ -95,12 +95,6 @@ const HARMS = {
     text: ({ object }) => `the upgrade would fail: ${object} exists, and does not belong to the release`,
     remedy: 'delete it, or unset upgrade.disableTakeOwnership',
   },
-  OtherHelm: {
-    liftedBy: 'nothing',
-    reason: 'RenderFailed',
-    text: ({ detail }) => `the diff may only reflect the Helm version: ${detail}`,
-    remedy: 'trace it with the Helm version that Flux has',
-  },
   FallBack: {
     liftedBy: 'allow',
     text: ({ fields, detail, hasPaths }) =>

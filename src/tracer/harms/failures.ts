@@ -57,14 +57,6 @@ export function notServed({ unserved }: Upgrade): Harm[] {
   return unserved.length === 0 ? [] : [{ code: 'KindNotServed', detail: listFew(unserved, 5, kindId) }];
 }
 
-export function otherHelm({ subject: { release, absent }, reproduction }: Upgrade): Harm[] {
-  const [theirs, ours] = [release.helmMajor, reproduction.renders[0]?.helmMajor];
-  if (theirs === undefined || theirs === ours || !anyDiffers(reproduction.compared, absent)) return [];
-  return [
-    { code: 'OtherHelm', detail: `Helm ${theirs} rendered this revision, and Helm ${ours ?? '?'} traced it` },
-  ];
-}
-
 /** The API server refuses an object, or would if it could be asked. */
 export function refused(upgrade: Upgrade): Harm[] {
   const { lineages, live } = upgrade;

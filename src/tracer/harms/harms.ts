@@ -1,7 +1,7 @@
 import type { Harm } from '../../domain/trace/harms.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import { deletesInput, recreatesData } from './data.js';
-import { chartChanged, namespaceTerminating, notServed, otherHelm, refused } from './failures.js';
+import { chartChanged, namespaceTerminating, notServed, refused } from './failures.js';
 import { runsNewHook } from './hooks.js';
 import { adopts, overwrites } from './overwrite.js';
 import { regenerates, regeneratesKeptSecret } from './secrets.js';
@@ -17,7 +17,6 @@ const RULES: readonly Rule[] = [
   deletesInput,
   notServed,
   refused,
-  otherHelm,
   regenerates,
   adopts,
   overwrites,

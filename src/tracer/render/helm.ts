@@ -3,13 +3,14 @@ import { readFile, stat } from 'node:fs/promises';
 import type { HelmSettings } from '../../domain/helm-settings.js';
 import { parseJson, stringAt } from '../../domain/json.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
-import { helmMajorOf, hooksOf, type RenderMode, type Renderable } from '../../flux/stored-release.js';
+import { helmVersionOf, type HelmVersion } from '../../flux/helm-version.js';
+import { hooksOf, type RenderMode, type Renderable } from '../../flux/stored-release.js';
 import { toJson } from '../../flux/go-yaml/read.js';
 import { tooLarge } from '../../domain/trace/limits.js';
 import { cannotWrite, type Workspace } from '../workspace.js';
 import type { Answers, Overrides } from './answers.js';
 import { openProxy, type Certificate, type Proxy } from './proxy.js';
-import { runContained } from './subprocess.js';
+import { runContained, type HelmProgram } from './subprocess.js';
 import { zoneinfo } from './zoneinfo.js';
 
 /** What every render of a trace shares. */
@@ -33,7 +34,7 @@ export interface Variation {
 export interface Rendered {
   readonly manifest: string;
   readonly hooks: readonly string[];
-  readonly helmMajor: 3 | 4;
+  readonly version: HelmVersion;
   /** What Helm hands to a post-renderer. It is kept only if the release has `postRenderers`. */
   readonly handedOver?: string;
 }
@@ -43,6 +44,7 @@ export interface Rendered {
  * every request for an object is one of the chart's lookups.
  */
 export async function runHelm(
+  program: HelmProgram,
   { release, chartPath, answers, certificate, space }: Setting,
   { postRenderers, upgrade }: HelmSettings,
   { mode, zone, overrides, values: otherValues }: Variation,
@@ -69,7 +71,7 @@ export async function runHelm(
     ]);
     const copy = postRenderers.length > 0 ? space.unique('handed-over.yaml') : undefined;
     const exit = await runContained(space, {
-      program: 'helm',
+      program,
       args: [
         ...(mode === 'install'
           ? ['install']
@@ -99,7 +101,7 @@ export async function runHelm(
     });
     if (!exit.ok) {
       const message = messageOf(exit.stderr);
-      if (NOTHING_RENDERED.test(message)) return { manifest: '', hooks: [], helmMajor: 4 };
+      if (NOTHING_RENDERED.test(message)) return { manifest: '', hooks: [], version: '4.2' };
       throw failureOf(message);
     }
     const output = parseJson(exit.stdout);
@@ -109,7 +111,7 @@ export async function runHelm(
     return {
       manifest: stringAt(output, 'manifest') ?? '',
       hooks: hooksOf(output),
-      helmMajor: helmMajorOf(output),
+      version: helmVersionOf(output),
       handedOver: copy === undefined ? undefined : await readCopy(space, copy),
     };
   } finally {

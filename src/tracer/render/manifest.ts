@@ -15,6 +15,7 @@ import type { Answers } from './answers.js';
 import { groupOf } from '../load/api-request.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
 import { toJson } from '../../flux/go-yaml/read.js';
+import type { HelmVersion } from '../../flux/helm-version.js';
 
 export interface ManifestObject {
   readonly ref: Ref;
@@ -45,8 +46,8 @@ export interface Hook extends ManifestObject {
 export interface Render {
   readonly objects: Manifest;
   readonly hooks: readonly Hook[];
-  /** The major version of the helm that rendered it. Unset for a stored revision. */
-  readonly helmMajor?: number;
+  /** The Helm that stored the revision, if it is not installed and the one that stood in may render differently. */
+  readonly missingHelm?: HelmVersion;
 }
 
 export interface ManifestContext {

@@ -19,15 +19,15 @@ const FOLDED_SCALAR = /[ \t]>[-+\d]{0,2}[ \t]*(#.*)?$/m;
 
 /** Applies a HelmRelease's `postRenderers` as Flux does, one after the other. */
 export async function postRender(
-  { manifest, hooks, helmMajor, handedOver }: Rendered,
+  { manifest, hooks, version, handedOver }: Rendered,
   { postRenderers, postRenderStrategy }: HelmSettings,
   storedHooks: readonly string[],
   space: Workspace,
 ): Promise<PostRendered> {
-  const strategy = helmMajor === 3 ? 'nohooks' : (postRenderStrategy ?? defaultStrategy(storedHooks));
+  const strategy = version === '3' ? 'nohooks' : (postRenderStrategy ?? defaultStrategy(storedHooks));
   if (handedOver === undefined) {
     // Helm 3 does not reformat its YAML, so kustomize must reformat a folded scalar once, as Flux does.
-    const rewrite = helmMajor === 3 && FOLDED_SCALAR.test(manifest);
+    const rewrite = version === '3' && FOLDED_SCALAR.test(manifest);
     const manifests = [rewrite ? await kustomize(manifest, space) : manifest];
     return strategy === 'nohooks'
       ? { manifests, hooks: [], untouchedHooks: hooks }

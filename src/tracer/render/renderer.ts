@@ -9,8 +9,10 @@ import { tooLarge } from '../../domain/trace/limits.js';
 import type { Observer } from '../ports.js';
 import { parseDocument } from './documents.js';
 import { runHelm, type Setting, type Variation } from './helm.js';
+import { Helms, isOnPath, type Attempt, type FluxHelms } from './helms.js';
 import { readObject, type Hook, type ManifestObject, type Render } from './manifest.js';
 import { postRender } from './post-render.js';
+import type { HelmProgram } from './subprocess.js';
 
 /** Who reads a text next: Flux's post-renderer, which adds its metadata, or Helm, which sends it as it is. */
 type NextReader = 'flux' | 'helm';
@@ -22,15 +24,21 @@ export class Renderer {
   readonly #helm: HelmSettings;
   readonly #setting: Setting;
   readonly #observer: Observer;
+  readonly #helms: Helms;
   /** By digest. Most renders repeat an earlier one, and most documents do even when the render does not. */
   readonly #renders = new Map<string, Promise<Render>>();
   readonly #documents = new Map<string, Promise<Found[]>>();
   readonly #texts = new Map<string, string>();
 
-  constructor(helm: HelmSettings, setting: Setting, observer: Observer) {
+  constructor(helm: HelmSettings, setting: Setting, observer: Observer, flux: FluxHelms = {}) {
     this.#helm = helm;
     this.#setting = setting;
     this.#observer = observer;
+    this.#helms = new Helms(setting.release, flux, {
+      render: (program, variation) => this.#renderWith(program, variation),
+      storedObjects: async () => (await this.#read([[setting.release.manifest], 'helm'])).objects,
+      isInstalled: isOnPath,
+    });
   }
 
   /** What a revision of the release holds. By default, that is the one which the trace is about. */
@@ -40,24 +48,35 @@ export class Renderer {
     return this.#read([[manifest], 'helm'], [hooks, 'helm']);
   }
 
-  async render(variation: Variation): Promise<Render> {
+  render(variation: Variation): Promise<Render> {
+    return this.#helms.render(variation);
+  }
+
+  async #renderWith(program: HelmProgram, variation: Variation): Promise<Attempt> {
     const { release, space } = this.#setting;
-    const run = space.inSlot((evicted) => runHelm(this.#setting, this.#helm, variation, evicted));
+    const run = space.inSlot((evicted) => runHelm(program, this.#setting, this.#helm, variation, evicted));
     const rendered = await run.catch((error: unknown) => {
       this.#observer.rendered?.('failed');
       throw error;
     });
     this.#observer.rendered?.('succeeded');
-    return once(this.#renders, digestOf(rendered.manifest, ...rendered.hooks), async () => {
-      const { manifests, hooks, untouchedHooks } = await postRender(
-        rendered,
-        this.#helm,
-        release.hooks,
-        space,
-      );
-      const render = await this.#read([manifests, 'flux'], [hooks, 'flux'], [untouchedHooks, 'helm']);
-      return { ...withoutDuplicates(render), helmMajor: rendered.helmMajor };
-    });
+    const { version } = rendered;
+    const render = await once(
+      this.#renders,
+      digestOf(version, rendered.manifest, ...rendered.hooks),
+      async () => {
+        const { manifests, hooks, untouchedHooks } = await postRender(
+          rendered,
+          this.#helm,
+          release.hooks,
+          space,
+        );
+        return withoutDuplicates(
+          await this.#read([manifests, 'flux'], [hooks, 'flux'], [untouchedHooks, 'helm']),
+        );
+      },
+    );
+    return { render, version };
   }
 
   async #read(objects: Part, ...hooks: readonly Part[]): Promise<Render> {

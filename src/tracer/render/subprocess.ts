@@ -5,8 +5,10 @@ import { TraceFailure } from '../../domain/trace/failure.js';
 import { MIB, tooLarge } from '../../domain/trace/limits.js';
 import type { Workspace } from '../workspace.js';
 
+export type HelmProgram = 'helm' | 'helm4.1' | 'helm3';
+
 export interface Command {
-  readonly program: 'helm' | 'kustomize';
+  readonly program: HelmProgram | 'kustomize';
   readonly args: readonly string[];
   readonly env?: Readonly<Record<string, string>>;
   /** Each kills the program, and fails the run with its reason. */

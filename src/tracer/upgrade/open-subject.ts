@@ -4,6 +4,7 @@ import { kindOf, refId } from '../../domain/refs.js';
 import { failureOf } from '../../domain/trace/basis.js';
 import { readPresence, terminatingNamespaces } from '../load/read-log.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
+import { runningHelmVersion } from '../../flux/helm-version.js';
 import { readStoredRelease } from '../../flux/stored-release.js';
 import { DryRun, type Actor } from '../dry-run/dry-run.js';
 import type { Context, Tracer } from '../request.js';
@@ -22,16 +23,20 @@ export async function openSubject(
   const answers = new Answers(cluster, actor.isFluxIdentity ? actor.user : undefined, space);
   const certificate = await (caches?.certificate() ?? makeCertificate());
   const setting = { release: rendered, chartPath: chart.path, answers, certificate, space };
-  const renderer = new Renderer(settings, setting, observer);
+  const renderer = new Renderer(settings, setting, observer, {
+    stored: newest?.helmVersion,
+    running: () =>
+      options.ports.read((hub) => runningHelmVersion(hub, options.fluxServiceAccount?.namespace)),
+  });
   const stored = await renderer.stored(newest ?? rendered);
   const objects = await readPresence(
     stored.objects.filter(({ served }) => served).map(({ ref }) => ref),
     cluster,
   );
-  const { revision = 0, helmMajor, applyMethod, deployedAt, bytes } = newest ?? {};
+  const { revision = 0, applyMethod, deployedAt, bytes } = newest ?? {};
   return {
     ...{ action, settings, comingNamespaces, stored, objects, answers, log, observer },
-    release: { ...rendered, revision, helmMajor, applyMethod, deployedAt, bytes },
+    release: { ...rendered, revision, applyMethod, deployedAt, bytes },
     failure: failureOf(release),
     correctsDrift: release.driftMode === 'enabled',
     absent: new Set(objects.flatMap(({ ref, state }) => (state === 'absent' ? refId(ref) : []))),

@@ -7,6 +7,7 @@ import { changedPaths } from '../compare/fields.js';
 import { isLasting } from '../../domain/trace/failure.js';
 import { lookupOf } from '../inputs/inputs.js';
 import type { Overrides } from '../render/answers.js';
+import { helmIsMissing } from '../render/helms.js';
 import { bodyOf, type Manifest, type ManifestObject, type Render } from '../render/manifest.js';
 import { anyDiffers } from './effects.js';
 import { isWorkload } from './restarts.js';
@@ -48,7 +49,10 @@ export async function reproduce(subject: Subject): Promise<Reproduction> {
       compared = await comparison();
     }
   }
-  return { compared: await withoutEchoes(compared, subject), renders };
+  compared = [...(await withoutEchoes(compared, subject))];
+  const missingHelm = renders[0]?.missingHelm;
+  if (missingHelm && anyDiffers(compared, absent)) throw helmIsMissing(missingHelm);
+  return { compared, renders };
 }
 
 async function renderInstalls({ stored, render, observer }: Subject): Promise<Manifest[]> {

@@ -31,7 +31,7 @@ export interface Setup {
 export interface Subject extends Pick<Setup, 'action' | 'settings' | 'comingNamespaces'> {
   /** `revision` is the newest, and `mode` that of Flux's last render. */
   readonly release: Pick<Renderable, 'name' | 'namespace' | 'revision' | 'mode'> &
-    Partial<Pick<StoredRelease, 'helmMajor' | 'applyMethod' | 'deployedAt' | 'bytes'>>;
+    Partial<Pick<StoredRelease, 'applyMethod' | 'deployedAt' | 'bytes'>>;
   /** Flux's reason, if its last attempt has left the release not Ready. */
   readonly failure?: string;
   /** Whether Flux's drift detection corrects what it finds. */

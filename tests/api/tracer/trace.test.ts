@@ -369,12 +369,4 @@ describe('a force is held when it would', () => {
     const verdict = (await app.trace()).under({ allow: ['Add', 'Change', 'Restore', 'Remove'] });
     expect(verdict).toMatchObject(hold('WouldDeleteInput', /ConfigMap\/.*\/once/));
   });
-
-  test.concurrent('act on a difference that another major version of Helm may have made', async () => {
-    const app = await bed.install(INPUT + OUTPUT);
-    await app.editStored((stored) => ({ ...stored, apply_method: stored.apply_method ? undefined : 'ssa' }));
-    expect((await app.trace()).summary).toEqual([]);
-    await app.setInput({ value: 'one' });
-    expect((await app.trace()).verdict).toMatchObject(hold('RenderFailed', /Helm \d rendered this revision/));
-  });
 });

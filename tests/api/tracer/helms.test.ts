@@ -1,0 +1,102 @@
+import { symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { CONFIG_MAP, object } from '../../support/api.js';
+import { DEPLOYMENT } from '../../support/chart.js';
+import { ALL_RIGHTS } from '../../support/cluster.js';
+import { helmOfFlux } from '../../support/helm-controller.js';
+import { configMap, INPUT, KEPT_PASSWORD } from '../../support/inline-chart.js';
+import { output, tempDir } from '../../support/processes.js';
+import { rendergate } from '../../support/rendergate.js';
+import { summarize, TraceBed, type App } from '../../support/trace-bed.js';
+
+/** What each Helm makes of a null in the chart's values, `a`, and of one in the release's, `b`. */
+const SEEN: Record<string, string> = { '3.19': 'a,b,c', '4.1': 'a,c', '4.2': 'b,c' };
+const CHART =
+  INPUT +
+  configMap('output', {
+    value: '$input.value | default "none"',
+    keys: 'keys .Values.map | sortAlpha | join ","',
+  });
+const NULLS = { files: { 'values.yaml': 'map: {a: null, c: 1}' } };
+const CHANGED = ['Change ConfigMap/output data.value'];
+
+let bed: TraceBed;
+beforeAll(async () => void (bed = await TraceBed.start()));
+afterAll(() => bed.stop());
+
+async function install(template = CHART): Promise<App> {
+  return bed.install(template, { ...NULLS, input: { value: 'one' }, values: { map: { b: null } } });
+}
+
+/** Leaves the release as another Helm would have. */
+async function storeAs(helm: string, app: App): Promise<App> {
+  await app.editStored((stored) => ({
+    ...stored,
+    apply_method: helm === '3.19' ? undefined : (stored.apply_method ?? 'csa'),
+    manifest: stored.manifest
+      .replace(SEEN[helmOfFlux()], SEEN[helm])
+      .replace(/\n+(?=---\n|$)/g, helm === '4.2' ? '\n\n' : '\n'),
+  }));
+  const patch = { data: { keys: SEEN[helm] } };
+  await bed.cluster.client({ manager: 'helm-controller' }).patch(app.ref(CONFIG_MAP, 'output'), patch);
+  return app;
+}
+
+test.concurrent(
+  "a chart with nulls is in sync when fresh, and its plan is what Flux's Helm does",
+  async () => {
+    const app = await install(KEPT_PASSWORD + CHART);
+    expect(await app.trace()).toMatchObject({ summary: [], renders: 1 });
+    await app.setInput({ value: 'two' });
+    expect(await app.trace()).toMatchObject({ summary: CHANGED, holds: [] });
+    await app.force();
+    const { data } = await bed.api.get(app.ref(CONFIG_MAP, 'output'));
+    expect(data).toEqual({ value: 'two', keys: SEEN[helmOfFlux()] });
+    expect((await app.trace()).summary).toEqual([]);
+  },
+);
+
+test.concurrent.each(['3.19', '4.1'])('a revision of Helm %s is traced with that Helm', async (helm) => {
+  const app = await storeAs(helm, await install());
+  expect(await app.trace()).toMatchObject({ summary: [], renders: 1 });
+  await app.setInput({ value: 'two' });
+  expect(await app.trace()).toMatchObject({ summary: CHANGED, holds: [] });
+});
+
+test.concurrent(
+  'an upgrade of Flux makes no release stale, but shows in the plan of one that is',
+  async () => {
+    const app = await storeAs('3.19', await install());
+    const fluxServiceAccount = { namespace: app.namespace, name: 'helm-controller' };
+    const labels = { app: 'helm-controller' };
+    const containers = [{ name: 'manager', image: 'ghcr.io/fluxcd/helm-controller:v1.6.2' }];
+    const spec = {
+      selector: { matchLabels: labels },
+      template: { metadata: { labels }, spec: { containers } },
+    };
+    await bed.api.apply(object(DEPLOYMENT, `${app.namespace}/helm-controller`, { spec }));
+    await bed.cluster.account(`${app.namespace}/helm-controller`, ALL_RIGHTS);
+
+    expect((await app.trace({ fluxServiceAccount })).summary).toEqual([]);
+    await app.setInput({ value: 'two' });
+    const { summary, plan } = await app.trace({ fluxServiceAccount });
+    expect(summary).toEqual(CHANGED);
+    expect(summarize(plan.sideEffects)).toEqual(['Change ConfigMap/output data.keys']);
+  },
+);
+
+test.concurrent.each([
+  ['3.19', 'helm3'],
+  ['4.1', 'helm4.1'],
+])('without Helm %s, the command names %s and does not call the release stale', async (helm, program) => {
+  const app = await storeAs(helm, await install());
+  const PATH = tempDir('bin');
+  for (const tool of process.platform === 'linux' ? ['helm', 'prlimit'] : ['helm'])
+    symlinkSync((await output('sh', ['-c', `command -v ${tool}`])).trim(), join(PATH, tool));
+  const env = { PATH, KUBECONFIG: bed.cluster.kubeconfig };
+  expect(await rendergate(['trace', app.id], { env })).toMatchObject({
+    code: 2,
+    stdout: expect.stringContaining(`install it on PATH as ${program}`),
+  });
+});
