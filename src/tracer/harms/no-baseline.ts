@@ -12,6 +12,7 @@ import { bodyOf, type ManifestObject, type Render } from '../render/manifest.js'
 import { anyDiffers } from '../upgrade/effects.js';
 import { unlessItFails } from '../upgrade/reproduce.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
+import { alteredAnswers } from './altered.js';
 
 /** Fields that the upgrade writes. Without paths, it adds the whole object, or without `next` removes it. */
 export interface Write {
@@ -52,29 +53,34 @@ export function dueWrites({ effects }: Upgrade): Write[] {
   );
 }
 
-/** The fields that turn empty, or become what they are with every lookup empty. A chart that fails on that has no defaults. */
+/**
+ * The fields that turn empty, or become what they are with every lookup empty and stay so when the inputs are altered.
+ * A chart that fails without its inputs has no defaults.
+ */
 async function defaultsIn(
   writes: readonly Write[],
   onlyLists: boolean,
-  { whatIf }: Upgrade,
+  { whatIf, lookups }: Upgrade,
 ): Promise<Write[]> {
-  const empty = writes.length > 0 ? await whatIf('empty') : undefined;
-  const defaults = new Map(empty?.objects.map((object) => [object.id, object]));
-  return writes.flatMap((write) => {
-    const { stored, next } = write;
-    if (next === undefined || stored === undefined) return next && defaults.has(next.id) ? write : [];
-    const [old, now, byDefault] = [stored, next, defaults.get(next.id)].map(
-      (object) => object && bodyOf(object),
-    );
-    const paths = write.paths.filter((path) => {
-      const [before, after] = [valueAt(old, path), valueAt(now, path)];
-      // A key that goes with a member of a list is waited for instead.
-      if (after === undefined || after === '')
-        return asText(before) !== '' && !(after === undefined && onlyLists);
-      return byDefault !== undefined && hasSameChange(before, after, valueAt(byDefault, path));
+  const asIn = (render: Render | undefined, suspects: readonly Write[]): Write[] => {
+    const byId = new Map(render?.objects.map((object) => [object.id, object]));
+    return suspects.flatMap((write) => {
+      const { stored, next } = write;
+      if (next === undefined || stored === undefined) return next && byId.has(next.id) ? write : [];
+      const [old, now, other] = [stored, next, byId.get(next.id)].map((object) => object && bodyOf(object));
+      const paths = write.paths.filter((path) => {
+        const [before, after] = [valueAt(old, path), valueAt(now, path)];
+        // A key that goes with a member of a list is waited for instead.
+        if (after === undefined || after === '')
+          return asText(before) !== '' && !(after === undefined && onlyLists);
+        return other !== undefined && hasSameChange(before, after, valueAt(other, path));
+      });
+      return paths.length > 0 ? { ...write, paths } : [];
     });
-    return paths.length > 0 ? { ...write, paths } : [];
-  });
+  };
+  const asIfEmpty = asIn(writes.length > 0 ? await whatIf('empty') : undefined, writes);
+  const altered = asIfEmpty.length > 0 ? await whatIf(alteredAnswers(lookups)) : undefined;
+  return altered ? asIn(altered, asIfEmpty) : asIfEmpty;
 }
 
 /** Whether `other` has the new value or, since several inputs may share a text, the words that are new in one of its lines. */

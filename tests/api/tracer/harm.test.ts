@@ -142,7 +142,7 @@ describe('FallBack holds a force that would follow the loss of', () => {
     const app = await without(secret('copy', { password: password('changeme') }), {
       data: { password: null },
     });
-    await expectHold(app, 'FallBack', /data.password of Secret\/copy .* a value of an input is gone/);
+    await expectHold(app, 'FallBack', /data.password of Secret\/copy .* the cause is unknown/);
   });
 
   test.concurrent('one of two inputs that share a line', async () => {
@@ -244,7 +244,7 @@ describe('a looked-up list', () => {
     const baseline: Json = await app.trace();
     await bed.api.delete(app.ref(WIDGET, 'c'));
     for (const traced of [await app.trace({ baseline }), await app.trace()])
-      expect([traced.holds, traced.shrunk]).toEqual([[], [2]]);
+      expect([traced.holds, traced.shrunk!.length]).toEqual([[], 1]);
     await bed.api.applyAll([app.ref(WIDGET, 'd'), app.ref(WIDGET, 'e')]);
     expect((await app.trace({ baseline })).shrunk).toEqual([]);
   });

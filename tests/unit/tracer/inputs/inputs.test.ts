@@ -1,5 +1,8 @@
 import { expect, test } from '@jest/globals';
-import { changesSince, inputsOf } from '../../../../src/tracer/inputs/inputs.js';
+import fc from 'fast-check';
+import { fieldsOf, lostFields, putBack } from '../../../../src/tracer/inputs/fields.js';
+import { causesSince, inputsOf } from '../../../../src/tracer/inputs/inputs.js';
+import { lossesOf } from '../../../../src/tracer/inputs/losses.js';
 import type { Json } from '../../../support/api.js';
 
 const LIST = { apiGroup: '', kind: 'ConfigMap', namespace: 'a' };
@@ -13,28 +16,42 @@ const many = (...names: string[]) =>
   inputsOf([{ query: LIST, objects: names.map((name) => item(name)) }], new Set(['ConfigMap/a/own']));
 
 test.each([
-  ['is written to no effect', one(item('in', { a: '1' })), one(item('in', { a: '1' }, '2')), [], false, []],
-  ['has another value', one(item('in', { a: '1' })), one(item('in', { a: '2' })), ['changed'], false, []],
-  ['loses a value', one(item('in', { a: '1' })), one(item('in', { a: '' })), ['changed'], true, []],
-  ['is deleted', one(item('in', { a: '1' })), one(), ['deleted'], true, []],
-  ['is created', one(), one(item('in', { a: '1' })), ['created'], false, []],
-  ['is a list that grows', many('a'), many('a', 'b'), ['changed'], false, []],
-  ['is a list that shrinks', many('a', 'b', 'c'), many('a', 'b'), ['changed'], false, [2]],
-  ['is a list with one member replaced', many('a', 'b'), many('a', 'c'), ['changed'], false, []],
-  ['is a list that is emptied', many('a'), many(), ['changed'], true, []],
-  ["is a list that loses one of the release's own", many('a', 'own'), many('a'), [], false, []],
-])('an input that %s', (_, before, after, changes, lost, shrunk) => {
-  const found = changesSince(before, after);
-  expect([found.causes.map(({ change }) => change), found.lost, found.shrunk]).toEqual([
-    changes,
-    lost,
-    shrunk,
-  ]);
+  ['is written to no effect', one(item('in', { a: '1' })), one(item('in', { a: '1' }, '2')), [], []],
+  ['has another value', one(item('in', { a: '1' })), one(item('in', { a: '2' })), ['changed'], []],
+  ['loses a value', one(item('in', { a: '1' })), one(item('in', { a: '' })), ['changed'], ['value']],
+  ['is deleted', one(item('in', { a: '1' })), one(), ['deleted'], ['object']],
+  ['is created', one(), one(item('in', { a: '1' })), ['created'], []],
+  ['is a list that grows', many('a'), many('a', 'b'), ['changed'], []],
+  ['is a list that shrinks', many('a', 'b', 'c'), many('a', 'b'), ['changed'], ['member']],
+  ['is a list with one member replaced', many('a', 'b'), many('a', 'c'), ['changed'], ['member']],
+  ['is a list that is emptied', many('a'), many(), ['changed'], ['member']],
+  ["is a list that loses one of the release's own", many('a', 'own'), many('a'), [], []],
+])('an input that %s', async (_, before, after, changes, losses) => {
+  expect(causesSince(await before, await after).map(({ change }) => change)).toEqual(changes);
+  expect(lossesOf(await before, await after).map(({ type }) => type)).toEqual(losses);
 });
 
-test("a Secret's version is not derived from its data", () => {
-  const version = (password: string, resourceVersion: string) =>
-    [...one(item('in', { password }, resourceVersion), 'Secret').values()][0]!.input.version;
-  expect(version('a', '1')).toBe(version('b', '1'));
-  expect(version('a', '1')).not.toBe(version('a', '2'));
+test("a Secret's version is not derived from its data", async () => {
+  const version = async (password: string, resourceVersion: string) =>
+    [...(await one(item('in', { password }, resourceVersion), 'Secret')).values()][0]!.input.version;
+  expect(await version('a', '1')).toBe(await version('b', '1'));
+  expect(await version('a', '1')).not.toBe(await version('a', '2'));
+});
+
+test('putting back what an object has lost leaves nothing lost, and keeps every value that it has now', () => {
+  const data = fc.dictionary(fc.constantFrom('a', 'ab', 'a.b', 'c'), fc.constantFrom('', 'x', 'y'));
+  const object = fc.record(
+    { data, spec: fc.record({ items: fc.array(fc.constant({ ip: '1' }), { maxLength: 3 }), data }) },
+    { requiredKeys: [] },
+  );
+  fc.assert(
+    fc.property(object, object, (old, now: Json) => {
+      const lost = lostFields(fieldsOf(old), fieldsOf(now)).map(({ path }) => path);
+      const restored: Json = putBack(old, now, lost);
+      expect(lostFields(fieldsOf(old), fieldsOf(restored))).toEqual([]);
+      for (const [key, value] of Object.entries(now.data ?? {}))
+        if (value) expect(restored.data[key]).toBe(value);
+    }),
+    { seed: 1, numRuns: 300 },
+  );
 });

@@ -4,9 +4,10 @@ import { basisOf } from '../../../../src/domain/trace/basis.js';
 import type { Conclusion, Urgency } from '../../../../src/domain/trace/finding.js';
 import { DEFAULT_POLICY } from '../../../../src/domain/trace/policy.js';
 import type { Reader } from '../../../../src/domain/reads.js';
+import { queryId } from '../../../../src/domain/trace/query.js';
 import { checkFinding } from '../../../../src/gates/cluster-gate/trace-check.js';
-import { inputsOf } from '../../../../src/tracer/inputs/inputs.js';
 import { Backoff } from '../../../../src/tracer/worker/backoff.js';
+import { oldContent } from '../../../../src/tracer/worker/baselines.js';
 import { History } from '../../../../src/tracer/worker/history.js';
 import { Vocabulary } from '../../../../src/tracer/load/vocabulary.js';
 import type { Json } from '../../../support/api.js';
@@ -33,7 +34,7 @@ const READY = [{ type: 'Ready', status: 'True' }];
 
 /** One release with one input, its history, and its gate. The chart names `address` and `phase`. */
 class Story {
-  readonly history = new History();
+  readonly history = new History({} as Json, oldContent());
   readonly backoff = new Backoff();
   query: Json = WIDGET;
   release: Json = {
@@ -73,11 +74,16 @@ class Story {
       conclusion: { ...conclusion, revision },
       lookups,
       vocabulary,
-      inputs: inputsOf(lookups, new Set()),
+      inputs: new Map([
+        [
+          queryId(this.query),
+          { own: false, members: [], input: { ...this.query, version: JSON.stringify(this.input) } },
+        ],
+      ]),
       ...more,
     };
     this.now = Math.max(this.now, this.backoff.notBefore(occasion));
-    const result = this.history.record(this.release, revision, trace, isNoise, this.now);
+    const result = this.history.record(this.release, trace, isNoise, this.now);
     this.backoff.record(occasion, result === 'same', this.now, this.now);
     return this;
   }
@@ -120,19 +126,19 @@ describe('a finding', () => {
 
   test('waits for a list that has shrunk, and again after each further loss', () => {
     const story = new Story();
-    const settlesAt = (now: number, shrunk: number[]) => (
+    const settlesAt = (now: number, shrunk: string[]) => (
       (story.now = now),
       story
         .write({ address: String(now) })
         .trace(CHANGED, { shrunk })
         .check().plan.settlesAt
     );
-    expect([settlesAt(1000, [2]), settlesAt(2000, [2]), settlesAt(3000, [1]), settlesAt(4000, [])]).toEqual([
-      301_000,
-      301_000,
-      303_000,
-      undefined,
-    ]);
+    expect([
+      settlesAt(1000, ['a']),
+      settlesAt(2000, ['a']),
+      settlesAt(3000, ['a', 'b']),
+      settlesAt(4000, []),
+    ]).toEqual([301_000, 301_000, 303_000, undefined]);
   });
 
   test('outlasts a routine reconcile, which only puts off the next trace', () => {

@@ -1,0 +1,214 @@
+/** A release for table tests of the tracer's decisions: its chart is a function, and its cluster a list of objects. */
+import { parseHelmSettings } from '../../../src/domain/helm-settings.js';
+import { refId } from '../../../src/domain/refs.js';
+import { describeHarm } from '../../../src/domain/trace/harms.js';
+import { planOf } from '../../../src/domain/trace/holds.js';
+import { DEFAULT_POLICY, type TracePolicy } from '../../../src/domain/trace/policy.js';
+import { queryId } from '../../../src/domain/trace/query.js';
+import { TraceFailure } from '../../../src/domain/trace/failure.js';
+import { asServed } from '../../../src/tracer/dry-run/compare-live.js';
+import { groupOf } from '../../../src/tracer/load/api-request.js';
+import { Vocabulary } from '../../../src/tracer/load/vocabulary.js';
+import { assessDeployed, inputsFor } from '../../../src/tracer/plan/assessment.js';
+import { overridden } from '../../../src/tracer/render/answers.js';
+import { readObject } from '../../../src/tracer/render/manifest.js';
+import type { Json } from '../../support/api.js';
+
+/** What a template can ask. `get` and `list` take a kind as `v1/ConfigMap`, and `data` decodes that of a Secret. */
+export interface Helm {
+  get(type: string, name: string): Json;
+  list(type: string): Json[];
+  data(kind: 'ConfigMap' | 'Secret', name: string): Json;
+  has(group: string): boolean;
+  required<T>(value: T): T;
+  randAlphaNum(): string;
+  isUpgrade: boolean;
+  revision: number;
+}
+
+/** It gives the objects and hooks, among which anything falsy is left out. */
+export type Chart = (helm: Helm) => Json[];
+
+const NAMESPACE = 'shop';
+
+export function thing(type: string, name: string, { metadata, ...body }: Json = {}): Json {
+  const at = type.lastIndexOf('/');
+  return {
+    apiVersion: type.slice(0, at),
+    kind: type.slice(at + 1),
+    metadata: { name, ...metadata },
+    ...body,
+  };
+}
+
+export const configMap = (name: string, data: Json = {}, metadata?: Json) =>
+  thing('v1/ConfigMap', name, { data, metadata });
+
+export function secret(name: string, plain: Record<string, string> = {}, metadata?: Json): Json {
+  const data = Object.fromEntries(Object.entries(plain).map(([key, value]) => [key, btoa(value)]));
+  return thing('v1/Secret', name, { data, metadata });
+}
+
+const refOf = ({ apiVersion, kind, metadata }: Json) => ({
+  apiGroup: groupOf(apiVersion),
+  kind,
+  namespace: NAMESPACE,
+  name: metadata.name,
+});
+
+export class World {
+  readonly cluster = new Map<string, Json>();
+  /** The API groups that `has` finds. */
+  readonly groups = new Set<string>();
+  stored: Json = { objects: [], hooks: [] };
+  revision = 0;
+  renders = 0;
+  /** Seconds. Each write takes two. */
+  private clock = 0;
+  private deployedAt = 0;
+
+  private constructor(
+    public chart: Chart,
+    private readonly spec: Json,
+  ) {}
+
+  static async install(chart: Chart, inputs: Json[] = [], spec: Json = {}): Promise<World> {
+    return new World(chart, spec).put(...inputs).upgrade();
+  }
+
+  /** Creates or replaces objects. */
+  put(...objects: Json[]): this {
+    for (const object of objects) {
+      const id = refId(refOf(object));
+      const { uid = `uid-${this.clock}`, creationTimestamp = new Date(this.clock * 1000).toISOString() } =
+        this.cluster.get(id)?.metadata ?? {};
+      const resourceVersion = String((this.clock += 2));
+      this.cluster.set(id, {
+        ...object,
+        metadata: { ...object.metadata, namespace: NAMESPACE, uid, creationTimestamp, resourceVersion },
+      });
+    }
+    return this;
+  }
+
+  delete(...objects: Json[]): this {
+    for (const object of objects) this.cluster.delete(refId(refOf(object)));
+    return this;
+  }
+
+  /** Does what Flux would, without hooks. */
+  async upgrade(): Promise<this> {
+    const next = await this.render(
+      { mode: this.revision === 0 ? 'install' : { upgradeTo: this.revision + 1 } },
+      new Map(),
+    );
+    for (const { id, kept } of this.stored.objects)
+      if (!kept && !next.objects.some((other: Json) => other.id === id)) this.cluster.delete(id);
+    this.deployedAt = this.clock * 1000;
+    this.put(...next.objects.map(asServed));
+    this.stored = next;
+    this.revision++;
+    return this;
+  }
+
+  /** Its dry run is skipped, so a plan goes by the live objects alone. `more` replaces parts of it. */
+  subject(more: Json = {}): Json {
+    const lookups = new Map<string, Json>();
+    const vocabulary = new Vocabulary();
+    const groups = [...String(this.chart).matchAll(/\bhas\(['"](.*?)['"]/g)].map(
+      ([, group]) => `APIVersions.Has "${group}/v1"`,
+    );
+    vocabulary.add(`lookup ${groups.join(' ')} ${this.chart}`);
+    const absent = new Set(
+      this.stored.objects.map(({ id }: Json) => id).filter((id: string) => !this.cluster.has(id)),
+    );
+    return {
+      ...{ vocabulary, absent, action: 'upgrade', stored: this.stored, comingGroups: [], observer: {} },
+      settings: parseHelmSettings({
+        metadata: { namespace: NAMESPACE, name: 'app' },
+        spec: this.spec,
+      } as Json),
+      release: {
+        ...{ name: 'app', namespace: NAMESPACE, revision: this.revision, deployedAt: this.deployedAt },
+        ...{ applyMethod: 'ssa', bytes: Buffer.from('stored') },
+        mode: this.revision > 1 ? { upgradeTo: this.revision } : 'install',
+      },
+      answers: {
+        get lookups() {
+          return [...lookups.values()];
+        },
+      },
+      log: { dependOn() {}, dependOnContent() {} },
+      dryRun: {
+        run: async (applied: Json[], others: Json[]) => ({
+          objects: new Map([...applied, ...others].map(({ id }) => [id, { now: this.cluster.get(id) }])),
+          skipped: 'there is no server',
+        }),
+      },
+      render: (variation: Json) => (this.renders++, this.render(variation, lookups)),
+      isServed: async ({ apiGroup }: Json) => !apiGroup.includes('.') || this.groups.has(apiGroup),
+      terminating: async () => [],
+      previous: async () => undefined,
+      ...more,
+    };
+  }
+
+  /** The result serves as a later trace's `baseline`. `holds` are as `Code: what would happen`, without the namespace. */
+  async trace(more: Json = {}, policy: Partial<TracePolicy> = {}) {
+    const subject = this.subject(more);
+    const assessment = await assessDeployed(subject, more.alwaysPlan);
+    const { conclusion } = assessment;
+    const plan =
+      conclusion.state === 'stale' ? planOf(conclusion, { ...DEFAULT_POLICY, ...policy }) : undefined;
+    return {
+      ...assessment,
+      plan,
+      state: conclusion.state,
+      inputs: await inputsFor(subject),
+      summary: (plan?.changes ?? [])
+        .map(({ action, kind, name, fields }) => [action, `${kind}/${name}`, ...fields].join(' '))
+        .sort(),
+      holds: (plan?.holds ?? []).map(
+        (hold) => `${hold.code}: ${describeHarm(hold).replaceAll(`${NAMESPACE}/`, '')}`,
+      ),
+    };
+  }
+
+  private async render({ mode, overrides }: Json, lookups: Map<string, Json>): Promise<Json> {
+    const find = (type: string, name?: string): Json[] => {
+      const query = { ...refOf(thing(type, '')), name };
+      const all = [...this.cluster].sort(([a], [b]) => (a < b ? -1 : 1));
+      const objects = all.flatMap(([id, object]) =>
+        (name ? id === queryId(query) : id.startsWith(queryId(query))) ? object : [],
+      );
+      if (overrides) return [...overridden({ query, objects }, overrides)];
+      if (!lookups.has(queryId(query))) lookups.set(queryId(query), { query, objects });
+      return objects;
+    };
+    const documents = this.chart({
+      get: (type, name) => find(type, name)[0],
+      list: (type) => find(type),
+      data: (kind, name) =>
+        Object.fromEntries(
+          Object.entries<string>(find(`v1/${kind}`, name)[0]?.data ?? {}).map(([key, value]) => [
+            key,
+            kind === 'Secret' ? atob(value) : value,
+          ]),
+        ),
+      has: (group) => this.groups.has(group) && !overrides?.groups?.has(group),
+      required: (value) => {
+        if (!value) throw new TraceFailure('RenderFailed', 'the chart calls fail or required', 'lasting');
+        return value;
+      },
+      randAlphaNum: () => crypto.randomUUID().replaceAll('-', 'x'),
+      isUpgrade: mode !== 'install',
+      revision: mode.upgradeTo ?? 1,
+    });
+    const answers = {
+      resource: async (_: string, kind: string) => ({ kind, plural: kind, namespaced: true }),
+    };
+    const read = (document: Json) => readObject(document, { name: 'app', namespace: NAMESPACE, answers });
+    const found: Json[] = await Promise.all(documents.filter(Boolean).map(read));
+    return { objects: found.filter(({ events }) => !events), hooks: found.filter(({ events }) => events) };
+  }
+}
