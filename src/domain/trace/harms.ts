@@ -89,6 +89,13 @@ const HARMS = {
     text: ({ fields, detail }) => `the upgrade would fail: the API server refuses ${fields} (${detail})`,
     remedy: 'change the input back, or remove what is in the way',
   },
+  HookExists: {
+    liftedBy: 'nothing',
+    reason: 'WouldFail',
+    text: ({ object }) =>
+      `the upgrade would fail: the hook ${object} exists, and its delete policy leaves it in place`,
+    remedy: 'delete it',
+  },
   NotOwned: {
     liftedBy: 'nothing',
     reason: 'WouldFail',
@@ -102,6 +109,11 @@ const HARMS = {
         ? `the upgrade would leave ${fields} empty or at a default: ${detail}`
         : `the upgrade would fall back to the chart's default for ${fields}: ${detail}`,
   },
+  OverwriteCRD: {
+    liftedBy: 'allow',
+    text: ({ fields }) =>
+      `Flux would overwrite ${fields} with the version in the chart's crds/ (upgrade.crds: Skip prevents that)`,
+  },
   Regenerate: { liftedBy: 'allow', text: ({ fields }) => `the upgrade would regenerate ${fields}` },
   Remove: { liftedBy: 'allow', text: ({ object }) => `the upgrade would remove ${object}` },
   Overwrite: {
@@ -110,6 +122,15 @@ const HARMS = {
       hasPaths
         ? `the upgrade would overwrite ${fields}, which ${detail} set`
         : `the upgrade would adopt ${fields}, which does not belong to the release`,
+  },
+  ReplaceHookObject: {
+    liftedBy: 'allow',
+    text: ({ object, detail }) => `the upgrade would delete and recreate the hook ${object}, and ${detail}`,
+  },
+  CreateCRD: {
+    liftedBy: 'allow',
+    text: ({ object }) =>
+      `Flux would create ${object} from the chart's crds/, which the install skipped (upgrade.crds: Skip prevents that)`,
   },
   RunNewHook: {
     liftedBy: 'allow',

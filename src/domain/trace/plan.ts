@@ -62,6 +62,8 @@ export interface Forecast extends Upgrade {
   readonly state: 'stale';
   readonly unserved: readonly Kind[];
   readonly harms: readonly Harm[];
+  /** Of the objects that it removes, the Jobs and Pods that have finished. */
+  readonly finished?: readonly Ref[];
   /** When a looked-up list got shorter, if it has not been as long since. */
   readonly shrunkAt?: number;
 }

@@ -1,7 +1,7 @@
 import { buffer } from 'node:stream/consumers';
 import pLimit from 'p-limit';
-import { isRecord, parseJson } from '../../domain/json.js';
-import { describeRef } from '../../domain/refs.js';
+import { arrayAt, isRecord, parseJson } from '../../domain/json.js';
+import { describeRef, kindId, type Ref } from '../../domain/refs.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
 import { byteBudget } from '../../domain/trace/limits.js';
 import { ruleToGrant } from '../load/forbidden.js';
@@ -17,6 +17,10 @@ export interface LiveObject {
   /** Unset if the dry run was refused, or not made. */
   readonly after?: unknown;
   readonly refusal?: Refusal;
+  /** The release's account may not read it, so nobody is told whether it exists. */
+  readonly isHidden?: true;
+  /** Of a hook that is a ServiceAccount, some of the unfinished pods that run under it. */
+  readonly pods?: readonly unknown[];
 }
 
 export interface Live {
@@ -34,7 +38,10 @@ export interface Actor {
   readonly inRemote?: boolean;
 }
 
+type Address = Pick<ManifestObject, 'ref' | 'resource'>;
+
 const CONCURRENT_REQUESTS = 8;
+const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';
 
 /** Reads objects as they are, and asks the API server what an apply would make of them. It persists nothing. */
 export class DryRun {
@@ -50,19 +57,31 @@ export class DryRun {
     this.#budget = byteBudget("the release's live objects", 4 * space.limits.releaseBytes);
   }
 
+  /** Those that the release's account may read. What we tell of any other would be news to the release's owner. */
+  async readable(objects: readonly Address[]): Promise<Ref[]> {
+    const hidden = new Set<Address>();
+    await this.#each(this.#account() === undefined ? [] : objects, async (object) => {
+      if ((await this.#read(object, { accept: METADATA_ONLY })).isHidden) hidden.add(object);
+    });
+    return objects.filter((object) => !hidden.has(object)).map(({ ref }) => ref);
+  }
+
   /** `others` are only read. `comingNamespaces` do not exist yet, so nothing in them can be tried. */
   async run(all: Manifest, others: Manifest, comingNamespaces: readonly string[] = []): Promise<Live> {
     const applied = all.filter(({ ref }) => !comingNamespaces.includes(ref.namespace ?? ''));
     const objects = new Map<string, LiveObject>();
     await this.#each([...applied, ...others], async (object) => {
-      objects.set(object.id, { now: await this.#read(object) });
+      const found = await this.#read(object);
+      const isHookAccount =
+        'events' in object && kindId(object.ref) === 'ServiceAccount' && found.now !== undefined;
+      objects.set(object.id, isHookAccount ? { ...found, pods: await this.#podsOf(object) } : found);
     });
     const created = applied.filter(({ id }) => objects.get(id)?.now === undefined);
     const awaited = created.map(({ ref }) => ref.name);
     let skipped: string | undefined;
     let denied = false;
     await this.#each(applied, async (object) => {
-      if (denied) return;
+      if (denied || objects.get(object.id)?.isHidden) return;
       const { status, body } = await this.#apply(object);
       const answer = readAnswer(status, this.actor.inRemote ? withoutReason(body) : body, awaited);
       const set = (found: LiveObject): unknown =>
@@ -99,7 +118,15 @@ export class DryRun {
     return this.actor.user ?? (this.actor.inRemote ? "the kubeconfig's user" : 'this user');
   }
 
-  async #each(objects: Manifest, work: (object: ManifestObject) => Promise<unknown>): Promise<void> {
+  /** The account that Flux reads as, unless that is its own. */
+  #account(): string | undefined {
+    return this.actor.isFluxIdentity ? this.actor.user : undefined;
+  }
+
+  async #each<Each extends Address>(
+    objects: readonly Each[],
+    work: (object: Each) => Promise<unknown>,
+  ): Promise<void> {
     const served = objects.filter(({ resource }) => resource !== undefined);
     try {
       await Promise.all(served.map((object) => this.#limit(work, object)));
@@ -108,16 +135,38 @@ export class DryRun {
     }
   }
 
-  async #read(object: ManifestObject): Promise<unknown> {
+  async #read(object: Address, headers = {}): Promise<LiveObject> {
     const purpose = `read ${describeRef(object.ref)}`;
-    const { status, body } = await this.#exchange(
-      purpose,
-      this.ports.get(pathOf(object), {}, this.space.signal),
-    );
-    if (status === 403)
-      throw new TraceFailure('Forbidden', `cannot ${purpose}: forbidden${ruleToGrant(pathOf(object))}`);
+    const { status, body } = await this.#get(purpose, pathOf(object), headers);
+    if (
+      status === 403 &&
+      this.#account() !== undefined &&
+      readAnswer(status, body, []).type !== 'cannot-impersonate'
+    )
+      return { isHidden: true, refusal: { reason: `Forbidden to ${this.#who()}`, fields: [] } };
+    if (status === 403) {
+      const remedy =
+        this.#account() === undefined ? ruleToGrant(pathOf(object)) : `; grant impersonate on ${this.#who()}`;
+      throw new TraceFailure('Forbidden', `cannot ${purpose}: forbidden${remedy}`);
+    }
     if (status !== 200 && status !== 404) throw answered(purpose, status);
-    return status === 200 ? body : undefined;
+    return { now: status === 200 ? body : undefined };
+  }
+
+  /** Without the right to list pods, only the release's own workloads are known to use the account. */
+  async #podsOf({ ref }: Address): Promise<readonly unknown[]> {
+    const purpose = `list the pods of ${describeRef(ref)}`;
+    const selector = `spec.serviceAccountName=${ref.name},status.phase!=Succeeded,status.phase!=Failed`;
+    const path = `/api/v1/namespaces/${ref.namespace ?? ''}/pods?limit=20&fieldSelector=${encodeURIComponent(selector)}`;
+    const { status, body } = await this.#get(purpose, path);
+    if (status !== 200 && status !== 403) throw answered(purpose, status);
+    return arrayAt(body, 'items');
+  }
+
+  #get(purpose: string, path: string, headers = {}): Promise<{ status: number; body: unknown }> {
+    const user = this.#account();
+    const sent = { ...headers, ...(user !== undefined && { 'impersonate-user': user }) };
+    return this.#exchange(purpose, this.ports.get(path, sent, this.space.signal));
   }
 
   #apply(object: ManifestObject): Promise<{ status: number; body: unknown }> {
@@ -155,7 +204,7 @@ function withOwnFields({ reason, fields }: Refusal, { applied }: ManifestObject)
   };
 }
 
-function pathOf({ ref, resource }: ManifestObject): string {
+function pathOf({ ref, resource }: Address): string {
   const { apiVersion = '', plural = '' } = resource ?? {};
   const within = ref.namespace === undefined ? '' : `/namespaces/${ref.namespace}`;
   return `/${ref.apiGroup === '' ? 'api' : 'apis'}/${apiVersion}${within}/${plural}/${encodeURIComponent(ref.name)}`;

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { DriftRule } from '../../domain/helm-settings.js';
 import { field, isRecord, stringAt } from '../../domain/json.js';
-import { contains, type Path } from '../../domain/paths.js';
+import { contains, valueAt, type Path } from '../../domain/paths.js';
 import { matchesLabels, parseSelector } from '../../domain/selectors.js';
 import { hasTwoWayPatch } from '../../flux/built-in-kinds.js';
 import type { ManifestObject } from '../render/manifest.js';
-import { asServed } from './compare-live.js';
+import { asServed, unappliedPaths } from './compare-live.js';
 import type { LiveObject } from './dry-run.js';
 import { foreignFields } from './managed-fields.js';
 
@@ -44,6 +44,16 @@ export function overwritesOf(
           (after === undefined || !isDeepStrictEqual(live, result)) &&
           !(patchesChangesOnly && isDeepStrictEqual(old, wanted));
     return undone ? [{ manager, path, isDrift: old !== undefined }] : [];
+  });
+}
+
+/** The manifest's fields that someone has removed from the live object, and that the upgrade would put back. */
+export function removedFieldsOf(live: LiveObject, next: ManifestObject, method: ApplyMethod): Path[] {
+  if (method === 'client-side' && hasTwoWayPatch(next.ref)) return [];
+  return unappliedPaths(live).filter((path) => {
+    const [now, wanted] = [live.now, asServed(next)].map((object) => valueAt(object, path));
+    const isShorter = Array.isArray(now) && Array.isArray(wanted) && now.length < wanted.length;
+    return wanted !== undefined && (now === undefined || isShorter);
   });
 }
 

@@ -1,5 +1,7 @@
+import { runsToCompletion } from '../../domain/inventory.js';
 import { arrayAt, field, numberAt, stringAt } from '../../domain/json.js';
-import { kindId, type Kind } from '../../domain/refs.js';
+import { kindId, type Kind, type Ref } from '../../domain/refs.js';
+import type { Dependency } from '../../domain/trace/finding.js';
 
 /** Whether an object plainly is not what Helm waits for. Where that cannot be told, it counts as ready. */
 export function isUnready(kind: Kind, object: unknown): boolean {
@@ -16,11 +18,14 @@ export function isUnready(kind: Kind, object: unknown): boolean {
     case 'Deployment.apps':
       // The old pods stay available while the new ones fail to start.
       return (
-        lacks(replicas, 'updatedReplicas', 'availableReplicas') ||
-        (numberAt(status, 'replicas') ?? 0) > replicas
+        field(object, 'spec', 'paused') !== true &&
+        (lacks(replicas, 'updatedReplicas', 'availableReplicas') ||
+          (numberAt(status, 'replicas') ?? 0) > replicas)
       );
     case 'StatefulSet.apps':
-      return lacks(replicas, 'readyReplicas');
+      return (
+        stringAt(object, 'spec', 'updateStrategy', 'type') !== 'OnDelete' && lacks(replicas, 'readyReplicas')
+      );
     case 'DaemonSet.apps':
       return lacks(
         numberAt(status, 'desiredNumberScheduled') ?? 0,
@@ -32,6 +37,20 @@ export function isUnready(kind: Kind, object: unknown): boolean {
     case 'PersistentVolumeClaim':
       return stringAt(status, 'phase') !== 'Bound';
     default:
-      return has('Ready', 'False');
+      return has('Ready', 'False') && !hasFinished(kind, object);
   }
+}
+
+/** Outdates a trace once `isStill` no longer holds for the object, however often its status changes until then. */
+export function dependencyOn(ref: Ref, isStill: (kind: Kind, object: unknown) => boolean): Dependency {
+  return { ...ref, version: '', recheck: ([now]) => (isStill(ref, now) ? 'current' : 'outdated') };
+}
+
+/** Whether a Job or a Pod has come to its end, well or badly. */
+export function hasFinished(kind: Kind, object: unknown): boolean {
+  const conditions = arrayAt(object, 'status', 'conditions').filter(
+    (each) => field(each, 'status') === 'True',
+  );
+  const states = [field(object, 'status', 'phase'), ...conditions.map((each) => field(each, 'type'))];
+  return runsToCompletion(kind) && ['Complete', 'Succeeded', 'Failed'].some((end) => states.includes(end));
 }

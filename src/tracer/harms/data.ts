@@ -6,25 +6,27 @@ import { lookupOf } from '../inputs/inputs.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import { bodyOf, RESOURCE_POLICY, type ManifestObject } from '../render/manifest.js';
 import { isDataKind } from './data-kinds.js';
+import { replacedHooks } from './hook-objects.js';
 import { renderedOnlyWhileAbsent } from './once.js';
 
 /** An object would be created again: it was deleted, takes another name, or is a hook. That loses data if it stands for some. */
 export async function recreatesData(upgrade: Upgrade): Promise<Harm[]> {
-  const { effects, hooks, live } = upgrade;
-  const harm = (object: Ref, isData: boolean): Harm => ({
-    code: 'RecreateData',
-    object,
-    ...(!isData && { ifDataKind: true }),
-  });
-  const recreated = effects.flatMap(({ action, lineage: { ref, stored, next } }) =>
-    stored && next && (action === 'Restore' || stored.id !== next.id) ? harm(ref, standsForData(next)) : [],
+  const recreated = upgrade.effects.flatMap(({ action, lineage: { ref, stored, next } }) =>
+    stored && next && (action === 'Restore' || stored.id !== next.id) ? recreationOf({ ...next, ref }) : [],
   );
-  const replacedHooks = hooks.filter(({ hook }) => live.objects.get(hook.id)?.now !== undefined);
   const others = [
     ...(await renderedOnlyWhileAbsent(upgrade, ({ ref }) => !sameKind(ref, SECRET))),
-    ...replacedHooks,
+    ...replacedHooks(upgrade),
   ];
-  return [...recreated, ...others.map(({ ref }) => harm(ref, isDataKind(ref)))];
+  return [...recreated, ...others.map(({ ref }) => harmOf(ref, isDataKind(ref)))];
+}
+
+export function recreationOf(object: ManifestObject): Harm {
+  return harmOf(object.ref, standsForData(object));
+}
+
+function harmOf(object: Ref, isData: boolean): Harm {
+  return { code: 'RecreateData', object, ...(!isData && { ifDataKind: true }) };
 }
 
 /** The chart renders an object only while it is absent, so each upgrade would delete it or bring it back. */
@@ -34,7 +36,7 @@ export function deletesInput({ effects, lookups }: Upgrade): Harm[] {
     .map(({ lineage }) => ({ code: 'WouldDeleteInput', object: lineage.ref }));
 }
 
-export function standsForData(object: ManifestObject): boolean {
+function standsForData(object: ManifestObject): boolean {
   const { ref } = object;
   const body = bodyOf(object);
   const annotation = (key: string): string => stringAt(body, 'metadata', 'annotations', key) ?? '';

@@ -59,8 +59,8 @@ export function notServed({ unserved }: Upgrade): Harm[] {
 
 /** The API server refuses an object, or would if it could be asked. */
 export function refused(upgrade: Upgrade): Harm[] {
-  const { lineages, live } = upgrade;
-  return lineages.flatMap((lineage): Harm[] => {
+  const { lineages, crds, live } = upgrade;
+  return [...crds, ...lineages].flatMap((lineage): Harm[] => {
     const found = live.objects.get(lineage.next?.id ?? '');
     if (found === undefined || found.after !== undefined) return [];
     const immutable = found.now === undefined ? [] : immutableChanges(upgrade, lineage, found.now);
@@ -78,10 +78,12 @@ export function refused(upgrade: Upgrade): Harm[] {
 }
 
 /** The dry run is a server-side apply on the cluster as it is now, and Helm's own request may be something else. */
-function appliesToHelm(upgrade: Upgrade, lineage: Lineage, { now, refusal }: LiveObject): boolean {
+function appliesToHelm(upgrade: Upgrade, lineage: Lineage, { now, refusal, isHidden }: LiveObject): boolean {
+  // Helm reads each object before it writes it.
+  if (isHidden) return true;
   if (refusal === undefined || hasNewSchema(upgrade, lineage)) return false;
   const method = applyMethodOf(upgrade.subject);
-  const effects = upgrade.effects.filter((effect) => effect.lineage === lineage);
+  const effects = upgrade.effects.filter((effect) => effect.lineage.next === lineage.next);
   // Helm sends no patch for an object that stays as it is.
   if (method === 'client-side' && effects.length === 0) return false;
   if (refusal.reason === DUPLICATES) return method === 'server-side';

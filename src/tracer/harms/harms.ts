@@ -1,7 +1,9 @@
 import type { Harm } from '../../domain/trace/harms.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
+import { writesCrds } from './crds.js';
 import { deletesInput, recreatesData } from './data.js';
 import { chartChanged, namespaceTerminating, notServed, refused } from './failures.js';
+import { hookExists, replacesHookObject } from './hook-objects.js';
 import { runsNewHook } from './hooks.js';
 import { adopts, overwrites } from './overwrite.js';
 import { regenerates, regeneratesKeptSecret } from './secrets.js';
@@ -21,6 +23,9 @@ const RULES: readonly Rule[] = [
   adopts,
   overwrites,
   runsNewHook,
+  writesCrds,
+  replacesHookObject,
+  hookExists,
 ];
 
 export async function harmsOf(upgrade: Upgrade): Promise<Harm[]> {

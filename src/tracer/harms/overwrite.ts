@@ -3,15 +3,12 @@ import { formatPath } from '../../domain/paths.js';
 import { oneLine } from '../../domain/text.js';
 import type { Harm } from '../../domain/trace/harms.js';
 import { asServed, belongsTo, keepsContent } from '../dry-run/compare-live.js';
-import { isIgnoredDrift } from '../dry-run/overwrites.js';
+import { isCorrectedDrift } from '../upgrade/drift.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 
 /** Another writer's value would be undone, and Flux's drift detection would have let it be. */
-export function overwrites({ overwrites: all, subject: { correctsDrift, settings } }: Upgrade): Harm[] {
-  const lasting = all.filter(
-    ({ isDrift, path, lineage: { stored } }) =>
-      stored && !(correctsDrift && isDrift && !isIgnoredDrift(stored, path, settings.driftIgnore)),
-  );
+export function overwrites({ overwrites: all, subject }: Upgrade): Harm[] {
+  const lasting = all.filter((each) => each.lineage.stored && !isCorrectedDrift(each, subject));
   return [...groupBy(lasting, ({ lineage }) => lineage.ref)].map(([ref, fields]) => {
     const writers = oneLine([...new Set(fields.map(({ manager }) => manager))].join(' and '), 100);
     return {

@@ -4,6 +4,7 @@ import { toJson } from '../../flux/go-yaml/read.js';
 import { MIB } from '../../domain/trace/limits.js';
 import type { Workspace } from '../workspace.js';
 import type { PreparedChart } from './chart.js';
+import { bytesOf } from './crds.js';
 
 interface Kept {
   readonly chart: PreparedChart;
@@ -55,7 +56,7 @@ async function weigh(prepared: Promise<PreparedChart>): Promise<Kept> {
   const archive = await readFile(chart.path);
   const { files, metadata, values } = chart.content;
   // As objects, values take about four times their text.
-  const parsed = 4 * toJson([metadata, values]).length;
+  const parsed = 4 * toJson([metadata, values]).length + bytesOf(chart.crds);
   const bytes =
     archive.length + parsed + chart.vocabulary.size * BYTES_PER_WORD + files.size * BYTES_PER_FILE;
   return { chart, archive, bytes };

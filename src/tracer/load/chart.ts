@@ -9,6 +9,7 @@ import type { Workspace } from '../workspace.js';
 import { pack, unpacker, type Unpacker } from './archive.js';
 import { digestOf, isStoredAsWritten, type ChartContent } from '../../flux/chart-content.js';
 import { readValues } from '../../flux/values.js';
+import { CRD_TREE_FILE, readCrdTree, type CrdTree } from './crds.js';
 import { Vocabulary } from './vocabulary.js';
 
 /** All that a trace needs to know of a chart. It hangs on no release, but for the version. */
@@ -20,8 +21,7 @@ export interface PreparedChart {
   readonly version: string;
   readonly vocabulary: Vocabulary;
   readonly content: ChartContent;
-  /** The API groups of the CRDs in its `crds` folders. */
-  readonly crdGroups: readonly string[];
+  readonly crds: CrdTree;
   /** The names of its own subcharts, and a digest of all their files. */
   readonly subcharts: { readonly names: readonly string[]; readonly digest: string };
 }
@@ -33,8 +33,6 @@ const PACKED_SUBCHART = /(^|\/)charts\/[^/_.][^/]*\.tgz$/;
 const OWN_SUBCHART = /^charts\/[^/_.][^/]*\/Chart\.yaml$/;
 /** Where the maps in such a list share a key, Helm may read the file otherwise than we do. */
 const MERGES_A_LIST = /<<:\s+[[-]/;
-/** A file of CRDs may have megabytes, and is not parsed for this. */
-const CRD_GROUP = /\bgroup"?: ?["']?([a-z0-9-]+(?:\.[a-z0-9-]+)+)/g;
 /** Packaging the same chart again changes the times in it. */
 const LOCK = /(^|\/)(Chart|requirements)\.lock$/;
 
@@ -54,7 +52,7 @@ export async function prepareChart(
   if (metadata.errors.length > 0 || typeof name !== 'string' || typeof version !== 'string') {
     throw new TraceFailure('ChartUnavailable', 'the chart has no valid Chart.yaml', 'lasting');
   }
-  const learnt = await learn(filesIn(folder, unpack, space));
+  const learnt = await learn(filesIn(folder, unpack, space), space);
 
   // Flux does without a dependency that is not there, and the helm command refuses to.
   const requirements = await readDocument(join(folder, 'requirements.yaml'));
@@ -92,12 +90,13 @@ async function* filesIn(
 
 async function learn(
   chart: AsyncIterable<[string, Buffer]>,
-): Promise<Pick<PreparedChart, 'vocabulary' | 'content' | 'subcharts' | 'crdGroups'>> {
+  space: Workspace,
+): Promise<Pick<PreparedChart, 'vocabulary' | 'content' | 'subcharts' | 'crds'>> {
   const vocabulary = new Vocabulary();
   const files = new Map<string, string>();
   const parsed = new Map<string, unknown>([['values.yaml', {}]]);
   const names: string[] = [];
-  const crdGroups = new Set<string>();
+  const forCrds = new Map<string, string>();
   const subcharts = createHash('sha256');
   for await (const [name, data] of chart) {
     const text = data.toString();
@@ -105,8 +104,7 @@ async function learn(
     if (/(^|\/)values\.yaml$/.test(name)) vocabulary.addValues(text);
     else vocabulary.addTemplate(text);
 
-    if (/(^|\/)crds\//.test(name) && !name.includes('templates/'))
-      for (const [, group = ''] of text.matchAll(CRD_GROUP)) crdGroups.add(structuredClone(group));
+    if (CRD_TREE_FILE.test(name)) forCrds.set(name, text);
     if (isStoredAsWritten(name)) files.set(name, digestOf(data));
     else if (dirname(name) === '.')
       parsed.set(name, MERGES_A_LIST.test(text) ? undefined : structuredClone(readValues(text)));
@@ -122,7 +120,7 @@ async function learn(
   return {
     vocabulary,
     content,
-    crdGroups: [...crdGroups],
+    crds: await readCrdTree(forCrds, space),
     subcharts: { names, digest: subcharts.digest('base64') },
   };
 }

@@ -24,7 +24,7 @@ export interface ChartSources {
 }
 
 /** A chart for one trace. Its vocabulary is the trace's own, and has the words of the stored values too. */
-export interface Chart extends Pick<PreparedChart, 'path' | 'name' | 'version' | 'vocabulary' | 'crdGroups'> {
+export interface Chart extends Pick<PreparedChart, 'path' | 'name' | 'version' | 'vocabulary' | 'crds'> {
   /** The first few files that differ, if the artifact has the stored version but is not the chart that was stored. */
   readonly changed?: string;
   /** The artifact was built after the revision, and there is nothing to compare its subcharts with. */
@@ -80,13 +80,13 @@ export async function deployedChart(
 }
 
 function withValues(
-  { path, name, version, crdGroups, vocabulary: shared }: PreparedChart,
+  { path, name, version, crds, vocabulary: shared }: PreparedChart,
   { values, defaults }: Renderable,
   { upgrade }: HelmSettings,
 ): Chart {
   const vocabulary = new Vocabulary(shared);
   vocabulary.add(toJson([values, upgrade.preserveValues ? defaults : null]));
-  return { path, name, version, crdGroups, vocabulary };
+  return { path, name, version, crds, vocabulary };
 }
 
 function changesOf(

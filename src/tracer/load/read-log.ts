@@ -16,10 +16,14 @@ export class ReadLog {
 
   readonly dependOnHub = (dependency: Dependency): void => this.dependOn({ ...dependency, inHub: true });
 
-  /** Depends on an object's content. Where it has a generation, its status may change. */
+  /** Depends on an object's content. Where it has a generation, its status may change. Only `keep` counts among its annotations. */
   dependOnContent(ref: Ref, live: unknown): void {
     const stateOf = (metadata: unknown): string =>
-      `${stringAt(metadata, 'uid') ?? ''}/${numberAt(metadata, 'generation') ?? stringAt(metadata, 'resourceVersion') ?? ''}`;
+      [
+        stringAt(metadata, 'uid'),
+        numberAt(metadata, 'generation') ?? stringAt(metadata, 'resourceVersion'),
+        stringAt(metadata, 'annotations', 'helm.sh/resource-policy'),
+      ].join('/');
     const seen = stateOf(field(live, 'metadata'));
     this.dependOn({
       ...ref,
@@ -30,13 +34,19 @@ export class ReadLog {
   }
 }
 
-export async function readPresence(refs: readonly Ref[], cluster: LiveReader): Promise<Finding['objects']> {
+/** One of `optional` is left out if we may not read it. */
+export async function readPresence(
+  refs: readonly Ref[],
+  optional: readonly Ref[],
+  cluster: LiveReader,
+): Promise<Finding['objects']> {
   const reads = await cluster.read((reader) =>
-    refs.map((ref) => ({ ref, read: reader.get(ref, 'metadata') })),
+    [...refs, ...optional].map((ref) => ({ ref, read: reader.get(ref, 'metadata') })),
   );
-  return reads.map(({ ref, read }) => {
-    if (read.state === 'unknown') throw new TraceFailure(read.reason, read.message);
-    return { ref, state: read.state };
+  return reads.flatMap(({ ref, read }) => {
+    if (read.state !== 'unknown') return { ref, state: read.state };
+    if (read.reason === 'Forbidden' && optional.includes(ref)) return [];
+    throw new TraceFailure(read.reason, read.message);
   });
 }
 

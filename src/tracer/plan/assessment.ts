@@ -1,13 +1,18 @@
+import { distinct } from '../../domain/distinct.js';
 import type { Reason } from '../../domain/reasons.js';
-import type { Kind } from '../../domain/refs.js';
+import { describeRefs, kindId, type Kind } from '../../domain/refs.js';
 import type { Conclusion } from '../../domain/trace/finding.js';
 import { isLasting } from '../../domain/trace/failure.js';
 import type { Forecast } from '../../domain/trace/plan.js';
 import type { Origins } from '../diff/origins.js';
+import { dependencyOn, isUnready } from '../dry-run/readiness.js';
 import { judgeLosses, type Judgement } from '../harms/fall-back.js';
 import { harmsOf } from '../harms/harms.js';
 import { inputsOf, type Inputs } from '../inputs/inputs.js';
-import { anyDiffers, effectsOn, isMissing } from '../upgrade/effects.js';
+import { lostCrdsOf } from '../upgrade/crds.js';
+import { anyDiffers, effectsOn, isMissing, removesFinishedJob } from '../upgrade/effects.js';
+import { correctionOf } from './drift-correction.js';
+import { unreadyIn } from './unready.js';
 import { forecastOf, renderedForecast } from './forecast.js';
 import { reproduce, type Reproduction } from '../upgrade/reproduce.js';
 import type { Subject } from '../upgrade/subject.js';
@@ -28,21 +33,35 @@ export interface Assessment extends Partial<Omit<Judgement, 'harms'>> {
 
 /** Finds out what a force would do to a deployed release, and whether it is called for. */
 export async function assessDeployed(subject: Subject, alwaysPlan = false): Promise<Assessment> {
-  const { stored, absent, vocabulary, failure } = subject;
-  const hasLoss = stored.objects.some((object) => isMissing(object, absent));
-  const asItIs = (unserved: readonly Kind[] = unservedIn(stored.objects), ifForced?: Forecast): Assessment =>
-    failure === undefined ? { conclusion: { state: 'fresh', unserved, ifForced } } : leftFailed(subject);
+  const { stored, absent, vocabulary, failure, settings } = subject;
+  const correction = await correctionOf(subject);
+  if (correction) return { conclusion: correction };
+  const lostCrds = lostCrdsOf(subject);
+  // With `upgrade.crds: Skip`, a force would not bring a CRD back.
+  const skipped = settings.upgrade.crds === 'Skip' ? lostCrds.map(({ defines }) => defines) : [];
+  const hasLoss =
+    lostCrds.length > skipped.length || stored.objects.some((object) => isMissing(object, absent));
+  const asItIs = (kinds: readonly Kind[] = unservedIn(stored.objects), ifForced?: Forecast): Assessment =>
+    failure === undefined
+      ? { conclusion: { state: 'fresh', unserved: distinct([...kinds, ...skipped], kindId), ifForced } }
+      : leftFailed(subject);
   if (!alwaysPlan && !vocabulary.readsCluster && !hasLoss) return asItIs();
   const reproduction = await reproduce(subject);
   const differs = hasLoss || anyDiffers(reproduction.compared, absent);
   if (!alwaysPlan && !differs) return asItIs();
-  const isDue = (upgrade: Upgrade): boolean => differs && upgrade.effects.some(({ due }) => due);
+  const isDue = (upgrade: Upgrade): boolean =>
+    differs && upgrade.effects.some((effect) => effect.due && !removesFinishedJob(effect, upgrade.live));
   const planned = await withUpgrade(subject, reproduction, (upgrade) =>
     alwaysPlan || isDue(upgrade) ? stale(upgrade) : asItIs(upgrade.unserved),
   );
   const { conclusion, upgrade } = planned;
   if (conclusion.state !== 'stale') return differs ? planned : asItIs();
-  return (upgrade ? isDue(upgrade) : differs) ? planned : asItIs(conclusion.unserved, conclusion);
+  if (!(upgrade ? isDue(upgrade) : differs)) return asItIs(conclusion.unserved, conclusion);
+
+  const unready = upgrade ? await unreadyIn(upgrade) : [];
+  for (const ref of unready) subject.log.dependOn(dependencyOn(ref, isUnready));
+  const why = `a force would fail: Flux waits for every object, and these are not ready: ${describeRefs(unready)}`;
+  return unready.length === 0 ? planned : waiting('WorkloadUnready', `the release is stale, but ${why}`);
 }
 
 /** Goes on with the upgrade, or ends in a hold if the chart fails as one. */
@@ -79,8 +98,10 @@ export async function stale(upgrade: Upgrade): Promise<Assessment> {
   return {
     ...{ upgrade, shrunk, decisions },
     conclusion: forecastOf(upgrade, harms),
-    // A quota, a webhook or another writer's ownership of a field can change with no event to watch.
-    provisional: harms.some(({ code }) => ['WouldFail', 'NotOwned', 'Overwrite'].includes(code)),
+    // A quota, a webhook, a pod or another writer's ownership of a field can change with no event to watch.
+    provisional: harms.some(({ code }) =>
+      ['WouldFail', 'NotOwned', 'HookExists', 'Overwrite', 'ReplaceHookObject'].includes(code),
+    ),
   };
 }
 

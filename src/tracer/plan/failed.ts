@@ -2,7 +2,7 @@
 import { describeRef } from '../../domain/refs.js';
 import type { Failed } from '../../flux/release-state.js';
 import { compare } from '../compare/differences.js';
-import { isUnready } from '../dry-run/readiness.js';
+import { dependencyOn, isUnready } from '../dry-run/readiness.js';
 import { unappliedPaths } from '../dry-run/compare-live.js';
 import type { Manifest } from '../render/manifest.js';
 import { leftFailed, stale, withUpgrade, type Assessment } from './assessment.js';
@@ -81,10 +81,6 @@ function retry(upgrade: Upgrade): Assessment | Promise<Assessment> {
   if (first === undefined || effects.some(({ action, due }) => due && action === 'Add'))
     return stale(upgrade);
   const { ref } = first;
-  subject.log.dependOn({
-    ...ref,
-    version: '',
-    recheck: ([now]) => (isUnready(ref, now) ? 'current' : 'outdated'),
-  });
+  subject.log.dependOn(dependencyOn(ref, isUnready));
   return leftFailed(subject, `${describeRef(ref)} is still not ready with what it was given`);
 }

@@ -3,7 +3,8 @@ import type { Harm } from '../../domain/trace/harms.js';
 import type { Forecast, InputChange } from '../../domain/trace/plan.js';
 import { queryId } from '../../domain/trace/query.js';
 import { causesSince, type Inputs } from '../inputs/inputs.js';
-import { changeOf, type Effect } from '../upgrade/effects.js';
+import { changeOf, removesFinishedJob, type Effect } from '../upgrade/effects.js';
+import { driftNotesOn } from '../upgrade/drift.js';
 import { planIdOf } from './plan-id.js';
 import { restartsOf } from '../upgrade/restarts.js';
 import { notesOn } from '../upgrade/settings.js';
@@ -21,9 +22,10 @@ export function forecastOf(upgrade: Upgrade, harms: readonly Harm[]): Forecast {
     ...renderedForecast(subject, effects, inputs, harms),
     id: planIdOf(upgrade, harms),
     hooks,
-    notes: [...notesOn(subject, hooks), ...(skipped ? [skipped] : [])],
+    notes: [...notesOn(subject, hooks), ...driftNotesOn(upgrade), ...(skipped ? [skipped] : [])],
     dryRun: isRefused ? 'refused' : skipped ? 'skipped' : 'passed',
     unserved,
+    finished: effects.filter((effect) => removesFinishedJob(effect, live)).map(({ lineage }) => lineage.ref),
   };
 }
 

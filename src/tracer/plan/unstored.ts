@@ -1,13 +1,12 @@
 /** A release of whose last attempt Helm has stored nothing. Most often, the chart called `required` on a lookup. */
 import { describeQuery } from '../../domain/trace/query.js';
 import { compare } from '../compare/differences.js';
-import { isLasting } from '../../domain/trace/failure.js';
+import { isLasting, unlessPassing } from '../../domain/trace/failure.js';
 import { causesSince } from '../inputs/inputs.js';
 import type { Render } from '../render/manifest.js';
 import { inputsFor, leftFailed, waiting, type Assessment } from './assessment.js';
 import { effectsOn } from '../upgrade/effects.js';
 import { renderedForecast } from './forecast.js';
-import { unlessItFails } from '../upgrade/reproduce.js';
 import type { Subject } from '../upgrade/subject.js';
 
 /** `isUninstalled`: the chart did render, and Flux removed the install when it failed. */
@@ -31,7 +30,7 @@ export async function assessUnstored(subject: Subject, isUninstalled: boolean): 
   if (isUninstalled) {
     if (!baseline || causesSince(baseline.inputs, inputs).length === 0)
       return leftFailed(subject, 'no input has been seen to change since');
-  } else if (await unlessItFails(render({ mode: release.mode, overrides: 'empty' }))) {
+  } else if (await render({ mode: release.mode, overrides: 'empty' }).catch(unlessPassing)) {
     return leftFailed(subject, 'the failure is not caused by a missing lookup');
   }
   const effects = (await compare(stored.objects, [next.objects])).flatMap((lineage) =>

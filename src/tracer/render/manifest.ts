@@ -72,6 +72,10 @@ export function bodyOf({ json }: ManifestObject): unknown {
   return parseJson(json);
 }
 
+export function originLabels({ name, namespace }: HelmSettings['origin']): Record<string, string> {
+  return { [ORIGIN_NAME]: name, [ORIGIN_NAMESPACE]: namespace };
+}
+
 export function isHook(document: unknown): boolean {
   return HOOK in recordAt(document, 'metadata', 'annotations');
 }
@@ -92,7 +96,7 @@ export async function readObject(
   const annotations = { ...merged('annotations'), [HELM_FILE]: undefined };
   const labels = {
     ...merged('labels'),
-    ...(flux && { [ORIGIN_NAME]: flux.origin.name, [ORIGIN_NAMESPACE]: flux.origin.namespace }),
+    ...(flux && originLabels(flux.origin)),
   };
   const events = HOOK in annotations ? eventsOf(stringAt(annotations, HOOK) ?? '') : undefined;
   if (events?.every((event) => HOOK_EVENT.test(event)) === false) return undefined;

@@ -11,7 +11,8 @@ import { changedPaths } from '../compare/fields.js';
 import type { Lineage } from '../compare/pairing.js';
 import { alreadyHas, asServed, belongsTo, keepsContent } from '../dry-run/compare-live.js';
 import type { Live } from '../dry-run/dry-run.js';
-import { bodyOf, type ManifestObject } from '../render/manifest.js';
+import { hasFinished } from '../dry-run/readiness.js';
+import { bodyOf, RESOURCE_POLICY, type ManifestObject } from '../render/manifest.js';
 
 /** Something that the upgrade would do to one object. */
 export interface Effect {
@@ -75,18 +76,23 @@ export function stillToDo(
   return effects.flatMap((effect): Effect[] => {
     const { stored, next } = effect.lineage;
     const live = objects.get((next ?? stored)?.id ?? '');
-    if (live?.now === undefined) return [effect];
+    // Helm does not delete what it cannot read.
     if (next === undefined) {
-      return stringAt(live.now, 'metadata', 'annotations', 'helm.sh/resource-policy') === 'keep'
-        ? []
-        : [effect];
+      const isKept = stringAt(live?.now, 'metadata', 'annotations', RESOURCE_POLICY) === 'keep';
+      return isKept || live?.isHidden || (stored?.kept && live?.now === undefined) ? [] : [effect];
     }
+    if (live?.now === undefined) return [effect];
     const wanted = asServed(next);
     if (effect.action !== 'Change')
       return belongsTo(live.now, release) && keepsContent(live, wanted) ? [] : [effect];
     const paths = effect.paths.filter((path) => !alreadyHas(live, wanted, path));
     return paths.length > 0 ? [{ ...effect, paths }] : [];
   });
+}
+
+/** That is tidying up: it is no reason to force, and none to hold. */
+export function removesFinishedJob({ action, lineage: { ref, stored } }: Effect, live: Live): boolean {
+  return action === 'Remove' && hasFinished(ref, live.objects.get(stored?.id ?? '')?.now);
 }
 
 /** Adds fields that the upgrade changes on the live objects, although the manifests do not show it. */

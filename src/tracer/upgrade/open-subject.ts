@@ -1,13 +1,14 @@
 import type { Release } from '../../domain/helm-release.js';
 import type { HelmSettings } from '../../domain/helm-settings.js';
-import { kindOf, refId } from '../../domain/refs.js';
+import { kindOf, refId, sameKind } from '../../domain/refs.js';
 import { failureOf } from '../../domain/trace/basis.js';
 import { readPresence, terminatingNamespaces } from '../load/read-log.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
-import { runningHelmVersion } from '../../flux/helm-version.js';
+import { runningHelmVersion, type HelmVersion } from '../../flux/helm-version.js';
 import { readStoredRelease } from '../../flux/stored-release.js';
 import { DryRun, type Actor } from '../dry-run/dry-run.js';
 import type { Context, Tracer } from '../request.js';
+import { chartCrdsOf, CRD_RESOURCE } from './crds.js';
 import type { Setup, Subject } from './subject.js';
 import { Answers } from '../render/answers.js';
 import { makeCertificate } from '../render/proxy.js';
@@ -15,39 +16,45 @@ import { Renderer } from '../render/renderer.js';
 
 /** Reads what the cluster has of the release, and readies the renderer and the dry run. */
 export async function openSubject(
-  { action, settings, chart, rendered, newest, comingNamespaces }: Setup,
+  setup: Setup,
   { request, options, release, cluster, log, space }: Context,
 ): Promise<Subject> {
+  const { action, settings, chart, rendered, newest, comingNamespaces } = setup;
   const { observer, caches } = options;
   const actor = actorOf(release, settings, options);
   const answers = new Answers(cluster, actor.isFluxIdentity ? actor.user : undefined, space);
   const certificate = await (caches?.certificate() ?? makeCertificate());
   const setting = { release: rendered, chartPath: chart.path, answers, certificate, space };
-  const renderer = new Renderer(settings, setting, observer, {
-    stored: newest?.helmVersion,
-    running: () =>
-      options.ports.read((hub) => runningHelmVersion(hub, options.fluxServiceAccount?.namespace)),
-  });
+  const running = (): Promise<HelmVersion | undefined> =>
+    options.ports.read((hub) => runningHelmVersion(hub, options.fluxServiceAccount?.namespace));
+  const renderer = new Renderer(settings, setting, observer, { stored: newest?.helmVersion, running });
   const stored = await renderer.stored(newest ?? rendered);
+  const crds = chartCrdsOf(setup);
+  const dryRun = new DryRun(cluster, actor, space);
   const objects = await readPresence(
-    stored.objects.filter(({ served }) => served).map(({ ref }) => ref),
+    await dryRun.readable(stored.objects.filter(({ served }) => served)),
+    await dryRun.readable(crds.map(({ ref }) => ({ ref, resource: CRD_RESOURCE }))),
     cluster,
+  );
+  const absent = objects.flatMap(({ ref, state }) => (state === 'absent' ? refId(ref) : []));
+  const restored = crds.filter(({ ref }) => settings.upgrade.crds !== 'Skip' && absent.includes(refId(ref)));
+  const goneWithCrd = stored.objects.filter(({ ref }) =>
+    restored.some(({ defines }) => sameKind(defines, ref)),
   );
   const { revision = 0, applyMethod, deployedAt, bytes } = newest ?? {};
   return {
-    ...{ action, settings, comingNamespaces, stored, objects, answers, log, observer },
+    ...{ action, settings, comingNamespaces, stored, objects, crds, dryRun, answers, log, observer },
     release: { ...rendered, revision, applyMethod, deployedAt, bytes },
     failure: failureOf(release),
     correctsDrift: release.driftMode === 'enabled',
-    absent: new Set(objects.flatMap(({ ref, state }) => (state === 'absent' ? refId(ref) : []))),
+    absent: new Set([...absent, ...goneWithCrd.map(({ id }) => id)]),
     vocabulary: chart.vocabulary,
     chartChanged: chart.changed,
     subchartsUnchecked: chart.subchartsUnchecked,
-    comingGroups: ['Create', 'CreateReplace'].includes(settings.upgrade.crds ?? '') ? chart.crdGroups : [],
     baseline: request.baseline,
-    dryRun: new DryRun(cluster, actor, space),
     render: (variation) => renderer.render(variation),
     parse: (other) => renderer.stored(other),
+    hasHelm3: async () => ((await running()) ?? newest?.helmVersion) === '3',
     isServed: (kind) =>
       cluster.read(
         (reader) =>

@@ -29,13 +29,13 @@ export function running(hooks: readonly Hook[], { action, settings: { upgrade, t
 
 export function notesOn(subject: Subject, hooks: readonly HookRun[]): string[] {
   const isUpgrade = subject.action === 'upgrade';
-  const crds = isUpgrade ? subject.settings.upgrade.crds : undefined;
   return [
     isUpgrade &&
       applyMethodOf(subject) === 'replace' &&
       'upgrade.force: every object is replaced, not patched',
-    crds === 'Create' && "upgrade.crds: the chart's CRDs are created where they are absent",
-    crds === 'CreateReplace' && "upgrade.crds: the chart's CRDs are created or replaced",
+    isUpgrade &&
+      subject.settings.upgrade.crds === 'CreateReplace' &&
+      "upgrade.crds: the chart's CRDs are created or replaced",
     hooks.some(({ events }) => events.includes('test')) &&
       `test.enable: the chart's tests run after the ${subject.action}`,
   ].filter((note) => note !== false);

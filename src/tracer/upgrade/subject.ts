@@ -11,6 +11,7 @@ import type { Observer } from '../ports.js';
 import type { Answers } from '../render/answers.js';
 import type { Variation } from '../render/helm.js';
 import type { Manifest, Render } from '../render/manifest.js';
+import type { ChartCrd } from './crds.js';
 import type { Absent } from './effects.js';
 
 /** What to render, and what to compare it with. */
@@ -30,7 +31,7 @@ export interface Setup {
 /** One release, and the means to find out what an upgrade would do to it. All later steps reach the outside through it. */
 export interface Subject extends Pick<Setup, 'action' | 'settings' | 'comingNamespaces'> {
   /** `revision` is the newest, and `mode` that of Flux's last render. */
-  readonly release: Pick<Renderable, 'name' | 'namespace' | 'revision' | 'mode'> &
+  readonly release: Pick<Renderable, 'name' | 'namespace' | 'revision' | 'mode' | 'values'> &
     Partial<Pick<StoredRelease, 'applyMethod' | 'deployedAt' | 'bytes'>>;
   /** Flux's reason, if its last attempt has left the release not Ready. */
   readonly failure?: string;
@@ -38,7 +39,7 @@ export interface Subject extends Pick<Setup, 'action' | 'settings' | 'comingName
   readonly correctsDrift: boolean;
   /** What the upgrade starts from. */
   readonly stored: Render;
-  /** Whether the cluster has each of those objects. */
+  /** Whether the cluster has each of those objects, and each of `crds`. */
   readonly objects: Finding['objects'];
   readonly absent: Absent;
   readonly vocabulary: Vocabulary;
@@ -46,8 +47,7 @@ export interface Subject extends Pick<Setup, 'action' | 'settings' | 'comingName
   readonly chartChanged?: string;
   /** Its subcharts could differ too, unseen. */
   readonly subchartsUnchecked?: boolean;
-  /** The API groups of the CRDs that Flux creates from `crds/` before it upgrades. */
-  readonly comingGroups: readonly string[];
+  readonly crds: readonly ChartCrd[];
   /** What the lookups found when the release was last in sync. */
   readonly baseline?: Baseline;
   /** Revisions of a failed release. A value that one of them has is nothing to fall back to. */
@@ -59,6 +59,8 @@ export interface Subject extends Pick<Setup, 'action' | 'settings' | 'comingName
   readonly render: (variation: Variation) => Promise<Render>;
   /** The objects and hooks of a stored revision. */
   readonly parse: (revision: Renderable) => Promise<Render>;
+  /** Whether the next upgrade would be run by Helm 3. */
+  readonly hasHelm3: () => Promise<boolean>;
   readonly isServed: (kind: Kind) => Promise<boolean>;
   /** Those of the namespaces that are being deleted. */
   readonly terminating: (namespaces: readonly string[]) => Promise<Ref[]>;

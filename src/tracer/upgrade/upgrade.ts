@@ -1,15 +1,19 @@
 import { distinct } from '../../domain/distinct.js';
-import { kindId, kindOf, type Kind, type Ref } from '../../domain/refs.js';
+import { runsToCompletion } from '../../domain/inventory.js';
+import { CRD, kindId, kindOf, sameKind, type Kind, type Ref } from '../../domain/refs.js';
+import { unlessPassing } from '../../domain/trace/failure.js';
 import { queryId } from '../../domain/trace/query.js';
 import { chanceIn, secondAfter, zoneOfAnotherDay } from '../compare/chance.js';
 import { follow, pair, type Lineage } from '../compare/pairing.js';
 import { inputsOf, type Inputs } from '../inputs/inputs.js';
 import type { Live } from '../dry-run/dry-run.js';
-import { overwritesOf, type Overwrite } from '../dry-run/overwrites.js';
+import { dependencyOn, hasFinished } from '../dry-run/readiness.js';
+import { overwritesOf, removedFieldsOf, type Overwrite } from '../dry-run/overwrites.js';
 import type { Lookup, Overrides } from '../render/answers.js';
 import type { Hook, Manifest, ManifestObject, Render } from '../render/manifest.js';
+import { appliedCrdsOf, effectsOnCrd } from './crds.js';
 import { effectsOn, stillToDo, withSideEffects, type Effect } from './effects.js';
-import { unlessItFails, type Reproduction } from './reproduce.js';
+import type { Reproduction } from './reproduce.js';
 import { applyMethodOf, running } from './settings.js';
 import type { Subject } from './subject.js';
 
@@ -21,6 +25,8 @@ export interface Upgrade {
   readonly renders: readonly [Render, Render];
   /** Every object of the stored revision or of the upgrade. */
   readonly lineages: readonly Lineage[];
+  /** The CRDs of `crds/` that Flux would write. */
+  readonly crds: readonly Lineage[];
   readonly effects: readonly Effect[];
   /** Those that run. `ref` has `*` for what is random in a name. */
   readonly hooks: readonly { readonly ref: Ref; readonly hook: Hook }[];
@@ -53,26 +59,36 @@ export async function foresee(subject: Subject, reproduction: Reproduction): Pro
     return chance === 'none' ? next : render({ mode, zone: zoneOfAnotherDay(renderedAt) });
   };
 
+  const crds = appliedCrdsOf(subject);
+  const comingKinds = subject.crds.filter(({ ref }) => crds.some((crd) => crd.ref === ref));
   const willBeServed = (object: ManifestObject | undefined): boolean =>
-    object !== undefined && (object.served || subject.comingGroups.includes(object.ref.apiGroup));
+    object !== undefined &&
+    (object.served || comingKinds.some(({ defines }) => sameKind(defines, object.ref)));
   const lineages = follow(reproduction.compared, next.objects);
   const planned = lineages
-    .flatMap((lineage, index) => effectsOn(lineage, reproduction.compared[index]?.paths ?? [], absent))
+    .flatMap((lineage, index): Effect[] =>
+      // It is deleted after all if someone has taken `keep` off the live object.
+      lineage.stored?.kept && !lineage.next
+        ? [{ action: 'Remove', due: false, paths: [], lineage }]
+        : effectsOn(lineage, reproduction.compared[index]?.paths ?? [], absent),
+    )
     // An object of a kind that is not served is shown by its kind, and is no reason to force.
     .filter(({ lineage }) => willBeServed(lineage.next ?? lineage.stored));
   const hooks = running(next.hooks, subject);
   const removed = planned.flatMap(({ lineage }) => (lineage.next ? [] : (lineage.stored ?? [])));
-  const namespaces = next.objects.flatMap(({ ref }) => ref.namespace ?? []);
   observer.step?.('dry-running it on the API server');
-  const [twin, live, terminating] = await Promise.all([
+  const [twin, live] = await Promise.all([
     renderTwin(),
     subject.dryRun.run(
-      next.objects,
+      [...crds.flatMap((crd) => crd.next ?? []), ...next.objects],
       [...removed, ...hooks.filter(({ ref }) => !ref.name.includes('*'))],
       subject.comingNamespaces,
     ),
-    subject.terminating([...new Set([release.namespace, ...namespaces])]),
   ]);
+  const namespaces = next.objects.flatMap(({ id, ref }) =>
+    live.objects.get(id)?.isHidden ? [] : (ref.namespace ?? []),
+  );
+  const terminating = await subject.terminating([...new Set([release.namespace, ...namespaces])]);
 
   const method = applyMethodOf(subject);
   const overwrites = lineages.flatMap((lineage) => {
@@ -80,22 +96,36 @@ export async function foresee(subject: Subject, reproduction: Reproduction): Pro
     const found = object ? overwritesOf(live.objects.get(object.id) ?? {}, old, object, method) : [];
     return found.map((overwrite) => ({ ...overwrite, lineage }));
   });
+  const putBack = lineages.flatMap((lineage) => {
+    const { stored: old, next: object } = lineage;
+    const paths = old && object ? removedFieldsOf(live.objects.get(object.id) ?? {}, object, method) : [];
+    return paths.map((path) => ({ lineage, path }));
+  });
+  const crdEffects = crds.flatMap((crd) => effectsOnCrd(crd, live, subject));
   const refused = lineages.filter(({ next: object }) => object && live.objects.get(object.id)?.refusal);
   dependOnLive(subject, live, [
-    ...[...planned.filter(({ due }) => due), ...overwrites].map(({ lineage }) => lineage),
+    ...[...planned.filter(({ due, action }) => due || action === 'Remove'), ...crdEffects, ...overwrites].map(
+      ({ lineage }) => lineage,
+    ),
     ...refused,
   ]);
+  // Helm looks a hook's kind up only when it runs the hook.
+  const createsCrds = [...next.objects, ...hooks].some(({ ref }) => sameKind(ref, CRD));
   const hookLineages = pair([], [hooks, running(twin.hooks, subject)]);
   const inputs = await inputsOf(lookups, new Set(stored.objects.map(({ id }) => id)));
   let empty: Promise<Render | undefined> | undefined;
   const whatIf = (overrides: Overrides): Promise<Render | undefined> =>
-    unlessItFails(render({ mode, overrides }));
+    render({ mode, overrides }).catch(unlessPassing);
   return {
     subject,
     reproduction,
     renders: [next, twin],
     lineages,
-    effects: withSideEffects(stillToDo(planned, live, release), overwrites),
+    crds,
+    effects: [
+      ...crdEffects,
+      ...withSideEffects(stillToDo(planned, live, release), [...overwrites, ...putBack]),
+    ],
     hooks: hooks.map((hook) => ({
       hook,
       ref: hookLineages.find(({ renders }) => renders[0] === hook)?.ref ?? hook.ref,
@@ -104,7 +134,11 @@ export async function foresee(subject: Subject, reproduction: Reproduction): Pro
     live,
     overwrites,
     terminating,
-    unserved: unservedIn([...stored.objects, ...next.objects].filter((object) => !willBeServed(object))),
+    unserved: unservedIn(
+      [...stored.objects, ...next.objects, ...(createsCrds ? [] : hooks)].filter(
+        (object) => !willBeServed(object),
+      ),
+    ),
     lookups,
     inputs,
     reproducedQueries,
@@ -131,5 +165,7 @@ function dependOnLive({ log }: Subject, live: Live, lineages: readonly Lineage[]
     const object = next ?? stored;
     const now = live.objects.get(object?.id ?? '')?.now;
     if (object && now !== undefined) log.dependOnContent(object.ref, now);
+    if (object && !next && runsToCompletion(object.ref) && !hasFinished(object.ref, now))
+      log.dependOn(dependencyOn(object.ref, (kind, job) => !hasFinished(kind, job)));
   }
 }

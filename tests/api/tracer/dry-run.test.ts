@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { CONFIG_MAP, NAMESPACE, object, type Json } from '../../support/api.js';
+import { CONFIG_MAP, NAMESPACE, object, SECRET, type Json } from '../../support/api.js';
 import { ALL_RIGHTS, READ_ONLY, type Account } from '../../support/cluster.js';
 import { customKind, installCrds } from '../../support/crds.js';
 import { eventually } from '../../support/eventually.js';
@@ -135,33 +135,6 @@ describe('WouldFail holds an upgrade that the API server would refuse', () => {
     },
   );
 
-  test.concurrent('nor is a CRD that Flux creates from crds/ first', async () => {
-    const versions = [
-      { name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } },
-    ];
-    const spec = {
-      group: 'new.example.com',
-      scope: 'Namespaced',
-      names: { kind: 'Gizmo', plural: 'gizmos' },
-      versions,
-    };
-    const crd = object(
-      { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition' },
-      'gizmos.new.example.com',
-      { spec },
-    );
-    const app = await changed(onceTwo(document('new.example.com/v1/Gizmo', 'g')), {
-      files: { 'crds/gizmo.yaml': JSON.stringify(crd) },
-      spec: { upgrade: { crds: 'Create' } },
-    });
-    await bed.api.delete(crd);
-    await eventually(async () => !(await bed.api.exists(crd)));
-    expect(await app.trace()).toMatchObject({
-      summary: ['Add Gizmo/g', 'Change ConfigMap/output data.value'],
-      holds: [],
-    });
-  });
-
   test.concurrent('nor is what only an apply would meet, in a release that Helm patches', async () => {
     const service = document(
       'v1/Service',
@@ -246,6 +219,32 @@ describe('the dry run', () => {
     expect((await app.trace({ defaultServiceAccount: 'tenant' })).holds).toEqual([
       expect.stringMatching(/^WouldFail: .*Forbidden to system:serviceaccount:.*:tenant/),
     ]);
+  });
+
+  test.concurrent('tells a tenant nothing of the Secrets that its account may not read', async () => {
+    await bed.api.ensureNamespace('private');
+    const probe = (name: string) => secret(name, { a: '1' }, 'namespace: private');
+    const app = await changed(probe('stored') + onceTwo(probe('guess')));
+    await bed.cluster.account(`${app.namespace}/tenant`, []);
+    const rbac = (kind: string, fields: Json) =>
+      app.ref({ apiVersion: 'rbac.authorization.k8s.io/v1', kind }, 'own', fields);
+    const roleRef = { apiGroup: 'rbac.authorization.k8s.io', kind: 'Role', name: 'own' };
+    await bed.api.applyAll([
+      rbac('Role', { rules: [{ apiGroups: [''], resources: ['*'], verbs: ['*'] }] }),
+      rbac('RoleBinding', { roleRef, subjects: [{ kind: 'ServiceAccount', name: 'tenant' }] }),
+    ]);
+    const told = async () => {
+      const { verdict, holds, objects, dependencies } = await app.trace({ defaultServiceAccount: 'tenant' });
+      expect(holds).toEqual(
+        Array(2).fill(expect.stringMatching(/^WouldFail: .*Secret\/private.*Forbidden to/)),
+      );
+      expect(JSON.stringify([objects, dependencies])).not.toContain('private');
+      return verdict;
+    };
+    const before = await eventually(told, { interval: 500 });
+    await bed.api.delete(object(SECRET, 'private/stored'));
+    await bed.api.apply(object(SECRET, 'private/guess'));
+    expect(await told()).toEqual(before);
   });
 
   test.concurrent.each([

@@ -1,7 +1,10 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { CONFIG_MAP, NAMESPACE, object, SECRET, type Json } from '../../support/api.js';
 import { customKind, installCrds } from '../../support/crds.js';
-import { configMap, document, INPUT, job, secret } from '../../support/inline-chart.js';
+import { eventually } from '../../support/eventually.js';
+import { fluxHasHelm4 } from '../../support/helm-controller.js';
+import { configMap, document, INPUT, job, KEPT_PASSWORD, secret } from '../../support/inline-chart.js';
+import { conditionOf } from '../../support/releases.js';
 import { summarize, TraceBed, type App, type AppOptions } from '../../support/trace-bed.js';
 import {
   DB,
@@ -10,6 +13,7 @@ import {
   hook,
   OUTPUT,
   password,
+  reportReady,
   SERVICE,
   setImage,
 } from '../../support/workloads.js';
@@ -567,6 +571,254 @@ describe('a chart that reads its own objects', () => {
       await Promise.all([scale(copying!, 5), scale(telling!, 5)]);
       expect((await copying!.trace()).summary).toEqual([]);
       expect((await expectForce(telling!)).summary).toEqual(['Change ConfigMap/peers data.count']);
+    },
+  );
+});
+
+describe('a release whose valuesFrom has changed', () => {
+  const values = (text: string) => ({ data: { 'values.yaml': text } });
+
+  test.concurrent('stays in sync, and waits once it is stale, until the values are as deployed', async () => {
+    const app = await bed.install(`${INPUT}${OUTPUT}{{ if .Values.disk }}${configMap('disk')}{{ end }}`, {
+      objects: [object(CONFIG_MAP, 'values', values('disk: true')), dbSecret({ size: '1000000' })],
+      values: { ratio: 0.5, none: null },
+      spec: {
+        valuesFrom: [
+          { kind: 'ConfigMap', name: 'values' },
+          { kind: 'Secret', name: 'db', valuesKey: 'size', targetPath: 'db.size' },
+          { kind: 'Secret', name: 'absent', optional: true },
+        ],
+      },
+    });
+    await bed.api.apply(app.ref(CONFIG_MAP, 'values', values('disk: false')));
+    expect((await app.trace()).summary).toEqual([]);
+    await app.setInput({ value: 'one' });
+    const { verdict, dependencies } = await app.trace();
+    expect(verdict).toMatchObject({ state: 'waiting', reason: 'ValuesChanged' });
+    expect(dependencies.map(({ name }) => name)).toEqual(expect.arrayContaining(['values', 'db', 'absent']));
+    await bed.api.delete(app.ref(CONFIG_MAP, 'values'));
+    expect((await app.trace()).verdict.message).toMatch(/values of spec.valuesFrom is absent/);
+    await bed.api.apply(app.ref(CONFIG_MAP, 'values', values('{disk: yes} # written otherwise')));
+    expect((await expectForce(app)).summary).toEqual(['Change ConfigMap/output data.value']);
+  });
+});
+
+describe("a CRD of the chart's crds/", () => {
+  const crd = (group: string, ...fields: string[]) => {
+    const properties = Object.fromEntries(fields.map((name) => [name, { type: 'string', nullable: false }]));
+    const versions = [
+      {
+        name: 'v1',
+        served: true,
+        storage: true,
+        schema: { openAPIV3Schema: { type: 'object', properties } },
+      },
+    ];
+    const spec = { group, scope: 'Namespaced', names: { kind: 'Gizmo', plural: 'gizmos' }, versions };
+    return object(
+      { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition' },
+      `gizmos.${group}`,
+      { spec },
+    );
+  };
+  const files = (group: string) => ({ 'crds/gizmo.yaml': JSON.stringify(crd(group, 'old')) });
+
+  test.concurrent.each([
+    ['applied', {}, fluxHasHelm4()],
+    ['spared', { install: { serverSideApply: false } }, false],
+    ['replaced', { install: { serverSideApply: false }, upgrade: { crds: 'CreateReplace' } }, true],
+    ['skipped', { upgrade: { crds: 'Skip' } }, false],
+  ])(
+    'over a newer one is held if, and only if, the force then overwrites it: %s',
+    async (name, spec, isHeld) => {
+      const group = `${name}.example.com`;
+      const app = await changed('', { files: files(group), spec });
+      expect((await expectForce(app)).plan.sideEffects).toEqual([]);
+      const newer = crd(group, 'old', 'new');
+      await bed.api.patch(newer, { spec: newer.spec });
+      if (isHeld)
+        await expectHold(app, 'OverwriteCRD', /openAPIV3Schema.properties.new of CustomResourceDefinition/);
+      else await expectForce(app);
+      await app.force();
+      expect('new' in (await bed.api.get(newer)).spec.versions[0].schema.openAPIV3Schema.properties).toBe(
+        !isHeld,
+      );
+    },
+  );
+
+  test.concurrent('that the install skipped is no loss, and holds a force that then creates it', async () => {
+    const app = await bed.install(INPUT + OUTPUT, {
+      files: {
+        'Chart.yaml': `apiVersion: v2\nname: app\nversion: 1.0.0\ndependencies: [{name: sub, version: 1.0.0, condition: sub.enabled}]`,
+        'charts/sub/Chart.yaml': 'apiVersion: v2\nname: sub\nversion: 1.0.0',
+        'charts/sub/crds/off.yaml': JSON.stringify(crd('off.example.com')),
+        ...files('declined.example.com'),
+      },
+      values: { sub: { enabled: false } },
+      spec: { install: { crds: 'Skip' } },
+    });
+    expect((await app.trace()).summary).toEqual([]);
+    await app.setInput({ value: 'one' });
+    await expectHold(app, 'CreateCRD', /create CustomResourceDefinition\/gizmos.declined/);
+    await app.force();
+    const exists = (group: string) => bed.api.exists(crd(`${group}.example.com`));
+    expect([await exists('declined'), await exists('off')]).toEqual([true, false]);
+  });
+
+  test.concurrent('that was deleted is restored, with the objects that went with it', async () => {
+    const gizmos =
+      document('lost.example.com/v1/Gizmo', 'g') +
+      `{{ if $input }}${document('lost.example.com/v1/Gizmo', 'new')}{{ end }}`;
+    const app = await bed.install(INPUT + gizmos, { files: files('lost.example.com') });
+    await app.setInput({ value: 'one' });
+    await bed.api.delete(crd('lost.example.com'));
+    await eventually(async () => !(await bed.api.exists(crd('lost.example.com'))));
+    await eventually(async () =>
+      expect(await app.trace()).toMatchObject({
+        summary: [
+          'Add Gizmo/new',
+          'Restore CustomResourceDefinition/gizmos.lost.example.com',
+          'Restore Gizmo/g',
+        ],
+        holds: [],
+      }),
+    );
+    await app.force();
+    expect(await bed.api.exists(app.ref({ apiVersion: 'lost.example.com/v1', kind: 'Gizmo' }, 'g'))).toBe(
+      true,
+    );
+  });
+});
+
+describe('the plan is what the force then does', () => {
+  const ACCOUNT = { apiVersion: 'v1', kind: 'ServiceAccount' };
+  const EVERY_TIME = 'annotations: {helm.sh/hook: "pre-install,pre-upgrade"}';
+
+  test.concurrent('to objects that are marked keep, Keep, and keep until someone removed that', async () => {
+    const marked =
+      configMap('kept', {}, KEEP) +
+      configMap('capital', {}, KEEP.replace('keep', 'Keep')) +
+      configMap('unmarked', {}, KEEP);
+    const app = await changed(`{{ if eq $input.value "one" }}${marked}{{ end }}`);
+    await bed.api.patch(app.ref(CONFIG_MAP, 'unmarked'), {
+      metadata: { annotations: { 'helm.sh/resource-policy': null } },
+    });
+    expect((await app.trace()).holds.sort()).toEqual([
+      'Remove: the upgrade would remove ConfigMap/capital',
+      'Remove: the upgrade would remove ConfigMap/unmarked',
+    ]);
+    await app.force();
+    const exist = ['kept', 'capital', 'unmarked'].map((name) => bed.api.exists(app.ref(CONFIG_MAP, name)));
+    expect(await Promise.all(exist)).toEqual([true, false, false]);
+  });
+
+  test.concurrent('to a hook that is the account of a running pod', async () => {
+    const app = await changed(document('v1/ServiceAccount', 'proxy', '', EVERY_TIME));
+    await expectForce(app);
+    const spec = { serviceAccountName: 'proxy', containers: [{ name: 'main', image: 'none' }] };
+    await bed.api.apply(app.ref({ apiVersion: 'v1', kind: 'Pod' }, 'proxy', { spec }));
+    await expectHold(app, 'ReplaceHookObject', /ServiceAccount\/proxy, and running pods use it/);
+    const { metadata } = await bed.api.get(app.ref(ACCOUNT, 'proxy'));
+    await app.force();
+    expect((await bed.api.get(app.ref(ACCOUNT, 'proxy'))).metadata.uid).not.toBe(metadata.uid);
+  });
+
+  test.concurrent('to a hook that exists, and that its policy does not delete', async () => {
+    const policy = EVERY_TIME.replace('}', ', helm.sh/hook-delete-policy: hook-failed}');
+    const app = await changed(configMap('note', {}, policy), {
+      spec: { install: { serverSideApply: false } },
+    });
+    expect((await app.trace()).holds).toEqual([expect.stringMatching(/^HookExists: .*ConfigMap\/note/)]);
+    await app.force();
+    expect((await bed.api.get(app.release)).status.history[0].status).toBe('failed');
+  });
+
+  test.concurrent(
+    'with a migration that the install stored and never ran, once its marker is deleted',
+    async () => {
+      const migration = `{{ if not (lookup "v1" "ConfigMap" .Release.Namespace "marker") }}${hook('migrate')}{{ end }}`;
+      const app = await changed(configMap('marker') + migration);
+      await expectForce(app);
+      await bed.api.delete(app.ref(CONFIG_MAP, 'marker'));
+      await expectHold(app, 'RunNewHook', /pre-upgrade hook ConfigMap\/migrate/);
+      await app.force();
+      expect(await bed.api.exists(app.ref(CONFIG_MAP, 'migrate'))).toBe(true);
+    },
+  );
+
+  test.concurrent('while a workload is not ready, which fails it', async () => {
+    const app = await changed(deployment(), { spec: { timeout: '2s', upgrade: { disableWait: false } } });
+    const web = await bed.api.get(app.ref(DEPLOYMENT, 'web'));
+    await reportReady(bed.api, web);
+    await expectForce(app);
+    await reportReady(bed.api, web, false);
+    expect((await app.trace()).verdict).toMatchObject({ state: 'waiting', reason: 'WorkloadUnready' });
+    await app.force();
+    expect(conditionOf(await bed.api.get(app.release), 'Ready').status).toBe('False');
+  });
+
+  test.concurrent(
+    'to a password that loses its last newline, and to a key that someone removed',
+    async () => {
+      const app = await bed.install(INPUT + secret('copy', { password: '$input.value', user: '"me"' }), {
+        input: { value: 'x\n' },
+      });
+      expect((await app.trace()).summary).toEqual([]);
+      await app.setInput({ value: 'x' });
+      await bed.api.patch(app.ref(SECRET, 'copy'), { data: { user: null } });
+      const { summary, plan } = await expectForce(app);
+      expect([summary, summarize(plan.sideEffects)]).toEqual([
+        ['Change Secret/copy data.password'],
+        ['Change Secret/copy data.user'],
+      ]);
+      await app.force();
+      expect((await bed.api.get(app.ref(SECRET, 'copy'))).data).toEqual({
+        password: btoa('x'),
+        user: btoa('me'),
+      });
+    },
+  );
+
+  test.concurrent('to a field that the schema lacks, in a release that Helm patches', async () => {
+    const app = await changed(deployment({ replicas: '1\n  unknown: {{ $input.value }}' }), {
+      spec: { install: { serverSideApply: false } },
+    });
+    await expectForce(app);
+    await app.force();
+    expect((await app.trace()).summary).toEqual([]);
+  });
+
+  test.concurrent(
+    'under drift detection, which restores a Secret as it was and leaves the input for later',
+    async () => {
+      const app = await changed(KEPT_PASSWORD, { spec: { driftDetection: { mode: 'enabled' } } });
+      const before = await bed.api.get(app.ref(SECRET, 'password'));
+      await bed.api.delete(before);
+      expect((await expectForce(app)).summary).toEqual(['Restore Secret/password']);
+      await app.force();
+      expect([(await bed.api.get(before)).data, await bed.flux.revision(app.release)]).toEqual([
+        before.data,
+        1,
+      ]);
+      expect((await expectForce(app)).summary).toEqual(['Change ConfigMap/output data.value']);
+    },
+  );
+
+  test.concurrent(
+    'to pods with a short checksum of a generated token, only once someone has rotated it',
+    async () => {
+      const app = await bed.install(
+        deployment({ annotations: '{token: "{{ include "password" . | sha256sum | trunc 6 }}"}' }) +
+          '{{ include "password" . }}',
+        { files: { 'templates/_password.tpl': `{{ define "password" }}${KEPT_PASSWORD}{{ end }}` } },
+      );
+      expect((await app.trace()).summary).toEqual([]);
+      await bed.api.patch(app.ref(SECRET, 'password'), { data: { password: btoa('hunter2') } });
+      expect((await expectForce(app)).summary).toEqual([
+        'Change Deployment/web spec.template.metadata.annotations.token',
+      ]);
+      await app.force();
+      expect((await app.trace()).summary).toEqual([]);
     },
   );
 });

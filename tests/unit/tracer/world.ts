@@ -123,10 +123,11 @@ export class World {
       this.stored.objects.map(({ id }: Json) => id).filter((id: string) => !this.cluster.has(id)),
     );
     return {
-      ...{ vocabulary, absent, action: 'upgrade', stored: this.stored, comingGroups: [], observer: {} },
+      ...{ vocabulary, absent, action: 'upgrade', stored: this.stored, crds: [], observer: {} },
       settings: parseHelmSettings({
         metadata: { namespace: NAMESPACE, name: 'app' },
-        spec: this.spec,
+        // As in the API tests, no pod ever starts.
+        spec: { ...this.spec, upgrade: { disableWait: true, ...this.spec.upgrade } },
       } as Json),
       release: {
         ...{ name: 'app', namespace: NAMESPACE, revision: this.revision, deployedAt: this.deployedAt },
@@ -147,6 +148,7 @@ export class World {
       },
       render: (variation: Json) => (this.renders++, this.render(variation, lookups)),
       isServed: async ({ apiGroup }: Json) => !apiGroup.includes('.') || this.groups.has(apiGroup),
+      hasHelm3: async () => false,
       terminating: async () => [],
       previous: async () => undefined,
       ...more,

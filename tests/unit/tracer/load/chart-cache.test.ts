@@ -20,6 +20,7 @@ function cacheOf(maxBytes?: number) {
           path,
           name: key,
           version: '1',
+          crds: { crds: [], defaults: {}, subcharts: [] },
           vocabulary: new Vocabulary(),
           content,
           subcharts: { names: [], digest: '' },

@@ -1,0 +1,72 @@
+/** Helm does not update a hook. It deletes the object that is there, and creates a new one. */
+import { runsToCompletion } from '../../domain/inventory.js';
+import { arrayAt, field, stringAt } from '../../domain/json.js';
+import { CRD, describeRef, kindId, sameKind } from '../../domain/refs.js';
+import type { Harm } from '../../domain/trace/harms.js';
+import { isBuiltIn } from '../../flux/built-in-kinds.js';
+import { foreignFields } from '../dry-run/managed-fields.js';
+import { bodyOf, isHook, type Hook } from '../render/manifest.js';
+import { usedBy } from '../upgrade/references.js';
+import { isWorkload } from '../upgrade/restarts.js';
+import { applyMethodOf } from '../upgrade/settings.js';
+import type { Upgrade } from '../upgrade/upgrade.js';
+import { isDataKind } from './data-kinds.js';
+
+const BEFORE = 'before-hook-creation';
+
+/** The hooks whose live object the upgrade would delete. */
+export function replacedHooks(upgrade: Upgrade): Upgrade['hooks'] {
+  return existingHooks(upgrade).filter(
+    ({ hook }) => isDeletedAt(BEFORE, hook) || isDeletedAt('hook-succeeded', hook),
+  );
+}
+
+export function replacesHookObject(upgrade: Upgrade): Harm[] {
+  return replacedHooks(upgrade).flatMap(({ ref, hook }): Harm[] => {
+    // An object that stands for data is held as `RecreateData`.
+    const detail = runsToCompletion(ref) || isDataKind(ref) ? undefined : whyItMatters(hook, upgrade);
+    return detail === undefined ? [] : [{ code: 'ReplaceHookObject', object: ref, detail }];
+  });
+}
+
+/** Only a server-side apply can create what exists already. */
+export function hookExists(upgrade: Upgrade): Harm[] {
+  if (applyMethodOf(upgrade.subject) === 'server-side') return [];
+  return existingHooks(upgrade).flatMap(({ ref, hook }) =>
+    isDeletedAt(BEFORE, hook) ? [] : { code: 'HookExists', object: ref },
+  );
+}
+
+function whyItMatters(hook: Hook, { lineages, hooks, live }: Upgrade): string | undefined {
+  const { now, pods = [] } = live.objects.get(hook.id) ?? {};
+  const others = hooks.map((each) => each.hook);
+  const objects = lineages
+    .flatMap(({ stored, next }) => stored ?? next ?? [])
+    .filter(({ ref }) => !runsToCompletion(ref));
+  if (usedBy(objects, others)(hook.ref)) {
+    const user = objects.find((object) => usedBy([object], others)(hook.ref));
+    return `${user ? describeRef(user.ref) : 'the release'} uses it`;
+  }
+  const belongsToJob = (pod: unknown): boolean =>
+    arrayAt(pod, 'metadata', 'ownerReferences').some((owner) => field(owner, 'kind') === 'Job');
+  if (pods.some((pod) => !isHook(pod) && !belongsToJob(pod))) return 'running pods use it';
+  if (hook.events.every((event) => event === 'test')) return undefined;
+  if (!isBuiltIn(hook.ref)) return 'its operator may tear down what it has made from it';
+  if (isWorkload(hook.ref) || kindId(hook.ref) === 'Service') return 'it is serving';
+  // The control plane fills in an account's Secrets and a webhook's caBundle again.
+  const holdsData = ['ConfigMap', 'Secret'].includes(kindId(hook.ref));
+  return holdsData && foreignFields([now]).some(({ path }) => path[0] === 'data')
+    ? 'it has data of another writer'
+    : undefined;
+}
+
+function existingHooks({ hooks, live }: Upgrade): Upgrade['hooks'] {
+  return hooks.filter(({ hook }) => live.objects.get(hook.id)?.now !== undefined);
+}
+
+function isDeletedAt(moment: string, hook: Hook): boolean {
+  const policies = stringAt(bodyOf(hook), 'metadata', 'annotations', 'helm.sh/hook-delete-policy') ?? BEFORE;
+  return (
+    !sameKind(hook.ref, CRD) && policies.split(',').some((policy) => policy.trim().toLowerCase() === moment)
+  );
+}

@@ -1,0 +1,102 @@
+/** What Flux does with the chart's `crds/`, before Helm begins. */
+import { inflateSync } from 'node:zlib';
+import { field, isRecord, parseJson } from '../../domain/json.js';
+import { valueAt, type Path } from '../../domain/paths.js';
+import { CRD, refId, type Kind, type Ref } from '../../domain/refs.js';
+import { changedPaths } from '../compare/fields.js';
+import type { Lineage } from '../compare/pairing.js';
+import type { Live, LiveObject } from '../dry-run/dry-run.js';
+import { enabledCrds } from '../load/crds.js';
+import { bodyOf, originLabels, type ManifestObject } from '../render/manifest.js';
+import type { Effect } from './effects.js';
+import { applyMethodOf } from './settings.js';
+import type { Setup, Subject } from './subject.js';
+
+export interface ChartCrd {
+  readonly ref: Ref;
+  readonly defines: Kind;
+  /** Flux has installed it for the deployed revision, so it is a loss if it is absent. */
+  readonly wasInstalled: boolean;
+  /** The CRD as Flux would apply it. */
+  readonly unpack: () => ManifestObject;
+}
+
+export const CRD_RESOURCE = {
+  apiVersion: `${CRD.apiGroup}/v1`,
+  plural: 'customresourcedefinitions',
+  namespaced: false,
+};
+
+/** The CRDs of `crds/` that the release has installed, or that the upgrade would apply. */
+export function chartCrdsOf({ chart, rendered, newest, settings }: Setup): ChartCrd[] {
+  const { installSkipsCrds, upgrade, origin } = settings;
+  if (installSkipsCrds && upgrade.crds === 'Skip') return [];
+  const isDeployedChart = newest?.chart.version === rendered.chart.version;
+  const installed = isDeployedChart && !installSkipsCrds ? enabledCrds(chart.crds, newest.values) : [];
+  return enabledCrds(chart.crds, rendered.values).map(({ name, defines, packed }) => {
+    const ref = { ...CRD, name };
+    const unpack = (): ManifestObject => {
+      const crd = parseJson(inflateSync(packed).toString());
+      const [metadata, labels] = [field(crd, 'metadata'), field(crd, 'metadata', 'labels')];
+      const labelled = {
+        ...(isRecord(metadata) && metadata),
+        labels: { ...(isRecord(labels) && labels), ...originLabels(origin) },
+      };
+      const json = JSON.stringify({ ...(isRecord(crd) && crd), metadata: labelled });
+      return { ref, id: refId(ref), json, applied: json, kept: false, served: true, resource: CRD_RESOURCE };
+    };
+    return { ref, defines, wasInstalled: installed.some((crd) => crd.name === name), unpack };
+  });
+}
+
+export function lostCrdsOf({ crds, absent }: Subject): ChartCrd[] {
+  return crds.filter(({ ref, wasInstalled }) => wasInstalled && absent.has(refId(ref)));
+}
+
+/** The CRDs that Flux would write. `Create` spares one that exists, but not under server-side apply. */
+export function appliedCrdsOf(subject: Subject): Lineage[] {
+  const { crds: policy } = subject.settings.upgrade;
+  const sparesExisting = policy !== 'CreateReplace' && applyMethodOf(subject) !== 'server-side';
+  const exists = (ref: Ref): boolean =>
+    subject.objects.some((each) => each.state === 'present' && refId(each.ref) === refId(ref));
+  return (policy === 'Skip' ? [] : subject.crds)
+    .filter(({ ref }) => !(sparesExisting && exists(ref)))
+    .map(({ ref, wasInstalled, unpack }) => {
+      const next = unpack();
+      return { ref, stored: wasInstalled ? next : undefined, renders: [next], next };
+    });
+}
+
+export function effectsOnCrd(lineage: Lineage, live: Live, { settings, action }: Subject): Effect[] {
+  const { stored, next } = lineage;
+  const found = live.objects.get(next?.id ?? '');
+  if (next === undefined || found === undefined) return [];
+  if (found.now === undefined) {
+    const due = stored !== undefined || action === 'install' || !settings.installSkipsCrds;
+    return [{ action: stored ? 'Restore' : 'Add', due, paths: [], lineage }];
+  }
+  const paths = overwrittenPaths(found, next);
+  if (paths.length === 0) return [];
+  // A diff shows what is overwritten, which is the live CRD.
+  const json = JSON.stringify(found.now);
+  return [{ action: 'Change', due: false, paths, lineage: { ...lineage, stored: { ...next, json } } }];
+}
+
+/** Without a dry run, the chart's `versions` are compared: an apply replaces that list whole. */
+function overwrittenPaths({ now, after }: LiveObject, next: ManifestObject): Path[] {
+  const parts =
+    after === undefined
+      ? [['spec', 'versions']]
+      : [['spec'], ['metadata', 'labels'], ['metadata', 'annotations']];
+  const at = (crd: unknown, path: Path): unknown =>
+    parseJson(JSON.stringify(valueAt(crd, path) ?? {}, withoutEmpty));
+  return parts.flatMap((path) =>
+    changedPaths(at(now, path) ?? {}, [at(after ?? bodyOf(next), path) ?? {}], path),
+  );
+}
+
+/** The API server drops these from a CRD. */
+function withoutEmpty(key: string, value: unknown): unknown {
+  const isEmpty = Array.isArray(value) ? value.length === 0 : !value;
+  return isEmpty && key !== 'default' ? undefined : value;
+}
