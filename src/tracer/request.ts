@@ -4,6 +4,7 @@ import type { KubeObject } from '../domain/objects.js';
 import type { Limits } from '../domain/trace/limits.js';
 import type { Caches } from './caches.js';
 import type { Baseline } from './inputs/inputs.js';
+import type { Outline } from './inputs/memory.js';
 import type { ChartSources } from './load/deployed-chart.js';
 import type { Override } from './load/overrides.js';
 import type { Proposal } from './load/proposal.js';
@@ -24,6 +25,8 @@ export type Request = (
   readonly baseline?: Baseline;
   /** What the release's ReleaseTrace keeps for the tracer. The baseline comes from there, unless one is given. */
   readonly memory?: unknown;
+  /** The plan of the force that has just run, to check the newest revision against. */
+  readonly forced?: Outline;
   /** Plan a force even if the release is in sync. */
   readonly alwaysPlan?: boolean;
   /** Also show old and new values. */

@@ -12,7 +12,7 @@ import { LIMITS } from '../domain/trace/limits.js';
 import { releaseStateOf } from '../flux/release-state.js';
 import { showDiff, type Diff } from './diff/show-diff.js';
 import type { Baseline, Inputs } from './inputs/inputs.js';
-import { parseMemory, recalledBaseline } from './inputs/memory.js';
+import { parseMemory, recalledBaseline, type Outline } from './inputs/memory.js';
 import { withOverrides } from './load/overrides.js';
 import { asApplied } from './load/proposal.js';
 import { ReadLog } from './load/read-log.js';
@@ -20,6 +20,7 @@ import { portsOf } from './load/remote-cluster.js';
 import type { Vocabulary } from './load/vocabulary.js';
 import { inputsFor, type Assessment } from './plan/assessment.js';
 import { assess, jobOf } from './plan/job.js';
+import { checkForce, outlineOf } from './plan/outline.js';
 import type { Lookup } from './render/answers.js';
 import type { Request, TraceOptions } from './request.js';
 import { openSubject } from './upgrade/open-subject.js';
@@ -38,10 +39,11 @@ export interface Trace extends Omit<Finding, 'inputs'>, Pick<Assessment, 'shrunk
   /** The API groups whose kinds may change the conclusion. `any` if the chart's text does not tell. */
   readonly apiGroups: readonly string[] | 'any';
   readonly diff?: Diff;
+  /** Of a stale release, what its plan would write. */
+  readonly outline?: Outline;
 }
 
-type Result = Assessment &
-  Partial<Pick<Trace, 'inputs' | 'lookups' | 'objects' | 'vocabulary' | 'apiGroups' | 'diff'>>;
+type Result = Assessment & Partial<Trace>;
 
 /** It changes nothing in the cluster, and rejects only when the signal aborts. */
 export async function trace(request: Request, options: TraceOptions): Promise<Trace> {
@@ -55,10 +57,10 @@ export async function trace(request: Request, options: TraceOptions): Promise<Tr
   const result = await Workspace.use(limits, signal, work, turn).catch((error: unknown): Result =>
     failed(error, options),
   );
-  const { conclusion, inputs, shrunk, decisions, action, diff, vocabulary } = result;
-  const { provisional = false, lookups = [], objects = [], apiGroups = [] } = result;
+  // The upgrade has every Secret of the release, and is of no use from here on.
+  const { conclusion, objects = [], ...rest } = { ...result, upgrade: undefined, origins: undefined };
   return {
-    ...{ conclusion, inputs, shrunk, decisions, action, diff, vocabulary, provisional, lookups, apiGroups },
+    ...{ provisional: false, lookups: [], apiGroups: [], ...rest, conclusion },
     basis: basisOf(release),
     cluster: release.remote && options.ports.remote && remoteName(release.remote),
     dependencies: log.dependencies,
@@ -100,20 +102,22 @@ async function steps(
   if ('conclusion' in job) return job;
   const subject = await openSubject(job, context);
 
-  const assessment = await assess(job, subject, context).catch((error: unknown) => failed(error, options));
-  const { objects, vocabulary, answers } = subject;
-  return {
-    ...assessment,
-    ...{ objects, vocabulary, lookups: answers.lookups },
-    inputs: assessment.conclusion.state === 'unknown' ? undefined : await inputsFor(subject),
-    apiGroups: vocabulary.apiGroups
-      ? [...new Set([...vocabulary.apiGroups, ...answers.missedGroups])]
-      : 'any',
-    diff:
-      request.diff && assessment.conclusion.state === 'stale'
-        ? await showDiff(assessment, state, context)
-        : undefined,
+  const judge = async (): Promise<Result> => {
+    const assessment = await assess(job, subject, context);
+    const { conclusion, upgrade } = assessment;
+    const inputs = await inputsFor(subject);
+    const isStale = conclusion.state === 'stale';
+    return {
+      ...{ ...assessment, inputs },
+      outline: isStale ? upgrade && outlineOf(conclusion, upgrade.renders, subject) : undefined,
+      deviation: request.forced && (await checkForce(request.forced, job.rendered, subject, inputs)),
+      diff: isStale && request.diff ? await showDiff(assessment, state, context) : undefined,
+    };
   };
+  const result = await judge().catch((error: unknown) => failed(error, options));
+  const { objects, vocabulary, answers } = subject;
+  const apiGroups = vocabulary.apiGroups && [...new Set([...vocabulary.apiGroups, ...answers.missedGroups])];
+  return { ...result, objects, vocabulary, lookups: answers.lookups, apiGroups: apiGroups ?? 'any' };
 }
 
 function failed(error: unknown, { signal, observer }: Pick<TraceOptions, 'signal' | 'observer'>): Assessment {

@@ -3,6 +3,7 @@ import type { KubeObject } from '../objects.js';
 import type { Detail } from '../reads.js';
 import type { Cause } from '../reasons.js';
 import type { Kind, Ref } from '../refs.js';
+import type { Harm } from './harms.js';
 import type { Forecast } from './plan.js';
 import type { Query } from './query.js';
 
@@ -28,7 +29,16 @@ export interface Dependency extends Query {
   readonly inHub?: boolean;
 }
 
-/** What one trace of the tracer found out about a release. It holds only while what it was drawn from does. */
+/** Where the upgrade of a force did something else than its plan said. */
+export interface Deviation {
+  readonly revision: number;
+  readonly planId: string;
+  readonly objects: readonly Ref[];
+  /** What it did beyond the plan. */
+  readonly harms: readonly Harm[];
+}
+
+/** What one trace found out about a release. It holds only while what it was drawn from does. */
 export interface Finding {
   readonly basis: string;
   readonly dependencies: readonly Dependency[];
@@ -39,6 +49,8 @@ export interface Finding {
   readonly inputs: readonly string[];
   /** The trace failed, or met an obstacle, in a way that may end with nothing to watch for. */
   readonly provisional: boolean;
+  /** Set while the newest revision is that of such an upgrade. */
+  readonly deviation?: Deviation;
   /** It comes from a ReleaseTrace, and no trace of this process has confirmed it. */
   readonly isRecalled?: true;
 }

@@ -1,9 +1,9 @@
 import { distinct } from '../distinct.js';
 import { listFew } from '../first-few.js';
-import type { Conclusion } from './finding.js';
-import { planOf } from './holds.js';
+import type { ReleasePolicy } from './allowances.js';
+import type { Conclusion, Deviation } from './finding.js';
+import { isHeld, planOf } from './holds.js';
 import type { Change } from './plan.js';
-import type { TracePolicy } from './policy.js';
 import { kindOf, refId, type Ref } from '../refs.js';
 import type { Missing, Verdict } from '../verdicts.js';
 
@@ -13,7 +13,28 @@ const FIELDS_SHOWN = 3;
 export function verdictOf(
   release: Ref,
   conclusion: Conclusion,
-  policy: TracePolicy,
+  policy: ReleasePolicy,
+  inputs: readonly string[],
+  deviation?: Deviation,
+): Verdict {
+  const { allowanceError } = policy;
+  const mismatch = deviation && {
+    revision: deviation.revision,
+    planId: deviation.planId,
+    objects: deviation.objects,
+    wouldBeHeld: deviation.harms.some((harm) => isHeld(harm, policy)),
+  };
+  return {
+    ...stateOf(release, conclusion, policy, inputs),
+    ...(allowanceError && { allowanceError }),
+    ...(mismatch && { mismatch }),
+  };
+}
+
+function stateOf(
+  release: Ref,
+  conclusion: Conclusion,
+  policy: ReleasePolicy,
   inputs: readonly string[],
 ): Verdict {
   if (conclusion.state === 'fresh') return { state: 'satisfied', unserved: conclusion.unserved };

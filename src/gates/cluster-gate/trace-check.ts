@@ -2,6 +2,7 @@ import { parseRelease, type Release } from '../../domain/helm-release.js';
 import { parseHelmSettings } from '../../domain/helm-settings.js';
 import { inventoryOf, runsToCompletion } from '../../domain/inventory.js';
 import { isWarmUp } from '../../domain/reasons.js';
+import { policyFor } from '../../domain/trace/allowances.js';
 import { basisOf, whyNotTraceable } from '../../domain/trace/basis.js';
 import { detailOf, freshnessOf } from '../../domain/trace/freshness.js';
 import { holdOf, type Hold } from '../../domain/trace/harms.js';
@@ -42,7 +43,13 @@ export function checkFinding(
   }
   if (!obstacle && (freshness === 'noisy' || finding.provisional)) findings.ask(release, 'eventually');
 
-  const verdict = verdictOf(target, finding.conclusion, policy, finding.inputs);
+  const verdict = verdictOf(
+    target,
+    finding.conclusion,
+    policyFor(object, policy),
+    finding.inputs,
+    finding.deviation,
+  );
   if (verdict.state !== 'unsatisfied' || verdict.plan === undefined) return verdict;
   const { plan } = verdict;
   const deleted = plan.holds.some(({ code }) => code === 'ObjectTerminating')

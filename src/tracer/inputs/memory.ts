@@ -16,6 +16,17 @@ const part = <Shape extends z.core.$ZodShape>(
 ): z.ZodMiniCatch<z.ZodMiniOptional<z.ZodMiniObject<Shape>>> =>
   z.catch(z.optional(z.object(shape)), undefined);
 
+/** What a plan would write, in a form that is small and has no value, to check its upgrade against. */
+const outline = z.object({
+  planId: z.string(),
+  revision: z.number(),
+  /** A keyed digest of each object or field. */
+  writes: z.array(z.string()),
+  /** The objects that it adds or removes. */
+  expected: z.array(z.object({ action: z.string(), ref })),
+});
+export type Outline = z.infer<typeof outline>;
+
 const schema = z.object({
   version: z.literal(1),
   baseline: part({
@@ -31,6 +42,8 @@ const schema = z.object({
     fields: z.array(z.record(z.string(), z.number())),
     decisions: z.optional(z.record(z.string(), z.boolean())),
   }),
+  /** The last plans, one of which may be forced. */
+  plans: z.catch(z.optional(z.array(outline)), undefined),
   /** The losses that the force waits for, and since when. */
   shrunk: part({ losses: z.array(z.string()), at: z.number() }),
   /** All that the verdict "in sync" rests on, so that the next process need not render to repeat it. */
@@ -62,7 +75,11 @@ export function parseMemory(json: unknown): Memory | undefined {
 
 /** Leaves out what does not fit. Losing the verdict costs one render, so that goes first. */
 export function bounded(memory: Memory): Memory {
-  const smaller = [memory, { ...memory, inSync: undefined }, { ...memory, baseline: undefined }];
+  const smaller = [
+    memory,
+    { ...memory, inSync: undefined, plans: undefined },
+    { ...memory, baseline: undefined },
+  ];
   return smaller.find((each) => Buffer.byteLength(JSON.stringify(each)) <= MAX_BYTES) ?? { version: 1 };
 }
 

@@ -11,6 +11,7 @@ import { Vocabulary } from '../load/vocabulary.js';
 import type { Trace } from '../trace.js';
 import { Baselines, type OldContent } from './baselines.js';
 import { Convergence } from './convergence.js';
+import { ForcedPlans } from './forced-plans.js';
 import { learn, type Change, type Noise } from './ignored-fields.js';
 
 type InSync = NonNullable<Memory['inSync']>;
@@ -21,6 +22,7 @@ export class History {
   /** It is replaced only when that is worth a write. */
   memory: Memory | undefined;
   readonly baselines: Baselines;
+  readonly plans: ForcedPlans;
   readonly #convergence = new Convergence();
   #noise = new Map<string, Noise>();
   #gist: string | undefined;
@@ -30,6 +32,7 @@ export class History {
   constructor(release: Release, content: OldContent, recalled?: Memory) {
     this.memory = recalled;
     this.#shrunk = recalled?.shrunk;
+    this.plans = new ForcedPlans(recalled?.plans);
     this.baselines = new Baselines(
       content,
       release.newest?.version ?? 0,
@@ -83,6 +86,7 @@ export class History {
     const noise = [...this.#noise.values()];
     this.finding = {
       ...{ basis, objects, provisional },
+      deviation: this.plans.record(object, trace),
       conclusion: this.#withShrinking(conclusion, trace, now),
       dependencies: [...dependencies, ...noise.map(({ dependency }) => dependency)],
       inputs: noise.map(({ input }) => input),
@@ -104,6 +108,7 @@ export class History {
       version: 1,
       baseline: baseline && storedBaseline(baseline, revision, vocabulary),
       shrunk: this.#shrunk,
+      plans: this.plans.outlines.length > 0 ? [...this.plans.outlines] : undefined,
       inSync: inSync && {
         ...inSync,
         basis: basisOf(release),

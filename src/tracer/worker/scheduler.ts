@@ -17,10 +17,14 @@ export interface Demand {
   readonly key: unknown;
   readonly cluster: string;
   readonly urgency: Urgency;
+  /** Its last trace timed out. */
+  readonly isSlow?: boolean;
 }
 
 interface Job extends Demand {
   queuedAt: number;
+  /** A trace also turns slow with its first long run of helm. */
+  isSlow: boolean;
   /** It is waiting for a remote cluster that has already kept it too long, and takes up no slot meanwhile. */
   isAside: boolean;
   readonly start: () => void;
@@ -36,8 +40,9 @@ interface Program {
 const REMOTE_WAIT_MS = 200;
 /** With this many traces waiting for it, a cluster gets no more. That bounds the memory that a slow one ties up. */
 const ASIDE_PER_CLUSTER = 2;
+const SLOW_RUN_MS = 10_000;
 
-/** Runs a few traces at once: the most urgent first, and otherwise in turn. A slow cluster delays no other. */
+/** Runs a few traces at once: the most urgent first, and otherwise in turn. A slow cluster delays no other, and slow charts share half of the slots. */
 export class Scheduler {
   readonly #queues = new Map(URGENCIES.map((urgency) => [urgency, new Map<unknown, Job>()]));
   readonly #jobs = new Set<Job>();
@@ -54,6 +59,7 @@ export class Scheduler {
       const queued: Job = {
         ...demand,
         queuedAt: performance.now(),
+        isSlow: demand.isSlow ?? false,
         isAside: false,
         start: () => resolve(queued),
       };
@@ -89,11 +95,16 @@ export class Scheduler {
       this.#queuedPrograms.add(queued);
       this.#dispatch();
     });
+    const slow = setTimeout(() => {
+      job.isSlow ||= !job.isAside;
+      this.#dispatch();
+    }, SLOW_RUN_MS);
     try {
       return await work(program.eviction.signal);
     } catch (error) {
       if (!program.eviction.signal.aborted) throw error;
     } finally {
+      clearTimeout(slow);
       this.#programs.delete(program);
       this.#dispatch();
     }
@@ -122,10 +133,14 @@ export class Scheduler {
   }
 
   #dispatch(): void {
-    const aside = [...this.#jobs].filter(({ isAside }) => isAside);
     for (const [urgency, queue] of this.#queues) {
       for (const [key, job] of queue) {
-        if (this.#jobs.size - aside.length >= this.slots.traces) break;
+        const aside = [...this.#jobs].filter(({ isAside }) => isAside);
+        const slow = [...this.#jobs].filter(({ isAside, isSlow }) => isSlow && !isAside).length;
+        // Traces that have turned slow beyond their share count no longer.
+        const share = halfOf(this.slots.traces);
+        if (this.#jobs.size - aside.length - Math.max(slow - share, 0) >= this.slots.traces) break;
+        if (job.isSlow && slow >= share) continue;
         if (aside.filter(({ cluster }) => cluster === job.cluster).length >= ASIDE_PER_CLUSTER) continue;
         queue.delete(key);
         this.#jobs.add(job);
@@ -134,16 +149,27 @@ export class Scheduler {
       }
       this.observer.queued?.(urgency, queue.size);
     }
-    for (const program of [...this.#queuedPrograms].filter(({ job }) => !job.isAside)) {
-      if (this.#programs.size < this.slots.programs) {
-        this.#queuedPrograms.delete(program);
-        this.#programs.add(program);
-        program.start();
-        continue;
-      }
-      // A helm that waits for a remote cluster still has its memory, so it cannot lend its slot. It is ended.
-      for (const { job, eviction } of this.#programs)
-        if (job.isAside && job.cluster !== program.job.cluster) eviction.abort();
-    }
+    for (const program of [...this.#queuedPrograms]) if (!program.job.isAside) this.#offerSlot(program);
   }
+
+  #offerSlot(program: Program): void {
+    const slow = [...this.#programs].filter(({ job }) => job.isSlow);
+    const share = halfOf(this.slots.programs);
+    if (program.job.isSlow && slow.length >= share) return;
+    if (this.#programs.size < this.slots.programs) {
+      this.#queuedPrograms.delete(program);
+      this.#programs.add(program);
+      program.start();
+      return;
+    }
+    // A helm that waits, or is slow, still has its memory, so it cannot lend its slot. It is ended.
+    const waiting = [...this.#programs].filter(
+      ({ job }) => job.isAside && job.cluster !== program.job.cluster,
+    );
+    for (const { eviction } of [...waiting, ...slow.slice(share)]) eviction.abort();
+  }
+}
+
+function halfOf(slots: number): number {
+  return Math.max(Math.floor(slots / 2), 1);
 }

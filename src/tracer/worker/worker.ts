@@ -8,6 +8,7 @@ import { parseMemory } from '../inputs/memory.js';
 import type { Tracer } from '../request.js';
 import { trace } from '../trace.js';
 import { oldContent } from './baselines.js';
+import { Cycles } from './cycles.js';
 import { History } from './history.js';
 import { clusterKey, KnownApis } from './known-apis.js';
 import { Backoff, type Occasion } from './backoff.js';
@@ -59,6 +60,7 @@ export class Worker implements Findings {
   readonly #options: WorkerOptions;
   readonly #apis: KnownApis;
   readonly #oldContent = oldContent();
+  readonly #cycles = new Cycles();
   #stopped = false;
 
   constructor(options: WorkerOptions) {
@@ -137,6 +139,7 @@ export class Worker implements Findings {
     clearTimeout(release?.timer);
     release?.abort.abort();
     release?.history.baselines.forget();
+    this.#cycles.forget(target);
     const key = clusterKey(release?.remote);
     if (release?.remote && this.#releasesIn(key).length === 0) this.#apis.forget(key);
     await release?.work;
@@ -176,7 +179,12 @@ export class Worker implements Findings {
 
   #start(release: TracedRelease): Promise<void> {
     clearTimeout(release.timer);
-    const demand = { key: release, cluster: clusterKey(release.remote), urgency: release.wanted ?? 'soon' };
+    const demand = {
+      key: release,
+      cluster: clusterKey(release.remote),
+      urgency: release.wanted ?? 'soon',
+      isSlow: hasTimedOut(release.history.finding),
+    };
     release.work = this.#scheduler
       .run(demand, (turn) => this.#attend(release, turn))
       .catch((error: unknown) => {
@@ -243,10 +251,15 @@ export class Worker implements Findings {
     const observer = observerOf(target);
     const revision = release.newest?.version ?? 0;
     const startedAt = performance.now();
-    const request = { release: read.object, baseline: history.baselines.of(revision) };
+    const request = {
+      release: read.object,
+      baseline: history.baselines.of(revision),
+      forced: history.plans.toCheck(read.object),
+    };
     const result = await trace(request, { ...this.#options, observer, signal: abort.signal, turn });
     const endedAt = performance.now();
-    const change = history.record(read.object, result, freshness === 'noisy', Date.now());
+    const conclusion = this.#cycles.judge(target, clusterKey(remote), result.conclusion);
+    const change = history.record(read.object, { ...result, conclusion }, freshness === 'noisy', Date.now());
     backoff.record(occasionOf(freshness === 'outdated', finding), change === 'same', startedAt, endedAt);
     observer.traced?.((endedAt - startedAt) / 1000, result.conclusion.state);
     // What was asked meanwhile was about the old finding. The gate asks again if the new one is outdated too.
@@ -269,4 +282,13 @@ export class Worker implements Findings {
 function occasionOf(isOutdated: boolean, finding: Finding | undefined): Occasion {
   if (isOutdated) return 'outdated';
   return finding?.provisional && finding.conclusion.state === 'unknown' ? 'failing' : 'noisy';
+}
+
+/** It ran out of time or memory, and will likely do so again. */
+function hasTimedOut(finding: Finding | undefined): boolean {
+  return (
+    finding?.provisional === true &&
+    finding.conclusion.state === 'unknown' &&
+    finding.conclusion.reason === 'LimitExceeded'
+  );
 }

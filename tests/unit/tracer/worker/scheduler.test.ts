@@ -161,3 +161,41 @@ describe('a run of helm', () => {
     expect(run).toHaveBeenCalledTimes(1);
   });
 });
+
+describe('charts that never finish', () => {
+  /** Each of them runs helm until it is ended. */
+  function hogs(count: number, isSlow: boolean) {
+    const scheduler = new Scheduler({ traces: 2, programs: 2 });
+    const running = new Set<number>();
+    for (let key = 0; key < count; key++) {
+      const hang = (evicted?: AbortSignal) =>
+        new Promise((_, reject) => {
+          running.add(key);
+          evicted?.addEventListener('abort', () => (running.delete(key), reject(new Error('killed'))));
+        });
+      void scheduler.run({ key, cluster: '', urgency: 'soon', isSlow }, (turn) => turn.run(hang));
+    }
+    const repaired = jest.fn(async () => {});
+    const repair = () =>
+      void scheduler.run({ key: 'healthy', cluster: '', urgency: 'now' }, (turn) => turn.run(repaired));
+    return { running, repair, repaired };
+  }
+
+  test('share half of the slots once they have timed out, so a healthy release does not wait', async () => {
+    const { running, repair, repaired } = hogs(4, true);
+    await after(0);
+    repair();
+    await after(0);
+    expect([running.size, repaired.mock.calls.length]).toEqual([1, 1]);
+  });
+
+  test('give up the other half after ten seconds, before any has timed out', async () => {
+    const { running, repair, repaired } = hogs(4, false);
+    await after(0);
+    repair();
+    await after(9_999);
+    expect([running.size, repaired.mock.calls.length]).toEqual([2, 0]);
+    await after(1);
+    expect([repaired.mock.calls.length, running.has(0)]).toEqual([1, true]);
+  });
+});
