@@ -9,7 +9,8 @@ metadata:
 rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    verbs: [list, watch]
+    {{- /* A plan compares the CRDs in a chart's crds folder with the cluster's. */}}
+    verbs: [{{ if .Values.trace.enabled }}get, {{ end }}list, watch]
   {{- if .Values.trace.enabled }}
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]

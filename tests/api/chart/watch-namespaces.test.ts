@@ -115,6 +115,7 @@ test('a changed input and a deleted object are repaired, and nothing namespaced 
   const record = object({ apiVersion: 'rendergate.dev/v1alpha1', kind: 'ReleaseTrace' }, 'changed/app');
   await eventually(() => cluster.api.exists(record));
   expect(await chart.can('list', 'deployments.apps', 'flux-system/')).toBe(true);
+  expect(await chart.can('get', 'customresourcedefinitions.apiextensions.k8s.io')).toBe(true);
   expect(await chart.can('list', 'secrets', 'flux-system/')).toBe(false);
 
   const wide = account
