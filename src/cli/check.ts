@@ -66,7 +66,10 @@ export async function check(args: Arguments, env: Environment): Promise<number> 
 
 async function startTracing(args: Arguments, env: Environment): Promise<Tracing> {
   const { beforeInterrupt, createTracing } = await import('../app/tracing.js');
-  const tracing = await createTracing(clusterOf(args, env), args, env, createLog('error', 'console'));
+  const { loadRecall } = await import('../record/requests.js');
+  const cluster = clusterOf(args, env);
+  const recall = await loadRecall(cluster.api, cluster.watched);
+  const tracing = await createTracing(cluster, args, env, createLog('error', 'console'), {}, recall);
   beforeInterrupt(() => tracing.worker.stop());
   return tracing;
 }

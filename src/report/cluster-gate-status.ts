@@ -7,7 +7,7 @@ import type { Cause } from '../domain/reasons.js';
 import { compareRefs, describeRef, kindId } from '../domain/refs.js';
 import type { GateStatus, TargetStatus } from './model.js';
 import { STATES } from '../domain/verdicts.js';
-import { worstFirst } from './standing.js';
+import { isHeld, worstFirst } from './standing.js';
 
 const FRUITLESS_TO_STALL = 3;
 const MAX_TARGETS = 20;
@@ -36,8 +36,11 @@ export function clusterGateStatus(resource: KubeObject, status: GateStatus, now:
     return { type, status: holds, reason, message, observedGeneration, lastTransitionTime };
   };
 
-  // A halt explains the failures that caused it, so a stale target speaks for the gate before a failed one.
-  const worst = troubled.find((each) => isStuck(each) || each.state === 'unsatisfied') ?? troubled[0];
+  // A halt explains the failures that caused it, so a held target speaks for the gate before a failed one.
+  const worst =
+    troubled.find((each) => isStuck(each) || isHeld(each)) ??
+    troubled.find(({ state }) => state === 'unsatisfied') ??
+    troubled[0];
   const trouble = problem ?? (worst && troubleOf(worst, troubled.length, targets.length));
   const isStalled = trouble?.reason === 'InvalidGate' || trouble?.reason === 'FruitlessForces';
   const isKnown = isStalled || (!problem && troubled.some(({ state }) => state !== 'unknown'));

@@ -3,7 +3,7 @@ import { oneLine } from '../domain/text.js';
 import type { ReleaseReport } from './model.js';
 import { html } from './page/html.js';
 import { isHeld, worstFirst } from './standing.js';
-import { holdOf, idOf, planOf, totals } from './survey-text.js';
+import { gapsOf, holdOf, idOf, planOf, totals } from './survey-text.js';
 import type { Survey } from './survey.js';
 import { textOf } from './trace-text.js';
 
@@ -11,29 +11,34 @@ import { textOf } from './trace-text.js';
 const ROOM = 64_000;
 const TABLE_ROOM = 16_000;
 const LIST_ROOM = 12_000;
+const GAPS_ROOM = 4000;
 /** Below this, a part of a plan is of no use. */
 const LEAST_PLAN = 1500;
 const PLAIN = { width: Infinity, paint: (_: string, text: string): string => text };
-const TABLE_HEAD = '| Release | State | Hold | Upgrade would |\n| --- | --- | --- | --- |';
+const TABLE_HEAD = '| Release | State | Hold | Upgrade would | By |\n| --- | --- | --- | --- | --- |';
 
-export function markdownOf({ releases, untraced = [] }: Survey): string {
-  const all = worstFirst([...releases, ...untraced]).sort((a, b) => Number(isHeld(b)) - Number(isHeld(a)));
-  if (all.length === 0) return '### rendergate: no release is affected\n';
+export function markdownOf(survey: Survey): string {
+  const all = worstFirst(survey.releases).sort((a, b) => Number(isHeld(b)) - Number(isHeld(a)));
   const rows = fitting(all.map(tableRow), TABLE_ROOM);
   const holds = fitting(all.flatMap(holdItems), LIST_ROOM);
   const reasons = fitting(all.flatMap(reasonItems), LIST_ROOM);
+  const gaps = fitting(
+    gapsOf(survey).map((line) => `- ${code(line)}`),
+    GAPS_ROOM,
+  );
   const summary = [
-    `### rendergate: ${totals(all, PLAIN)}`,
-    `${TABLE_HEAD}\n${rows.text}`,
+    `### rendergate: ${all.length > 0 ? totals(all, PLAIN) : 'no release is affected'}`,
+    rows.text && `${TABLE_HEAD}\n${rows.text}`,
     holds.text && `#### Holds\n\n${holds.text}`,
     reasons.text && `#### Other findings\n\n${reasons.text}`,
+    gaps.text && `#### Not checked\n\n${gaps.text}`,
   ];
   const planned = all.filter(({ state, holds }) => state === 'unsatisfied' || holds.length > 0);
   const plans = foldedPlans(planned, ROOM - summary.join('').length);
   const cuts = Object.entries({
     'table rows left out': rows.leftOut,
     'holds left out': holds.leftOut,
-    'other findings left out': reasons.leftOut,
+    'other findings left out': reasons.leftOut + gaps.leftOut,
     'plans left out': plans.leftOut,
     'plans or diffs shortened': plans.shortened,
   }).flatMap(([what, count]) => (count > 0 ? `${what}: ${count}` : []));
@@ -44,15 +49,21 @@ export function markdownOf({ releases, untraced = [] }: Survey): string {
 
 function tableRow(report: ReleaseReport): string {
   const plan = report.state === 'unsatisfied' ? code(planOf(report, 80)) : '';
+  const actor = report.state === 'unsatisfied' ? (report.preview?.by === 'flux' ? 'Flux' : 'rendergate') : '';
   // Some parsers end a cell at an escaped bar that follows a backslash, so a space parts the two.
-  const cells = [code(idOf(report)), report.standing, holdOf(report), plan].map((cell) =>
+  const cells = [code(idOf(report)), report.standing, holdOf(report), plan, actor].map((cell) =>
     cell.replaceAll('\\|', '\\ |').replaceAll('|', '\\|'),
   );
   return `| ${cells.join(' | ')} |`;
 }
 
 function holdItems(report: ReleaseReport): string[] {
-  const when = report.state === 'satisfied' ? ', if it were forced' : '';
+  const when =
+    report.state === 'satisfied'
+      ? ', if it were forced'
+      : report.preview?.by === 'flux'
+        ? ', and Flux would go ahead'
+        : '';
   return report.holds.map((hold) => `- ${code(idOf(report))} **${hold.code}**${when}: ${code(hold.message)}`);
 }
 

@@ -69,7 +69,13 @@ export interface ReleaseReport extends Report, PlanReport {
   /** `count` is how many objects the lookup found. A ReleaseTrace does not keep them. */
   readonly lookups?: readonly (Query & { readonly count: number })[];
   /** Set by `-f`. */
-  readonly preview?: { readonly action?: 'install' | 'upgrade' | 'reinstall' | 'none' };
+  readonly preview?: {
+    readonly action?: 'install' | 'upgrade' | 'reinstall' | 'none';
+    /** Who would carry out the plan. */
+    readonly by?: 'flux' | 'rendergate';
+    /** The objects that the file changes and the release reads. */
+    readonly changedInputs?: readonly Ref[];
+  };
   /** The object that `--without` treats as deleted. */
   readonly without?: Ref;
   readonly diff?: string;

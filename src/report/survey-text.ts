@@ -53,6 +53,31 @@ export function surveyText(survey: Survey, screen: Screen, object?: Ref): string
   ].join('\n');
 }
 
+/** The output of `trace -f`. */
+export function previewText(survey: Survey, screen: Screen): string {
+  const reports = survey.releases.map((report) => textOf(report, screen));
+  const gaps = gapsOf(survey)
+    .map((line) => `${oneLine(line)}\n`)
+    .join('');
+  return [...(reports.length > 0 ? reports : ['The file affects no HelmRelease.\n']), gaps]
+    .filter(Boolean)
+    .join('\n');
+}
+
+/** What a preview could not take into account. */
+export function gapsOf({ untraced = [], notJudged = [], notes = [] }: Survey): string[] {
+  const encrypted = listFew(notJudged, 10, describeRef);
+  return [
+    ...(encrypted
+      ? [`Not judged, as SOPS has encrypted them; the cluster's versions were used: ${encrypted}`]
+      : []),
+    ...notes,
+    ...untraced.map(
+      (each) => `${idOf(each)} was not traced, and may be affected (${each.reason}: ${each.message})`,
+    ),
+  ];
+}
+
 function table(reports: readonly ReleaseReport[], { width, paint }: Screen): string {
   const widest = (title: string, cellOf: (report: ReleaseReport) => string): number =>
     reports.reduce((most, report) => Math.max(most, cellOf(report).length), title.length);

@@ -11,10 +11,13 @@ export interface Survey {
   readonly version: 1;
   /** The worst comes first. */
   readonly releases: readonly ReleaseReport[];
-  /** With `--uses` or `--without`, the releases that could not be traced, and so may look the object up too. */
+  /** With `--uses`, `--without` or `-f`, the releases that could not be traced, and so may be affected too. */
   readonly untraced?: readonly ReleaseReport[];
-  /** With those, the releases that name the object in `valuesFrom`, which is no lookup. */
+  /** With `--uses` or `--without`, the releases that name the object in `valuesFrom`, which is no lookup. */
   readonly valuesFrom?: readonly Pick<Ref, 'namespace' | 'name'>[];
+  /** With `-f`, the objects of the file that SOPS has encrypted. */
+  readonly notJudged?: readonly Ref[];
+  readonly notes?: readonly string[];
 }
 
 export const EXIT_CODES: Readonly<Record<State, number>> = {

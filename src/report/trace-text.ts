@@ -7,17 +7,23 @@ import { commandsOf, describeFound, describeHold, describePause } from './facts.
 import type { Report, ReleaseReport } from './model.js';
 import { describeHook, otherHolds } from './plan-summary.js';
 
+const WHO_HOLDS = {
+  flux: 'Flux would go ahead: rendergate holds only its own forces.',
+  rendergate: 'Flux would not upgrade the release, and rendergate would hold the force.',
+};
+
 /** One release's report, for people. */
 export function textOf(report: ReleaseReport, screen: Screen): string {
   const { state, lookups, holds, planId, preview } = report;
   const section = (title: string, rows: readonly string[]): string[] =>
     rows.length === 0 ? [] : ['', `${title}:`, ...rows.map((row) => `  ${row}`)];
   const traced = state === 'satisfied' || state === 'unsatisfied';
-  const actor = preview === undefined ? 'A force' : preview.action === 'none' ? 'The next upgrade' : 'Flux';
+  const actor = preview === undefined || preview.action === 'none' ? 'A force' : 'Flux';
   const holdsTitle =
-    state === 'satisfied' ? 'A force would be held' : preview ? 'Further risks' : 'Also held';
+    state === 'satisfied' ? 'A force would be held' : actor === 'Flux' ? 'Further risks' : 'Also held';
   const plan = [
     headingOf(report),
+    ...section('Changed by the file', preview?.changedInputs?.map(describeRef) ?? []),
     ...section('Lookups', lookups?.length === 0 && traced ? ['none'] : (lookups ?? []).map(lookupRow)),
     ...section(`${actor} would`, [
       ...report.changes.flatMap(changeRows),
@@ -34,6 +40,7 @@ export function textOf(report: ReleaseReport, screen: Screen): string {
     ...section('Ignored', report.allowanceError ? [report.allowanceError] : []),
     '',
     verdictLine(report),
+    ...(preview?.by && holds.length > 0 ? [WHO_HOLDS[preview.by]] : []),
     ...section(holdsTitle, otherHolds(report, holds).map(describeHold)),
   ];
   const next = [
@@ -59,7 +66,7 @@ export function headingOf({
     `HelmRelease ${namespace}/${name}`,
     revision !== undefined && `revision ${revision}`,
     cluster !== undefined && `in cluster ${cluster}`,
-    preview && 'as in the file',
+    preview && 'with the file applied',
     without && `as if ${describeRef(without)} were deleted`,
   ]
     .filter(Boolean)

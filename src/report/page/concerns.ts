@@ -11,6 +11,7 @@ import { badge, badges, factList, row, targetLink } from './layout.js';
 
 const MAX_GROUPS = 20;
 const MAX_TARGETS = 3;
+const BRIEF = ['not ready', 'last force', 'next attempt', 'paused'];
 
 interface Concern {
   /** Its place on the page. */
@@ -25,12 +26,11 @@ export function concernOf(status: TargetStatus): Concern | undefined {
   const { standing, reason, plan, lastForce, haltedBy, mismatch, allowanceError } = status;
   const because = plan ? plan.causes.join(', ') : reason;
   if (standing === 'failed') {
-    const cause = lastForce?.leftFailing && (lastForce.because ? `, sent because ${lastForce.because}` : ' ');
-    return {
-      rank: 0,
-      word: 'failed',
-      title: cause ? `Failed after a force${cause}`.trim() : 'Failed in Flux',
-    };
+    if (!lastForce?.leftFailing) return { rank: 0, word: 'failed', title: 'Failed in Flux' };
+    const title = `Failed after a force${lastForce.because ? `, sent because ${lastForce.because}` : ''}`;
+    const advice =
+      'If an input is at fault, correct it, and rendergate tries again. Forcing the same input is likely to fail again.';
+    return { rank: 0, word: 'failed', title, advice };
   }
   if (haltedBy !== undefined) {
     const advice = `To fix it, ${haltAdvice(haltedBy)}`;
@@ -97,7 +97,10 @@ function groupBox(group: readonly (Concern & { readonly status: TargetStatus })[
   const rows = group
     .slice(0, MAX_TARGETS)
     .map(({ status }) =>
-      row(badges(status), [targetLink(status), advice ? [] : factList(factsOf(status, now))]),
+      row(badges(status), [
+        targetLink(status),
+        factList(factsOf(status, now).filter(([label]) => !advice || BRIEF.includes(label))),
+      ]),
     );
   return box(
     word,

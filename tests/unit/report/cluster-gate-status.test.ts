@@ -83,6 +83,18 @@ test('it counts all targets, and shows the 20 most urgent with 10 missing object
   );
 });
 
+test('a halt speaks for the gate, and the releases that failed are listed first', () => {
+  const failed = target('unsatisfied', 'z', { reason: 'BackingOff', standing: 'failed' });
+  const status = statusOf([
+    target('unsatisfied', 'a', { reason: 'RolloutHalted', standing: 'held' }),
+    failed,
+  ]);
+  expect(status).toMatchObject({
+    conditions: [{ reason: 'RolloutHalted' }, {}],
+    targets: [{ name: 'z' }, { name: 'a' }],
+  });
+});
+
 test('a Ready gate names the kinds that it could not check', () => {
   const unserved = [{ apiGroup: 'velero.io', kind: 'Restore' }];
   expect(

@@ -19,7 +19,7 @@ const release = (name: string, fields = {}, plan = {}) => ({
     },
     { plan: { changes: [{ ...ref(name), action: 'Change', fields: ['data.host'] }], ...plan } },
   ),
-  preview: { action: 'upgrade' },
+  preview: { action: 'upgrade', by: 'flux' },
   ...fields,
 });
 const held = (name: string, fields = {}) => {
@@ -51,14 +51,16 @@ test('has a verdict, a table with holds first, and folded diffs', () => {
   expect(text.split('\n').slice(0, 8)).toEqual([
     '### rendergate: 4 releases: 1 failed, 1 held, 1 stale, 1 in sync',
     '',
-    '| Release | State | Hold | Upgrade would |',
-    '| --- | --- | --- | --- |',
-    '| `shop/db` | held | Remove | `change ConfigMap/db` |',
-    '| `shop/down` | failed |  |  |',
-    '| `shop/web` | stale |  | `change ConfigMap/web` |',
-    '| `shop/ok` | in sync |  |  |',
+    '| Release | State | Hold | Upgrade would | By |',
+    '| --- | --- | --- | --- | --- |',
+    '| `shop/db` | held | Remove | `change ConfigMap/db` | Flux |',
+    '| `shop/down` | failed |  |  |  |',
+    '| `shop/web` | stale |  | `change ConfigMap/web` | Flux |',
+    '| `shop/ok` | in sync |  |  |  |',
   ]);
-  expect(text).toContain('#### Holds\n\n- `shop/db` **Remove**: `the upgrade would remove ConfigMap/db');
+  expect(text).toContain(
+    '#### Holds\n\n- `shop/db` **Remove**, and Flux would go ahead: `the upgrade would remove ConfigMap/db',
+  );
   expect(text).toContain('- `shop/down` **ReleaseFailed**: `it failed`');
   expect(text).toMatch(
     /<details><summary><code>shop.web<.code>[^]*\n```diff\n-old\n\+new\n```\n\n<.details>/,
@@ -66,8 +68,11 @@ test('has a verdict, a table with holds first, and folded diffs', () => {
   expect(text).not.toContain('Cut to fit');
 });
 
-test('says so if no release is affected', () => {
-  expect(markdown()).toContain('no release is affected');
+test('says so if no release is affected, and what it could not check', () => {
+  const survey = { version: 1, releases: [], untraced: [release('down', FAILED)], notJudged: [ref('db')] };
+  expect(markdownOf(survey)).toMatch(
+    /^### .*no release is affected\n\n#### Not checked\n\n- .*SOPS.*ConfigMap.db`\n- `shop.down was not traced/,
+  );
 });
 
 test.each([

@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { surveyText } from '../../../src/report/survey-text.js';
+import { previewText, surveyText } from '../../../src/report/survey-text.js';
 import { exitCodeOf, parseFailOn, warningOf } from '../../../src/report/survey.js';
 import { screenOf } from '../../../src/cli/terminal.js';
 import { reportOf } from '../../../src/cli/trace-report.js';
@@ -101,8 +101,29 @@ describe("a release's report", () => {
 
   test('of a preview has no id, no command and no word of a force', () => {
     const text = textOf(previewReportOf(TARGET, release(), { ...stale(FALL_BACK), action: 'upgrade' }), PIPE);
-    expect(text).toMatch(/\nheld \(ChangeNotAllowed\): the upgrade would leave data.host .*: it is gone\n$/);
+    expect(text).toMatch(/\nheld \(ChangeNotAllowed\): the upgrade would leave data.host .*: it is gone\n/);
     expect(text).not.toMatch(/abc123|force|approve/);
+  });
+});
+
+describe('the text of a preview', () => {
+  test.each([
+    ['upgrade', 'flux', /Flux would:[^]*Flux would go ahead/],
+    ['none', 'rendergate', /A force would:[^]*rendergate would hold/],
+  ])('names the changed inputs, and who acts on a hold (%s)', (action, by, who) => {
+    const preview = { action, by, changedInputs: [ref('ConfigMap', 'shared')] };
+    const text = previewText(
+      { version: 1, releases: [{ ...reportOf(TARGET, release(), stale(FALL_BACK)), preview }] },
+      PIPE,
+    );
+    expect(text).toContain('Changed by the file:\n  ConfigMap/shop/shared\n');
+    expect(text).toMatch(who);
+  });
+
+  test('says what was not judged, also where no release is affected', () => {
+    expect(previewText({ version: 1, releases: [], notJudged: [ref('Secret', 'db')] }, PIPE)).toMatch(
+      /^The file affects no HelmRelease.\n\nNot judged.*Secret.shop.db\n$/,
+    );
   });
 });
 
