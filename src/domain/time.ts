@@ -25,6 +25,13 @@ export function parseDuration(text: string): number | undefined {
   return length > 0 && length === body.length && total <= LONGEST_MS ? total : undefined;
 }
 
+/** Writes a duration as Go does, to the second, such as `1h30m`. */
+export function formatDuration(ms: number): string {
+  const seconds = Math.ceil(ms / 1000);
+  const parts = { h: Math.floor(seconds / 3600), m: Math.floor(seconds / 60) % 60, s: seconds % 60 };
+  return Object.entries(parts).reduce((text, [unit, n]) => (n > 0 ? `${text}${n}${unit}` : text), '') || '0s';
+}
+
 /** Reads an RFC 3339 time. `Date.parse` alone would take nearly anything, `1` included. */
 export function parseTime(text: string | undefined): number | undefined {
   if (text === undefined || !/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/i.test(text))

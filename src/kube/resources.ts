@@ -28,13 +28,13 @@ interface Name {
 
 const PAGE_SIZE = 100;
 
-function collectionPath(resource: Resource, namespace: string | undefined): string {
+export function collectionPath(resource: Resource, namespace: string | undefined): string {
   const within =
     resource.namespaced && namespace !== undefined ? `/namespaces/${encodeURIComponent(namespace)}` : '';
   return `${groupVersionPath(resource.apiVersion)}${within}/${resource.plural}`;
 }
 
-function objectPath(resource: Resource, { namespace, name }: Name): string {
+export function objectPath(resource: Resource, { namespace, name }: Name): string {
   return `${collectionPath(resource, namespace)}/${encodeURIComponent(name)}`;
 }
 
@@ -116,7 +116,7 @@ export async function annotate(
   api: Api,
   resource: Resource,
   { metadata }: KubeObject,
-  annotations: Readonly<Record<string, string>>,
+  annotations: Readonly<Record<string, string | null>>,
 ): Promise<KubeObject> {
   const body = await api.json({
     method: 'PATCH',

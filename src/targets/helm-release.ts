@@ -12,9 +12,11 @@ import {
   type Revision,
 } from '../domain/helm-release.js';
 import { numberAt } from '../domain/json.js';
+import type { KubeObject } from '../domain/objects.js';
 import type { Reason } from '../domain/reasons.js';
 import { HELM_RELEASE, sameKind, type Ref } from '../domain/refs.js';
 import { kubectl, shellWord } from '../domain/text.js';
+import { driftWarningOf } from './drift-warning.js';
 
 const DEFAULT_TIMEOUT_MS = 300_000;
 /** Flux answers a force in these two stalled states, and in no other. */
@@ -32,13 +34,14 @@ const FAILED_ATTEMPTS = [
 export const helmRelease: Protocol = {
   handles: (kind) => sameKind(kind, HELM_RELEASE),
   pendingRequest: pendingRequestOf,
-  obstacle: (target, circumstances) => obstacle(parseRelease(target), circumstances),
+  obstacle,
   annotations: (token) => ({ [FORCE_AT]: token, [REQUESTED_AT]: token }),
   baseline: (target) => baseline(parseRelease(target)),
   progress: (target, token, before) => progress(parseRelease(target), token, before),
   failure: (target) => failure(parseRelease(target)),
   notReady: notReadyReasonOf,
   hasFailedSince: (target, before) => hasFailedSince(parseRelease(target), before),
+  isEditedSince: (target, before) => isEditedSince(parseRelease(target), before),
   timeout: (target) => parseRelease(target).timeoutMs ?? DEFAULT_TIMEOUT_MS,
   forceCommand: (ref) => `${flux('reconcile', ref)} --force`,
 };
@@ -52,7 +55,17 @@ function baseline(release: Release): Baseline {
     handled: handledRequest,
     deployed: newest?.lastDeployed ?? '',
     attempted: attemptOf(release),
+    config: configOf(release),
   };
+}
+
+/** The chart and the values can change without a new generation: in the source, or through `valuesFrom`. */
+function configOf({ attemptedChart, attemptedValues }: Release): string {
+  return digest([attemptedChart, attemptedValues].join('/'));
+}
+
+function isEditedSince(release: Release, { generation, config }: Baseline): boolean {
+  return release.generation !== generation || (config !== undefined && config !== configOf(release));
 }
 
 /** Flux resets `status.failures` when any of these changes, and when the generation does. */
@@ -66,9 +79,10 @@ function failure(release: Release): string | undefined {
 
 /** The first match wins. */
 function obstacle(
-  release: Release,
-  { requestOverdue, fixesFailure, readRemote }: Circumstances,
+  target: KubeObject,
+  { requestOverdue, fixesFailure, readRemote, verdicts = [] }: Circumstances,
 ): Refusal | undefined {
+  const release = parseRelease(target);
   const { ref } = release;
   const refuse = (
     action: Refusal['action'],
@@ -117,7 +131,8 @@ function obstacle(
   if ((release.observedGeneration ?? -1) < release.generation) {
     return refuse('wait', 'TargetBusy', 'Flux has not finished with its latest spec');
   }
-  return undefined;
+  const warning = driftWarningOf(target, release, verdicts);
+  return warning === undefined ? undefined : refuse('hold', 'DriftDetectionWarns', warning);
 }
 
 /**

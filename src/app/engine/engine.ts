@@ -79,7 +79,7 @@ export function createEngine(options: EngineOptions): Engine {
     namespaces: () => watches.hubNamespaces(),
     controllerNamespace: cluster.namespace,
     scheduler,
-  }).pipe(tap((pauses) => observer.paused?.(pauses)));
+  }).pipe(tap((pauses) => observer.paused(pauses)));
 
   return {
     steps$: merge(steps$, pauses$.pipe(ignoreElements())),

@@ -20,7 +20,8 @@ export class Freeze {
 
   /** Has a gate keep the watches open, so that no repair has to share its moment with a list of Namespaces. */
   watchFor(gate: Gate, targets: readonly Ref[], reader: Reader): void {
-    if (gate.mode === 'Observe' || this.#refusedAt !== undefined) return;
+    // A traced gate offers a force command even if it only observes, and must be able to mention a pause.
+    if ((gate.mode === 'Observe' && !gate.traces) || this.#refusedAt !== undefined) return;
     // Unless objects are watched by name, one read opens the watch of them all.
     for (const target of gate.watchByName ? targets : targets.slice(0, 1)) this.#read(target, reader);
   }

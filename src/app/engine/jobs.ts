@@ -2,7 +2,7 @@ import { catchError, concat, defer, EMPTY, map, mergeMap, of, type Observable } 
 import type { Fleet } from '../../domain/force/decide.js';
 import { demandsOf } from '../../domain/force/demands.js';
 import type { TargetState, Job } from '../../domain/force/state.js';
-import { confirm, type Patch } from '../../domain/force/confirm.js';
+import { CACHE_BEHIND, confirm, confirmSpentMark, type Patch } from '../../domain/force/confirm.js';
 import type { Failure, Update, Live } from '../../domain/force/updates.js';
 import { formatLedger, LEDGER_ANNOTATION } from '../../domain/force/ledger.js';
 import { ledgerOf } from '../../domain/force/phase.js';
@@ -34,6 +34,7 @@ export function runJob(
   const known = latest();
   if (known === undefined) return EMPTY;
   const { ref, target, claims } = known;
+  const gates = claims.map(({ gate }) => gate);
   const ledger = ledgerOf(known.phase);
   const write = (patch: Patch, done: Update): Observable<Update> =>
     defer(() => ports.patch(ref, patch)).pipe(
@@ -70,12 +71,23 @@ export function runJob(
       );
     }
     case 'judge':
-      return ports
-        .readLive(
-          ref,
-          claims.map(({ gate }) => gate),
-        )
-        .pipe(map((live) => ({ type: 'judged', live })));
+      return ports.readLive(ref, gates).pipe(map((live) => ({ type: 'judged', live })));
+    case 'approval':
+      // Live reads, as a person may have approved a plan whose cause the watches have not shown yet.
+      return ports.readLive(ref, gates).pipe(
+        mergeMap((live) => {
+          const patch = confirmSpentMark(latest() ?? known, live, fleet.policy, ports.now());
+          // Even after the patch, the job stays due until the watch shows the mark.
+          const awaitWatch: Update = {
+            type: 'failed',
+            job,
+            cause: CACHE_BEHIND,
+            routine: true,
+            retryAfterMs: live.retryAfterMs,
+          };
+          return patch ? write(patch, awaitWatch) : of(awaitWatch);
+        }),
+      );
     case 'record':
       return target && ledger
         ? write({ target, annotations: { [LEDGER_ANNOTATION]: formatLedger(ledger) } }, { type: 'recorded' })

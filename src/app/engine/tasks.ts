@@ -24,7 +24,7 @@ export interface GateObserver {
   evaluated(entry: ListedGate, problem: Cause | undefined): void;
   removed(name: string): void;
   /** Called with all pauses whenever one starts, changes or ends. */
-  paused?(pauses: readonly Pause[]): void;
+  paused(pauses: readonly Pause[]): void;
 }
 
 export interface TaskContext {

@@ -2,7 +2,7 @@ import type { KubeObject } from '../objects.js';
 import type { Cause } from '../reasons.js';
 import { oneLine } from '../text.js';
 import { whyStale } from '../trace/causes.js';
-import { isApproved } from './approval.js';
+import { isApproved, isSpentMarkDue, SPENT_ANNOTATION, spentMarkOf } from './approval.js';
 import { decide, type Fleet } from './decide.js';
 import type { Demand } from './claim.js';
 import { demandsOf } from './demands.js';
@@ -31,7 +31,8 @@ export function withLive(known: TargetState, live: Live, policy: Policy, now: nu
 export interface Patch {
   /** The patch applies only to this version of the target. */
   readonly target: KubeObject;
-  readonly annotations: Readonly<Record<string, string>>;
+  /** Null removes one. */
+  readonly annotations: Readonly<Record<string, string | null>>;
 }
 
 /** Puts live reads through the rules that the cache has passed. Only this can justify a patch. */
@@ -68,6 +69,19 @@ export function confirm(
     patch: { target, annotations },
     flight: { ledger, unseen: ledger.missing, witnessed: true, demands },
   };
+}
+
+/** The patch that marks an approval as spent, or removes an old mark, if live reads call for one. */
+export function confirmSpentMark(
+  known: TargetState,
+  live: Live,
+  policy: Policy,
+  now: number,
+): Patch | undefined {
+  const fresh = withLive(known, live, policy, now);
+  if (live.target.state !== 'present' || fresh.claims.length < known.claims.length || !isSpentMarkDue(fresh))
+    return undefined;
+  return { target: live.target.object, annotations: { [SPENT_ANNOTATION]: spentMarkOf(fresh) ?? null } };
 }
 
 function throttling(

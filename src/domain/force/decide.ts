@@ -1,7 +1,7 @@
 import { refTo, type KubeObject } from '../objects.js';
 import { describeRef } from '../refs.js';
 import { formatTime } from '../time.js';
-import { approveCommand, isApproved } from './approval.js';
+import { approveCommand, isApprovalSpent, isApproved } from './approval.js';
 import type { Demand } from './claim.js';
 import { demandsOf } from './demands.js';
 import { missingDigests } from './flight.js';
@@ -22,7 +22,7 @@ export interface Fleet {
   readonly rollouts: RolloutView;
 }
 
-const RECHECK_MS = 250;
+export const RECHECK_MS = 250;
 
 /** Whether to force a target for which some gate asks. The first rule that matches wins. */
 export function decide(known: TargetState, { policy, rollouts }: Fleet, now: number): Decision {
@@ -65,11 +65,13 @@ export function deferralOf(
 ): Refusal | undefined {
   if (isApproved(known, verdict)) return undefined;
   const { plan } = verdict;
-  const approve = plan && approveCommand(known.ref, plan.id);
+  const approve = plan && approveCommand(known.ref, plan.id, { isSpent: isApprovalSpent(known) });
 
   const candidate = candidateOf(known, verdict);
   const halt = candidate && rollouts.halt(candidate);
   if (halt) return { ...hold('RolloutHalted', describeHalt(halt)), command: approve, approve, halt };
+  const outOfOrder = candidate && rollouts.outOfOrder(known, candidate, gate.soakMs ?? 0, now);
+  if (outOfOrder) return { ...outOfOrder, approve };
   if (plan?.settlesAt !== undefined && now < plan.settlesAt) {
     const message = 'a looked-up list has shrunk, and may yet grow back';
     const command = known.protocol?.forceCommand(known.ref);
@@ -112,6 +114,7 @@ function obstacleOf(
     requestOverdue: overdueAt !== undefined && now >= overdueAt,
     readRemote: demands.every(({ verdict }) => verdict.cluster !== undefined),
     fixesFailure: demands.some(({ verdict }) => verdict.plan?.failedRelease),
+    verdicts: demands.map(({ verdict }) => verdict),
   });
   return obstacle?.reason === 'RequestPending' ? { ...obstacle, until: overdueAt } : obstacle;
 }
@@ -129,7 +132,7 @@ function throttleOf(
   if (backoff !== undefined && now < backoff && !hasBetterChance(known, last, demands)) {
     const message = `the last force was ${ledger.end.outcome}: ${ledger.end.message}`;
     const plan = demands.find(({ verdict }) => verdict.plan)?.verdict.plan;
-    const approve = plan && approveCommand(known.ref, plan.id);
+    const approve = plan && approveCommand(known.ref, plan.id, { isSpent: isApprovalSpent(known) });
     return { ...wait('BackingOff', message), until: Math.max(backoff, token), approve };
   }
   const message = 'it was forced too often of late; does something delete or change its objects?';

@@ -1,4 +1,4 @@
-import { approveCommand, holdBeyondApproval, isApproved } from './approval.js';
+import { approveCommand, holdBeyondApproval, isApprovalSpent, isApproved } from './approval.js';
 import { isUnsatisfied, type Demand } from './claim.js';
 import { hold, type Refusal } from './refusal.js';
 import type { TargetState } from './state.js';
@@ -25,7 +25,8 @@ export function gateHold(known: TargetState, { gate, verdict }: Demand): Refusal
         ? hold('AwaitingApproval', 'the gate leaves every force to a person')
         : undefined;
   if (refusal === undefined) return undefined;
-  const approve = plan && !observes ? approveCommand(ref, plan.id) : undefined;
+  const approve =
+    plan && !observes ? approveCommand(ref, plan.id, { isSpent: isApprovalSpent(known) }) : undefined;
   const command =
     (refusal.reason === 'AwaitingApproval' ? approve : undefined) ?? protocol?.forceCommand(ref);
   return { ...refusal, command, approve };

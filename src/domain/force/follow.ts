@@ -4,16 +4,18 @@ import { approvalOn } from './approval.js';
 import { CACHE_BEHIND, withLive } from './confirm.js';
 import { demandsOf } from './demands.js';
 import { flightStatusOf, landed, unrepairedGates, type Over } from './flight.js';
-import type { Ledger } from './ledger.js';
+import type { Ledger, RolloutEntry } from './ledger.js';
 import { isEnded, isInFlight, running, type Ended, type InFlight } from './phase.js';
-import { whenDue, withRetry, type Next } from './retry.js';
-import { lateProgressOf, withResult } from './rollout.js';
+import { wakingBy, whenDue, withRetry, type Next } from './retry.js';
+import { lateProgressOf, ownEntry, withResult } from './rollout.js';
 import type { TargetState } from './state.js';
 import { backoffEnd, withCleanSlate, type Policy } from './throttle.js';
 import type { Live } from './updates.js';
 
 /** Watches are not ordered, so the end of a force can be seen before the objects that it made. */
-const SETTLE_MS = 1000;
+const WATCH_LAG_MS = 1000;
+/** How long a rollout waits for the trace that checks an upgrade. That trace may be queued behind hundreds. */
+const CHECK_MS = 30_000;
 
 /** Follows the force in flight, if there is one. The cache may call it repaired; only live reads call it futile. */
 export function follow(known: TargetState, policy: Policy, now: number): [TargetState, Next?] {
@@ -28,19 +30,22 @@ export function follow(known: TargetState, policy: Policy, now: number): [Target
     ];
 
   const flight = { ...phase, ledger: withResult(phase.ledger, status.outcome) };
-  if (!status.mayRepair) return [land(known, flight, status, now)];
+  if (!status.mayRepair) return follow(land(known, flight, status, now), policy, now);
   const unrepaired = unrepairedGates(flight);
-  if (unrepaired.length === 0) return [land(known, flight, repair(flight.ledger), now)];
+  if (unrepaired.length === 0) return follow(land(known, flight, repair(flight.ledger), now), policy, now);
 
   const overAt = flight.name === 'judging' ? flight.overAt : now;
   const unsure = known.claims.some(
     ({ gate, verdict }) => verdict.state === 'unknown' && unrepaired.includes(gate.name),
   );
   // A gate that cannot tell gets time, but not for ever: the open force would block the target's other gates.
-  const patience = unsure ? Math.max(policy.minIntervalMs, SETTLE_MS) : SETTLE_MS;
+  const patience = unsure ? Math.max(policy.minIntervalMs, WATCH_LAG_MS) : WATCH_LAG_MS;
+  const awaitsCheck =
+    status.outcome === 'futile' && ownEntry(phase.ledger) !== undefined && now < overAt + CHECK_MS;
+  const next = { ...whenDue(known, 'judge', now, overAt + patience), urgent: true };
   return [
-    { ...known, phase: { ...flight, name: 'judging', overAt } },
-    { ...whenDue(known, 'judge', now, overAt + patience), urgent: true },
+    { ...known, phase: { ...(awaitsCheck ? phase : flight), name: 'judging', overAt, awaitsCheck } },
+    wakingBy(next, awaitsCheck ? overAt + CHECK_MS : undefined),
   ];
 }
 
@@ -54,10 +59,11 @@ export function judge(known: TargetState, live: Live, policy: Policy, now: numbe
 
   // A gate that has gone can no longer say that anything is missing.
   const open = claims.filter(({ gate }) => unrepairedGates(flight).includes(gate.name));
-  if (open.length === 0 && status.mayRepair) return land(known, flight, repair(flight.ledger), now);
+  const ended = { ...flight, ledger: withResult(flight.ledger, status.outcome) };
+  if (open.length === 0 && status.mayRepair) return land(known, ended, repair(flight.ledger), now);
   const patient = now < flight.overAt + policy.minIntervalMs;
   for (const { verdict } of open) if (verdict.state === 'unknown' && patient) return again(verdict);
-  return land(known, flight, status, now);
+  return land(known, ended, status, now);
 }
 
 type Ending = Pick<Over, 'outcome' | 'message'>;
@@ -71,7 +77,7 @@ function land(known: TargetState, flight: InFlight, { outcome, message }: Ending
   return { ...known, phase: landed(flight, outcome, message, now), retry: undefined };
 }
 
-/** Drops from the ledger what no longer holds, and adds a result that came late. */
+/** Drops from the ledger what is no longer true, and adds a result that came late. */
 function withTidyLedger(known: TargetState, phase: Ended, policy: Policy, now: number): TargetState {
   let { name, ledger } = phase;
   if (isForgiven(known, ledger, policy, now)) ledger = withCleanSlate(ledger);
@@ -83,8 +89,8 @@ function withTidyLedger(known: TargetState, phase: Ended, policy: Policy, now: n
       late.result === 'failed' ? { outcome: late.result, message: late.message, at: now } : ledger.end;
     [name, ledger] = ['recording', { ...withResult(ledger, late.result), end }];
   }
-  if (ledger.rollout?.result === 'failed' && isFixed(known))
-    [name, ledger] = ['recording', { ...ledger, rollout: undefined }];
+  const rollout = revisedEntry(known, ledger);
+  if (rollout !== ledger.rollout) [name, ledger] = ['recording', { ...ledger, rollout }];
   if (isApprovalWithdrawn(known, ledger))
     [name, ledger] = ['recording', { ...ledger, usedApproval: undefined }];
   return ledger === phase.ledger ? known : { ...known, phase: { ...phase, name, ledger } };
@@ -95,6 +101,19 @@ function isForgiven(known: TargetState, ledger: Ledger, policy: Policy, now: num
   if (!ledger.fruitless || now < (backoffEnd(ledger, policy) ?? now)) return false;
   const askers = known.claims.filter(({ gate }) => ledger.partial || ledger.missing.has(gate.name));
   return askers.every(({ verdict }) => verdict.state === 'satisfied') && demandsOf(known).length === 0;
+}
+
+/** A success that did unplanned harm becomes a failure. A failure is forgotten only if the same spec has recovered. */
+function revisedEntry(known: TargetState, ledger: Ledger): RolloutEntry | undefined {
+  const { rollout: entry, plan, baseline } = ledger;
+  const { claims, protocol, target } = known;
+  if (entry === undefined || entry.final || (entry.result === 'failed' && !isFixed(known))) return entry;
+  const didHarm =
+    entry === ownEntry(ledger) &&
+    claims.some(({ verdict: { mismatch } }) => mismatch?.wouldBeHeld && mismatch.planId === plan?.id);
+  if (didHarm) return { ...entry, result: 'failed', final: true };
+  if (entry.result !== 'failed') return entry;
+  return target && protocol?.isEditedSince?.(target, baseline) ? { ...entry, final: true } : undefined;
 }
 
 /** Ready is not enough: a release that was rolled back is Ready, and would fail again. */

@@ -40,6 +40,11 @@ export interface RolloutEntry {
   readonly since: number;
   readonly at: number;
   readonly result?: 'succeeded' | 'failed';
+  /**
+   * The failure counts although the release is healthy, and no retry will test the input again. Either the release
+   * recovered through an edit of its own, or the upgrade did harm that its plan did not show.
+   */
+  readonly final?: true;
 }
 
 export interface End {
@@ -94,6 +99,7 @@ export function formatLedger(ledger: Ledger): string {
       since: formatTime(rollout.since),
       at: formatTime(rollout.at),
       result: rollout.result,
+      final: rollout.final,
     },
   });
 }
@@ -150,6 +156,7 @@ function parseRolloutEntry(json: unknown): RolloutEntry | undefined {
     since: Math.min(parseTime(stringAt(json, 'since')) ?? at, at),
     at,
     result: result === 'succeeded' || result === 'failed' ? result : undefined,
+    final: (result === 'failed' && field(json, 'final') === true) || undefined,
   };
 }
 

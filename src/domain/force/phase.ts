@@ -44,6 +44,8 @@ interface Running extends Flight {
 interface Judging extends Flight {
   readonly name: 'judging';
   readonly overAt: number;
+  /** The upgrade has succeeded, but its rollout is not told so before it has been compared with its plan. */
+  readonly awaitsCheck: boolean;
 }
 
 /** The force has its outcome. While `recording`, the ledger on the target lacks something that this one has. */

@@ -1,5 +1,6 @@
 import type { KubeObject } from '../objects.js';
 import type { Kind, Ref } from '../refs.js';
+import type { Unsatisfied } from '../verdicts.js';
 import type { Refusal } from './refusal.js';
 
 export interface Circumstances {
@@ -9,6 +10,8 @@ export interface Circumstances {
   readonly fixesFailure: boolean;
   /** Every gate that asks has read the target's remote cluster. */
   readonly readRemote?: boolean;
+  /** What the gates that ask have found. */
+  readonly verdicts?: readonly Unsatisfied[];
 }
 
 /** What a target looked like before a force, to tell later what the force did. The ledger stores it. */
@@ -33,6 +36,8 @@ export interface Protocol {
   notReady(target: KubeObject): string | undefined;
   /** Whether the target is failing, and no attempt has succeeded since the baseline. */
   hasFailedSince(target: KubeObject, baseline: Baseline): boolean;
+  /** Whether someone has changed what the target should deploy since the baseline. */
+  isEditedSince?(target: KubeObject, baseline: Baseline): boolean;
   /** How long the target's controller may take, in milliseconds. */
   timeout(target: KubeObject): number;
   /** The command with which a person forces the target. */

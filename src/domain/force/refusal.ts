@@ -20,6 +20,8 @@ export interface Refusal extends Cause {
   readonly approve?: string;
   /** Set with the reason `RolloutHalted`. */
   readonly halt?: Halt;
+  /** Set with `AwaitingDependency` and `AwaitingWave`: a release that has to go first. */
+  readonly waitsFor?: Ref;
 }
 
 export function hold(reason: Reason, message: string): Refusal {

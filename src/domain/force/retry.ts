@@ -27,3 +27,7 @@ export function whenDue({ retry }: TargetState, job: Job, now: number, notBefore
   const at = Math.max(notBefore, retry?.job === job ? retry.at : now);
   return now < at ? { wakeAt: at } : { job };
 }
+
+export function wakingBy(next: Next, time: number | undefined): Next {
+  return time === undefined ? next : { ...next, wakeAt: Math.min(next.wakeAt ?? time, time) };
+}

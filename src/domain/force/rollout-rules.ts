@@ -2,7 +2,7 @@ import type { Ref } from '../refs.js';
 import type { RolloutEntry } from './ledger.js';
 
 /** A force that has ended, as the rollout of one input sees it. */
-export interface Result extends Pick<RolloutEntry, 'since' | 'at'> {
+export interface Result extends Pick<RolloutEntry, 'since' | 'at' | 'final'> {
   readonly ref: Ref;
   readonly version: string;
 }
@@ -13,9 +13,14 @@ type Start = Pick<Result, 'version' | 'since'>;
 const FAILURES_TO_HALT = 2;
 
 /**
- * Counts the forces that say something about a plan: those that met the same version of the input, or were sent when
- * the plan was there already. So last week's successes vouch for nothing, and an input that is written often still adds up.
+ * Whether a force says something about a plan: it met the same version of the input, or was sent when the plan was
+ * there already. So last week's successes prove nothing, and an input that is written often still adds up.
  */
+export function bearsOn({ version, at }: Pick<Result, 'version' | 'at'>, start: Start): boolean {
+  return version === start.version || at >= start.since;
+}
+
+/** Counts the results that bear on a plan, without visiting each. */
 export class ResultCount {
   readonly #times: readonly number[];
   readonly #timesByVersion = new Map<string, number[]>();

@@ -12,7 +12,7 @@ import { clusterOf } from './claim.js';
 import { digest, MAX_DIGESTS, type Ledger, type RolloutEntry } from './ledger.js';
 import { ledgerOf } from './phase.js';
 import type { Progress } from './protocol.js';
-import type { Halt } from './refusal.js';
+import type { Halt, Refusal } from './refusal.js';
 import type { TargetState } from './state.js';
 
 /** An input that may be behind a plan. `key` and `version` are the digests that a ledger stores. */
@@ -45,6 +45,8 @@ export interface RolloutView {
   /** Whether the ledger of every target has been read. */
   isComplete(): boolean;
   halt(candidate: Candidate): Halt | undefined;
+  /** Why the candidate has to wait for a dependency or for an earlier wave. */
+  outOfOrder(known: TargetState, candidate: Candidate, soakMs: number, now: number): Refusal | undefined;
   /** The input in whose rollout the candidate has to wait for others. */
   crowdedInput(candidate: Candidate): string | undefined;
 }
@@ -54,7 +56,10 @@ export function candidateOf(known: TargetState, { plan, expected }: Unsatisfied)
   return plan === undefined || expected !== undefined ? undefined : candidateFor(known, plan);
 }
 
-function candidateFor({ ref, phase, planned, claims }: TargetState, plan: Plan): Candidate | undefined {
+export function candidateFor(
+  { ref, phase, planned, claims }: TargetState,
+  plan: Plan,
+): Candidate | undefined {
   // An object of the same name in another cluster is another input.
   const cluster = clusterOf(claims);
   const where = cluster === undefined ? '' : ` in cluster ${cluster}`;
@@ -67,8 +72,7 @@ function candidateFor({ ref, phase, planned, claims }: TargetState, plan: Plan):
       name: describeQuery(input) + where,
     }));
   if (suspects.length === 0 || planned === undefined) return undefined;
-  const entry = ledgerOf(phase)?.rollout;
-  const failure = entry?.result === 'failed' ? entry : undefined;
+  const failure = openFailureOf(ledgerOf(phase));
   // A retry has no new cause. Were it to suspect every lookup, its failure would halt the rollouts of them all.
   const again = plan.causes?.length ? [] : suspects.filter(({ key }) => failure?.inputs.has(key));
   return { id: refId(ref), inputs: again.length > 0 ? again : suspects, since: planned.since, failure };
@@ -77,7 +81,12 @@ function candidateFor({ ref, phase, planned, claims }: TargetState, plan: Plan):
 /** The cause of the last force, if that failed in a rollout and the release has not been fixed since. */
 export function failedBecause({ phase }: TargetState): string | undefined {
   const ledger = ledgerOf(phase);
-  return ledger?.rollout?.result === 'failed' ? ledger.plan?.because : undefined;
+  return openFailureOf(ledger) && ledger?.plan?.because;
+}
+
+function openFailureOf(ledger: Ledger | undefined): RolloutEntry | undefined {
+  const entry = ledger?.rollout;
+  return entry?.result === 'failed' && !entry.final ? entry : undefined;
 }
 
 /** The entry of a new force. One that is part of no rollout keeps the last one's. */
@@ -114,7 +123,7 @@ export function lateProgressOf({ phase, protocol, target }: TargetState): Progre
   return progress.phase === 'sent' && protocol.pendingRequest(target) === undefined ? undefined : progress;
 }
 
-/** A rollout asks only whether the upgrade went through, so it need not wait for the gates to judge the force. */
+/** A rollout asks whether the upgrade went through, not whether it brought what the gates asked for. */
 export function withResult<Kept extends Ledger>(ledger: Kept, outcome: Outcome): Kept {
   const entry = ownEntry(ledger);
   const result = outcome === 'failed' ? 'failed' : outcome === 'futile' ? 'succeeded' : entry?.result;

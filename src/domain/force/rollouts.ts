@@ -1,9 +1,10 @@
 import { compareRefs, refId, type Ref } from '../refs.js';
 import { demandsOf } from './demands.js';
 import type { RolloutEntry } from './ledger.js';
+import { Order } from './order.js';
 import { ledgerOf } from './phase.js';
-import type { Halt } from './refusal.js';
-import { halts, ResultCount, widthOf, type Result } from './rollout-rules.js';
+import type { Halt, Refusal } from './refusal.js';
+import { bearsOn, halts, ResultCount, widthOf, type Result } from './rollout-rules.js';
 import {
   candidateOf,
   describeHalt,
@@ -24,6 +25,8 @@ interface Influence {
   readonly isUnanswered: boolean;
   /** It has failed, and could be forced again now. */
   readonly goesFirst: boolean;
+  /** It has failed, and its retry waits for a dependency or an earlier wave. */
+  readonly retryWaits: boolean;
 }
 
 interface Member extends Influence {
@@ -37,6 +40,8 @@ interface Rollout {
   readonly successes: ResultCount;
   readonly forcing: readonly string[];
   readonly hasFirst: boolean;
+  /** The failed and the unanswered forces. */
+  readonly failures: readonly Result[];
   readonly haltedBy?: Omit<Halt, 'input'>;
 }
 
@@ -45,16 +50,29 @@ export class Rollouts implements RolloutView {
   readonly #members = new Map<string, Member>();
   readonly #idsByInput = new Map<string, Set<string>>();
   readonly #rollouts = new Map<string, Rollout>();
+  readonly #order = new Order();
 
   constructor(readonly isComplete: () => boolean) {}
 
   /** A target that has failed is not held by its own halt: only its next force can show that the input is good again. */
-  halt({ inputs, failure }: Candidate): Halt | undefined {
-    for (const { key, name } of inputs) {
-      const by = failure?.inputs.has(key) ? undefined : this.#rollout(key)?.haltedBy;
-      if (by) return { input: name, ...by };
+  halt({ id, inputs, since, failure }: Candidate): Halt | undefined {
+    for (const { key, version, name } of inputs) {
+      const rollout = failure?.inputs.has(key) ? undefined : this.#rollout(key);
+      if (rollout?.haltedBy === undefined) continue;
+      const { failures, successes } = rollout;
+      const open = failures.filter(({ final }) => !final);
+      // With no retry left to test a new version of the input, the next release has to.
+      if (open.length === 0 && !failures.some((each) => bearsOn(each, { version, since }))) continue;
+      // A halt must not stop the releases that those retries wait for.
+      const others = open.filter(({ ref }) => !this.#order.comesBefore(id, refId(ref)));
+      if (others.length === open.length || halts(others, successes))
+        return { input: name, ...rollout.haltedBy };
     }
     return undefined;
+  }
+
+  outOfOrder(known: TargetState, candidate: Candidate, soakMs: number, now: number): Refusal | undefined {
+    return this.#order.refusalOf(known, candidate, soakMs, now);
   }
 
   crowdedInput({ id, inputs, since, failure }: Candidate): string | undefined {
@@ -68,11 +86,27 @@ export class Rollouts implements RolloutView {
 
   /** Takes in a step. Returns the targets that must be decided again, each found when the last has been. */
   take(step: Step): Iterable<string> {
-    const ref = (step.state ?? step.before)?.ref;
+    const { state, before, decision, deferrals } = step;
+    const ref = (state ?? before)?.ref;
     if (ref === undefined) return [];
     const id = refId(ref);
+    // Nothing could fix the failure of a release that is no longer traced, and so it would halt for ever.
+    const traced = state?.claims.some(({ gate }) => gate.traces) ? state : undefined;
+    const refusals = [
+      ...(decision && decision.action !== 'force' ? [decision] : []),
+      ...(deferrals?.values() ?? []),
+    ];
+    const ordering = refusals.find(({ waitsFor }) => waitsFor);
+    const waiters = this.#order.take(id, traced, ordering);
+    return this.#outdated(
+      waiters,
+      this.#update(id, traced && this.#memberOf(traced, step, ordering !== undefined)),
+    );
+  }
+
+  /** Returns the inputs whose rollouts have changed. */
+  #update(id: string, member: Member | undefined): Iterable<string> {
     const old = this.#members.get(id);
-    const member = step.state && this.#memberOf(step.state, step);
     if (old === undefined && member === undefined) return [];
     if (member) this.#members.set(id, member);
     else this.#members.delete(id);
@@ -83,10 +117,11 @@ export class Rollouts implements RolloutView {
     if (sameInfluence(old, member)) return [];
     const changed = new Set([...before, ...after]);
     for (const key of changed) this.#rollouts.delete(key);
-    return this.#outdated(changed);
+    return changed;
   }
 
-  *#outdated(inputs: Iterable<string>): Iterable<string> {
+  *#outdated(waiters: readonly string[], inputs: Iterable<string>): Iterable<string> {
+    yield* waiters;
     for (const key of inputs) {
       for (const id of [...(this.#idsByInput.get(key) ?? [])]) {
         const { candidate, answer } = this.#members.get(id) ?? {};
@@ -100,27 +135,32 @@ export class Rollouts implements RolloutView {
     return `${halt ? describeHalt(halt) : ''}${this.crowdedInput(candidate) ?? ''}`;
   }
 
-  #memberOf(known: TargetState, { decision, next }: Step): Member | undefined {
-    const { ref, phase, claims } = known;
-    // Nothing could fix the failure of a release that is no longer traced, and so it would halt for ever.
-    if (!claims.some(({ gate }) => gate.traces)) return undefined;
+  #memberOf(known: TargetState, { decision, next }: Step, waitsForOthers: boolean): Member | undefined {
+    const { ref, phase } = known;
     const entry = ledgerOf(phase)?.rollout;
     const candidate = demandsOf(known)
       .map(({ verdict }) => candidateOf(known, verdict))
       .find((each) => each);
-    const sent = phase.name === 'sending' || phase.name === 'running' ? ownEntry(phase.ledger) : undefined;
+    const isUnchecked = phase.name === 'judging' && phase.awaitsCheck;
+    const sent =
+      phase.name === 'sending' || phase.name === 'running' || isUnchecked
+        ? ownEntry(phase.ledger)
+        : undefined;
     if (!entry && !candidate && !sent) return undefined;
 
     const confirming = next.job === 'force' ? (candidate?.inputs ?? []) : [];
     const forcing =
-      next.slot === 'held' ? [...(sent?.inputs.keys() ?? []), ...confirming.map(({ key }) => key)] : [];
+      next.slot === 'held' || isUnchecked
+        ? [...(sent?.inputs.keys() ?? []), ...confirming.map(({ key }) => key)]
+        : [];
     const reason = decision?.action === 'force' ? undefined : decision?.reason;
     const goesFirst = candidate?.failure !== undefined && reason === 'Queued';
+    const retryWaits = candidate?.failure !== undefined && waitsForOthers;
     const waits = candidate !== undefined && (reason === 'Queued' || reason === 'RolloutHalted');
     const late = lateProgressOf(known);
     const isUnanswered = late !== undefined && late.phase !== 'ended';
     const answer = waits ? this.#answer(candidate) : undefined;
-    return { ref, entry, forcing, isUnanswered, goesFirst, candidate, answer };
+    return { ref, entry, forcing, isUnanswered, goesFirst, retryWaits, candidate, answer };
   }
 
   #leave(key: string, id: string): void {
@@ -149,14 +189,22 @@ function rolloutOf(key: string, members: readonly Member[]): Rollout {
   const results = (counts: (member: Member) => boolean): Result[] =>
     members.filter(counts).flatMap(({ ref, entry }) => {
       const version = entry?.inputs.get(key);
-      return entry && version !== undefined ? { ref, version, since: entry.since, at: entry.at } : [];
+      return entry && version !== undefined
+        ? { ref, version, since: entry.since, at: entry.at, final: entry.final }
+        : [];
     });
-  const successes = new ResultCount(results(({ entry }) => entry?.result === 'succeeded'));
-  const failures = results(({ entry }) => entry?.result === 'failed');
+  const succeeded = results(({ entry }) => entry?.result === 'succeeded');
+  const successes = new ResultCount(succeeded);
+  // A final failure stops counting once another version of the input has succeeded.
+  const failures = results(({ entry }) => entry?.result === 'failed').filter(
+    ({ final, version, at }) =>
+      !final || !succeeded.some((later) => later.at > at && later.version !== version),
+  );
   // Were more sent meanwhile, a Flux that is down or behind would run them all at once.
   const unanswered = results(({ isUnanswered }) => isUnanswered);
   return {
     successes,
+    failures: [...failures, ...unanswered],
     forcing: members.filter(({ forcing }) => forcing.includes(key)).map(({ ref }) => refId(ref)),
     hasFirst: members.some(({ goesFirst, entry }) => goesFirst && entry?.inputs.has(key)),
     haltedBy: halts([...failures, ...unanswered], successes)
@@ -178,13 +226,14 @@ function inputsOf(member: Member | undefined): Set<string> {
   ]);
 }
 
-const NO_INFLUENCE: Influence = { forcing: [], isUnanswered: false, goesFirst: false };
+const NO_INFLUENCE: Influence = { forcing: [], isUnanswered: false, goesFirst: false, retryWaits: false };
 
 function sameInfluence(a = NO_INFLUENCE, b = NO_INFLUENCE): boolean {
   return (
     a.entry === b.entry &&
     a.isUnanswered === b.isUnanswered &&
     a.goesFirst === b.goesFirst &&
+    a.retryWaits === b.retryWaits &&
     a.forcing.join() === b.forcing.join()
   );
 }

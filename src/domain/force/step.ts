@@ -1,9 +1,11 @@
-import { decide, deferralOf, type Decision, type Fleet } from './decide.js';
+import { isSpentMarkDue } from './approval.js';
+import { decide, deferralOf, RECHECK_MS, type Decision, type Fleet } from './decide.js';
 import { demandsOf } from './demands.js';
 import { follow, judge } from './follow.js';
+import type { Ledger } from './ledger.js';
 import { certain, isInFlight, mapEnded, running, UNFORCED } from './phase.js';
 import { wait, type Refusal } from './refusal.js';
-import { whenDue, withRetry, type Next } from './retry.js';
+import { wakingBy, whenDue, withRetry, type Next } from './retry.js';
 import { withClaim, withTarget, type TargetState } from './state.js';
 import type { Policy } from './throttle.js';
 import type { Update } from './updates.js';
@@ -18,6 +20,12 @@ export interface Step {
   readonly decision?: Decision;
   /** Where several gates ask, those whose own demand is put off, whatever the decision. */
   readonly deferrals?: ReadonlyMap<string, Refusal>;
+}
+
+/** The force that this step has stopped following without an outcome: its target was deleted, or no gate has it now. */
+export function abandonedForce({ before, state }: Step): Ledger | undefined {
+  if (before === undefined || !isInFlight(before.phase)) return undefined;
+  return state?.target?.metadata.uid === before.target?.metadata.uid ? undefined : before.phase.ledger;
 }
 
 const ATTEMPT_MS = 15_000;
@@ -57,7 +65,7 @@ export function step(
       : {
           state: atRest(known, now),
           decision,
-          next: wakingBy(following ?? recording ?? {}, decision?.until),
+          next: wakingBy(following ?? recording ?? approvalUpkeep(known, fleet, now), decision?.until),
         };
   const openings = [...(deferrals?.values() ?? [])].map(({ until }) => until);
   const next = openings.reduce(wakingBy, mindingAttempt(known, move.next, now));
@@ -72,6 +80,12 @@ function deferralsOf(known: TargetState, { rollouts }: Fleet, now: number): Step
       return deferral ? [[demand.gate.name, deferral]] : [];
     }),
   );
+}
+
+function approvalUpkeep(known: TargetState, { policy, rollouts }: Fleet, now: number): Next {
+  if (policy.observe || !isSpentMarkDue(known)) return {};
+  // A gate that has not reported yet may have the approved plan.
+  return rollouts.isComplete() ? whenDue(known, 'approval', now) : { wakeAt: now + RECHECK_MS };
 }
 
 function whenForceIsDue(
@@ -94,18 +108,16 @@ function whenForceIsDue(
 function atRest(known: TargetState, now: number): TargetState {
   const { retry } = known;
   // A fault's wait runs its course, as the server may have asked for it.
-  const stale = retry?.job === 'force' && (retry.routine || now >= retry.at);
-  return { ...known, dueSince: undefined, retry: stale ? undefined : retry };
+  const isOver =
+    (retry?.job === 'force' && (retry.routine || now >= retry.at)) ||
+    (retry?.job === 'approval' && !isSpentMarkDue(known));
+  return { ...known, dueSince: undefined, retry: isOver ? undefined : retry };
 }
 
 /** A patch that got no answer may have started an upgrade, so for a while it is treated as one. */
 function mindingAttempt({ phase }: TargetState, next: Next, now: number): Next {
   const until = phase.name === 'sending' ? phase.ledger.at + ATTEMPT_MS : undefined;
   return until !== undefined && now < until ? wakingBy({ ...next, slot: 'held', urgent: true }, until) : next;
-}
-
-function wakingBy(next: Next, time: number | undefined): Next {
-  return time === undefined ? next : { ...next, wakeAt: Math.min(next.wakeAt ?? time, time) };
 }
 
 function apply(known: TargetState, update: Update, policy: Policy, now: number): TargetState {

@@ -100,6 +100,7 @@ function gateOf(name: string, spec: Spec, options: CompileOptions): Gate {
     mode: spec.mode,
     watchByName: false,
     traces: spec.trace !== undefined,
+    soakMs: tracePolicy?.soakMs,
     nextWindow: spec.windows?.length ? compileWindows(spec.windows) : undefined,
     candidates(reader) {
       if (!isWatched(watched, selection.namespace)) return { state: 'present', items: [] };

@@ -16,6 +16,7 @@ import { TraceBed } from '../../support/trace-bed.js';
 import { refuseBadCopies, TracedGroup, type GroupOptions } from '../../support/traced-group.js';
 
 const APPROVE = 'rendergate.dev/approve';
+const SPENT = 'rendergate.dev/spent-approval';
 const namespace = (name: string) => object({ apiVersion: 'v1', kind: 'Namespace' }, name);
 const DEPLOYMENT = document(
   'apps/v1/Deployment',
@@ -74,6 +75,68 @@ test('a 429 with Retry-After fails no trace, whichever of its requests meets it'
   const { stdout } = await rendergate(['trace', 'busy-0/app', `--kubeconfig=${kubeconfig}`, '-o=json']);
   expect(JSON.parse(stdout)).toMatchObject({ state: 'unsatisfied', dryRun: 'passed' });
   expect([...refused]).toContainEqual(expect.stringMatching(/^PATCH .*dryRun=All/));
+});
+
+test('dependencies go first, then a later wave, and a held dependency stops them all', async () => {
+  const group = await new TracedGroup(bed, 'order').install({ size: 3, gate: { trace: { soak: '1s' } } });
+  cleanUps.push(() => group.stop());
+  const [billing, app, db] = group.releases;
+  await bed.api.annotate(billing, { 'rendergate.dev/wave': '1' });
+  await bed.api.patch(app, { spec: { dependsOn: [{ namespace: 'order-2', name: 'app' }] } });
+  await bed.api.annotate(db, { [PAUSE]: 'true' });
+  await group.run();
+  await group.inSync();
+  await group.controller.logged({ msg: /paused by/i });
+  await group.setInput({ value: 'second' });
+  await group.row({
+    reason: 'AwaitingDependency',
+    message: expect.stringContaining('HelmRelease/order-2/app'),
+  });
+  await group.row({ namespace: 'order-0', reason: 'AwaitingWave' });
+
+  await group.run();
+  await bed.api.annotate(db, { [PAUSE]: null });
+  await group.copies('second');
+  const [first, second, third] = await Promise.all([db, app, billing].map((each) => group.ledger(each)));
+  expect(Date.parse(second.at)).toBeGreaterThanOrEqual(Date.parse(first.endedAt));
+  expect(Date.parse(third.at)).toBeGreaterThanOrEqual(Date.parse(second.endedAt) + 1000);
+});
+
+test('an approval that came too late lifts no later hold, even after a restart, until it is given again', async () => {
+  const group = await running('late', { gate: { mode: 'Approve' } });
+  const [release] = group.releases;
+  const { data } = await bed.api.get(object(CONFIG_MAP, 'late/shared'));
+  await group.setInput({ value: 'second' });
+  const { planId } = await group.row({ reason: 'AwaitingApproval' });
+  await group.setInput(data);
+  await group.inSync();
+  await bed.api.annotate(release, { [APPROVE]: planId });
+  await eventually(async () => (await bed.api.get(release)).metadata.annotations[SPENT] === planId);
+
+  await group.stop();
+  await group.setInput({ value: 'second' });
+  await group.run();
+  await group.controller.logged({ reason: 'AwaitingApproval', planId });
+  expect(group.forces()).toEqual([0]);
+  await bed.api.annotate(release, { [SPENT]: null });
+  await group.copies('second');
+});
+
+test('with driftDetection.mode: warn, a changed input is forced, and a deleted object is held as Flux would swallow the force', async () => {
+  const group = await running('warn', { spec: { driftDetection: { mode: 'warn' } } });
+  const [release] = group.releases;
+  await group.setInput({ value: 'second' });
+  await group.event(release, 'Repaired');
+  await bed.api.delete(object(CONFIG_MAP, 'warn-0/copy'));
+  await group.row({
+    reason: 'DriftDetectionWarns',
+    message: expect.stringContaining('spec.driftDetection.mode'),
+  });
+  expect(group.forces()).toEqual([1]);
+
+  await bed.api.annotate(release, helmRelease.annotations('by-hand'));
+  await eventually(async () => (await bed.api.get(release)).status.lastHandledReconcileAt === 'by-hand');
+  expect(await bed.flux.revision(release)).toBe(2);
 });
 
 describe('saying why', () => {

@@ -20,7 +20,7 @@ class Fleet {
   constructor(
     seed: number,
     size: number,
-    private readonly mode = 'Force',
+    private readonly settings = {},
   ) {
     this.world = new World(mulberry32(seed));
     this.apps = Array.from({ length: size }, (_, index) => new TracedApp(this.world, `ns${index}`));
@@ -31,7 +31,7 @@ class Fleet {
 
   lead(): void {
     this.stop();
-    const { gate, wake$, stop } = tracedGate(this.world, this.apps, this.mode);
+    const { gate, wake$, stop } = tracedGate(this.world, this.apps, this.settings);
     const witness = {
       bug: (error) => this.bugs.push(error),
       patching: (app, annotations) => annotations[FORCE_AT] && this.forces.push({ app, at: this.world.now }),
@@ -94,7 +94,7 @@ test.each([
     fleet.pass(30 * SECOND);
     // The ledgers are full of successes, which must vouch for nothing later.
     fleet.set({ value: 'good' });
-    fleet.pass(6 * MINUTE);
+    fleet.pass(10 * MINUTE);
     expect(fleet.inSync()).toBe(100);
 
     if (how !== 'is edited') fleet.stop();
@@ -142,9 +142,92 @@ test('a release with troubles of its own stops nobody, and an input that is writ
   expect([fleet.inSync(), fleet.bugs]).toEqual([19, []]);
 });
 
+test('dependencies and waves go in order, with their soak, however leaders change', () => {
+  for (let seed = 1; seed <= 6; seed++) {
+    const fleet = new Fleet(seed, 7, { soakMs: MINUTE });
+    const [billing, app, backend, db, staging, ...cycle] = fleet.apps;
+    billing.place(9, []);
+    app.place(0, [backend]);
+    backend.place(0, [db]);
+    staging.place(-1, []);
+    cycle.forEach((each, index) => each.place(0, [cycle[1 - index]]));
+    fleet.pass(10 * SECOND);
+    fleet.set({ value: 'good' });
+    fleet.turmoil(8, 3 * SECOND);
+    fleet.turmoil(6, MINUTE);
+    fleet.pass(6 * MINUTE);
+    fleet.stop();
+
+    const gap = (first: TracedApp, second: TracedApp) =>
+      fleet.forces.find(({ app }) => app === second).at - first.deployedAt.get('good');
+    const soaks = [app, backend, db, ...cycle].flatMap((each) => [gap(staging, each), gap(each, billing)]);
+    expect({
+      seed,
+      inSync: fleet.inSync(),
+      chain: Math.min(gap(db, backend), gap(backend, app)) > 0,
+      soaked: Math.min(...soaks) >= MINUTE,
+      bugs: fleet.bugs,
+    }).toEqual({ seed, inSync: 7, chain: true, soaked: true, bugs: [] });
+  }
+});
+
+test('no mix of waves and dependencies hangs, and a bad input stays in the first wave', () => {
+  for (let seed = 1; seed <= 8; seed++) {
+    const fleet = new Fleet(seed, 6);
+    const { apps, world } = fleet;
+    apps[0].place(-1, []);
+    for (const app of apps.slice(1))
+      app.place(
+        world.upTo(3),
+        apps.filter(() => world.random() < 0.25),
+      );
+    fleet.pass(10 * SECOND);
+    fleet.set({ value: 'bad' });
+    fleet.turmoil(6, 20 * SECOND);
+    fleet.pass(MINUTE);
+    const broken = fleet.brokenBy('bad');
+    fleet.set({ value: 'good' });
+    fleet.turmoil(4, 20 * SECOND);
+    fleet.pass(8 * MINUTE);
+    fleet.stop();
+    expect({ seed, broken, inSync: fleet.inSync(), bugs: fleet.bugs }).toEqual({
+      seed,
+      broken: 1,
+      inSync: 6,
+      bugs: [],
+    });
+  }
+});
+
+test('pinning the broken releases lets the bad input no further, and its correction gets everywhere', () => {
+  for (let seed = 1; seed <= 4; seed++) {
+    const fleet = new Fleet(seed, 5);
+    for (const app of fleet.apps) app.rollsBack = false;
+    fleet.pass(5 * SECOND);
+    fleet.set({ value: 'bad' });
+    fleet.pass(3 * MINUTE);
+    for (const app of fleet.apps.filter(({ failedOn }) => failedOn.size > 0)) {
+      app.pin();
+      fleet.pass(10 * SECOND);
+      fleet.changeLeader();
+      fleet.pass(MINUTE);
+    }
+    const broken = fleet.brokenBy('bad');
+    fleet.set({ value: 'good' });
+    fleet.pass(4 * MINUTE);
+    fleet.stop();
+    expect({ seed, broken, inSync: fleet.inSync(), bugs: fleet.bugs }).toEqual({
+      seed,
+      broken: 2,
+      inSync: 3,
+      bugs: [],
+    });
+  }
+});
+
 test('no approval forces twice, though its plan comes back and its annotation stays', () => {
   for (let seed = 1; seed <= 8; seed++) {
-    const fleet = new Fleet(seed, 4, 'Approve');
+    const fleet = new Fleet(seed, 4, { mode: 'Approve' });
     const approved = fleet.apps.slice(0, 3);
     for (const app of fleet.apps) app.rollsBack = true;
     fleet.set({ value: 'bad' });

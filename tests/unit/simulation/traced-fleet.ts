@@ -20,6 +20,28 @@ export class TracedApp extends App {
   /** It fails whatever the value. */
   troubled = false;
 
+  /** When each value was first deployed. */
+  readonly deployedAt = new Map<string, number>();
+
+  place(wave: number, dependsOn: TracedApp[]): void {
+    this.update({
+      spec: { dependsOn: dependsOn.map(({ ref: { namespace, name } }) => ({ namespace, name })) },
+    });
+    this.annotate({ 'rendergate.dev/wave': String(wave) });
+  }
+
+  /** Someone sets the value in the release's spec, and Flux upgrades it. */
+  pin(): void {
+    const { metadata, status } = this.release;
+    const generation = metadata.generation + 1;
+    const history = [{ version: status.history[0].version + 1, status: 'deployed', isPinned: true }];
+    this.ready = READY;
+    this.update({
+      metadata: { generation },
+      status: { observedGeneration: generation, history, conditions: [READY] },
+    });
+  }
+
   protected override luck(): string {
     return 'upgraded';
   }
@@ -38,8 +60,10 @@ export class TracedApp extends App {
       };
       const added = fails && this.rollsBack ? [rollback, revision] : [revision];
       if (fails) this.failedOn.add(value);
+      else if (!this.deployedAt.has(value)) this.deployedAt.set(value, this.world.now);
       this.value = added[0].value;
-      this.ready = added[0].status === 'failed' ? condition('Ready', 'False', 'UpgradeFailed') : READY;
+      const ready = { ...READY, lastTransitionTime: new Date(this.world.now).toISOString() };
+      this.ready = added[0].status === 'failed' ? condition('Ready', 'False', 'UpgradeFailed') : ready;
       this.update({ status: { history: added, failures: failures + Number(fails) } });
     };
     return [() => (value = this.world.get(SHARED).value), store];
@@ -47,7 +71,7 @@ export class TracedApp extends App {
 }
 
 /** A traced gate and its tracer, which ends one pass at a time and forgets everything with its process. */
-export function tracedGate(world: World, apps: TracedApp[], mode = 'Force') {
+export function tracedGate(world: World, apps: TracedApp[], settings: Json = {}) {
   const wake$ = new Subject<string>();
   const findings = new Map<string, Json>();
   const queue: TracedApp[] = [];
@@ -66,7 +90,7 @@ export function tracedGate(world: World, apps: TracedApp[], mode = 'Force') {
 
   function verdictOf({ shared, newest, sawSync }: Json) {
     const failed = newest.status === 'failed';
-    if ((newest.value ?? 'first') === shared.value) {
+    if (newest.isPinned || (newest.value ?? 'first') === shared.value) {
       return failed
         ? { state: 'waiting', reason: 'ReleaseFailed', message: '', missing: [], unserved: [] }
         : { state: 'satisfied', unserved: [] };
@@ -88,7 +112,8 @@ export function tracedGate(world: World, apps: TracedApp[], mode = 'Force') {
   const byNamespace = new Map(apps.map((app) => [app.ref.namespace, app]));
   const gate = {
     name: 'traced',
-    mode,
+    mode: 'Force',
+    ...settings,
     traces: true,
     reads: () => [SHARED],
     candidates: () => ({ state: 'present', items: apps.map(({ ref }) => ref) }),

@@ -23,7 +23,7 @@ test.each([
   [SATISFIED, A],
   [WAITING, A],
   [UNKNOWN, A],
-  [lacks('x', { hold: { reason: 'ObjectTerminating', message: 'going' } }), A],
+  [lacks('x', { hold: { reason: 'ObjectTerminating', code: 'ObjectTerminating', message: 'going' } }), A],
   [lacks(), { name: 'a', mode: 'Observe' }],
 ])('only an unsatisfied, unheld gate in Force mode asks for a force (%#)', (verdict, gate) => {
   expect(new Machine().report(verdict, gate).last.next).toEqual({});
@@ -196,7 +196,7 @@ describe('the outcome', () => {
     const machine = demanding()
       .force()
       .pass(5 * MINUTE)
-      .settle();
+      .finishJobs();
     expect([machine.ledger.end.outcome, machine.reason, machine.last.next.slot]).toEqual([
       'unanswered',
       'BackingOff',
@@ -209,13 +209,13 @@ describe('the outcome', () => {
     const machine = demanding().force();
     machine.change({ status: { lastHandledForceAt: machine.ledger.token } });
     expect(machine.pass(19 * MINUTE).last.next.slot).toBe('held');
-    expect(machine.pass(MINUTE).settle().ledger.end.outcome).toBe('failed');
+    expect(machine.pass(MINUTE).finishJobs().ledger.end.outcome).toBe('failed');
   });
 
   test('waits for a gate that cannot tell, but not for ever', () => {
     const machine = demanding().force().report(UNKNOWN).end('upgrade');
     expect(machine.ledger.end).toBeUndefined();
-    expect(machine.pass(5 * MINUTE).settle().ledger.end.outcome).toBe('futile');
+    expect(machine.pass(5 * MINUTE).finishJobs().ledger.end.outcome).toBe('futile');
   });
 
   test('is reached by the next leader, and is news once', () => {
@@ -224,7 +224,7 @@ describe('the outcome', () => {
     machine.report(SATISFIED).end('upgrade').restart();
     expect(machine.news.map(({ type }) => type).filter((type) => type !== 'status')).toEqual([
       'forced',
-      'whole',
+      'recovered',
       'ended',
     ]);
   });
@@ -237,7 +237,10 @@ describe('the live confirmation refuses', () => {
     ['an object that is back', verdicts(SATISFIED)],
     ['an input that has gone', verdicts(WAITING)],
     ['a read that fails', verdicts(UNKNOWN)],
-    ['a terminating object', verdicts(lacks('x', { hold: { reason: 'ObjectTerminating', message: '' } }))],
+    [
+      'a terminating object',
+      verdicts(lacks('x', { hold: { reason: 'ObjectTerminating', code: 'ObjectTerminating', message: '' } })),
+    ],
     ['a gate that has been replaced', { verdicts: [{ gate: { ...A }, verdict: lacks() }] }],
     ['a target that has gone', { target: { state: 'absent', ref: REF } }],
     ['a target that cannot be read', { target: UNKNOWN }],
@@ -278,12 +281,13 @@ test('a patch whose answer was lost keeps its slot, and counts as a force when i
   expect(machine.news.filter(({ type }) => type === 'forced')).toHaveLength(1);
 });
 
-test.each([WAITING, UNKNOWN, lacks('y', { hold: { reason: 'NeverSettles', message: '' } })])(
-  'no gate vetoes another (%#)',
-  (verdict) => {
-    expect(demanding().report(verdict, B).force().ledger.missing.has('b')).toBe(false);
-  },
-);
+test.each([
+  WAITING,
+  UNKNOWN,
+  lacks('y', { hold: { reason: 'NeverSettles', code: 'NeverSettles', message: '' } }),
+])('no gate vetoes another (%#)', (verdict) => {
+  expect(demanding().report(verdict, B).force().ledger.missing.has('b')).toBe(false);
+});
 
 test('without a free slot, a force queues', () => {
   const machine = demanding().feed(undefined, false);

@@ -145,10 +145,12 @@ export class Machine {
       fail: { failures: failures + 1 },
       swallow: {},
     };
-    return this.change({ status: { lastHandledReconcileAt: this.ledger.token, ...effects[how] } }).settle();
+    return this.change({
+      status: { lastHandledReconcileAt: this.ledger.token, ...effects[how] },
+    }).finishJobs();
   }
 
-  settle() {
+  finishJobs() {
     if (isInFlight(this.last.state.phase)) this.pass(1000);
     if (this.last.next.job === 'judge') this.feed({ type: 'judged', live: this.live() });
     if (this.last.next.job !== 'record') return this;

@@ -7,40 +7,8 @@ import { stepsOf } from '../../../../src/domain/force/survey.js';
 import { REQUESTED_AT } from '../../../../src/domain/helm-release.js';
 import { helmRelease } from '../../../../src/targets/helm-release.js';
 import type { Json } from '../../../support/api.js';
-import {
-  B,
-  input,
-  lacks,
-  Machine,
-  MINUTE,
-  POLICY,
-  REF,
-  SATISFIED,
-  stale,
-  TRACED,
-  UNKNOWN,
-} from './machine.js';
-
-/** Releases that look up one input, on one clock. */
-function fleet(size: number) {
-  const rollouts = new Rollouts(() => true);
-  const clock = { now: Date.parse('2026-01-01T00:00:00Z') };
-  const all = Array.from({ length: size }, (_, index) => {
-    const machine = new Machine(POLICY, rollouts, { ...REF, name: `r${index}` });
-    machine.gate = TRACED;
-    return Object.defineProperty(machine, 'now', { get: () => clock.now, set: (now) => (clock.now = now) });
-  });
-  const reasons = () => all.map((machine) => machine.feed().reason ?? '-').join(' ');
-  const report = (verdict: Json) => {
-    clock.now += 1000;
-    for (const machine of all) machine.report(UNKNOWN);
-    for (const machine of all) machine.report(verdict);
-  };
-  return { all, reasons, report };
-}
-
-const fail = (machine: Machine) => machine.feed().force().end('fail');
-const succeed = (machine: Machine) => machine.feed().repair();
+import { fail, fleet, succeed } from './fleet.js';
+import { B, input, lacks, Machine, MINUTE, POLICY, SATISFIED, stale, TRACED, UNKNOWN } from './machine.js';
 
 function halted(size = 4) {
   const releases = fleet(size);
@@ -85,7 +53,7 @@ test('a halt names the input and the failed releases', () => {
 });
 
 describe('while Flux is down or behind', () => {
-  const ignore = (machine: Machine) => machine.feed().force().pass(POLICY.minIntervalMs).settle();
+  const ignore = (machine: Machine) => machine.feed().force().pass(POLICY.minIntervalMs).finishJobs();
   function unanswered(count: number) {
     const releases = fleet(4);
     releases.report(stale());
@@ -175,7 +143,7 @@ test('a further change is tried on the failed releases, and only their success l
 test('a failed release that is in sync again is forgotten, by the next leader too', () => {
   const { all, reasons, report } = halted();
   report(SATISFIED);
-  for (const machine of all) machine.settle().pass(60 * MINUTE);
+  for (const machine of all) machine.finishJobs().pass(60 * MINUTE);
   expect(JSON.stringify(all[0].target)).not.toContain('rollout');
   report(stale({}, '2'));
   expect(reasons()).toBe('force Queued Queued Queued');
@@ -256,4 +224,81 @@ test('the retry of a failure keeps its cause, and does not spread the halt to ot
   expect(all[3].report(stale({ causes: [{ ...input('other', '2'), change: 'changed' }] })).reason).toBe(
     'force',
   );
+});
+
+describe('a failed release that recovers through an edit of its own', () => {
+  const pin = (
+    machine: Machine,
+    edit: Json = { metadata: { generation: 2 }, status: { observedGeneration: 2 } },
+  ) => machine.change(edit).report(SATISFIED).finishJobs().restart();
+
+  test.each([
+    ['spec', undefined],
+    ['valuesFrom', { status: { lastAttemptedConfigDigest: 'other' } }],
+    ['chart', { status: { lastAttemptedRevision: '2.0.0' } }],
+  ])('%s does not end the halt', (_, edit) => {
+    const { all, reasons } = halted();
+    pin(all[0], edit);
+    expect(reasons()).toBe('- BackingOff RolloutHalted RolloutHalted');
+  });
+
+  test('is not the one to try a new version of the input', () => {
+    const { all, reasons, report } = halted();
+    pin(all[0]);
+    report(stale({}, '2'));
+    expect(reasons()).toBe('RolloutHalted force RolloutHalted RolloutHalted');
+    succeed(all[1]);
+    expect(reasons()).toBe('force - force Queued');
+  });
+
+  test('leaves that to the next release if all have, but not after a write that changes no plan', () => {
+    const { all, reasons } = halted();
+    for (const machine of all.slice(0, 2)) pin(machine);
+    for (const machine of all.slice(2)) machine.report(stale({ id: 'plan-1' }, 'noise'));
+    expect(reasons()).toBe('- - RolloutHalted RolloutHalted');
+    for (const machine of all.slice(2)) machine.pass(1000).report(stale({}, '2'));
+    expect(reasons()).toBe('- - force Queued');
+    succeed(all[2]);
+    expect(reasons()).toBe('- - - force');
+  });
+});
+
+describe('an upgrade that differs from its plan', () => {
+  const TRACING = { state: 'unknown', reason: 'Tracing', message: '' };
+  const upgrade = (machine: Machine) => machine.feed().force().report(TRACING).end('upgrade');
+  const mismatch = (wouldBeHeld = true, planId = 'plan-1') => ({
+    ...SATISFIED,
+    mismatch: { revision: 2, planId, objects: [], wouldBeHeld },
+  });
+
+  test.each([
+    ['with harm fails, though the release is in sync', mismatch(), 'RolloutHalted'],
+    ['harmlessly succeeds', mismatch(false), 'force'],
+    ["is not blamed for another plan's harm", mismatch(true, 'other'), 'force'],
+  ])('%s', (_, verdict, expected) => {
+    const { all, report } = fleet(3);
+    report(stale());
+    for (const machine of all.slice(0, 2))
+      upgrade(machine).report(verdict).finishJobs().report(SATISFIED).restart();
+    expect(all[2].feed().reason).toBe(expected);
+  });
+
+  test('does not stop a new version of the input', () => {
+    const { all, reasons, report } = fleet(3);
+    report(stale());
+    for (const machine of all.slice(0, 2)) upgrade(machine).report(mismatch()).finishJobs();
+    report(stale({}, '2'));
+    expect(reasons()).toBe('force Queued Queued');
+  });
+
+  test('never widens the rollout: the next release waits for the check, but not for long', () => {
+    const { all, reasons, report } = fleet(5);
+    report(stale());
+    upgrade(all[0]);
+    expect(reasons()).toBe('- Queued Queued Queued Queued');
+    all[0].report(mismatch());
+    expect(reasons()).toBe('- force Queued Queued Queued');
+    upgrade(all[1]).pass(30_000);
+    expect(reasons()).toBe('- - force force Queued');
+  });
 });

@@ -1,15 +1,19 @@
 import { describe, expect, test } from '@jest/globals';
-import { APPROVE_ANNOTATION } from '../../../../src/domain/force/approval.js';
+import { confirmSpentMark } from '../../../../src/domain/force/confirm.js';
+import { Rollouts } from '../../../../src/domain/force/rollouts.js';
+import { abandonedForce } from '../../../../src/domain/force/step.js';
+import { holdOf } from '../../../../src/domain/trace/harms.js';
+import { APPROVE_ANNOTATION, SPENT_ANNOTATION } from '../../../../src/domain/force/approval.js';
 import { Announcer } from '../../../../src/telemetry/announcer.js';
-import { factsOf } from '../../../../src/report/check-text.js';
+import { factsOf } from '../../../../src/report/facts.js';
 import type { Json } from '../../../support/api.js';
 import { condition, READY } from '../../releases.js';
 import { B, lacks, Machine, MINUTE, POLICY, SATISFIED, stale, TRACED, UNKNOWN } from './machine.js';
 
 const traced = (gate: Json = {}, policy = POLICY) =>
   Object.assign(new Machine(policy), { gate: { ...TRACED, ...gate } });
-const held = (...reasons: string[]) =>
-  stale({ holds: reasons.map((reason) => ({ reason, message: `no ${reason}` })) });
+const held = (...codes: string[]) =>
+  stale({ holds: codes.map((code) => ({ ...holdOf({ code }), message: `no ${code}` })) });
 const approve = (id?: string) => ({ annotations: { [APPROVE_ANNOTATION]: id } });
 const FAILING = { status: { conditions: [condition('Ready', 'False', 'UpgradeFailed')] } };
 const CLOSED = { nextWindow: (now: number) => now + 60 * MINUTE };
@@ -37,7 +41,7 @@ describe('the outcome of a traced force', () => {
     ['left stale by the upgrade itself', stale({ leftover: true }), 'futile'],
     ['still without what `expect` asks for', { ...stale({}, '2'), expected: lacks().missing }, 'futile'],
   ])('whose revision is %s', (_, verdict, outcome) => {
-    expect(upgraded().report(verdict).settle().ledger.end.outcome).toBe(outcome);
+    expect(upgraded().report(verdict).finishJobs().ledger.end.outcome).toBe(outcome);
   });
 
   test('is not repaired by a new plan without a new revision', () => {
@@ -59,6 +63,43 @@ describe('the outcome of a traced force', () => {
     const machine = traced().report(stale()).force().change(FAILING).end('fail').restart();
     expect(machine.status).toMatchObject({ notReady: 'UpgradeFailed', lastForce: { leftFailing: true } });
     expect(machine.change({ status: { conditions: [READY] } }).status.lastForce.leftFailing).toBeUndefined();
+  });
+});
+
+test.each([
+  ['has lost its last gate', (machine) => machine.report(undefined), true],
+  [
+    'was replaced',
+    (machine) =>
+      machine.change({ metadata: { uid: 'new' }, annotations: { 'rendergate.dev/ledger': undefined } }),
+    true,
+  ],
+  ['has only changed', (machine) => machine.change({ metadata: { resourceVersion: '9' } }), false],
+])('a force whose target %s is abandoned: %#', (_, change, isAbandoned) => {
+  const machine = traced().report(stale()).force();
+  const { ledger } = machine;
+  expect(abandonedForce(change(machine).last)).toBe(isAbandoned ? ledger : undefined);
+});
+
+describe('with driftDetection.mode: warn, a force', () => {
+  const restore = stale({ changes: [{ ...lacks().missing[0], action: 'Restore' }] });
+  const drifted = (status: string, ready = READY) => ({
+    conditions: [ready, condition('Drifted', status, 'Any')],
+  });
+  const inventory = { inventory: { entries: [{ id: '_x__ConfigMap' }] } };
+  test.each([
+    ['is held for a deleted object', restore, {}, {}, 'DriftDetectionWarns'],
+    ['is held for an expected object of the inventory', lacks(), inventory, {}, 'DriftDetectionWarns'],
+    ['is held if Flux reports drift', stale(), drifted('True'), {}, 'DriftDetectionWarns'],
+    ['is sent for a changed input', stale(), drifted('False'), {}, 'force'],
+    ['is sent for an object that was never rendered', lacks('y'), inventory, {}, 'force'],
+    ['is sent for a failed release', restore, drifted('True', FAILING.status.conditions[0]), {}, 'force'],
+    ['is sent if whole objects are ignored', restore, {}, { ignore: [{ paths: [''] }] }, 'force'],
+    ['is sent once the mode is changed', restore, drifted('True'), { mode: 'enabled' }, 'force'],
+  ])('%s', (_, verdict, status, settings, reason) => {
+    const machine = traced().change({ status });
+    machine.target.spec.driftDetection = { mode: 'warn', ...settings };
+    expect(machine.report(verdict).reason).toBe(reason);
   });
 });
 
@@ -90,14 +131,14 @@ describe('saying why', () => {
   });
 
   test('a held plan shows its input, every hold, and the command that approves it', () => {
-    const machine = traced().report(held('ChangeNotAllowed', 'ChartChanged'));
+    const machine = traced().report(held('Remove', 'ChartChanged'));
     expect(Object.fromEntries(factsOf(machine.status, 0))).toEqual({
       stale: ['ConfigMap/x'],
       because: ['ConfigMap/shared/input changed'],
-      why: ['ChangeNotAllowed: no ChangeNotAllowed (ConfigMap/shared/input changed)'],
+      why: ['ChangeNotAllowed: no Remove (ConfigMap/shared/input changed)'],
       'also held': ['ChartChanged: no ChartChanged'],
       plan: ['plan-1 (dry run passed)'],
-      command: ['flux reconcile helmrelease web -n apps --force'],
+      force: ['flux reconcile helmrelease web -n apps --force'],
       approve: [
         'kubectl -n apps annotate helmrelease.helm.toolkit.fluxcd.io web --field-manager=flux-client-side-apply --overwrite rendergate.dev/approve=plan-1',
       ],
@@ -109,8 +150,8 @@ describe('saying why', () => {
 
   test('a plan of any size makes a small status', () => {
     const many = (item: Json) => Array(5000).fill(item);
-    const ref = { kind: 'Job', name: 'n'.repeat(253), events: ['test'], change: 'changed' };
-    const holds = many({ reason: 'ChangeNotAllowed', message: 'm'.repeat(9000) });
+    const ref = { kind: 'Job', name: 'n'.repeat(253), events: ['test'], change: 'changed', version: '1' };
+    const holds = many({ reason: 'ChangeNotAllowed', code: 'Remove', paths: [], message: 'm'.repeat(9000) });
     const verdict = stale({
       causes: [ref, ref],
       restarts: many(ref),
@@ -123,7 +164,7 @@ describe('saying why', () => {
 
   test.each([
     ['an Observe gate', { mode: 'Observe' }, lacks()],
-    ['a held plan', {}, held('ChangeNotAllowed')],
+    ['a held plan', {}, held('Remove')],
   ])('%s offers no force for a suspended release', (_, gate, verdict) => {
     const machine = traced(gate);
     machine.target.spec.suspend = true;
@@ -136,7 +177,7 @@ describe('saying why', () => {
 
 describe('an approval', () => {
   test.each([
-    ['the holds of its plan', {}, held('ChangeNotAllowed', 'ChartChanged'), 'ChangeNotAllowed'],
+    ['the holds of its plan', {}, held('Remove', 'ChartChanged'), 'ChangeNotAllowed'],
     ['mode Approve', { mode: 'Approve' }, stale(), 'AwaitingApproval'],
     ['a window', CLOSED, stale(), 'OutsideWindow'],
     ['the wait for a list', {}, stale({ settlesAt: Date.parse('2027-01-01') }), 'InputSettling'],
@@ -149,18 +190,19 @@ describe('an approval', () => {
     });
   });
 
-  test.each(['WouldFail', 'RenderFailed', 'ObjectTerminating'])(
-    'never lifts %s, wherever it is among the holds',
-    (reason) => {
-      const machine = traced().report(held('ChangeNotAllowed', reason)).change(approve('plan-1'));
-      expect([machine.last.next, machine.status.reason, machine.status.command]).toEqual([
-        {},
-        reason,
-        undefined,
-      ]);
-      expect(machine.status.approval).toContain(`does not lift ${reason}`);
-    },
-  );
+  test.each([
+    ['WouldFail', 'WouldFail'],
+    ['KindNotServed', 'RenderFailed'],
+    ['ObjectTerminating', 'ObjectTerminating'],
+  ])('never lifts %s, wherever it is among the holds', (code, reason) => {
+    const machine = traced().report(held('Remove', code)).change(approve('plan-1'));
+    expect([machine.last.next, machine.status.reason, machine.status.command]).toEqual([
+      {},
+      reason,
+      undefined,
+    ]);
+    expect(machine.status.approval).toContain(`does not lift ${reason}`);
+  });
 
   test.each([
     ['a pause', () => traced().change({ annotations: { 'rendergate.dev/pause': 'true' } }), 'Paused'],
@@ -177,11 +219,65 @@ describe('an approval', () => {
     (verdict) => {
       const machine = traced({ mode: 'Approve' }).change(approve('plan-1')).report(verdict);
       expect([machine.last.next, machine.status.approval]).toEqual([
-        {},
+        { job: 'approval' },
         expect.stringContaining('matches no plan'),
       ]);
     },
   );
+
+  describe('that has matched nothing for a full trace', () => {
+    const markOf = (machine: Machine, live: Json = {}) =>
+      confirmSpentMark(machine.last.state, { ...machine.live(), ...live }, POLICY, machine.now);
+    const late = (policy = POLICY, gate = {}) =>
+      traced({ mode: 'Approve', ...gate }, policy)
+        .change(approve('plan-1'))
+        .report(SATISFIED);
+    const spent = () => {
+      const machine = late();
+      return machine.change(markOf(machine));
+    };
+
+    test('lifts no later hold, on a release that was never forced and after a restart', () => {
+      const machine = spent().restart().report(stale());
+      expect([machine.ledger, machine.last.next, machine.status.reason]).toEqual([
+        undefined,
+        {},
+        'AwaitingApproval',
+      ]);
+      expect(machine.status.approve).toMatch(/approve=plan-1 rendergate.dev\/spent-approval-$/);
+      expect(machine.change({ annotations: { [SPENT_ANNOTATION]: undefined } }).reason).toBe('force');
+    });
+
+    test.each([undefined, 'plan-2'])('loses its mark when the annotation becomes %s', (next) => {
+      const machine = spent().report(stale({}, '2')).change(approve(next));
+      expect(markOf(machine).annotations).toEqual({ [SPENT_ANNOTATION]: null });
+    });
+
+    test.each([stale(), UNKNOWN])('is not spent if live reads are ahead of the watches (%#)', (verdict) => {
+      const machine = late();
+      expect(markOf(machine, { verdicts: [{ gate: machine.gate, verdict }] })).toBeUndefined();
+    });
+
+    test.each([
+      ['the release is being traced', () => late().report(UNKNOWN)],
+      [
+        "another gate's plan matches",
+        () =>
+          late()
+            .report(stale(), { ...B, traces: true })
+            .change({ annotations: { 'rendergate.dev/pause': 'true' } }),
+      ],
+      [
+        'a gate has yet to report',
+        () =>
+          new Machine(POLICY, new Rollouts(() => false)).change(approve('plan-1')).report(SATISFIED, TRACED),
+      ],
+      ['the controller only observes', () => late({ ...POLICY, observe: true })],
+      ['the gate only observes', () => late(POLICY, { mode: 'Observe' })],
+    ])('is not marked while %s', (_, start) => {
+      expect(start().last.next.job).toBeUndefined();
+    });
+  });
 
   test('is not honoured if live reads find another plan', () => {
     const machine = traced({ mode: 'Approve' }).change(approve('plan-1')).report(stale());
@@ -201,9 +297,9 @@ describe('an approval', () => {
       .restart();
     expect(machine.status).toMatchObject({
       reason: 'AwaitingApproval',
-      approval: expect.stringContaining('has had'),
+      approval: expect.stringContaining('already been used'),
     });
-    expect(machine.change(approve()).settle().restart().change(approve('plan-1')).reason).toBe('force');
+    expect(machine.change(approve()).finishJobs().restart().change(approve('plan-1')).reason).toBe('force');
   });
 
   test('that is awaited opens no incident', () => {

@@ -1,0 +1,39 @@
+import { reasonOf, type Release } from '../domain/helm-release.js';
+import { parseHelmSettings } from '../domain/helm-settings.js';
+import { inventoryOf } from '../domain/inventory.js';
+import type { KubeObject } from '../domain/objects.js';
+import { CRD, describeRefs, refId, sameKind, type Ref } from '../domain/refs.js';
+import type { Unsatisfied } from '../domain/verdicts.js';
+
+/**
+ * With `driftDetection.mode: warn`, helm-controller marks a force as handled and does not upgrade, if the release is
+ * deployed as its spec says and the cluster differs from the stored manifest. Returns the message if that is known to be so.
+ */
+export function driftWarningOf(
+  target: KubeObject,
+  release: Release,
+  verdicts: readonly Unsatisfied[],
+): string | undefined {
+  if (release.driftMode !== 'warn' || reasonOf(release, 'Ready', 'True') === undefined) return undefined;
+  const deleted = deletedObjects(target, verdicts);
+  // helm-controller has this condition from 1.6 on.
+  if (deleted.length === 0 && reasonOf(release, 'Drifted', 'True') === undefined) return undefined;
+  const drift = deleted.length > 0 ? `deleted: ${describeRefs(deleted)}` : 'see its Drifted condition';
+  return (
+    `spec.driftDetection.mode is warn, so Flux ignores every force while the release has drifted (${drift}); ` +
+    'set the mode to enabled or disabled, or undo the drift'
+  );
+}
+
+function deletedObjects(target: KubeObject, verdicts: readonly Unsatisfied[]): Ref[] {
+  // Such a rule hides whole objects from drift detection. The outcome of a force then tells.
+  if (parseHelmSettings(target).driftIgnore.some(({ paths }) => paths.includes(''))) return [];
+  const owned = new Set(inventoryOf(target).map(refId));
+  return verdicts
+    .flatMap(({ plan, missing }): readonly Ref[] =>
+      plan
+        ? plan.changes.filter(({ action }) => action === 'Restore')
+        : missing.filter((each) => each.detail === undefined && !each.cluster && owned.has(refId(each))),
+    )
+    .filter((ref) => !sameKind(ref, CRD));
+}
