@@ -19,12 +19,17 @@ export function planOf(forecast: Forecast, policy: ReleasePolicy): Plan {
 }
 
 /** All that a policy may object to: what the tracer's rules found, and each change, restart and hook. */
-function harmsIn({ harms, changes, sideEffects, restarts, hooks }: Forecast): Harm[] {
+function harmsIn({ harms, changes, sideEffects, restarts, hooks, finished = [] }: Forecast): Harm[] {
   const plain = (ref: Ref): Ref => ({ ...kindOf(ref), namespace: ref.namespace, name: ref.name });
   const actions = distinct([...sideEffects, ...changes], (change) => `${change.action} ${refId(change)}`);
+  // Removing a Job that has finished takes nothing away.
+  const isTidying = (change: Change): boolean =>
+    change.action === 'Remove' && finished.some((ref) => refId(ref) === refId(change));
   return [
     ...harms,
-    ...actions.map((change) => ({ code: change.action, object: plain(change), paths: change.fields })),
+    ...actions
+      .filter((change) => !isTidying(change))
+      .map((change) => ({ code: change.action, object: plain(change), paths: change.fields })),
     ...restarts.map((object) => ({ code: 'Restart', object }) as const),
     ...hooks.map((hook) => ({ code: 'RunHook', object: plain(hook) }) as const),
   ];

@@ -4,13 +4,13 @@ import { listFew } from '../../domain/first-few.js';
 import { stringAt } from '../../domain/json.js';
 import { asText, overlap, valueAt, type Path } from '../../domain/paths.js';
 import { refId, type Ref } from '../../domain/refs.js';
+import { unlessPassing } from '../../domain/trace/failure.js';
 import { describeQuery, queryId } from '../../domain/trace/query.js';
 import { changedPaths } from '../compare/fields.js';
 import { refOf } from '../inputs/inputs.js';
 import type { Hidden } from '../render/answers.js';
 import { bodyOf, type ManifestObject, type Render } from '../render/manifest.js';
 import { anyDiffers } from '../upgrade/effects.js';
-import { unlessItFails } from '../upgrade/reproduce.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import { alteredAnswers } from './altered.js';
 
@@ -127,7 +127,7 @@ export async function cameLate(upgrade: Upgrade): Promise<boolean> {
   const { render, release, absent } = upgrade.subject;
   if (!anyDiffers(upgrade.reproduction.compared, absent)) return true;
   for (const overrides of latecomersOf(upgrade).slice(0, MOST_EXPERIMENTS)) {
-    const without = await unlessItFails(render({ mode: release.mode, overrides }));
+    const without = await render({ mode: release.mode, overrides }).catch(unlessPassing);
     if (without && isAsStored(without, upgrade)) return true;
   }
   return false;

@@ -38,7 +38,8 @@ export class Baselines {
   }
 
   record(revision: number, { inputs: whole, conclusion, decisions }: Trace): void {
-    if (whole === undefined) return;
+    // A plan that needed no render has seen no input.
+    if (whole === undefined || (whole.size === 0 && conclusion.state === 'stale')) return;
     const [before, held] = [this.#before(revision), this.#held()];
     const inputs = withoutContent(whole);
     // A release that has failed on these very inputs is as close to them as it will get.

@@ -52,7 +52,7 @@ const output = async (app: App) => (await bed.api.get(app.ref(CONFIG_MAP, 'outpu
 const logged = (app: App, msg: string) => controller.logs({ msg, target: `HelmRelease/${app.id}` }).length;
 const renders = (app: App) => logged(app, 'rendered');
 
-/** Does something, and waits for the pass that it causes. */
+/** Does something, and waits for the trace that it causes. */
 async function traceAfter(app: App, action: () => Promise<unknown>): Promise<void> {
   const before = logged(app, 'traced');
   await action();
@@ -230,7 +230,7 @@ describe('a traced release', () => {
   );
 
   scenario(
-    'is not forced while its chart fails to render, and is once the input is mended',
+    'is not forced while its chart fails to render, and is once the input is fixed',
     async (traced) => {
       const app = await traced(`${INPUT}{{ if $input.bad }}{{ fail $input.bad }}{{ end }}${OUTPUT}`);
       await app.inSync();
@@ -266,7 +266,7 @@ describe('a plan', () => {
     },
   );
 
-  scenario('is not trusted for an input that has only drifted', async (traced) => {
+  scenario('is not trusted for an input that has changed only in ignored fields', async (traced) => {
     const pairs =
       '{{ range $key, $value := $input }}{{ if eq $value "on" }}{{ $key }}: "on", {{ end }}{{ end }}';
     const app = await traced(INPUT + document('v1/ConfigMap', 'output', `data: { ${pairs} }`), {

@@ -1,0 +1,200 @@
+import { expect, test } from '@jest/globals';
+import fc from 'fast-check';
+import { parseRelease } from '../../../../src/domain/helm-release.js';
+import { bounded, parseMemory } from '../../../../src/tracer/inputs/memory.js';
+import { oldContent } from '../../../../src/tracer/worker/baselines.js';
+import { History } from '../../../../src/tracer/worker/history.js';
+import type { Json } from '../../../support/api.js';
+import { configMap, secret, thing, World, type Chart } from '../world.js';
+
+const SETTING = { tracer: 'test', apis: { groups: [], digest: '' } };
+const DB = secret('db', { user: 'me', password: 'hunter2' });
+const widget = (status: Json) => thing('v1/Widget', 'busy', { status });
+const CHART: Chart = ({ data, get, list }) => [
+  secret('copy', { password: data('Secret', 'db').password ?? 'changeme' }),
+  configMap('output', {
+    address: get('v1/Widget', 'busy')?.status.address ?? 'none',
+    nodes: String(list('v1/Node').length),
+  }),
+];
+const INPUTS = [DB, widget({ address: 'a', beat: 0 }), ...['a', 'b'].map((name) => thing('v1/Node', name))];
+
+/** One process that traces the world. `stored` is what an earlier one left. */
+function process(world: World, stored?: unknown, content = oldContent()) {
+  const object = (): Json => ({
+    metadata: { uid: 'r', name: 'app' },
+    status: { history: [{ version: world.revision }] },
+  });
+  const history = new History(parseRelease(object()), content, parseMemory(stored));
+  const trace = async (now = 0) => {
+    const subject = world.subject({ baseline: history.baselines.of(world.revision) });
+    const traced = await world.trace(subject);
+    const whole: Json = {
+      ...traced,
+      basis: '',
+      dependencies: [],
+      objects: [],
+      lookups: subject.answers.lookups,
+      vocabulary: subject.vocabulary,
+    };
+    history.record(object(), whole, false, now);
+    history.remember(parseRelease(object()), whole, SETTING);
+    return { ...traced, conclusion: history.finding!.conclusion as Json };
+  };
+  return { history, trace, restart: () => process(world, JSON.parse(JSON.stringify(history.memory))) };
+}
+
+async function inSync() {
+  const world = await World.install(CHART, INPUTS);
+  const first = process(world);
+  await first.trace();
+  return { world, ...first };
+}
+
+test('noise is not worth a write, but a loss to no effect is, once', async () => {
+  const { world, history, trace } = await inSync();
+  const writes = new Set([history.memory]);
+  const steps = [
+    widget({ address: 'a', beat: 1 }),
+    widget({ address: 'a' }),
+    secret('db', { user: 'me', password: 'hunter2', more: 'x' }),
+    secret('db', { password: 'hunter2' }),
+    DB,
+    secret('db', { password: 'hunter2' }),
+  ];
+  const counts = [];
+  for (const step of steps) {
+    world.put(step);
+    await trace();
+    counts.push(writes.add(history.memory).size);
+  }
+  expect(counts).toEqual([1, 1, 1, 2, 2, 2]);
+});
+
+test('the cause, a hold and the start of a wait survive a restart, and no value is stored', async () => {
+  const { world, history, trace, restart } = await inSync();
+  world.put(secret('db', { user: 'me' })).delete(thing('v1/Node', 'b'));
+  const [before, after] = [await trace(1000), await restart().trace(2000)];
+  expect(after.holds).toContainEqual(expect.stringContaining('key `password` is missing from Secret/db'));
+  expect(after.conclusion).toMatchObject({
+    id: before.conclusion.id,
+    shrunkAt: 1000,
+    causes: before.conclusion.causes,
+  });
+  expect(JSON.stringify(history.memory)).not.toMatch(/hunter2|aHVudGVyMg/);
+});
+
+test('the baseline of another revision is none', async () => {
+  const { world, restart } = await inSync();
+  await world.upgrade();
+  expect(restart().history.baselines.of(2)).toBeUndefined();
+});
+
+test('old content that does not fit is dropped, and a loss is held all the same', async () => {
+  const world = await World.install(CHART, INPUTS);
+  const { trace } = process(world, undefined, oldContent(100));
+  await trace();
+  world.put(secret('db', { password: 'other' }));
+  expect((await trace()).holds).toEqual([expect.stringContaining('key `user` is missing')]);
+});
+
+test('what release 0.3.0 stored is read whole', async () => {
+  const stored = {
+    version: 1,
+    baseline: {
+      revision: 1,
+      lookups: [
+        {
+          apiGroup: '',
+          kind: 'Secret',
+          namespace: 'shop',
+          name: 'db',
+          own: false,
+          members: [['1thsuwt', '1:1j7um0d', 0]],
+        },
+        {
+          apiGroup: '',
+          kind: 'Widget',
+          namespace: 'shop',
+          name: 'busy',
+          own: false,
+          members: [['ar2lx6', '1:187bz6l', 1]],
+        },
+        {
+          apiGroup: '',
+          kind: 'Node',
+          namespace: 'shop',
+          own: false,
+          members: [
+            ['10pppa2', '1:1wd0wr1', 2],
+            ['10fq3l3', '1:lqveql', 2],
+          ],
+        },
+      ],
+      fields: [{ 'data.user': 2, 'data.password': 2 }, { 'status.address': 2 }, {}],
+    },
+    shrunk: { losses: ['1yet8tj'], at: 1798372800000 },
+    plans: [
+      {
+        planId: '3f9c01d27be4',
+        revision: 1,
+        writes: ['c2FtcGxlIG9u'],
+        expected: [
+          { action: 'Add', ref: { apiGroup: '', kind: 'ConfigMap', namespace: 'shop', name: 'new' } },
+        ],
+      },
+    ],
+    inSync: {
+      tracer: 'test',
+      apis: { groups: [], digest: '' },
+      unserved: [],
+      basis: 'r/0/1////false',
+      objects: [],
+      dependencies: [
+        { apiGroup: '', kind: 'Secret', namespace: 'shop', name: 'db', version: '1:1j7um0d', found: 1 },
+        { apiGroup: '', kind: 'Widget', namespace: 'shop', name: 'busy', version: '1:187bz6l', found: 1 },
+        { apiGroup: '', kind: 'Node', namespace: 'shop', version: '2:2i3wbhm', found: 2 },
+      ],
+    },
+  };
+  expect(parseMemory(stored)).toEqual(stored);
+  const world = await World.install(CHART, INPUTS);
+  const { holds, conclusion } = await process(world.put(secret('db', { user: 'me' })), stored).trace();
+  expect([holds, conclusion.causes]).toMatchObject([
+    [expect.stringContaining('key `password`')],
+    [{ name: 'db' }],
+  ]);
+});
+
+test('a memory that is garbled anywhere is traced past', async () => {
+  const { world, history } = await inSync();
+  const text = JSON.stringify(history.memory);
+  const values = [...text.matchAll(/"[^"]*"(?!:)|\d+|true|false/g)];
+  world.delete(DB);
+  await fc.assert(
+    fc.asyncProperty(
+      fc.constantFrom(...values),
+      fc.jsonValue({ maxDepth: 1 }),
+      async ({ index, 0: old }, value) => {
+        const garbled = JSON.parse(
+          text.slice(0, index) + JSON.stringify(value) + text.slice(index + old.length),
+        );
+        expect((await process(world, garbled).trace()).state).toBe('stale');
+      },
+    ),
+    { seed: 1, numRuns: 100 },
+  );
+});
+
+test('a memory over its bound loses the verdict first, and then the baseline', () => {
+  const many = (count: number): Json => ({ objects: Array(count).fill('x'.repeat(100)) });
+  const kept = (baseline: number, inSync: number) =>
+    Object.keys(
+      JSON.parse(JSON.stringify(bounded({ version: 1, baseline: many(baseline), inSync: many(inSync) }))),
+    );
+  expect([kept(1, 1), kept(2000, 2000), kept(3000, 1)]).toEqual([
+    ['version', 'baseline', 'inSync'],
+    ['version', 'baseline'],
+    ['version', 'inSync'],
+  ]);
+});
