@@ -1,72 +1,67 @@
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { clusterOf, type Cluster, type Environment } from '../app/cluster.js';
-import { APPROVE_ANNOTATION, approvalOn } from '../domain/force/approval.js';
+import { LiveReads } from '../app/reads/live-reader.js';
+import { APPROVE_ANNOTATION, SPENT_ANNOTATION } from '../domain/force/approval.js';
 import { LEDGER_ANNOTATION, parseLedger } from '../domain/force/ledger.js';
-import type { KubeObject } from '../domain/objects.js';
-import type { Ref } from '../domain/refs.js';
+import { HELM_RELEASE, type Ref } from '../domain/refs.js';
 import { UsageError } from '../domain/usage-error.js';
 import { idOf } from '../record/requests.js';
+import { changeAnnotation } from './annotate.js';
 import type { Arguments } from './arguments.js';
 import { ON_CALL_FLAGS, releaseScopeOf, type ReleaseScope } from './on-call-flags.js';
-import {
-  controllerThatSets,
-  get,
-  helmReleasesOf,
-  orRefusal,
-  removeAnnotation,
-  setAnnotation,
-} from './on-call-requests.js';
+import { objectsOf } from './status-controllers.js';
 import { readStatus, type ReleaseStatus } from './status-report.js';
-import { lines, releaseText, warningsText } from './status-text.js';
+import { releaseText, say } from './status-text.js';
 import { screenOf } from './terminal.js';
 
 const REARM_MS = 15_000;
 
-/** `rendergate approve`. Resolves to 0 if every plan that it showed is approved, and to 1 if there is none or one is not. */
+/** `rendergate approve`. Resolves to 0 if it showed some plans and all of them are approved, and otherwise to 1. */
 export async function approve(args: Arguments, env: Environment): Promise<number> {
   const scope = scopeOf(args);
   const cause = args.get(ON_CALL_FLAGS.cause);
   const asks = !args.get(ON_CALL_FLAGS.yes);
   if (asks && !process.stdin.isTTY) throw new UsageError('there is no terminal on which to ask; add --yes');
   const cluster = clusterOf(args, env);
-  const report = await readStatus(cluster, scope, Date.now());
-  const matching = report.releases.filter(
-    (release) => cause === undefined || isCausedBy(release, cause, scope),
-  );
-  const judged = matching.map((release) => ({ release, objection: objectionTo(release, args) }));
-  const chosen = judged.flatMap(({ release, objection }) => (objection === undefined ? release : []));
+  const { releases, warnings } = await readStatus(cluster, scope);
+  const matching = releases.filter((release) => cause === undefined || isCausedBy(release, cause, scope));
+  const chosen = matching.filter((release) => objectionTo(release, args) === undefined);
+  const refuse = (release: ReleaseStatus, why: string | undefined): void =>
+    say(why && `${idOf(release)}: not approved: ${why}`);
 
-  const screen = screenOf(process.stdout, env);
   for (const release of chosen) {
     const plan = { ...release, command: undefined, force: undefined, approve: undefined };
-    process.stdout.write(`${releaseText(plan, screen, Date.now())}\n`);
+    process.stdout.write(`${releaseText(plan, screenOf(process.stdout, env))}\n`);
   }
-  for (const { release, objection } of judged)
-    if (objection) say(`${idOf(release)}: not approved: ${objection}`);
-  process.stdout.write(warningsText(report));
-  if (matching.length === 0) say('No plan has that cause.');
+  for (const release of matching) refuse(release, objectionTo(release, args));
+  say(
+    ...warnings.map((warning) => `Warning: ${warning}`),
+    matching.length === 0 && 'No plan has that cause.',
+  );
   if (chosen.length === 0) return 1;
-  if (
-    asks &&
-    !(await confirm(chosen.length === 1 ? 'Approve this plan?' : `Approve these ${chosen.length} plans?`))
-  ) {
+  say('An approved plan does not wait for a window or a wave, and a halted rollout does not stop it.');
+  const question = chosen.length === 1 ? 'Approve this plan?' : `Approve these ${chosen.length} plans?`;
+  if (asks && !(await confirm(question))) {
     say('Nothing was approved.');
     return 1;
   }
 
   // The person may have taken a while.
-  const latest = asks ? (await readStatus(cluster, scope, Date.now())).releases : chosen;
-  let failures = 0;
+  const latest = asks ? (await readStatus(cluster, scope)).releases : chosen;
+  let code = 0;
   for (const release of chosen) {
-    const isSame = latest.some((each) => idOf(each) === idOf(release) && each.planId === release.planId);
-    const result = isSame
-      ? await orRefusal(approvePlan(cluster, release))
-      : new UsageError('its plan has changed meanwhile');
-    if (result instanceof UsageError) failures++;
-    say(`${idOf(release)}: ${result instanceof UsageError ? `not approved: ${result.message}` : result}`);
+    try {
+      if (!latest.some((each) => idOf(each) === idOf(release) && each.planId === release.planId))
+        throw new UsageError('its plan has changed meanwhile');
+      await approvePlan(cluster, release);
+    } catch (error) {
+      if (!(error instanceof UsageError)) throw error;
+      refuse(release, error.message);
+      code = 1;
+    }
   }
-  return failures > 0 ? 1 : 0;
+  return code;
 }
 
 function scopeOf(args: Arguments): ReleaseScope {
@@ -108,32 +103,22 @@ async function confirm(question: string): Promise<boolean> {
   return false;
 }
 
-async function approvePlan(
-  cluster: Cluster,
-  { namespace, name, planId = '' }: ReleaseStatus,
-): Promise<string> {
-  const { api } = cluster;
-  const resource = await helmReleasesOf(cluster);
-  const found = await get(api, resource, { namespace, name });
-  const isUsed = ({ metadata }: KubeObject): boolean =>
-    parseLedger(metadata.annotations?.[LEDGER_ANNOTATION] ?? '')?.usedApproval === planId;
+async function approvePlan(cluster: Cluster, { namespace, name, planId = '' }: ReleaseStatus): Promise<void> {
+  const ref = { ...HELM_RELEASE, namespace, name };
+  const isUsed = async (): Promise<boolean> => {
+    const [release] = objectsOf(
+      await new LiveReads(cluster).evaluate((reader) => reader.get(ref, 'metadata')),
+    );
+    return parseLedger(release?.metadata.annotations?.[LEDGER_ANNOTATION] ?? '')?.usedApproval === planId;
+  };
   // An approval is good for one force. The controller forgets that it was used once it has seen it gone.
-  if (isUsed(found.object)) {
-    if (approvalOn(found.object) !== undefined) await removeAnnotation(api, found, APPROVE_ANNOTATION);
-    const deadline = performance.now() + REARM_MS;
-    while (isUsed((await get(api, resource, { namespace, name })).object)) {
-      if (performance.now() > deadline)
-        throw new UsageError(
-          'its used approval was removed, but the controller has not noticed; is it running?',
-        );
-      await sleep(200);
-    }
+  if (await isUsed()) await changeAnnotation(cluster, ref, APPROVE_ANNOTATION, null);
+  for (const deadline = performance.now() + REARM_MS; await isUsed(); await sleep(200)) {
+    if (performance.now() > deadline)
+      throw new UsageError('the controller has not noticed that the used approval is gone; is it running?');
   }
-  await setAnnotation(api, found, APPROVE_ANNOTATION, planId);
-  const owner = controllerThatSets(found, APPROVE_ANNOTATION);
-  return `approved plan ${planId}${owner ? `, but ${owner} sets ${APPROVE_ANNOTATION} too, and will put its value back` : ''}`;
-}
-
-function say(line: string): void {
-  process.stdout.write(lines([line]));
+  const { before, warning } = await changeAnnotation(cluster, ref, APPROVE_ANNOTATION, planId);
+  if (before.metadata.annotations?.[SPENT_ANNOTATION] === planId)
+    await changeAnnotation(cluster, ref, SPENT_ANNOTATION, null);
+  say(`${idOf(ref)}: approved plan ${planId}`, warning);
 }

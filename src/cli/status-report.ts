@@ -1,28 +1,24 @@
-/** Gathers what `status` and `approve` show. */
+/** Gathers what `status` and `approve` show. `status -o json` prints these types as they are, so they are public. */
 import type { Cluster } from '../app/cluster.js';
+import { LiveReads } from '../app/reads/live-reader.js';
 import { distinct } from '../domain/distinct.js';
 import { pauseOn } from '../domain/force/pause.js';
 import { arrayAt, stringAt } from '../domain/json.js';
 import { refTo, type KubeObject } from '../domain/objects.js';
+import type { Detail, Listing, Read, Selection } from '../domain/reads.js';
 import { CLUSTER_GATE, HELM_RELEASE, type Ref } from '../domain/refs.js';
 import { UsageError } from '../domain/usage-error.js';
-import {
-  isSameController,
-  parseRecord,
-  type RecordedForce,
-  type RecordedVerdict,
-  type ReleaseRecord,
-} from '../record/format.js';
-import { idOf, RECORDS } from '../record/requests.js';
+import { isSameController, parseRecord, RELEASE_TRACE } from '../record/format.js';
+import type { RecordedForce, RecordedVerdict, ReleaseRecord } from '../record/format.js';
+import { idOf } from '../record/requests.js';
 import type { PauseReport, ReleaseReport } from '../report/model.js';
 import { pauseReportOf, pausing } from '../report/pauses.js';
 import { worstFirst } from '../report/standing.js';
 import { traceReportOf } from '../report/trace-report.js';
 import type { ReleaseScope } from './on-call-flags.js';
-import { helmReleasesOf, list, orRefusal } from './on-call-requests.js';
-import { controllerStatus, itemsOf, namespacePauses, type ControllerStatus } from './status-controllers.js';
+import { controllerStatus, faultsOf, namespacePauses, objectsOf } from './status-controllers.js';
+import type { ControllerStatus } from './status-controllers.js';
 
-/** `status -o json` prints these as they are, so they are public. */
 export interface StatusReport {
   readonly version: 1;
   /** The worst comes first. */
@@ -36,97 +32,76 @@ export interface StatusReport {
 }
 
 export interface ReleaseStatus
-  extends
-    ReleaseReport,
-    Pick<RecordedVerdict, 'releaseGeneration' | 'hold' | 'cause' | 'causes' | 'nextAttempt' | 'approval'> {
-  readonly gate?: string;
+  extends ReleaseReport, Partial<Omit<RecordedVerdict, keyof ReleaseReport | 'plan'>> {
   readonly forces: readonly RecordedForce[];
   /** Why the record is known to be out of date. */
   readonly outdated?: string;
 }
 
-export interface GateSummary {
-  readonly name: string;
-  readonly mode?: string;
-  /** These three are those of its Ready condition. */
-  readonly ready?: string;
-  readonly reason?: string;
-  readonly message?: string;
-}
+/** The last three are those of its Ready condition. */
+type GateSummary = Readonly<Record<'name' | 'mode' | 'ready' | 'reason' | 'message', string | undefined>>;
 
-const GATES = { ...RECORDS, ...CLUSTER_GATE, plural: 'clustergates', namespaced: false };
-
-export async function readStatus(cluster: Cluster, scope: ReleaseScope, now: number): Promise<StatusReport> {
-  const { api } = cluster;
+export async function readStatus(cluster: Cluster, scope: ReleaseScope): Promise<StatusReport> {
   const { namespace, name, selector } = scope;
-  const [objects, listed, gates] = await Promise.all([
-    list(api, RECORDS, { namespace, name, detail: 'full' }),
-    orRefusal(
-      helmReleasesOf(cluster).then((resource) => list(api, resource, { ...scope, detail: 'metadata' })),
-    ),
-    orRefusal(list(api, GATES, { detail: 'full' })),
-  ]);
-  if (listed instanceof UsageError && selector) throw listed;
-  const byId = new Map(itemsOf(listed).map((release) => [idOf(release.metadata), release]));
-  const records = objects
-    .map((object) => ({ object, record: parseRecord(object), release: byId.get(idOf(object.metadata)) }))
-    .filter(
-      ({ record, release }) =>
-        listed instanceof UsageError || (release && release.metadata.uid === record.releaseUID),
+  const live = new LiveReads(cluster);
+  const [stored, listed, gateList] = await live.evaluate((reader) => {
+    const read = (selection: Selection, detail: Detail): Read | Listing<KubeObject> =>
+      name === undefined ? reader.list(selection, detail) : reader.get({ ...selection, name }, detail);
+    return [
+      read({ ...RELEASE_TRACE, namespace }, 'full'),
+      read({ ...HELM_RELEASE, namespace, selector }, 'metadata'),
+      reader.list(CLUSTER_GATE, 'full'),
+    ] as const;
+  });
+  const [fault] = faultsOf(selector ? [stored, listed] : [stored]);
+  if (fault !== undefined) throw new UsageError(fault);
+  if (stored.state === 'unserved')
+    throw new UsageError("the cluster lacks the ReleaseTrace CRD of rendergate's chart");
+  if (listed.state === 'absent') throw new UsageError(`there is no HelmRelease ${idOf(listed.ref)}`);
+
+  const byId = new Map(objectsOf(listed).map((release) => [idOf(release.metadata), release]));
+  const records = objectsOf(stored).flatMap((object) => {
+    const [record, release] = [parseRecord(object), byId.get(idOf(object.metadata))];
+    const isOrphan = listed.state !== 'unknown' && (!release || release.metadata.uid !== record.releaseUID);
+    return isOrphan ? [] : { ...record, release, ref: refTo(HELM_RELEASE, object) };
+  });
+  if (name !== undefined && records.length === 0)
+    throw new UsageError(
+      `${name} has no ReleaseTrace: no gate traces it, or no controller with --trace has seen it`,
     );
 
-  if (name !== undefined && records.length === 0) throw new UsageError(whyNoRecord(scope, listed));
-
-  const ids = distinct(
-    records.flatMap(({ record }) => record.controller ?? []),
-    (id) => JSON.stringify(id),
-  );
-  const [controllers, frozen] = await Promise.all([
-    Promise.all(ids.map((id) => controllerStatus(api, id, now))),
-    namespacePauses(
-      api,
-      namespace,
-      ids.map((id) => id.namespace),
-    ),
-  ]);
-  const own = itemsOf(listed).flatMap((release) => pauseOn(refTo(HELM_RELEASE, release), release, now) ?? []);
+  const named = records.flatMap(({ controller }) => controller ?? []);
+  const ids = distinct(named, (id) => JSON.stringify(id));
+  const homes = ids.map((id) => id.namespace);
+  const { controllers, ...frozen } = await live.evaluate((reader) => ({
+    controllers: ids.map((id) => controllerStatus(reader, id)),
+    ...namespacePauses(reader, namespace, homes),
+  }));
+  const own = objectsOf(listed).flatMap((each) => pauseOn(refTo(HELM_RELEASE, each), each, Date.now()) ?? []);
   const pauses = [...frozen.pauses, ...own];
   const withPauses = pausing(pauses);
-  const summaries = gates instanceof UsageError ? undefined : gates.map(summarize);
+  const gates = gateList.state === 'unknown' ? undefined : objectsOf(gateList).map(summarize);
 
-  const releases = records.map(({ object, record, release }) => {
-    const controller = controllers.find((each) => isSameController(record.controller, each));
-    const outdated = whyOutdated(record, release, controller, summaries);
-    const ref = refTo(HELM_RELEASE, object);
+  const releases = records.map(({ ref, release, ...record }) => {
+    const isDown = controllers.some(
+      (each) => each.running === false && isSameController(record.controller, each),
+    );
+    const outdated = isDown ? 'its controller is not running' : whyOutdated(record, release, gates);
     return withPauses(ref, { ...statusOf(ref, record), outdated });
   });
   const warnings = [
     ...controllers.flatMap(({ message }) => message ?? []),
-    ...(frozen.unread.length > 0
-      ? [`cannot read ${frozen.unread.join(' or ')}, so a pause there is not listed`]
-      : []),
-    ...(listed instanceof UsageError
-      ? [`the records are not checked against their releases: ${listed.message}`]
-      : []),
+    ...frozen.warnings,
+    ...faultsOf([listed]).map((why) => `the records are not checked against their releases: ${why}`),
   ];
   return {
     version: 1,
     releases: worstFirst(releases),
-    gates: summaries,
+    gates,
     controllers,
     pauses: pauses.map(pauseReportOf),
     warnings,
   };
-}
-
-function whyNoRecord(
-  { namespace, name = '' }: ReleaseScope,
-  releases: readonly KubeObject[] | UsageError,
-): string {
-  const id = idOf({ namespace, name });
-  return releases instanceof UsageError || releases.length > 0
-    ? `${id} has no ReleaseTrace: no gate traces it, or no controller with --trace has seen it`
-    : `there is no HelmRelease ${id}`;
 }
 
 function summarize(gate: KubeObject): GateSummary {
@@ -137,22 +112,19 @@ function summarize(gate: KubeObject): GateSummary {
 
 function whyOutdated(
   { verdict }: ReleaseRecord,
-  release: KubeObject | undefined,
-  controller: ControllerStatus | undefined,
-  gates: readonly GateSummary[] | undefined,
+  release?: KubeObject,
+  gates?: GateSummary[],
 ): string | undefined {
-  if (controller?.running === false) return 'its controller is not running';
   if (verdict === undefined) return undefined;
   const gate = gates?.find(({ name }) => name === verdict.gate);
   if (gates && gate === undefined) return `its gate ${verdict.gate} is gone`;
-  if (gate?.reason === 'InvalidGate') return `its gate ${gate.name} is invalid`;
+  if (gate?.reason === 'InvalidGate') return `its gate ${verdict.gate} is invalid`;
   if (gate?.reason === 'TracingDisabled') return 'its controller runs without --trace';
   const isBehind = (verdict.releaseGeneration ?? Infinity) < (release?.metadata.generation ?? 0);
   return isBehind ? 'the HelmRelease has been edited since' : undefined;
 }
 
-const GARBLED: RecordedVerdict = {
-  gate: '',
+const GARBLED: Omit<RecordedVerdict, 'gate'> = {
   state: 'unknown',
   standing: 'unknown',
   reason: 'InvalidInput',
@@ -160,14 +132,9 @@ const GARBLED: RecordedVerdict = {
   unserved: [],
 };
 
-function statusOf({ namespace, name }: Ref, { verdict = GARBLED, forces }: ReleaseRecord): ReleaseStatus {
-  const { plan, revision, ...report } = verdict;
-  const notes = [
-    ...(plan?.notes ?? []),
-    ...(plan?.truncated ? ['this is only a part of the plan; `rendergate trace` shows all of it'] : []),
-  ];
-  return {
-    ...traceReportOf({ namespace, name, ...report }, { revision, plan: { ...plan, notes } }),
-    forces,
-  };
+function statusOf({ namespace, name }: Ref, { verdict, forces }: ReleaseRecord): ReleaseStatus {
+  const { plan, revision, ...report } = verdict ?? GARBLED;
+  const cut = plan?.truncated ? ['this is only a part of the plan; `rendergate trace` shows all of it'] : [];
+  const notes = [...(plan?.notes ?? []), ...cut];
+  return { ...traceReportOf({ namespace, name, ...report }, { revision, plan: { ...plan, notes } }), forces };
 }

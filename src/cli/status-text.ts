@@ -1,107 +1,92 @@
 import { oneLine } from '../domain/text.js';
 import { LIMITS, type RecordedForce } from '../record/format.js';
 import { idOf } from '../record/requests.js';
-import { when } from '../report/facts.js';
+import { describeMismatch, describePause, when } from '../report/facts.js';
 import type { Screen } from '../report/screen.js';
 import { totals } from '../report/survey-text.js';
 import { textOf } from '../report/trace-text.js';
+import type { ReleaseScope } from './on-call-flags.js';
 import type { ReleaseStatus, StatusReport } from './status-report.js';
 
-/** One release's plan and state. */
-export function releaseText(release: ReleaseStatus, screen: Screen, now: number): string {
-  const { cause, nextAttempt, approval, outdated } = release;
-  const facts = {
-    Cause: cause,
-    'Next attempt': nextAttempt && when(nextAttempt, now),
-    Approval: approval,
-    'Out of date': outdated,
-  };
-  return (
-    textOf(release, screen) +
-    lines(Object.entries(facts).flatMap(([label, text]) => (text ? `${label}: ${text}` : [])))
-  );
-}
+type Line = string | false | undefined;
 
-/** One release's last forces. */
-export function historyText({ forces }: ReleaseStatus, now: number): string {
-  if (forces.length === 0) return 'No force is recorded.\n';
-  const entries = forces.flatMap((force) => {
-    const { time, revision, cause, planId, changes = [], message } = force;
-    const heading = [
-      when(time, now),
-      outcomeOf(force),
-      revision && `revision ${revision}`,
-      planId && `plan ${planId}`,
-    ];
-    const details = [`because ${cause}`, ...changes, ...(message ? [message] : [])];
-    return [`  ${heading.filter(Boolean).join(', ')}`, ...details.map((line) => `    ${line}`)];
-  });
-  return lines(['Forces:', ...entries]);
-}
-
-export function releasesTable(releases: readonly ReleaseStatus[], screen: Screen, now: number): string {
-  const rows = releases.map((release) => {
-    const {
-      standing,
-      state,
-      reason,
-      message,
-      hold,
-      cause,
-      outdated,
-      forces: [last],
-    } = release;
-    return [
-      idOf(release),
-      [standing, release.pauses && 'paused', outdated && 'out of date'].filter(Boolean).join(', '),
-      state === 'satisfied' ? '' : (hold ?? reason),
-      last ? `${when(last.time, now)}, ${last.outcome ?? 'running'}` : '',
-      cause ?? (state === 'satisfied' ? '' : message),
-    ];
-  });
-  return `${table(['RELEASE', 'STATE', 'REASON', 'LAST FORCE', 'CAUSE'], rows, screen)}\n${totals(releases, screen)}\n`;
-}
-
-/** The forces of all these releases, the oldest first. */
-export function forcesTable(releases: readonly ReleaseStatus[], screen: Screen): string {
-  const rows = releases
-    .flatMap((release) => release.forces.map((force) => ({ release, ...force })))
-    .sort((a, b) => Date.parse(a.time) - Date.parse(b.time))
-    .map((force) => [
-      force.time.replace(/\.\d+/, ''),
-      idOf(force.release),
-      String(force.revision ?? ''),
-      outcomeOf(force),
-      force.cause,
-    ]);
-  const full = releases.filter(({ forces }) => forces.length === LIMITS.forces);
-  return (
-    table(['TIME', 'RELEASE', 'REVISION', 'OUTCOME', 'CAUSE'], rows, screen) +
-    lines(
-      full.map(
-        (release) => `${idOf(release)} may have had more: only its last ${LIMITS.forces} forces are kept.`,
-      ),
-    )
-  );
-}
-
-export function gatesTable(gates: NonNullable<StatusReport['gates']>, screen: Screen): string {
-  const rows = gates.map(({ name, mode = '', ready = '', reason = '', message = '' }) => [
+/** `isHistory`: list the forces, and not the releases. */
+export function statusText(
+  report: StatusReport,
+  scope: ReleaseScope,
+  isHistory: boolean,
+  screen: Screen,
+): string {
+  const { releases, gates = [], pauses, warnings } = report;
+  const [first] = releases;
+  const where = scope.namespace === undefined ? '' : ` in namespace ${scope.namespace}`;
+  const none = isHistory
+    ? `No force is recorded${where} for that time.\n`
+    : `No release${where} has a ReleaseTrace: none is traced, or no controller with --trace has run.\n`;
+  const shown = gates.filter(({ reason }) => reason === 'InvalidGate' || (!where && !isHistory));
+  const gateRows = shown.map(({ name, mode, ready, reason, message }) => [
     name,
     mode,
     ready,
     reason,
     message,
   ]);
-  return rows.length === 0 ? '' : table(['GATE', 'MODE', 'READY', 'REASON', 'MESSAGE'], rows, screen);
+  const parts =
+    first && scope.name !== undefined
+      ? [releaseText(first, screen), historyText(first)]
+      : [
+          first ? (isHistory ? forcesTable : releasesTable)(releases, screen) : none,
+          shown.length > 0 && table(['GATE', 'MODE', 'READY', 'REASON', 'MESSAGE'], gateRows, screen),
+          lines(pauses.map((pause) => `Paused ${describePause(pause)}`)),
+        ];
+  return [...parts, lines(warnings.map((warning) => `Warning: ${warning}`))].filter(Boolean).join('\n');
 }
 
-export function warningsText({ warnings }: StatusReport): string {
-  return lines(warnings.map((warning) => `Warning: ${warning}`));
+/** One release's plan and state. */
+export function releaseText(release: ReleaseStatus, screen: Screen): string {
+  const { cause, nextAttempt, approval, mismatch, outdated } = release;
+  const facts = lines([
+    cause && `Cause: ${cause}`,
+    nextAttempt && `Next attempt: ${when(nextAttempt, Date.now())}`,
+    approval && `Approval: ${approval}`,
+    mismatch && `Mismatch: ${describeMismatch(mismatch)}`,
+    outdated && `Out of date: ${outdated}`,
+  ]);
+  return textOf(release, screen) + facts;
 }
 
-export function lines(texts: readonly string[]): string {
-  return texts.map((text) => `${oneLine(text)}\n`).join('');
+function historyText({ forces }: ReleaseStatus): string {
+  const entries = forces.flatMap((force) => {
+    const { time, revision, cause, planId, changes = [], message } = force;
+    const made = [revision && `revision ${revision}`, planId && `plan ${planId}`].filter(Boolean);
+    const details = [`because ${cause}`, ...changes, message].map((line) => line && `    ${line}`);
+    return [`  ${[when(time, Date.now()), outcomeOf(force), ...made].join(', ')}`, ...details];
+  });
+  return lines([forces.length === 0 ? 'No force is recorded.' : 'Forces:', ...entries]);
+}
+
+function releasesTable(releases: readonly ReleaseStatus[], screen: Screen): string {
+  const rows = releases.map(({ standing, pauses, outdated, forces: [last], ...release }) => [
+    idOf(release),
+    [standing, pauses && 'paused', outdated && 'out of date'].filter(Boolean).join(', '),
+    last && `${when(last.time, Date.now())}, ${last.outcome ?? 'running'}`,
+    ...(release.state === 'satisfied'
+      ? []
+      : [release.hold ?? release.reason, release.cause ?? release.message]),
+  ]);
+  return `${table(['RELEASE', 'STATE', 'LAST FORCE', 'REASON', 'CAUSE'], rows, screen)}\n${totals(releases, screen)}\n`;
+}
+
+/** The forces of all these releases, the oldest first. */
+function forcesTable(releases: readonly ReleaseStatus[], screen: Screen): string {
+  const rows = releases
+    .flatMap((release) => release.forces.map((force) => ({ id: idOf(release), ...force })))
+    .sort((a, b) => Date.parse(a.time) - Date.parse(b.time))
+    .map((it) => [it.time.replace(/\.\d+/, ''), it.id, it.revision?.toString(), outcomeOf(it), it.cause]);
+  const notes = releases
+    .filter(({ forces }) => forces.length === LIMITS.forces)
+    .map((release) => `${idOf(release)} may have had more: only its last ${LIMITS.forces} forces are kept.`);
+  return table(['TIME', 'RELEASE', 'REVISION', 'OUTCOME', 'CAUSE'], rows, screen) + lines(notes);
 }
 
 function outcomeOf({ outcome = 'running', approved }: RecordedForce): string {
@@ -109,20 +94,23 @@ function outcomeOf({ outcome = 'running', approved }: RecordedForce): string {
 }
 
 /** On a terminal, the last column is cut to fit. */
-function table(
-  titles: readonly string[],
-  rows: readonly (readonly string[])[],
-  { width, paint }: Screen,
-): string {
-  const widths = titles.map((title, column) =>
-    rows.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), title.length),
+function table(titles: string[], rows: (string | undefined)[][], { width, paint }: Screen): string {
+  const widths = titles.map((title, at) =>
+    rows.reduce((most, row) => Math.max(most, row[at]?.length ?? 0), title.length),
   );
-  const line = (cells: readonly string[]): string => {
-    const start = cells
-      .slice(0, -1)
-      .map((cell, column) => oneLine(cell).padEnd((widths[column] ?? 0) + 2))
-      .join('');
-    return (start + oneLine(cells.at(-1) ?? '', Math.max(width - start.length, 40))).trimEnd();
+  const line = (cells: (string | undefined)[]): string => {
+    const padded = widths.slice(0, -1).map((size, at) => oneLine(cells[at] ?? '').padEnd(size + 2));
+    const start = padded.join('');
+    return (start + oneLine(cells[padded.length] ?? '', Math.max(width - start.length, 40))).trimEnd();
   };
   return [paint('bold', line(titles)), ...rows.map(line), ''].join('\n');
+}
+
+function lines(texts: readonly Line[]): string {
+  return texts.map((text) => (text ? `${oneLine(text)}\n` : '')).join('');
+}
+
+/** Prints each text that is set, on a line of its own. */
+export function say(...texts: readonly Line[]): void {
+  process.stdout.write(lines(texts));
 }

@@ -23,7 +23,8 @@ function text(length = 253): z.ZodMiniType<string> {
 }
 
 function list<T>(item: z.ZodMiniType<T>, most: number): z.ZodMiniType<readonly T[]> {
-  return z.array(item).check(z.overwrite((items) => items.slice(0, most)));
+  const cut = z.transform((value) => (Array.isArray(value) ? value.slice(0, most) : value));
+  return z.pipe(cut, z.array(item));
 }
 
 /** A newer controller may know more of these words, and they are shown as they are. */
@@ -85,6 +86,15 @@ const VERDICT = z.object({
   force: z.optional(sentence),
   approve: z.optional(sentence),
   approval: z.optional(sentence),
+  allowanceError: z.optional(sentence),
+  mismatch: z.optional(
+    z.object({
+      revision: z.number(),
+      planId: text(63),
+      objects: list(text(), LIMITS.objects),
+      wouldBeHeld: z.boolean(),
+    }),
+  ),
 });
 
 const FORCE = z.object({

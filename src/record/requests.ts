@@ -5,7 +5,7 @@ import type { Ref } from '../domain/refs.js';
 import type { WatchedNamespaces } from '../domain/watched-namespaces.js';
 import type { Api } from '../kube/api.js';
 import type { Resource } from '../kube/discovery.js';
-import { listObjects } from '../kube/resources.js';
+import { collectionPath, listObjects, objectPath } from '../kube/resources.js';
 import { metadataFor, recallFrom, RELEASE_TRACE } from './format.js';
 
 export const RECORDS: Resource = {
@@ -45,29 +45,26 @@ export async function writeRecord(
 ): Promise<void> {
   const { apiVersion, kind } = RECORDS;
   const metadata = { ...metadataFor(release), resourceVersion };
-  const { namespace, name } = release.metadata;
   const isNew = resourceVersion === undefined;
+  const path = isNew
+    ? collectionPath(RECORDS, release.metadata.namespace)
+    : objectPath(RECORDS, release.metadata);
   await api.json({
     method: isNew ? 'POST' : 'PUT',
-    path: `${isNew ? collection(namespace) : path({ namespace, name })}?fieldManager=rendergate`,
+    path: `${path}?fieldManager=rendergate`,
     body: JSON.stringify({ apiVersion, kind, metadata, ...(isRecord(content) && content) }),
   });
 }
 
 /** It is a 409 if another controller has taken the record over meanwhile. */
-export async function deleteRecord(api: Api, name: Name, resourceVersion: string): Promise<void> {
+export async function deleteRecord(
+  api: Api,
+  { resourceVersion, ...name }: Name & Pick<Metadata, 'resourceVersion'>,
+): Promise<void> {
   const body = JSON.stringify({
     apiVersion: 'v1',
     kind: 'DeleteOptions',
     preconditions: { resourceVersion },
   });
-  await api.json({ method: 'DELETE', path: path(name), body });
-}
-
-function collection(namespace = ''): string {
-  return `/apis/${RECORDS.apiVersion}/namespaces/${encodeURIComponent(namespace)}/${RECORDS.plural}`;
-}
-
-function path({ namespace, name }: Name): string {
-  return `${collection(namespace)}/${encodeURIComponent(name)}`;
+  await api.json({ method: 'DELETE', path: objectPath(RECORDS, name), body });
 }

@@ -26,9 +26,10 @@ export function isPassing({ state, decision }: Judged, earlier: Judged | undefin
   return isBusy && earlier?.decision !== undefined && earlier.state.planned?.id === state.planned?.id;
 }
 
-/** The worst that a tracing gate says of the release. */
+/** The worst that a tracing gate says of the release and, of equals, one that can be approved. */
 export function verdictToRecord({ state, decision, deferrals }: Judged): RecordedVerdict | undefined {
-  const rank = ({ standing }: RecordedVerdict): number => STANDINGS.indexOf(standing);
+  const rank = ({ standing, approve }: RecordedVerdict): number =>
+    2 * STANDINGS.indexOf(standing) + (approve ? 0 : 1);
   return tracingClaims(state)
     .map((claim) => verdictOf(state, claim, deferrals?.get(claim.gate.name) ?? decision))
     .sort((a, b) => rank(a) - rank(b) || (a.gate < b.gate ? -1 : 1))[0];

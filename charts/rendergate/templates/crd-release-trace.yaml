@@ -87,6 +87,11 @@ spec:
                 force: {type: string, description: 'Repeats command if that forces the upgrade, past every hold and pause.'}
                 approve: {type: string, description: The command that approves the plan. Set only if an approval would help.}
                 approval: {type: string, description: Why the approval on the release does nothing.}
+                allowanceError: {type: string, description: Why an entry of rendergate.dev/allow is ignored.}
+                mismatch:
+                  description: Set while the newest revision comes from a force that did not go as planned.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 forces:
                   description: The last 20 forces, the newest first.
                   type: array

@@ -22,7 +22,7 @@ export async function recordedTracing(
   metrics: Metrics,
 ): Promise<RecordedTracing> {
   const recorder = new Recorder(cluster, controllerIdOf(cluster, args), log);
-  const tracing = await createTracing(cluster, args, env, log, metrics);
+  const tracing = await createTracing(cluster, args, env, log, metrics, recorder.recall);
   return {
     ...tracing,
     recorder,

@@ -5,7 +5,7 @@ import type { Step } from '../../domain/force/step.js';
 import { isTerminating, refTo, type KubeObject } from '../../domain/objects.js';
 import { grant } from '../../domain/rbac.js';
 import { unknown, type Unknown } from '../../domain/reads.js';
-import { describeRef, HELM_RELEASE, sameKind, type Ref } from '../../domain/refs.js';
+import { HELM_RELEASE, sameKind, type Ref } from '../../domain/refs.js';
 import { ApiError, hasStatus } from '../../kube/errors.js';
 import { isSameController, recallFrom, type ControllerId, type RecordedForce } from '../../record/format.js';
 import { withLastForce } from '../../record/history.js';
@@ -22,9 +22,7 @@ import { RecordWriter } from './writer.js';
 export interface RecorderPorts {
   readonly tickMs: number;
   readonly apiChanges: ApiChanges;
-  readonly worker: Pick<Tracing['worker'], 'forget'> & {
-    memoryOf?(release: Ref, uid: string): object | undefined;
-  };
+  readonly worker: Pick<Tracing['worker'], 'forget' | 'memoryOf'>;
   readonly isLeading: () => boolean;
   /** Whether a release that this gate once traced, and none traces now, is really no longer wanted. */
   readonly isUnwanted: (gate: string) => boolean;
@@ -36,8 +34,6 @@ interface TracedRelease {
   readonly writer: RecordWriter;
   judged?: Judged;
   forces: readonly RecordedForce[];
-  /** Set while no gate traces it. */
-  untracedAt?: number;
   /** Failed writes in a row, and when to try again. */
   failures: number;
   retryAt: number;
@@ -56,9 +52,9 @@ export class Recorder {
   readonly #touched = new Subject<string>();
   readonly #waiting = new Map<string, Ref>();
   readonly #loaded = new Subject<Ref>();
-  readonly #warned = new Set<string>();
-  /** When each record of ours was first seen without a release that is traced. */
-  #orphans = new Map<string, number>();
+  readonly #warned = new Set<unknown>();
+  /** The releases, and the records of ours, that no gate traces. */
+  readonly #untracedSince = new Map<string, number>();
   #ports: RecorderPorts | undefined;
 
   /** Releases that had to wait for the records, and need not any longer. */
@@ -69,7 +65,9 @@ export class Recorder {
     private readonly controller: ControllerId,
     private readonly log: Log,
   ) {
-    this.#store = new RecordStore(cluster, (why) => this.#warnOnce('unavailable', why));
+    this.#store = new RecordStore(cluster, (why) =>
+      this.#warnOnce('read', `cannot read ReleaseTraces: ${why}`),
+    );
   }
 
   readonly recall: Recall = (release, uid) => recallFrom(this.#store.content(idOf(release)), uid);
@@ -89,26 +87,16 @@ export class Recorder {
     const id = idOf(ref);
     const known = this.#releases.get(id);
     if (state === undefined || tracingClaims(state).length === 0) {
-      if (known) known.untracedAt ??= performance.now();
+      if (known) this.#untrace(id);
       return;
     }
     const uid = state.target?.metadata.uid;
-    const release: TracedRelease =
-      known && known.uid === uid
-        ? known
-        : {
-            ref,
-            uid,
-            writer: new RecordWriter(this.cluster.api, this.#store),
-            forces: [],
-            failures: 0,
-            retryAt: 0,
-          };
+    const release = known && known.uid === uid ? known : this.#newRelease(ref, uid);
     this.#releases.set(id, release);
     const judged = { state, decision, deferrals };
     if (!isPassing(judged, release.judged)) release.judged = judged;
     release.forces = withLastForce(release.forces, step);
-    release.untracedAt = undefined;
+    this.#untracedSince.delete(id);
     this.#touch(id);
   }
 
@@ -138,6 +126,11 @@ export class Recorder {
     await Promise.race([write(), sleep(FLUSH_MS)]);
   }
 
+  #newRelease(ref: Ref, uid: string | undefined): TracedRelease {
+    const writer = new RecordWriter(this.cluster.api, this.#store);
+    return { ref, uid, writer, forces: [], failures: 0, retryAt: 0 };
+  }
+
   #changed(id: string | undefined): void {
     for (const each of id === undefined ? this.#releases.keys() : [id]) this.#touch(each);
     for (const [each, ref] of this.#waiting) {
@@ -155,12 +148,12 @@ export class Recorder {
     this.#pending.delete(id);
     const release = this.#releases.get(id);
     const target = release?.judged?.state.target;
-    if (!release?.judged || !target || release.untracedAt !== undefined || isTerminating(target)) return;
+    if (!release?.judged || !target || this.#untracedSince.has(id) || isTerminating(target)) return;
     const { ref, judged, forces } = release;
     if (!isLeading() || !this.#store.isCurrent(ref.namespace) || performance.now() < release.retryAt) return;
     try {
       const { uid } = target.metadata;
-      const [verdict, memory] = [verdictToRecord(judged), worker.memoryOf?.(ref, uid)];
+      const [verdict, memory] = [verdictToRecord(judged), worker.memoryOf(ref, uid)];
       await release.writer.write(target, {
         releaseUID: uid,
         controller: this.controller,
@@ -170,57 +163,43 @@ export class Recorder {
       });
       release.failures = 0;
     } catch (error) {
-      // After a conflict, the watch brings the newer record, which touches the release again.
-      if (hasStatus(error, 409)) return;
-      release.retryAt = performance.now() + Math.min(1000 * 2 ** release.failures++, LONGEST_RETRY_MS);
+      if (!hasStatus(error, 409))
+        release.retryAt = performance.now() + Math.min(1000 * 2 ** release.failures++, LONGEST_RETRY_MS);
       this.#failed(error, ref);
     }
   }
 
   /** A chart upgrade deletes the gate and creates it again, so nothing is dropped at once. */
   async #sweep({ isLeading, isUnwanted, worker }: RecorderPorts): Promise<void> {
-    const now = performance.now();
-    const isOverdue = (since: number): boolean => now - since >= this.cluster.api.timings.untracedGraceMs;
-    const orphans = new Map<string, number>();
-    for (const [id, { ref, untracedAt, failures }] of this.#releases) {
-      if (failures > 0) this.#touch(id);
-      if (untracedAt === undefined || !isOverdue(untracedAt)) continue;
+    const { api } = this.cluster;
+    for (const [id, { failures }] of this.#releases) if (failures > 0) this.#touch(id);
+    for (const id of this.#store.keptBy(this.controller)) if (!this.#releases.has(id)) this.#untrace(id);
+    for (const [id, since] of this.#untracedSince) {
+      if (performance.now() - since < api.timings.untracedGraceMs) continue;
+      const [release, record] = [this.#releases.get(id), this.#store.get(id)];
       this.#releases.delete(id);
-      this.#orphans.set(id, untracedAt);
-      void worker.forget(ref);
+      if (release) void worker.forget(release.ref);
+      if (!record || !isSameController(record.controller, this.controller)) this.#untracedSince.delete(id);
+      else if (isLeading() && this.#store.isCurrent(record.namespace) && isUnwanted(record.gate ?? ''))
+        await deleteRecord(api, record).catch((error: unknown) => this.#failed(error, record));
     }
-    for (const [id, record] of this.#store.entries()) {
-      if (this.#releases.has(id) || !isSameController(record.controller, this.controller)) continue;
-      const since = this.#orphans.get(id) ?? now;
-      orphans.set(id, since);
-      if (
-        !isOverdue(since) ||
-        !isUnwanted(record.gate ?? '') ||
-        !isLeading() ||
-        !this.#store.isCurrent(record.namespace)
-      )
-        continue;
-      await deleteRecord(this.cluster.api, record, record.resourceVersion).catch((error: unknown) => {
-        if (!hasStatus(error, 404, 409)) this.#failed(error, { ...HELM_RELEASE, ...record });
-      });
-    }
-    this.#orphans = orphans;
   }
 
-  #failed(error: unknown, release: Ref): void {
+  #untrace(id: string): void {
+    if (!this.#untracedSince.has(id)) this.#untracedSince.set(id, performance.now());
+  }
+
+  #failed(error: unknown, record: Pick<Ref, 'namespace' | 'name'>): void {
     if (!(error instanceof ApiError)) return logBug(this.log, error);
-    this.log('debug', `cannot write the ReleaseTrace: ${error.message}`, { target: describeRef(release) });
-    const namespace = this.cluster.watched && release.namespace;
+    // Someone else was quicker. The watch brings what they did, which touches the release again.
+    if (hasStatus(error, 404, 409)) return;
+    const namespace = this.cluster.watched && record.namespace;
     const remedy = hasStatus(error, 403) ? `; ${grant({ ...RECORDS, namespace }, RECORD_VERBS)}` : '';
-    this.#warnOnce(
-      `write ${error.status ?? 0}`,
-      `that of ${idOf(release)} cannot be written: ${error.message}${remedy}`,
-    );
+    this.#warnOnce(error.status, `cannot write the ReleaseTrace ${idOf(record)}: ${error.message}${remedy}`);
   }
 
-  #warnOnce(topic: string, why: string): void {
-    if (this.#warned.has(topic)) return;
+  #warnOnce(topic: unknown, problem: string): void {
+    this.log(this.#warned.has(topic) ? 'debug' : 'warn', `${problem}; working from memory meanwhile`);
     this.#warned.add(topic);
-    this.log('warn', `working from memory, without ReleaseTraces: ${why}`);
   }
 }

@@ -4,7 +4,7 @@ import { parseJson, stringAt } from '../../domain/json.js';
 import type { KubeObject } from '../../domain/objects.js';
 import { grant } from '../../domain/rbac.js';
 import { hasStatus } from '../../kube/errors.js';
-import { headOf, RELEASE_TRACE, type ControllerId } from '../../record/format.js';
+import { headOf, isSameController, RELEASE_TRACE, type ControllerId } from '../../record/format.js';
 import { idOf, RECORDS } from '../../record/requests.js';
 import type { Cluster } from '../cluster.js';
 import { ListWatches, Unserved } from '../reads/list-watches.js';
@@ -43,8 +43,8 @@ export class RecordStore {
     return parseJson(this.#records.get(id)?.json ?? 'null');
   }
 
-  entries(): [string, StoredRecord][] {
-    return [...this.#records];
+  keptBy(id: ControllerId): string[] {
+    return [...this.#records.values()].filter(({ controller }) => isSameController(controller, id)).map(idOf);
   }
 
   /** Whether the records of a namespace have been listed, or have turned out to be unavailable. */
@@ -99,7 +99,7 @@ export class RecordStore {
       error instanceof Unserved
         ? 'the cluster does not serve them; install the CRD from the chart'
         : hasStatus(error, 403)
-          ? `they may not be read; ${grant({ ...RECORDS, namespace }, RECORD_VERBS)}`
+          ? `forbidden; ${grant({ ...RECORDS, namespace }, RECORD_VERBS)}`
           : failures >= FAILURES_TO_GO_ON
             ? 'the API server fails to list them'
             : undefined;
