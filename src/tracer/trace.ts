@@ -71,10 +71,10 @@ export async function trace(request: Request, options: TraceOptions): Promise<Tr
 
 /** Where the request supposes another cluster, the real one is the baseline, if the release is in sync with that. */
 async function baselineOf(
-  { release, memory, overrides = [] }: Request,
+  { release, memory, overrides }: Request,
   options: TraceOptions,
 ): Promise<Baseline | undefined> {
-  const real = release && overrides.length > 0 ? await trace({ release, memory }, options) : undefined;
+  const real = release && overrides ? await trace({ release, memory }, options) : undefined;
   if (real?.inputs && real.conclusion.state === 'fresh') return { inputs: real.inputs };
   return release && recalledBaseline(parseMemory(memory), parseRelease(release));
 }

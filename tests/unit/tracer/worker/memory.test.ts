@@ -169,7 +169,7 @@ test('what release 0.3.0 stored is read whole', async () => {
 test('a memory that is garbled anywhere is traced past', async () => {
   const { world, history } = await inSync();
   const text = JSON.stringify(history.memory);
-  const values = [...text.matchAll(/"[^"]*"(?!:)|\d+|true|false/g)];
+  const values = [...text.matchAll(/(?<=[:,[])("[^"]*"|\d+|true|false)(?=[,\]}])/g)];
   world.delete(DB);
   await fc.assert(
     fc.asyncProperty(
