@@ -25,8 +25,6 @@ import { LiveReads } from '../app/reads/live-reader.js';
 import { canForce } from '../app/engine/protocols.js';
 import type { Tracing } from '../app/tracing.js';
 
-export { EXIT_CODES };
-
 /** An input that is written all the time takes a few traces to see through. */
 const TRACE_ROUNDS = 5;
 

@@ -2,8 +2,6 @@ import { oneLine } from '../domain/text.js';
 import type { Environment } from '../app/cluster.js';
 import type { Screen } from '../report/screen.js';
 
-export type { Screen };
-
 const CODES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, magenta: 35, cyan: 36 } as const;
 
 type Stream = Partial<Pick<NodeJS.WriteStream, 'isTTY' | 'columns'>>;

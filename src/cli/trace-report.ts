@@ -3,6 +3,7 @@ import { stepsOf } from '../domain/force/survey.js';
 import { parseRelease } from '../domain/helm-release.js';
 import type { KubeObject } from '../domain/objects.js';
 import type { Ref } from '../domain/refs.js';
+import { policyFor } from '../domain/trace/allowances.js';
 import type { Conclusion } from '../domain/trace/finding.js';
 import type { Hold } from '../domain/trace/harms.js';
 import { DEFAULT_POLICY } from '../domain/trace/policy.js';
@@ -15,9 +16,8 @@ import { traceReportOf } from '../report/trace-report.js';
 import { helmRelease } from '../targets/helm-release.js';
 import type { Trace } from '../tracer/trace.js';
 
-export type { TraceReport };
-
-export type PassSummary = Pick<Trace, 'conclusion' | 'lookups' | 'shrunk' | 'cluster'>;
+export type TraceSummary = Pick<Trace, 'conclusion' | 'lookups' | 'shrunk' | 'cluster'>;
+export type PassSummary = TraceSummary;
 
 const NO_THROTTLE = { burst: 1, minIntervalMs: 0, maxIntervalMs: 0, observe: false };
 
@@ -25,14 +25,14 @@ const NO_THROTTLE = { burst: 1, minIntervalMs: 0, maxIntervalMs: 0, observe: fal
 export function reportOf(
   target: Ref,
   object: KubeObject | undefined,
-  { conclusion, lookups, shrunk = [], cluster }: PassSummary,
+  { conclusion, lookups, shrunk = [], cluster }: TraceSummary,
   word = (hold: Hold): string => hold.message,
 ): TraceReport {
   const now = Date.now();
   const timed =
     conclusion.state === 'stale' && shrunk.length > 0 ? { ...conclusion, shrunkAt: now } : conclusion;
   const judge = (found: Conclusion): Verdict => ({
-    ...verdictOf(target, found, DEFAULT_POLICY, []),
+    ...verdictOf(target, found, policyFor(object, DEFAULT_POLICY), []),
     cluster,
   });
   const verdict = judge(timed);

@@ -2,11 +2,9 @@
 import { compareRefs, describeRef } from '../domain/refs.js';
 import { oneLine } from '../domain/text.js';
 import type { Mode, State } from '../domain/verdicts.js';
-import { factsOf } from './facts.js';
+import { annotationErrors, factsOf } from './facts.js';
 import type { GateStatus, TargetStatus } from './model.js';
 import { countStandings, worstFirst } from './standing.js';
-
-export { factsOf, when } from './facts.js';
 
 /** The order of the exit codes and of the JSON, the worst first. */
 const SEVERITY: readonly State[] = ['unknown', 'unsatisfied', 'waiting', 'satisfied'];
@@ -30,7 +28,8 @@ export function overallState(gates: readonly GateStatus[]): State {
 export function targetsToShow({ targets }: GateStatus): TargetStatus[] {
   const notable = targets.filter(
     (each) =>
-      each.standing !== 'in sync' || (each.approval ?? each.notReady ?? each.allowanceError ?? each.mismatch),
+      each.standing !== 'in sync' ||
+      (each.approval ?? each.notReady ?? each.mismatch ?? annotationErrors(each)[0]),
   );
   const shown = targets.length - notable.length > MAX_IN_SYNC_SHOWN ? notable : targets;
   return worstFirst(shown.toSorted(compareRefs));

@@ -88,7 +88,7 @@ function healthOf(targets: readonly TargetStatus[], unserved: readonly string[])
   const count = targets.length;
   if (count === 0)
     return { reason: 'NoTargets', message: 'no object matches spec.target, or its kind is not served' };
-  const remark = (field: 'approval' | 'allowanceError'): string | undefined => {
+  const remark = (field: 'approval' | 'allowanceError' | 'waveError'): string | undefined => {
     const [target] = byUrgency(targets.filter((each) => each[field]));
     return target && `on ${describeRef(target)}, ${target[field] ?? ''}`;
   };
@@ -99,6 +99,7 @@ function healthOf(targets: readonly TargetStatus[], unserved: readonly string[])
     unserved.length > 0 && `not served: ${unserved.slice(0, MAX_LISTED).join(', ')}`,
     remark('approval'),
     remark('allowanceError'),
+    remark('waveError'),
   ];
   return { reason: 'Satisfied', message: parts.filter(Boolean).join('; ') };
 }
@@ -106,7 +107,13 @@ function healthOf(targets: readonly TargetStatus[], unserved: readonly string[])
 /** A field that the CRD lacks would be pruned, and the status would then be written again and again. */
 function rowOf(target: TargetStatus): object {
   const { missing } = target;
-  const unlisted = { apiGroup: undefined, kind: undefined, unserved: undefined, force: undefined };
+  const unlisted = {
+    apiGroup: undefined,
+    kind: undefined,
+    unserved: undefined,
+    force: undefined,
+    waveError: undefined,
+  };
   return { ...target, ...unlisted, missing: first(missing, MAX_LISTED), missingCount: missing.length };
 }
 

@@ -2,12 +2,14 @@ import {
   APPROVE_ANNOTATION,
   approvalOn,
   holdBeyondApproval,
+  isApprovalSpent,
   isApprovalUsed,
 } from '../domain/force/approval.js';
 import type { Decision } from '../domain/force/decide.js';
 import { isUnsatisfied, type Claim, type Demand } from '../domain/force/claim.js';
 import { gateHold } from '../domain/force/demands.js';
 import { isInFlight, ledgerOf } from '../domain/force/phase.js';
+import { waveErrorOf } from '../domain/force/placement.js';
 import type { Refusal } from '../domain/force/refusal.js';
 import { failedBecause } from '../domain/force/rollout.js';
 import type { TargetState } from '../domain/force/state.js';
@@ -68,6 +70,7 @@ export function describeClaim(
   const notReady = target && protocol?.notReady(target);
   const approval = describeApproval(known, claim);
   const { mismatch } = claim.verdict;
+  const waveError = claim.gate.traces ? waveErrorOf(target) : undefined;
   return {
     apiGroup: ref.apiGroup,
     kind: ref.kind,
@@ -88,6 +91,7 @@ export function describeClaim(
     ...(plan && { plan: summarize(plan, failedBecause(known)) }),
     ...(notReady !== undefined && { notReady }),
     ...(approval !== undefined && { approval }),
+    ...(waveError !== undefined && { waveError }),
     ...(mismatch && { mismatch: { ...mismatch, objects: firstFew(mismatch.objects, 10, describeRef) } }),
   };
 }
@@ -134,6 +138,7 @@ function explainStale(known: TargetState, claim: Demand, decision?: Decision, be
       requestOverdue: false,
       fixesFailure: false,
       readRemote: cluster !== undefined,
+      verdicts: [claim.verdict],
     });
   return obstacle?.action === 'hold'
     ? {
@@ -163,6 +168,8 @@ function describeApproval(known: TargetState, { gate, verdict }: Claim): string 
       ? `${APPROVE_ANNOTATION} has already been used for a force; remove it and set it again to force once more`
       : undefined;
   }
+  if (isApprovalSpent(known))
+    return `${APPROVE_ANNOTATION} matches no plan that the release had when it was traced, so it has expired; approve the plan again`;
   if (matches === undefined) return `${APPROVE_ANNOTATION} matches no plan, and does nothing`;
   if (gate.mode === 'Observe') return `${APPROVE_ANNOTATION} does nothing for a gate that only observes`;
   const final = holdBeyondApproval(matches.verdict);

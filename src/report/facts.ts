@@ -29,7 +29,7 @@ export function factsOf(status: TargetStatus, now: number): Fact[] {
     ['notes', plan?.notes ?? []],
     ['plan', planId && plan ? [`${planId} (dry run ${plan.dryRun})`] : []],
     ['approval', approval ? [approval] : []],
-    ['allow', status.allowanceError ? [status.allowanceError] : []],
+    ['annotations', annotationErrors(status)],
     ['mismatch', status.mismatch ? [describeMismatch(status.mismatch)] : []],
     ['not served', unserved.map(kindId)],
     ['last force', lastForce ? [describeForce(lastForce, now)] : []],
@@ -51,6 +51,10 @@ export function commandsOf({ command, force, approve }: Report): [(typeof PURPOS
     force,
   };
   return PURPOSES.flatMap((purpose) => (commands[purpose] ? [[purpose, commands[purpose]]] : []));
+}
+
+export function annotationErrors({ allowanceError, waveError }: TargetStatus): string[] {
+  return [allowanceError, waveError].filter((error) => error !== undefined);
 }
 
 export function haltAdvice(input: string): string {

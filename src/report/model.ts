@@ -110,6 +110,8 @@ export interface TargetStatus extends Report, Ref {
   readonly notReady?: string;
   /** Why the approval on the target does nothing. */
   readonly approval?: string;
+  /** What is wrong with its `rendergate.dev/wave`. */
+  readonly waveError?: string;
   /** The input whose halted rollout holds it. */
   readonly haltedBy?: string;
   /** Set while the newest revision comes from a force that did not go as planned. */

@@ -111,6 +111,7 @@ function signatureOf({
   planId,
   approval,
   allowanceError,
+  waveError,
 }: TargetStatus): string {
   // While a force runs, its objects come back one by one, and that is no news.
   return [
@@ -119,6 +120,7 @@ function signatureOf({
     message,
     approval,
     allowanceError,
+    waveError,
     ...(reason === 'Forcing' ? [] : [planId, ...missing.map(refId)]),
   ].join('\n');
 }

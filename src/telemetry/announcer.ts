@@ -10,7 +10,7 @@ import type { Notice, Topic } from '../domain/status/notice.js';
 import { describeFlaws } from '../report/plan-summary.js';
 import type { Outcome } from '../domain/status/status.js';
 import { oneLine } from '../domain/text.js';
-import { describeMismatch, describePause } from '../report/facts.js';
+import { annotationErrors, describeMismatch, describePause } from '../report/facts.js';
 import { pauseReportOf } from '../report/pauses.js';
 import type { Log } from './log.js';
 import type { RecentForce } from '../report/page/content.js';
@@ -95,9 +95,10 @@ export class Announcer {
   }
 
   #status({ gate, status, known, isNewHold }: Extract<News, { type: 'status' }>): void {
-    const { state, reason, message, nextAttempt, planId, plan, notReady, approval, allowanceError } = status;
+    const { state, reason, message, nextAttempt, planId, plan, notReady, approval } = status;
+    const annotations = annotationErrors(status).join('; ') || undefined;
     const troubled = state === 'unknown' || isNewHold || reason === 'Forbidden' || reason === 'ForceRejected';
-    this.log(troubled || allowanceError ? 'warn' : 'info', message, {
+    this.log(troubled || annotations ? 'warn' : 'info', message, {
       gate,
       target: describeRef(status),
       state,
@@ -106,7 +107,7 @@ export class Announcer {
       nextAttempt,
       notReady,
       approval,
-      allowanceError,
+      annotations,
       planId,
       because: plan?.causes.join(', '),
       holds: plan?.holds.map((hold) => `${hold.reason}: ${hold.message}`).join('; ') || undefined,

@@ -3,7 +3,7 @@ import { firstFew } from '../../domain/first-few.js';
 import { groupBy } from '../../domain/group-by.js';
 import { isWarmUp } from '../../domain/reasons.js';
 import { compareRefs } from '../../domain/refs.js';
-import { describePause, factsOf, haltAdvice } from '../facts.js';
+import { annotationErrors, describePause, factsOf, haltAdvice } from '../facts.js';
 import type { GateStatus, TargetStatus } from '../model.js';
 import { pausesIn } from '../pauses.js';
 import { html, link, type Content, type Markup } from './html.js';
@@ -23,7 +23,7 @@ interface Concern {
 }
 
 export function concernOf(status: TargetStatus): Concern | undefined {
-  const { standing, reason, plan, lastForce, haltedBy, mismatch, allowanceError } = status;
+  const { standing, reason, plan, lastForce, haltedBy, mismatch } = status;
   const because = plan ? plan.causes.join(', ') : reason;
   if (standing === 'failed') {
     if (!lastForce?.leftFailing) return { rank: 0, word: 'failed', title: 'Failed in Flux' };
@@ -41,8 +41,8 @@ export function concernOf(status: TargetStatus): Concern | undefined {
   if (mismatch) return { rank: 4, word: 'warning', title: 'A force did not go as planned' };
   if (standing === 'unknown' && !isWarmUp(reason))
     return { rank: 5, word: 'unknown', title: `Cannot be evaluated: ${reason}` };
-  return allowanceError
-    ? { rank: 6, word: 'warning', title: 'An entry of rendergate.dev/allow is ignored' }
+  return annotationErrors(status).length > 0
+    ? { rank: 6, word: 'warning', title: 'An annotation is not understood' }
     : undefined;
 }
 

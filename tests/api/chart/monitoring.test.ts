@@ -9,6 +9,7 @@ import { Cluster } from '../../support/cluster.js';
 import { BACKUP_KINDS, installCrds } from '../../support/crds.js';
 import { eventually } from '../../support/eventually.js';
 import { Flux } from '../../support/flux.js';
+import { configMap } from '../../support/inline-chart.js';
 import { ROOT } from '../../support/processes.js';
 import { Prometheus } from '../../support/prometheus.js';
 import type { Controller } from '../../support/rendergate.js';
@@ -25,6 +26,7 @@ let controller: Controller;
 let prometheus: Prometheus;
 let dashboard: Json;
 let lastScrape: string;
+let mismatchEvent: string;
 const raised = new Map<string, string>();
 
 /** What the operator makes of a PodMonitor: the pod's own labels first, and then the monitor's settings. */
@@ -159,6 +161,21 @@ async function haltRollout(): Promise<void> {
   );
 }
 
+async function raceUpgrade(): Promise<void> {
+  const template = `{{ if $shared.extra }}${configMap('extra', { value: '$shared.extra' })}{{ end }}`;
+  const group = await new TracedGroup({ api: cluster.api, cluster, flux }, 'race').install({ template });
+  await gateReaches(cluster.api, group.gate, 'Satisfied');
+  // An increase needs a scrape from before it.
+  await prometheus.labelsOnceGiven('rendergate_plan_mismatches_total{gate="race"}');
+  const upgrade = await flux.pauseBeforeUpgrade(group.releases[0]);
+  await group.setInput({ value: 'second' });
+  await upgrade.forced();
+  await group.setInput({ value: 'second', extra: 'unplanned' });
+  await upgrade.resume();
+  await raises('RendergatePlanMismatch', { gate: 'race' });
+  mismatchEvent = await group.event(group.releases[0], 'PlanMismatch');
+}
+
 async function pause(): Promise<void> {
   await cluster.api.annotate(story.credentialsRelease, { 'rendergate.dev/pause': 'tomorrow' });
   await raises('RendergatePauseInvalid');
@@ -177,6 +194,7 @@ beforeAll(async () => {
     deleteRepeatedly,
     failForce,
     haltRollout,
+    raceUpgrade,
     pause,
   ]) {
     await fault();
@@ -197,11 +215,16 @@ test.each<[string, string, string | RegExp]>([
   ['a bad shared input', 'RolloutHalted', 'describe clustergate typo'],
   ['a failed upgrade', 'LeftFailing', /typo-\d\/app/],
   ['a gate in Approve mode', 'AwaitingApproval', 'describe clustergate typo'],
+  ['an input that changes between a force and its upgrade', 'PlanMismatch', 'gate race'],
   ['a mistyped pause', 'PauseInvalid', 'HelmRelease/tenant-root/bucket-cozy-backups-system'],
   ['a pause with no end', 'PausedForDays', 'HelmRelease/tenant-root/bucket-cozy-backups-system'],
   ['a controller that has gone', 'NoMetrics', JOB],
 ])('%s raises %s, which names its subject', (_, alert, subject) => {
   expect(raised.get(`Rendergate${alert}`)).toMatch(subject);
+});
+
+test('the Event of a plan mismatch names the object that was not planned', () => {
+  expect(mismatchEvent).toMatch(/: ConfigMap\/race-0\/extra$/);
 });
 
 test('every query of the dashboard has had data, with the labels that its panel shows', async () => {
@@ -239,10 +262,8 @@ test('docs/metrics.md lists every metric, with its type', () => {
   expect(listed(rows)).toEqual(listed(types));
 });
 
-test('every rule is healthy, and has been raised unless it needs a race with Flux', async () => {
+test('every rule is healthy, and has been raised', async () => {
   const rules = await prometheus.rules();
   expect(rules.filter(({ health }) => health !== 'ok')).toEqual([]);
-  expect(new Set(rules.map(({ name }) => name))).toEqual(
-    new Set([...raised.keys(), 'RendergatePlanMismatch']),
-  );
+  expect(new Set(rules.map(({ name }) => name))).toEqual(new Set(raised.keys()));
 });

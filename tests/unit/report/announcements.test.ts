@@ -8,7 +8,7 @@ import { StatusStore } from '../../../src/report/store.js';
 import { helmRelease } from '../../../src/targets/helm-release.js';
 import { Announcer } from '../../../src/telemetry/announcer.js';
 import { Metrics } from '../../../src/telemetry/metrics.js';
-import { A, B, POLICY, REF, SATISFIED, UNKNOWN } from '../domain/force/machine.js';
+import { A, B, POLICY, REF, SATISFIED, TRACED, UNKNOWN } from '../domain/force/machine.js';
 import { release } from '../releases.js';
 
 function reporting(policy = POLICY) {
@@ -17,9 +17,9 @@ function reporting(policy = POLICY) {
   const announcer = new Announcer(log, (notice) => events.push(notice));
   const reporter = new Reporter({ policy, log, metrics, announcer }, store, () => undefined);
   for (const gate of [A, B]) reporter.evaluated(gate, undefined);
-  const report = (verdict, ref = REF) => {
-    const target = { state: 'present', object: release() };
-    const reports = [A, B].map((gate) => ({
+  const report = (verdict, ref = REF, object = release()) => {
+    const target = { state: 'present', object };
+    const reports = [TRACED, B].map((gate) => ({
       type: 'report',
       ref,
       protocol: helmRelease,
@@ -60,6 +60,19 @@ test('a bad allow entry is named although the release is in sync', () => {
   report({ ...SATISFIED, allowanceError: 'Remov=Job/a is ignored' });
   expect(ready()).toContain('on HelmRelease/apps/web, Remov=Job/a is ignored');
   expect(textReport(store.gates(), 0)).toContain('Remov=Job/a');
+});
+
+test('a bad wave is named before the release is stale', () => {
+  const { report, ready, lines } = reporting();
+  const { metadata, ...rest } = release();
+  report(SATISFIED, REF, {
+    ...rest,
+    metadata: { ...metadata, annotations: { 'rendergate.dev/wave': 'last' } },
+  });
+  expect(ready()).toContain('rendergate.dev/wave must be a whole number');
+  expect(lines).toContainEqual(
+    expect.objectContaining({ level: 'warn', gate: 'a', annotations: expect.stringContaining('wave') }),
+  );
 });
 
 test('a pause shows on the targets that it applies to, and is logged as it starts, changes and ends', async () => {

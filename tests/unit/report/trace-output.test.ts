@@ -77,6 +77,18 @@ describe("a release's report", () => {
     );
   });
 
+  test("honours the release's allow annotation, and names a bad entry", () => {
+    const annotations = { 'rendergate.dev/allow': 'FallBack=Secret/db, Remov=Job/a' };
+    const report = reportOf(TARGET, { metadata: { ...release().metadata, annotations } }, stale(FALL_BACK));
+    expect(report).toMatchObject({ standing: 'stale', holds: [] });
+    expect(textOf(report, PIPE)).toContain('Remov=Job/a');
+    expect(surveyText({ version: 1, releases: [report] }, PIPE)).toContain('Remov=Job/a');
+  });
+
+  test('does not wait for a dependency that it has not traced', () => {
+    expect(reportOf(TARGET, release({ dependsOn: [{ name: 'db' }] }), stale()).reason).toBe('ForceDue');
+  });
+
   test('waits for a list that has shrunk', () => {
     expect(reportOf(TARGET, release(), { ...stale(), shrunk: [{}] })).toMatchObject({
       standing: 'stale',
