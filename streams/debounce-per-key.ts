@@ -32,7 +32,7 @@ const SLICE_MS = 5;
 
 /**
  * `auditTime` per key: a key comes out `ms` after it first came in, however often it came since. Unlike `groupBy`
- * with `auditTime`, it needs one timer per lane, and a backlog of thousands cannot hold up the event loop.
+ * with `auditTime`, it needs one timer per lane, and a backlog of thousands cannot block the event loop.
  */
 export function debouncePerKey({
   ms,
@@ -48,7 +48,7 @@ export function debouncePerKey({
         const start = scheduler.now();
         for (const [key, at] of lane.waiting) {
           const now = scheduler.now();
-          // A wall clock that was set back must not hold a key for longer than `ms`.
+          // A wall clock that was set back must not delay a key for longer than `ms`.
           const left = at > now ? 0 : at + ms - now;
           if (left > 0 || now - start >= SLICE_MS) {
             lane.timer = scheduler.schedule(() => drain(name, lane), Math.max(left, 0));

@@ -10,7 +10,7 @@ export interface Keyed<Update> {
 export interface Next<Job> {
   readonly job?: Job;
   /** Slots are shared by the keys of a pool. `wanted` joins the queue for one. */
-  readonly slot?: 'held' | 'wanted';
+  readonly slot?: 'taken' | 'wanted';
   readonly wakeAt?: number;
   /** Asks that the key's updates skip the debounce. */
   readonly urgent?: boolean;
@@ -50,11 +50,11 @@ interface Pool {
 }
 
 interface KeyState<State> {
-  /** Set while the key holds a slot, or wants one. */
+  /** Set while the key has a slot, or wants one. */
   pool?: string;
   state?: State;
   urgent?: boolean;
-  running?: { readonly holdsSlot: boolean };
+  running?: { readonly hasSlot: boolean };
   timer?: Subscription;
 }
 
@@ -63,7 +63,7 @@ const LONGEST_TIMER_MS = 86_400_000;
 const AFTER_ERROR_MS = 1000;
 
 /**
- * Holds the current state of each key, never a queue of demands, so a demand that heals while it waits is simply
+ * Keeps the current state of each key, never a queue of demands, so a demand that heals while it waits is simply
  * gone. It runs one job per key at a time, and hands out slots first come, first served.
  */
 export class ForceSink<Update, State, Job, Output extends Step<State, Job>> {
@@ -114,7 +114,7 @@ export class ForceSink<Update, State, Job, Output extends Step<State, Job>> {
     if (state === undefined && entry.running === undefined) this.#entries.delete(key);
     else this.#entries.set(key, entry);
 
-    toggle(holders, key, next.slot === 'held' || entry.running?.holdsSlot === true);
+    toggle(holders, key, next.slot === 'taken' || entry.running?.hasSlot === true);
     toggle(queue, key, next.slot === 'wanted');
     entry.pool = holders.has(key) || queue.has(key) ? pool.name : undefined;
     if (pool.name !== '' && holders.size + queue.size === 0) this.#pools.delete(pool.name);
@@ -128,7 +128,7 @@ export class ForceSink<Update, State, Job, Output extends Step<State, Job>> {
     }
 
     const job = entry.running ? undefined : next.job;
-    if (job !== undefined) entry.running = { holdsSlot: next.slot === 'held' };
+    if (job !== undefined) entry.running = { hasSlot: next.slot === 'taken' };
     out.next(output);
     if (job !== undefined) this.#start(out, key, entry, job);
     this.#admit(out, pool);

@@ -84,7 +84,7 @@ export function informer<T>(listWatch: ListWatch<T>, options: InformerOptions): 
       }
       openedAt = scheduler.now();
       if (outage) return timer(CATCH_UP_MS, scheduler).pipe(map(resumed));
-      // The list is held back until now: without a watch behind it, it would be stale at once.
+      // The list is emitted only now: without an open watch, it would be out of date at once.
       const items = listed;
       listed = undefined;
       if (items === undefined) return [{ type: 'renewed' }];

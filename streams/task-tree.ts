@@ -6,7 +6,7 @@ export interface Task<Interest, Result> {
   readonly key: string;
   /** A task that comes again with the same key and revision is the same task. */
   readonly revision?: unknown;
-  /** Tasks of one lane are evaluated in turn, and never hold up another lane. */
+  /** Tasks of one lane are evaluated in turn, and never delay another lane. */
   readonly lane: string;
   /** The sink's key for this task's results. */
   readonly subject?: string;
@@ -63,10 +63,10 @@ export class TaskTree<Interest, Result> {
   }
 
   /** Whether a task and all below it have run in their current revision. */
-  isSettled(key: string): boolean {
+  isEvaluated(key: string): boolean {
     const node = this.#nodes.get(key);
     if (node?.hasRun !== true) return false;
-    if (node.children) for (const child of node.children) if (!this.isSettled(child)) return false;
+    if (node.children) for (const child of node.children) if (!this.isEvaluated(child)) return false;
     return true;
   }
 

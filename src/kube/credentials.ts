@@ -34,8 +34,8 @@ export class Credentials {
         credential: authenticate(this.#kubeconfig),
         staleAt: performance.now() + PLUGIN_TIMEOUT_MS,
       };
-      const settled = (): number => (current.staleAt = performance.now() + this.#freshMs);
-      current.credential.then(settled, settled);
+      const startExpiry = (): number => (current.staleAt = performance.now() + this.#freshMs);
+      current.credential.then(startExpiry, startExpiry);
       this.#current = current;
     }
     return this.#current.credential;
@@ -60,7 +60,7 @@ async function authenticate({ config, cluster, impersonation }: Kubeconfig): Pro
   try {
     await config.applyToHTTPSOptions(options);
   } catch (error) {
-    // The message is a plugin's output, which may hold a token.
+    // The message is a plugin's output, which may contain a token.
     throw new ApiError(`the kubeconfig's user gave no credentials (${codeOf(error) ?? 'its plugin failed'})`);
   }
   const headers: Record<string, string> = {};

@@ -83,7 +83,7 @@ export class Discovery {
     try {
       return arrayAt(await this.#ask(groupVersionPath(apiVersion), 'APIResourceList'), 'resources');
     } catch (error) {
-      // A proxy with no backend answers 404 too. "Not served" passes for healthy, so it needs the server's own word.
+      // A proxy with no backend answers 404 too. "Not served" passes for healthy, so only the server's own answer counts.
       if (!hasStatus(error, 404) || (await this.#versions(apiGroup)).includes(apiVersion)) throw error;
       return [];
     }

@@ -50,7 +50,11 @@ export class Election {
   }
 
   /** Renews the Lease. Resolves when it is lost, or when the signal ends the work. */
-  async hold(signal: AbortSignal): Promise<void> {
+  hold(signal: AbortSignal): Promise<void> {
+    return this.keepRenewing(signal);
+  }
+
+  async keepRenewing(signal: AbortSignal): Promise<void> {
     for (;;) {
       await pause(Math.min(this.#timings.leaseRetryMs, this.#timeLeft()), signal);
       if (signal.aborted || !this.isLeading()) return;

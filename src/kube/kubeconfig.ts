@@ -24,7 +24,7 @@ export interface KubeconfigChoice {
   readonly env: Readonly<Record<string, string | undefined>>;
 }
 
-/** Never log one of these: it holds the credentials. */
+/** Never log one of these: it contains the credentials. */
 export interface Kubeconfig {
   readonly config: KubeConfig;
   readonly cluster: Cluster;

@@ -7,7 +7,7 @@ import { eventFields } from './events.js';
 
 const TIMEOUT_MS = 5000;
 
-/** Posts a notice to Flux's notification-controller. Its errors never quote the address, which may hold a token. */
+/** Posts a notice to Flux's notification-controller. Its errors never quote the address, which may contain a token. */
 export function notifyFlux(address: URL, notice: Notice, instance: string): Promise<void> {
   const body = JSON.stringify({
     ...eventFields(notice, instance),

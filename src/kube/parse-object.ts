@@ -2,7 +2,7 @@ import { field, isRecord, stringAt } from '../domain/json.js';
 import type { KubeObject, Metadata } from '../domain/objects.js';
 import { ApiError } from './errors.js';
 
-/** It repeats the whole object, so it holds a Secret's data even in a metadata-only answer. */
+/** It repeats the whole object, so it contains a Secret's data even in a metadata-only answer. */
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 /** The API server validates metadata, so these few fields are enough to tell it from garbage. */

@@ -23,7 +23,7 @@ function eitherCase(env: NodeJS.ProcessEnv, name: string): [variable: string, va
   return [variable, env[variable] ?? ''];
 }
 
-/** The error does not quote the address, which may hold a password. */
+/** The error does not quote the address, which may contain a password. */
 function checked(setting: string, proxy: string): string {
   if (/^(https?|socks5h?):\/\//.test(proxy) && URL.canParse(proxy)) return proxy;
   throw new UsageError(`${setting}: expected an http, https or socks5 URL`);

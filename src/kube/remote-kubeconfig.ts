@@ -7,7 +7,7 @@ import { unusableCertificate, type Kubeconfig } from './kubeconfig.js';
 const MAX_BYTES = 128 * 1024;
 
 const FILE = 'it names a file';
-const PROGRAM = 'it would get credentials in our name';
+const PROGRAM = "it would use the controller's own credentials";
 /** What Flux drops without a word, such as `as`, is dropped here too, unless its author would count on it. */
 const REFUSED = {
   cluster: { 'certificate-authority': FILE, 'proxy-url': 'no proxy is used' },
@@ -88,7 +88,7 @@ function userOf(fields: unknown): User {
   const keyData = textAt(fields, 'client-key-data');
   if (token !== undefined && !/^[ -~]+$/.test(token)) refuse('user.token is not one line of ASCII');
   if ((certData === undefined) !== (keyData === undefined))
-    refuse('user.client-certificate-data and user.client-key-data need each other');
+    refuse('user.client-certificate-data and user.client-key-data must be set together');
   if ((token ?? certData) === undefined) refuse('its user has neither token nor client-certificate-data');
   return { name: 'remote', token, certData, keyData };
 }

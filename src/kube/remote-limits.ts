@@ -7,7 +7,7 @@ export const REMOTE_LIMITS = {
   /** One answer, or all the pages of one list. */
   answerBytes: 8 * MIB,
   pages: 200,
-  /** What its watches hold together. */
+  /** What its watches cache together. */
   cachedBytes: 8 * MIB,
   /** What its watches bring within `windowMs`. */
   streamedBytes: 16 * MIB,

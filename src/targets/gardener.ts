@@ -27,19 +27,19 @@ function failure(target: KubeObject): string | undefined {
 function obstacle(target: KubeObject, { requestOverdue }: Circumstances): Refusal | undefined {
   const busy = (message: string): Refusal => ({ action: 'wait', reason: 'TargetBusy', message });
   if (isTerminating(target))
-    return { action: 'hold', reason: 'TargetDeleting', message: 'it is being deleted' };
+    return { action: 'hold', reason: 'TargetDeleting', message: 'the target is being deleted' };
   const requested = operation(target);
   // However long it stays: `migrate`, `restore` and `wait-for-state` steer a move between seeds.
   if (requested !== undefined && requested !== RECONCILE)
     return busy(`${OPERATION} asks for another operation`);
   if (last(target, 'type') === 'Migrate') {
-    return { action: 'hold', reason: 'Suspended', message: 'it is migrating to another seed' };
+    return { action: 'hold', reason: 'Suspended', message: 'the target is migrating to another seed' };
   }
   if (requested === RECONCILE && !requestOverdue) {
     return {
       action: 'wait',
       reason: 'RequestPending',
-      message: 'its controller has yet to take a request to reconcile',
+      message: 'its controller has not handled the last reconcile request',
     };
   }
   const state = last(target, 'state');
@@ -52,7 +52,7 @@ export const gardener: Protocol = {
   // A Cluster only carries data for the others: nothing reconciles it.
   handles: ({ apiGroup, kind }) => apiGroup === 'extensions.gardener.cloud' && kind !== 'Cluster',
 
-  // The annotation holds no token. The last operation's time tells one request from the next.
+  // The annotation has no token. The last operation's time tells one request from the next.
   pendingRequest: (target) =>
     operation(target) === RECONCILE ? `after ${last(target, 'lastUpdateTime') ?? 'creation'}` : undefined,
 

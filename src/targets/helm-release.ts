@@ -30,7 +30,7 @@ const FAILED_ATTEMPTS = [
   'UninstallSucceeded',
 ];
 
-/** Flux's helm-controller upgrades once when both annotations hold one new token. */
+/** Flux's helm-controller upgrades once when both annotations have the same new token. */
 export const helmRelease: Protocol = {
   handles: (kind) => sameKind(kind, HELM_RELEASE),
   pendingRequest: pendingRequestOf,
@@ -100,14 +100,14 @@ function obstacle(
   if (release.suspended) return refuse('hold', 'Suspended', 'the release is suspended', flux('resume', ref));
   if (release.uninstallsOnFailure) {
     const message =
-      'its upgrade remediation is to uninstall, so a failed force would remove a healthy release';
+      'spec.upgrade.remediation.strategy is uninstall, so a failed force would remove a healthy release';
     return refuse('hold', 'WouldUninstall', message, helmRelease.forceCommand(ref));
   }
   if (release.hasKubeConfig && !readRemote) {
     return refuse(
       'hold',
       'RemoteCluster',
-      'it has spec.kubeConfig, so its objects are in another cluster; see --remote-clusters',
+      'the release has spec.kubeConfig, so its objects are in another cluster; see --remote-clusters',
     );
   }
   if (release.pendingRequest !== undefined && !requestOverdue) {
@@ -121,7 +121,7 @@ function obstacle(
     return refuse(
       'wait',
       'TargetBusy',
-      `Flux is reconciling it (Ready: ${reasonOf(release, 'Ready') ?? 'not set'})`,
+      `Flux is reconciling the release (Ready: ${reasonOf(release, 'Ready') ?? 'not set'})`,
     );
   }
   const stall = reasonOf(release, 'Stalled', 'True');
@@ -129,7 +129,7 @@ function obstacle(
     return refuse('hold', 'TargetStalled', `the release is stalled (${stall})`);
   }
   if ((release.observedGeneration ?? -1) < release.generation) {
-    return refuse('wait', 'TargetBusy', 'Flux has not finished with its latest spec');
+    return refuse('wait', 'TargetBusy', 'Flux has not finished reconciling the latest spec');
   }
   const warning = driftWarningOf(target, release, verdicts);
   return warning === undefined ? undefined : refuse('hold', 'DriftDetectionWarns', warning);
@@ -170,12 +170,12 @@ function progress(release: Release, token: string, before: Baseline): Progress {
     return {
       phase: 'ended',
       result: 'futile',
-      message: 'the upgrade succeeded, but did not bring what was missing',
+      message: 'the upgrade succeeded, but did not create what was missing',
     };
   return {
     phase: 'ended',
     result: 'swallowed',
-    message: `Flux took the request and did not upgrade${whySwallowed(release)}`,
+    message: `Flux handled the request without upgrading${whySwallowed(release)}`,
   };
 }
 
@@ -214,11 +214,12 @@ function hasFailedSince(release: Release, before: Baseline): boolean {
 }
 
 function whySwallowed(release: Release): string {
-  if (release.suspended) return ', as the release was suspended';
+  if (release.suspended) return ', because the release was suspended';
   const notReady = reasonOf(release, 'Ready', 'False');
   if (notReady !== undefined) return ` (${notReady})`;
+  if (release.driftMode === 'enabled') return '; if an object has drifted, Flux corrects that first';
   return release.driftMode === 'warn'
-    ? '; with driftDetection.mode: warn, it swallows every force while an object has drifted or is deleted'
+    ? '; with driftDetection.mode: warn, Flux ignores every force while an object has drifted or is deleted'
     : '';
 }
 

@@ -1,4 +1,5 @@
 /** Specs on which the CRD and the parser must agree. */
+import { PERMITS } from '../../src/domain/trace/harms.js';
 import type { Json } from './api.js';
 
 const target = { namespace: 'apps', name: 'shop' };
@@ -62,7 +63,7 @@ export const INVALID_SPECS: [string, Json][] = [
   ['spec: is required', undefined],
   ['spec: needs expect, trace or both', { target }],
   [
-    'spec.expects: is no known field (known: target, given, when, expect, trace, mode, windows)',
+    'spec.expects: is not a known field (known: target, given, when, expect, trace, mode, windows)',
     { target, expects: [map] },
   ],
   ['spec.mode: must be one of Force, Approve, Observe', spec({ mode: 'force' })],
@@ -70,7 +71,7 @@ export const INVALID_SPECS: [string, Json][] = [
   ['spec.windows: must be a list', spec({ windows: nightly })],
   ['spec.windows: has more than 32 items', spec({ windows: times(33, () => nightly) })],
   ['spec.windows[0].duration: is required', spec({ windows: [{ schedule: '0 22 * * *' }] })],
-  ['spec.windows[0].kind: is no known field', spec({ windows: [{ ...nightly, kind: 'deny' }] })],
+  ['spec.windows[0].kind: is not a known field', spec({ windows: [{ ...nightly, kind: 'deny' }] })],
   ['spec.when: must be a string', spec({ when: true })],
   ['spec.when: must not be empty', spec({ when: '' })],
   ['spec.when: has more than 4096 characters', spec({ when: 'true'.padEnd(4097) })],
@@ -80,7 +81,7 @@ export const INVALID_SPECS: [string, Json][] = [
   ['spec.target: needs either name', targeting({ ...target, selector: {} })],
   ['spec.target: needs either name', targeting({ ...target, where: 'true' })],
   ['spec.target.namespace: is required', targeting({ name: 'shop' })],
-  ['spec.target.namespace: is no namespace name', targeting({ namespace: '*', selector: {} })],
+  ['spec.target.namespace: is not a valid namespace name', targeting({ namespace: '*', selector: {} })],
   ['spec.target.kind: is required with apiGroup', targeting({ ...target, apiGroup: 'apps' })],
   ['spec.target.selector: must require a label', targeting({ kind: 'Secret', where: 'true' })],
   ['spec.target.selector: must require a label', targeting({ kind: 'Secret', selector: {} })],
@@ -94,7 +95,7 @@ export const INVALID_SPECS: [string, Json][] = [
     'spec.given.a.selector: must require a label',
     given({ kind: 'Secret', selector: { matchExpressions: [{ key: 'a', operator: 'DoesNotExist' }] } }),
   ],
-  ['spec.given.a.selector.team: is no known field', selecting({ team: 'a' })],
+  ['spec.given.a.selector.team: is not a known field', selecting({ team: 'a' })],
   ['spec.given.a.selector: needs valid label keys', selecting({ matchLabels: { 'a,b': 'c' } })],
   ['spec.given.a.selector: needs valid label keys', selecting({ matchLabels: { a: 'b)' } })],
   ['spec.given.a.selector: needs valid label keys', selecting(among(0))],
@@ -109,17 +110,17 @@ export const INVALID_SPECS: [string, Json][] = [
   ['spec.expect[0]: needs exactly one of', expecting({ name: 'a', from: '[]' })],
   ['spec.expect[0]: takes no apiGroup, kind or namespace', expecting({ kind: 'Secret', from: '[]' })],
   ['spec.expect[0].kind: is required', expecting({ name: 'a' })],
-  ['spec.expect[0].kind: is no kind', expecting({ ...map, kind: 'Config Map' })],
+  ['spec.expect[0].kind: is not a valid kind', expecting({ ...map, kind: 'Config Map' })],
   ['spec.expect[0].selector: is for given only', expecting({ kind: 'ConfigMap', selector: {} })],
-  ['spec.expect[0].apiVersion: is no known field', expecting({ ...map, apiVersion: 'v1' })],
-  ['spec.expect[0].apiGroup: is no API group', expecting({ ...map, apiGroup: 'apps/v1' })],
-  ['spec.expect[0].name: is no object name', expecting({ ...map, name: 'a/b' })],
-  ['spec.expect[0].name: is no object name', expecting({ ...map, name: '..' })],
-  ['spec.expect[0].name: is no object name', expecting({ ...map, name: 'a\n' })],
-  ['spec.expect[0].name: is no object name', expecting({ ...map, name: 'a'.repeat(254) })],
+  ['spec.expect[0].apiVersion: is not a known field', expecting({ ...map, apiVersion: 'v1' })],
+  ['spec.expect[0].apiGroup: is not a valid API group', expecting({ ...map, apiGroup: 'apps/v1' })],
+  ['spec.expect[0].name: is not a valid object name', expecting({ ...map, name: 'a/b' })],
+  ['spec.expect[0].name: is not a valid object name', expecting({ ...map, name: '..' })],
+  ['spec.expect[0].name: is not a valid object name', expecting({ ...map, name: 'a\n' })],
+  ['spec.expect[0].name: is not a valid object name', expecting({ ...map, name: 'a'.repeat(254) })],
   ['spec.expect[0].keys: must not be empty', expecting({ ...map, keys: [] })],
   ['spec.expect[0].keys: has more than 32 items', expecting({ ...map, keys: times(33, String) })],
-  ['spec.expect[0].keys[0]: is no data key', expecting({ ...map, keys: ['a b'] })],
+  ['spec.expect[0].keys[0]: is not a valid data key', expecting({ ...map, keys: ['a b'] })],
   ['spec.trace: is for HelmReleases only', { ...targeting({ ...target, kind: 'ConfigMap' }), trace: {} }],
   ['spec.trace.deny[0]: must be one of Restart, RunHook', spec({ trace: { deny: ['Remove'] } })],
   [
@@ -128,8 +129,5 @@ export const INVALID_SPECS: [string, Json][] = [
   ],
   ['spec.trace.settle: is not a duration such as 90s or 5m', spec({ trace: { settle: '5 minutes' } })],
   ['spec.trace.allow: must not be empty', spec({ trace: { allow: [] } })],
-  [
-    'spec.trace.allow[0]: must be one of Add, Change, Restore, Remove, Regenerate, FallBack, Overwrite, RecreateData, RunNewHook',
-    spec({ trace: { allow: ['Delete'] } }),
-  ],
+  [`spec.trace.allow[0]: must be one of ${PERMITS.join(', ')}`, spec({ trace: { allow: ['Delete'] } })],
 ];

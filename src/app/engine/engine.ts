@@ -40,6 +40,7 @@ export interface Engine {
   /** Subscribing starts the engine, and unsubscribing stops it. */
   readonly steps$: Observable<Step>;
   /** Whether every candidate of a gate has been evaluated by its current spec. */
+  isEvaluated(gate: string): boolean;
   isSettled(gate: string): boolean;
   /** Whether the first evaluation of everything is over. */
   isWarm(): boolean;
@@ -57,8 +58,8 @@ export function createEngine(options: EngineOptions): Engine {
     watches.shared.follow(key, interests, keep),
   );
   const ports = jobPorts(cluster, context, options);
-  const isSettled = (): boolean => tasks.isSettled(ROOT_KEY);
-  const sink = createSink({ policy, slots, ports, isSettled, onBug, scheduler });
+  const isEvaluated = (): boolean => tasks.isEvaluated(ROOT_KEY);
+  const sink = createSink({ policy, slots, ports, isEvaluated, onBug, scheduler });
   const wake$ = options.wake$.pipe(
     mergeMap((ref) => sink.stateOf(refId(ref))?.claims.map(({ gate }) => targetKey(gate.name, ref)) ?? []),
   );
@@ -83,8 +84,9 @@ export function createEngine(options: EngineOptions): Engine {
 
   return {
     steps$: merge(steps$, pauses$.pipe(ignoreElements())),
-    isSettled: (gate) => tasks.isSettled(gate),
-    isWarm: () => tasks.isSettled(ROOT_KEY) && watches.isWarm(),
+    isEvaluated: (gate) => tasks.isEvaluated(gate),
+    isSettled: (gate) => tasks.isEvaluated(gate),
+    isWarm: () => tasks.isEvaluated(ROOT_KEY) && watches.isWarm(),
     watchStates: () => watches.states(),
   };
 }

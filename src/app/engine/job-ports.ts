@@ -52,14 +52,14 @@ export function jobPorts(
     patch: (ref, { target, annotations }) =>
       defer(() => {
         const resource = discovery.known(ref);
-        if (resource === undefined) throw new ApiError('its API is not served');
+        if (resource === undefined) throw new ApiError("the target's API is not served");
         if (!isLeading()) throw new ApiError('this replica no longer holds the Lease');
         return annotate(api, resource, target, annotations);
       }),
     explainPatchError: (ref, error) => {
       if (hasStatus(error, 409))
         return {
-          cause: { reason: 'ForceDue', message: 'the target changed meanwhile; starting over' },
+          cause: { reason: 'ForceDue', message: 'the target changed before the patch; trying again' },
           routine: true,
           refused: true,
         };

@@ -14,28 +14,28 @@ export interface SinkSettings {
   readonly slots: number;
   readonly ports: JobPorts;
   /** Whether every target has been evaluated. */
-  readonly isSettled: () => boolean;
+  readonly isEvaluated: () => boolean;
   readonly onBug: OnBug;
   readonly scheduler: SchedulerLike;
 }
 
-/** Finding out visits every task. No render is as quick as this. */
-const SETTLED_FOR_MS = 50;
+/** The check visits every task, so its answer is reused for less time than any render takes. */
+const CACHED_FOR_MS = 50;
 
 /** Plugs the force policy and the rollouts into the generic sink. */
 export function createSink(settings: SinkSettings): ForceSink<Update, TargetState, Job, Step> {
-  const { policy, slots, ports, isSettled, onBug, scheduler } = settings;
-  // Not once and for all: a gate that is deleted and made again, as the chart's is, takes its ledgers away for a while.
-  let last = { at: -Infinity, settled: false };
+  const { policy, slots, ports, isEvaluated, onBug, scheduler } = settings;
+  // It can turn false again: while a gate is being replaced, as at each chart upgrade, its targets' ledgers are unread.
+  let last = { at: -Infinity, isComplete: false };
   const rollouts = new Rollouts(() => {
     const now = scheduler.now();
-    if (Math.abs(now - last.at) >= SETTLED_FOR_MS) last = { at: now, settled: isSettled() };
-    return last.settled;
+    if (Math.abs(now - last.at) >= CACHED_FOR_MS) last = { at: now, isComplete: isEvaluated() };
+    return last.isComplete;
   });
   const fleet = { policy, rollouts };
   return new ForceSink<Update, TargetState, Job, Step>({
     slots,
-    // Each cluster has its own slots, or forces that hang in one would hold up the repair of all.
+    // Each cluster has its own slots, or forces that hang in one would delay repairs in all others.
     poolOf: (state, update) =>
       (update?.type === 'report' ? update.verdict?.cluster : undefined) ??
       clusterOf(state?.claims ?? []) ??

@@ -4,7 +4,7 @@ import type { KubeObject } from '../../domain/objects.js';
 import { nameId } from '../../domain/read-rules.js';
 import { REMOTE_LIMITS, tooMuch } from '../../kube/remote-limits.js';
 
-/** Bounds what the watches of one remote cluster hold together. The watch that would go beyond it fails, and drops its objects. */
+/** Bounds what the watches of one remote cluster cache together. The watch that would go beyond it fails, and drops its objects. */
 export class CacheLimit {
   #bytes = 0;
 
@@ -26,7 +26,7 @@ export class CacheLimit {
       else sizes.delete(id);
       if (this.#bytes <= REMOTE_LIMITS.cachedBytes) return;
       clear();
-      throw tooMuch('its watches would hold', REMOTE_LIMITS.cachedBytes);
+      throw tooMuch('its watches would cache', REMOTE_LIMITS.cachedBytes);
     };
     const counting = tap<WatchEvent<KubeObject>>((event) => {
       if ('item' in event) count(event.type, event.item);

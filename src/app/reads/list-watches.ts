@@ -89,7 +89,7 @@ export class ListWatches {
   }
 
   /**
-   * A ClusterGate's Secret watches start a few at a time. Each holds its place until its first answer, and longer if
+   * A ClusterGate's Secret watches start a few at a time. Each keeps its place until its first answer, and longer if
    * that is a fault, so that thousands of failing watches are no flood.
    */
   #paced<T>({ owner }: WatchScope, start$: Observable<T>): Observable<T> {

@@ -26,7 +26,7 @@ import { retryOn429 } from '../../kube/retry-after.js';
 import type { Connection } from './remote-clusters.js';
 
 const CONCURRENT_READS = 32;
-const PENDING = unknown('Syncing', 'the answer has not come yet');
+const PENDING = unknown('Syncing', 'waiting for the API server to answer');
 const UNSERVED = { state: 'unserved' } as const;
 
 /** An answer, or the request that will bring it. */

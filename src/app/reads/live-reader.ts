@@ -29,16 +29,16 @@ export class LiveReads {
   /** Calls `work` again each time that the reads it asked for have come, until it asks for no more. */
   async evaluate<T>(work: (reader: Reader) => T): Promise<T> {
     // A remote cluster that closed between two rounds would be asked everything again.
-    const held = new Map<Connection, () => void>();
+    const retained = new Map<Connection, () => void>();
     try {
       for (;;) {
         const pending: Promise<void>[] = [];
-        const result = work(this.#reader(pending, held));
+        const result = work(this.#reader(pending, retained));
         if (pending.length === 0) return result;
         await Promise.all(pending);
       }
     } finally {
-      for (const letGo of held.values()) letGo();
+      for (const release of retained.values()) release();
     }
   }
 
@@ -63,7 +63,7 @@ export class LiveReads {
     });
   }
 
-  #reader(pending: Promise<void>[], held?: Map<Connection, () => void>, secrets?: Reader): Reader {
+  #reader(pending: Promise<void>[], retained?: Map<Connection, () => void>, secrets?: Reader): Reader {
     const hub = this.#answersOf(this.#hub).reader(pending);
     const from = <T extends Read | Listing<KubeObject | Ref>>(
       at: RemoteRef | undefined,
@@ -72,7 +72,7 @@ export class LiveReads {
       if (at === undefined) return read(hub);
       const remote = this.#hub.remotes?.find(at, secrets ?? hub) ?? NO_REMOTES;
       if ('state' in remote) return remote;
-      if (held?.has(remote) === false) held.set(remote, remote.hold());
+      if (retained?.has(remote) === false) retained.set(remote, remote.retain());
       return fromRemote(at, read(this.#answersOf(remote).reader(pending)));
     };
     return {

@@ -19,13 +19,13 @@ const LINGER_MS = 1000;
 /** Reading a kubeconfig again for each of its releases would let a large, bad one keep the process busy. */
 const REFUSAL_MS = 60_000;
 
-/** The connection of one kubeconfig. It closes once nobody holds it. */
+/** The connection of one kubeconfig. It closes once nobody retains it. */
 export class Remote implements Connection {
   readonly discovery: Discovery;
   /** Of the Secrets that it has been asked for by. */
   readonly names = new Set<string>();
   readonly closed$ = new ReplaySubject<void>(1);
-  #holders = 0;
+  #users = 0;
   readonly #idle = setTimeout(() => this.#closeIfIdle(), LINGER_MS).unref();
 
   constructor(
@@ -35,16 +35,20 @@ export class Remote implements Connection {
     this.discovery = new Discovery(api);
   }
 
-  /** Call the result once, to let go. */
+  /** Keeps the connection open until the result is called, once. */
   hold(): () => void {
-    this.#holders++;
+    return this.retain();
+  }
+
+  retain(): () => void {
+    this.#users++;
     return () => {
-      if (--this.#holders === 0) this.#idle.refresh();
+      if (--this.#users === 0) this.#idle.refresh();
     };
   }
 
   #closeIfIdle(): void {
-    if (this.#holders > 0) return;
+    if (this.#users > 0) return;
     this.closed$.next();
     this.api.close();
   }

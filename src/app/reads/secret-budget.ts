@@ -11,7 +11,7 @@ const MOST_WATCHES_PER_GATE = 5000;
 /** Watches close in bursts, and in the middle of an evaluation. */
 const FREED_MS = 50;
 
-/** Counts the Secret watches of ClusterGates. A gate that is told no is better than a pod that is killed. */
+/** Counts the Secret watches of ClusterGates. Refusing a gate's watch is better than the pod being killed for its memory. */
 export class SecretBudget {
   readonly #byGate = new Map<string, number>();
   readonly #affordable: number;
@@ -35,13 +35,13 @@ export class SecretBudget {
       : Infinity;
   }
 
-  /** Says no if a gate may not open this many more watches. */
+  /** Returns an error if a gate may not open this many more watches. */
   refuse(gate: string, more: number): Unknown | undefined {
     if ((this.#byGate.get(gate) ?? 0) + more > MOST_WATCHES_PER_GATE) {
       return unknown('LimitExceeded', `the gate would watch more than ${MOST_WATCHES_PER_GATE} Secrets`);
     }
     const all = [...this.#byGate.values()].reduce((sum, count) => sum + count, more);
-    const message = `the gates would watch more than the ${this.#affordable} Secrets that fit the memory limit; raise it`;
+    const message = `the gates would watch more than the ${this.#affordable} Secrets that fit the memory limit; raise the limit`;
     return all > this.#affordable ? unknown('LimitExceeded', message) : undefined;
   }
 

@@ -29,7 +29,7 @@ export function logWatch(log: Log, scope: WatchScope, news: WatchNews): void {
 
 function causeOf(error: unknown): string {
   if (error instanceof Unserved) return 'the kind is not served';
-  if (error instanceof WatchCutShort) return 'the API server ended it at once';
+  if (error instanceof WatchCutShort) return 'the API server closed the watch immediately';
   // Any other error's message could quote an object.
   return error instanceof ApiError ? error.message : 'unexpected error';
 }

@@ -113,7 +113,7 @@ export class Watches {
       return unknown('Syncing', `the watch of ${kindId(scope)} is starting`);
     const error =
       view.error instanceof WatchCutShort
-        ? new ApiError('the API server ends every watch at once')
+        ? new ApiError('the API server closes every watch immediately')
         : view.error;
     // One rule for all of a ClusterGate's Secrets is more use than one for each.
     const name = scope.owner === undefined ? scope.name : undefined;
@@ -147,7 +147,7 @@ export class Watches {
     this.#ofRemotes.set(remote, own);
     return own.limit
       .around(own.listWatches.of(scope), (counted) => this.#inform(scope, counted))
-      .pipe(finalize(remote.hold()));
+      .pipe(finalize(remote.retain()));
   }
 
   #inform(scope: WatchScope, listWatch: ListWatch<KubeObject>): Observable<CacheChange<KubeObject>> {

@@ -16,13 +16,13 @@ import type { Failure, Live } from './updates.js';
 
 export const CACHE_BEHIND: Cause = {
   reason: 'ForceDue',
-  message: 'live reads disagree with the watches; reading again',
+  message: "the API server's answers differ from the watch cache; checking again",
 };
 
 export function withLive(known: TargetState, live: Live, policy: Policy, now: number): TargetState {
   const fresh = withTarget({ ...known, claims: [] }, live.target, policy, now);
   return live.verdicts.reduce(
-    // A gate that was edited or deleted during the reads has no say.
+    // Ignore a gate that was edited or deleted during the reads.
     (next, said) => (known.claims.some(({ gate }) => gate === said.gate) ? withClaim(next, said, now) : next),
     fresh,
   );

@@ -38,8 +38,9 @@ export function decide(known: TargetState, { policy, rollouts }: Fleet, now: num
   const obstacle = obstacleOf(known, protocol, target, asking, policy, now);
   if (obstacle?.action === 'hold') return obstacle;
 
-  // Our own waits come before the target's, which pass too quickly to alert on.
-  if (isInFlight(phase)) return wait('Forcing', `the force of ${formatTime(phase.ledger.at)} has not ended`);
+  // Our own waits are reported first, since those for the target's controller end too quickly to alert on.
+  if (isInFlight(phase))
+    return wait('Forcing', `the force sent at ${formatTime(phase.ledger.at)} is still running`);
 
   const deferrals = asking.map((demand) => deferralOf(known, demand, rollouts, now));
   const demands = asking.filter((_, index) => deferrals[index] === undefined);
@@ -50,7 +51,7 @@ export function decide(known: TargetState, { policy, rollouts }: Fleet, now: num
   if (obstacle) return obstacle;
   if (policy.observe) {
     const command = protocol.forceCommand(ref);
-    return { ...hold('Observing', 'it would be forced now, but for --observe'), command };
+    return { ...hold('Observing', 'a force is due, but the controller runs with --observe'), command };
   }
   const turns = demands.map((demand) => turnOf(known, demand, rollouts, now));
   return (turns.includes(undefined) ? undefined : turns[0]) ?? { action: 'force', demands };
@@ -73,7 +74,8 @@ export function deferralOf(
   const outOfOrder = candidate && rollouts.outOfOrder(known, candidate, gate.soakMs ?? 0, now);
   if (outOfOrder) return { ...outOfOrder, approve };
   if (plan?.settlesAt !== undefined && now < plan.settlesAt) {
-    const message = 'a looked-up list has shrunk, and may yet grow back';
+    const message =
+      'a list that the chart looks up has lost members; waiting for trace.settle in case they come back';
     const command = known.protocol?.forceCommand(known.ref);
     return { ...wait('InputSettling', message), until: plan.settlesAt, command, approve };
   }
@@ -81,7 +83,7 @@ export function deferralOf(
   return until === undefined
     ? undefined
     : {
-        ...wait('OutsideWindow', 'none of the windows of the gate is open'),
+        ...wait('OutsideWindow', "waiting for one of the gate's windows to open"),
         until,
         command: approve,
         approve,
@@ -130,16 +132,16 @@ function throttleOf(
   const backoff = backoffEnd(ledger, policy);
   const token = tokenDue(ledger, policy);
   if (backoff !== undefined && now < backoff && !hasBetterChance(known, last, demands)) {
-    const message = `the last force was ${ledger.end.outcome}: ${ledger.end.message}`;
+    const message = `backing off after the last force (${ledger.end.outcome}): ${ledger.end.message}`;
     const plan = demands.find(({ verdict }) => verdict.plan)?.verdict.plan;
     const approve = plan && approveCommand(known.ref, plan.id, { isSpent: isApprovalSpent(known) });
     return { ...wait('BackingOff', message), until: Math.max(backoff, token), approve };
   }
-  const message = 'it was forced too often of late; does something delete or change its objects?';
+  const message = `rate limit reached; next attempt at ${formatTime(token)}; check whether something keeps deleting or changing its objects`;
   return now < token ? { ...wait('Throttled', message), until: token } : undefined;
 }
 
-/** Since the last force there is a new spec, a new input, another missing object, or a person's word. */
+/** Since the last force there is a new spec, a new input, another missing object, or an approval. */
 function hasBetterChance(
   known: TargetState,
   { ledger, awaited }: Ended,
@@ -170,7 +172,7 @@ function turnOf(
   if (candidate === undefined) return undefined;
   // A halt may be in a ledger that has not been read yet.
   if (!rollouts.isComplete())
-    return { ...wait('Queued', 'the other targets have yet to be read'), until: now + RECHECK_MS };
+    return { ...wait('Queued', 'waiting until all other targets have been read'), until: now + RECHECK_MS };
   const input = rollouts.crowdedInput(candidate);
-  return input === undefined ? undefined : wait('Queued', `it waits its turn in the rollout of ${input}`);
+  return input === undefined ? undefined : wait('Queued', `waiting for its turn in the rollout of ${input}`);
 }

@@ -20,9 +20,9 @@ export function gateHold(known: TargetState, { gate, verdict }: Demand): Refusal
   const refusal = verdict.hold
     ? hold(verdict.hold.reason, verdict.hold.message)
     : observes
-      ? hold('Observing', 'the gate only observes')
+      ? hold('Observing', "the gate's mode is Observe")
       : gate.mode === 'Approve'
-        ? hold('AwaitingApproval', 'the gate leaves every force to a person')
+        ? hold('AwaitingApproval', "the gate's mode is Approve, so the plan needs an approval")
         : undefined;
   if (refusal === undefined) return undefined;
   const approve =

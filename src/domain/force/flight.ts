@@ -16,10 +16,10 @@ export interface Over {
   readonly mayRepair: boolean;
 }
 
-/** One that is not over is given up at a deadline. */
+/** A force that is not over by its deadline is given up. */
 export type FlightStatus = Over | { readonly over: false; readonly deadline: number };
 
-/** The timeout holds for each stage alone: hooks, the upgrade and a rollback. */
+/** The timeout applies to each stage separately: hooks, the upgrade and a rollback. */
 const TIMEOUTS_PER_FORCE = 3;
 
 export function flightStatusOf(
@@ -34,7 +34,7 @@ export function flightStatusOf(
     over: true,
     outcome,
     message,
-    // Helm stores a revision that has failed too, so that nothing differs from it proves nothing.
+    // Helm also stores a failed revision, so matching the stored revision does not prove a repair.
     mayRepair:
       !ledger.plan ||
       outcome === 'futile' ||
@@ -51,8 +51,8 @@ export function flightStatusOf(
     ledger.at + policy.minIntervalMs + (taken ? TIMEOUTS_PER_FORCE * protocol.timeout(target) : 0);
   if (now < deadline) return { over: false, deadline };
   return taken
-    ? over('failed', 'it was taken, but had not ended long after its timeout')
-    : over('unanswered', 'no controller took the request');
+    ? over('failed', 'the controller accepted the request, but had not finished long after its timeout')
+    : over('unanswered', 'no controller handled the request');
 }
 
 export function missingDigests(verdict: Verdict): string[] {

@@ -9,7 +9,7 @@ import { isEnded, isInFlight, running, type Ended, type InFlight } from './phase
 import { wakingBy, whenDue, withRetry, type Next } from './retry.js';
 import { lateProgressOf, ownEntry, withResult } from './rollout.js';
 import type { TargetState } from './state.js';
-import { backoffEnd, withCleanSlate, type Policy } from './throttle.js';
+import { backoffEnd, withoutFailures, type Policy } from './throttle.js';
 import type { Live } from './updates.js';
 
 /** Watches are not ordered, so the end of a force can be seen before the objects that it made. */
@@ -20,13 +20,13 @@ const CHECK_MS = 30_000;
 /** Follows the force in flight, if there is one. The cache may call it repaired; only live reads call it futile. */
 export function follow(known: TargetState, policy: Policy, now: number): [TargetState, Next?] {
   const { phase, protocol, target } = known;
-  if (isEnded(phase)) return [withTidyLedger(known, phase, policy, now)];
+  if (isEnded(phase)) return [withUpdatedLedger(known, phase, policy, now)];
   if (!isInFlight(phase) || !protocol || !target) return [known];
   const status = flightStatusOf(phase, protocol, target, policy, now);
   if (!status.over)
     return [
       { ...known, phase: running(phase) },
-      { slot: 'held', wakeAt: status.deadline, urgent: true },
+      { slot: 'taken', wakeAt: status.deadline, urgent: true },
     ];
 
   const flight = { ...phase, ledger: withResult(phase.ledger, status.outcome) };
@@ -39,10 +39,10 @@ export function follow(known: TargetState, policy: Policy, now: number): [Target
     ({ gate, verdict }) => verdict.state === 'unknown' && unrepaired.includes(gate.name),
   );
   // A gate that cannot tell gets time, but not for ever: the open force would block the target's other gates.
-  const patience = unsure ? Math.max(policy.minIntervalMs, WATCH_LAG_MS) : WATCH_LAG_MS;
+  const waitMs = unsure ? Math.max(policy.minIntervalMs, WATCH_LAG_MS) : WATCH_LAG_MS;
   const awaitsCheck =
     status.outcome === 'futile' && ownEntry(phase.ledger) !== undefined && now < overAt + CHECK_MS;
-  const next = { ...whenDue(known, 'judge', now, overAt + patience), urgent: true };
+  const next = { ...whenDue(known, 'judge', now, overAt + waitMs), urgent: true };
   return [
     { ...known, phase: { ...(awaitsCheck ? phase : flight), name: 'judging', overAt, awaitsCheck } },
     wakingBy(next, awaitsCheck ? overAt + CHECK_MS : undefined),
@@ -61,15 +61,15 @@ export function judge(known: TargetState, live: Live, policy: Policy, now: numbe
   const open = claims.filter(({ gate }) => unrepairedGates(flight).includes(gate.name));
   const ended = { ...flight, ledger: withResult(flight.ledger, status.outcome) };
   if (open.length === 0 && status.mayRepair) return land(known, ended, repair(flight.ledger), now);
-  const patient = now < flight.overAt + policy.minIntervalMs;
-  for (const { verdict } of open) if (verdict.state === 'unknown' && patient) return again(verdict);
+  const canWait = now < flight.overAt + policy.minIntervalMs;
+  for (const { verdict } of open) if (verdict.state === 'unknown' && canWait) return again(verdict);
   return land(known, ended, status, now);
 }
 
 type Ending = Pick<Over, 'outcome' | 'message'>;
 
 function repair({ plan }: Ledger): Ending {
-  const message = plan ? 'the release has been brought in sync' : 'all that was missing has been seen since';
+  const message = plan ? 'the release is in sync again' : 'everything that was missing has been created';
   return { outcome: 'repaired', message };
 }
 
@@ -78,13 +78,13 @@ function land(known: TargetState, flight: InFlight, { outcome, message }: Ending
 }
 
 /** Drops from the ledger what is no longer true, and adds a result that came late. */
-function withTidyLedger(known: TargetState, phase: Ended, policy: Policy, now: number): TargetState {
+function withUpdatedLedger(known: TargetState, phase: Ended, policy: Policy, now: number): TargetState {
   let { name, ledger } = phase;
-  if (isForgiven(known, ledger, policy, now)) ledger = withCleanSlate(ledger);
-  // The rest would mislead the next leader, so it is written to the target.
+  if (shouldResetBackoff(known, ledger, policy, now)) ledger = withoutFailures(ledger);
+  // The changes below are written to the target, since the next leader needs them.
   const late = lateProgressOf(known);
   if (late?.phase === 'ended' && late.result !== 'swallowed') {
-    // A failure is ours however late it comes: it needs the alert, and the retry.
+    // A late failure is still this force's outcome: it needs the alert and the retry.
     const end =
       late.result === 'failed' ? { outcome: late.result, message: late.message, at: now } : ledger.end;
     [name, ledger] = ['recording', { ...withResult(ledger, late.result), end }];
@@ -97,7 +97,7 @@ function withTidyLedger(known: TargetState, phase: Ended, policy: Policy, now: n
 }
 
 /** Fruitless forces stop counting once their wait is over, the gates that asked are satisfied, and no other asks. */
-function isForgiven(known: TargetState, ledger: Ledger, policy: Policy, now: number): boolean {
+function shouldResetBackoff(known: TargetState, ledger: Ledger, policy: Policy, now: number): boolean {
   if (!ledger.fruitless || now < (backoffEnd(ledger, policy) ?? now)) return false;
   const askers = known.claims.filter(({ gate }) => ledger.partial || ledger.missing.has(gate.name));
   return askers.every(({ verdict }) => verdict.state === 'satisfied') && demandsOf(known).length === 0;

@@ -4,7 +4,7 @@ import type { Failure } from './updates.js';
 /** What a target needs of the sink. */
 export interface Next {
   readonly job?: Job;
-  readonly slot?: 'held' | 'wanted';
+  readonly slot?: 'taken' | 'wanted';
   readonly wakeAt?: number;
   readonly urgent?: boolean;
 }

@@ -34,10 +34,10 @@ export interface Candidate {
 
 export function describeHalt({ input, failed, unanswered }: Halt): string {
   const causes = [
-    failed.length > 0 && `it failed in ${describeRefs(failed)}`,
-    unanswered.length > 0 && `Flux has yet to run it in ${describeRefs(unanswered)}`,
+    failed.length > 0 && `the upgrade failed for ${describeRefs(failed)}`,
+    unanswered.length > 0 && `Flux has not handled the force of ${describeRefs(unanswered)}`,
   ];
-  return `the rollout of ${input} has halted, as ${causes.filter(Boolean).join(', and ')}`;
+  return `the rollout of ${input} has halted because ${causes.filter(Boolean).join(', and ')}`;
 }
 
 /** The rollouts as `decide` sees them. */
@@ -63,7 +63,7 @@ export function candidateFor(
   // An object of the same name in another cluster is another input.
   const cluster = clusterOf(claims);
   const where = cluster === undefined ? '' : ` in cluster ${cluster}`;
-  // Should the ledger have no room for all, those in other namespaces are the likeliest to be shared.
+  // The ledger may not have room for all. Inputs in other namespaces come first, as they are the most likely to be shared.
   const suspects = suspectsOf(plan)
     .toSorted((a, b) => Number(a.namespace === ref.namespace) - Number(b.namespace === ref.namespace))
     .map((input) => ({
@@ -73,7 +73,7 @@ export function candidateFor(
     }));
   if (suspects.length === 0 || planned === undefined) return undefined;
   const failure = openFailureOf(ledgerOf(phase));
-  // A retry has no new cause. Were it to suspect every lookup, its failure would halt the rollouts of them all.
+  // A retry has no new cause. If it suspected every lookup, its failure would halt all their rollouts.
   const again = plan.causes?.length ? [] : suspects.filter(({ key }) => failure?.inputs.has(key));
   return { id: refId(ref), inputs: again.length > 0 ? again : suspects, since: planned.since, failure };
 }

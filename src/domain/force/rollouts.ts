@@ -150,7 +150,7 @@ export class Rollouts implements RolloutView {
 
     const confirming = next.job === 'force' ? (candidate?.inputs ?? []) : [];
     const forcing =
-      next.slot === 'held' || isUnchecked
+      next.slot === 'taken' || isUnchecked
         ? [...(sent?.inputs.keys() ?? []), ...confirming.map(({ key }) => key)]
         : [];
     const reason = decision?.action === 'force' ? undefined : decision?.reason;
@@ -200,7 +200,7 @@ function rolloutOf(key: string, members: readonly Member[]): Rollout {
     ({ final, version, at }) =>
       !final || !succeeded.some((later) => later.at > at && later.version !== version),
   );
-  // Were more sent meanwhile, a Flux that is down or behind would run them all at once.
+  // These count too: if more forces were sent meanwhile, a Flux that is down or behind would run them all at once.
   const unanswered = results(({ isUnanswered }) => isUnanswered);
   return {
     successes,

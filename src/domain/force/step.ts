@@ -68,7 +68,7 @@ export function step(
           next: wakingBy(following ?? recording ?? approvalUpkeep(known, fleet, now), decision?.until),
         };
   const openings = [...(deferrals?.values() ?? [])].map(({ until }) => until);
-  const next = openings.reduce(wakingBy, mindingAttempt(known, move.next, now));
+  const next = openings.reduce(wakingBy, withUnansweredPatch(known, move.next, now));
   return { before, update, ...move, deferrals, next };
 }
 
@@ -101,8 +101,12 @@ function whenForceIsDue(
   if (retry?.job === 'force' && now < retry.at)
     return { state, decision: { ...retry.cause, action: 'wait' }, next: { wakeAt: retry.at } };
   return slotFree
-    ? { state, decision, next: { job: 'force', slot: 'held' } }
-    : { state, decision: wait('Queued', 'too many forces are in flight'), next: { slot: 'wanted' } };
+    ? { state, decision, next: { job: 'force', slot: 'taken' } }
+    : {
+        state,
+        decision: wait('Queued', 'waiting for a free slot (--max-concurrent-forces)'),
+        next: { slot: 'wanted' },
+      };
 }
 
 function atRest(known: TargetState, now: number): TargetState {
@@ -115,9 +119,11 @@ function atRest(known: TargetState, now: number): TargetState {
 }
 
 /** A patch that got no answer may have started an upgrade, so for a while it is treated as one. */
-function mindingAttempt({ phase }: TargetState, next: Next, now: number): Next {
+function withUnansweredPatch({ phase }: TargetState, next: Next, now: number): Next {
   const until = phase.name === 'sending' ? phase.ledger.at + ATTEMPT_MS : undefined;
-  return until !== undefined && now < until ? wakingBy({ ...next, slot: 'held', urgent: true }, until) : next;
+  return until !== undefined && now < until
+    ? wakingBy({ ...next, slot: 'taken', urgent: true }, until)
+    : next;
 }
 
 function apply(known: TargetState, update: Update, policy: Policy, now: number): TargetState {

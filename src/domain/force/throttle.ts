@@ -19,29 +19,29 @@ export function spentAt(ledger: Ledger | undefined, policy: Policy, now: number)
   return ledger ? Math.max(ledger.spent - Math.max(now - ledger.at, 0) / policy.minIntervalMs, 0) : 0;
 }
 
-/** When the bucket next holds a whole token. */
+/** When the bucket next has a whole token. */
 export function tokenDue(ledger: Ledger, policy: Policy): number {
   return Math.ceil(ledger.at + (ledger.spent - (policy.burst - 1)) * policy.minIntervalMs);
 }
 
 /** When the wait after a fruitless force ends, if there is one. */
 export function backoffEnd({ end, swallowed, backoffs }: Ledger, policy: Policy): number | undefined {
-  if (end === undefined || !earnsWait(end.outcome, swallowed)) return undefined;
+  if (end === undefined || !causesBackoff(end.outcome, swallowed)) return undefined;
   return end.at + Math.min(policy.minIntervalMs * 2 ** Math.max(backoffs - 1, 0), policy.maxIntervalMs);
 }
 
 export function withOutcome(ledger: Ledger, end: End): EndedLedger {
-  if (end.outcome === 'repaired') return { ...withCleanSlate(ledger), end };
+  if (end.outcome === 'repaired') return { ...withoutFailures(ledger), end };
   const swallowed = end.outcome === 'swallowed' ? ledger.swallowed + 1 : 0;
-  const backoffs = ledger.backoffs + (earnsWait(end.outcome, swallowed) ? 1 : 0);
+  const backoffs = ledger.backoffs + (causesBackoff(end.outcome, swallowed) ? 1 : 0);
   return { ...ledger, end, fruitless: ledger.fruitless + 1, swallowed, backoffs };
 }
 
-export function withCleanSlate<Kept extends Ledger>(ledger: Kept): Kept {
+export function withoutFailures<Kept extends Ledger>(ledger: Kept): Kept {
   return { ...ledger, fruitless: 0, swallowed: 0, backoffs: 0 };
 }
 
-function earnsWait(outcome: Outcome, swallowed: number): boolean {
+function causesBackoff(outcome: Outcome, swallowed: number): boolean {
   return outcome !== 'repaired' && (outcome !== 'swallowed' || swallowed > FREE_SWALLOWS);
 }
 
@@ -68,7 +68,7 @@ export function mergeLedgers(
     at,
     spent,
     end: end && { ...end, at: Math.min(end.at, now) },
-    // A success from the future would vouch for every plan to come.
+    // A success from the future would count for every later plan.
     rollout: rollout && { ...rollout, at: Math.min(rollout.at, now), since: Math.min(rollout.since, now) },
   };
 }

@@ -1,4 +1,5 @@
 /** One evaluation of a gate for one target: `given`, then `when`, then `expect`. */
+import { firstFew } from '../../domain/first-few.js';
 import { targetNamespaceOf } from '../../domain/helm-release.js';
 import { stringAt } from '../../domain/json.js';
 import { refTo, type KubeObject } from '../../domain/objects.js';
@@ -15,7 +16,7 @@ import type { Overtime } from './overtime.js';
 import { blindnessOf, detailOf, type Entry, type CompiledSpec } from './compiled-spec.js';
 import { ALL_NAMESPACES } from './spec.js';
 
-/** What an expression sees of an object. A Secret's annotations can hold its data. */
+/** What an expression sees of an object. A Secret's annotations can contain its data. */
 export function visible(kind: Kind, object: KubeObject): object {
   if (!sameKind(kind, SECRET)) return object;
   const metadata = Object.entries(object.metadata).filter(([key]) => key !== 'annotations');
@@ -194,8 +195,7 @@ export class Evaluation {
       ({ locator }) => locator.by !== 'from' || locator.from.fieldsOf('given').every(isBound),
     );
     const missing = this.compiled.when ? [] : missingOf(this.readExpected(decidable));
-    const more = this.#awaited.length > 3 ? `; and ${this.#awaited.length - 3} more` : '';
-    const message = this.#awaited.slice(0, 3).join('; ') + more;
+    const message = firstFew(this.#awaited, 3, String).join('; ');
     return {
       state: 'waiting',
       reason: 'InputMissing',

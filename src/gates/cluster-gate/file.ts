@@ -28,7 +28,7 @@ export function readGateFile(
     if ('cause' in result) return { error: complain(result.path, result.cause) };
     gates.set(result.name, result);
   }
-  return gates.size > 0 ? { gates: [...gates.values()] } : { error: `${fileName}: holds no ClusterGate` };
+  return gates.size > 0 ? { gates: [...gates.values()] } : { error: `${fileName}: contains no ClusterGate` };
 }
 
 /** The API server drops a field that is null, such as a `given:` with nothing under it. */
@@ -51,12 +51,12 @@ function gateOf(
   earlier: ReadonlyMap<string, Gate>,
   options: CompileOptions,
 ): Gate | Complaint {
-  if (!isRecord(resource)) return { path: [], cause: 'is no Kubernetes object' };
+  if (!isRecord(resource)) return { path: [], cause: 'is not a Kubernetes object' };
   if (resource.kind !== CLUSTER_GATE.kind)
     return { path: ['kind'], cause: `kind: must be ${CLUSTER_GATE.kind}` };
   const stray = Object.keys(resource).find((key) => !FIELDS.includes(key));
   if (stray !== undefined)
-    return { path: [stray], cause: `${stray}: is no known field (known: ${FIELDS.join(', ')})` };
+    return { path: [stray], cause: `${stray}: is not a known field (known: ${FIELDS.join(', ')})` };
   if (resource.apiVersion !== API_VERSION)
     return { path: ['apiVersion'], cause: `apiVersion: must be ${API_VERSION}` };
   const name = field(resource, 'metadata', 'name');

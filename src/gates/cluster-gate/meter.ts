@@ -11,7 +11,7 @@ function processorMs(): number {
 
 const STEPS_PER_CLOCK_READ = 16;
 const callJob = new Script('job()');
-/** Made on first use and then shared, as a context costs memory. It holds nothing between calls. */
+/** Made on first use and then shared, as a context costs memory. It keeps nothing between calls. */
 let sandbox: Context | undefined;
 
 /** Measures one evaluation. */

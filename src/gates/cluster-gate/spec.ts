@@ -23,8 +23,8 @@ export class SpecError extends Error {
 
 export const ALL_NAMESPACES = '*';
 
-function rule<T>(holds: (value: T) => boolean, error: string, at?: string): z.core.$ZodCheck<T> {
-  return z.refine(holds, { error, path: at === undefined ? [] : [at], abort: true });
+function rule<T>(isValid: (value: T) => boolean, error: string, at?: string): z.core.$ZodCheck<T> {
+  return z.refine(isValid, { error, path: at === undefined ? [] : [at], abort: true });
 }
 
 function text(isValid: (value: string) => boolean, error: string): z.ZodMiniOptional<z.ZodMiniString> {
@@ -41,11 +41,11 @@ const count = (...fields: readonly unknown[]): number => fields.filter((set) => 
 const expression = z.optional(z.string().check(z.minLength(1), z.maxLength(LIMITS.expressionLength)));
 const apiGroup = text(
   (group) => isValidKind({ ...SECRET, apiGroup: group }),
-  'is no API group (omit the version)',
+  'is not a valid API group (omit the version)',
 );
-const kind = text((word) => isValidKind({ ...SECRET, kind: word }), 'is no kind');
-const name = text(isValidName, 'is no object name');
-const namespace = text(isValidNamespace, 'is no namespace name');
+const kind = text((word) => isValidKind({ ...SECRET, kind: word }), 'is not a valid kind');
+const name = text(isValidName, 'is not a valid object name');
+const namespace = text(isValidNamespace, 'is not a valid namespace name');
 
 const requirement = z.strictObject({
   key: z.string(),
@@ -73,7 +73,7 @@ function narrowsSecrets(of: Kind, labels: z.infer<typeof selector> = {}): boolea
   );
 }
 
-const WHOLESALE = 'must require a label, as Secrets are never watched wholesale';
+const WHOLESALE = 'must require a label, because a gate may not watch all Secrets';
 
 export function targetKind(target: Partial<Kind>): Kind {
   const { kind = HELM_RELEASE.kind } = target;
@@ -104,13 +104,13 @@ const target = z
     rule((it) => it.name !== undefined || narrowsSecrets(targetKind(it), it.selector), WHOLESALE, 'selector'),
   );
 
-const dataKey = z.string().check(z.regex(/^[-.\w]{1,253}$/, 'is no data key'));
+const dataKey = z.string().check(z.regex(/^[-.\w]{1,253}$/, 'is not a valid data key'));
 
 const entry = z
   .strictObject({
     apiGroup,
     kind,
-    namespace: text((it) => it === ALL_NAMESPACES || isValidNamespace(it), 'is no namespace name'),
+    namespace: text((it) => it === ALL_NAMESPACES || isValidNamespace(it), 'is not a valid namespace name'),
     name,
     cluster: z.optional(z.enum(['Hub'])),
     from: expression,
@@ -245,7 +245,7 @@ function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
       return `has more than ${issue.maximum} ${issue.origin === 'string' ? 'characters' : 'items'}`;
     case 'unrecognized_keys':
       return issue.inst instanceof z.ZodMiniObject
-        ? `is no known field (known: ${Object.keys(issue.inst.shape).join(', ')})`
+        ? `is not a known field (known: ${Object.keys(issue.inst.shape).join(', ')})`
         : undefined;
     default:
       return undefined;

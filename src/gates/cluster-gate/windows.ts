@@ -39,11 +39,11 @@ function windowOf({ schedule, duration, timeZone }: WindowSpec, index: number): 
   if (durationMs < 1000 || durationMs > LONGEST_MS)
     throw invalid('duration', 'must be a duration from 1s to 8784h, such as 90m or 2h');
   if (timeZone !== undefined && !isTimeZone(timeZone))
-    throw invalid('timeZone', 'is no IANA time zone, such as Europe/Berlin');
+    throw invalid('timeZone', 'is not an IANA time zone such as Europe/Berlin');
   const cron = cronOf(schedule.trim(), timeZone);
   if (cron === undefined)
-    throw invalid('schedule', 'is no cron schedule of five fields, such as "0 22 * * mon-fri"');
-  if (cron.nextRun(LONG_AGO) === null) throw invalid('schedule', 'names a day that never comes');
+    throw invalid('schedule', 'is not a cron schedule of five fields, such as "0 22 * * mon-fri"');
+  if (cron.nextRun(LONG_AGO) === null) throw invalid('schedule', 'matches no date');
   return { schedule: cron, durationMs };
 }
 

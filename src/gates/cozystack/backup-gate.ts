@@ -134,7 +134,7 @@ function expectedObjects(
     if (veleroNamespace === undefined && apiGroup === STRATEGY_GROUP && kind === 'Velero') continue;
     const ref = { apiGroup, kind, name };
     if (!isValidKind(ref) || !isValidName(name))
-      return invalid(`spec.strategies[${index}].strategyRef cannot name an object`);
+      return invalid(`spec.strategies[${index}].strategyRef has an invalid apiGroup, kind or name`);
     refs.set(refId(ref), ref);
     if (refs.size > MAX_STRATEGIES)
       return unknown('LimitExceeded', `${describeRef(backupClass)} names over ${MAX_STRATEGIES} strategies`);
@@ -152,7 +152,7 @@ function renders(release: Read, { namespace = '', name, apiGroup, kind }: Ref): 
 }
 
 /**
- * Holds a force back until what the chart looks up is there: without it, an upgrade would bring nothing, and delete
+ * Makes a force wait until what the chart looks up is there: without it, an upgrade would bring nothing, and delete
  * what is left. The input is read even when nothing is missing, so that its watch is ready for the day.
  */
 function given(

@@ -235,10 +235,10 @@ test('a typo while Flux is down breaks two releases when it returns, and no more
   await group.setInput({ value: 'bad' });
   const halted = (part: string) =>
     group.row({ reason: 'RolloutHalted', message: expect.stringMatching(part) });
-  await halted('as Flux has yet to run it in');
+  await halted('because Flux has not handled the force of');
 
   for (const release of group.releases) await bed.flux.attach(release);
-  await halted('as it failed in \\S+, \\S+$');
+  await halted('because the upgrade failed for \\S+, \\S+$');
   await group.row({ lastForce: expect.objectContaining({ outcome: 'failed', leftFailing: true }) });
   expect(group.forces().filter((count) => count > 0)).toHaveLength(2);
 

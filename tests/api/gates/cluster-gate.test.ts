@@ -413,6 +413,6 @@ describe('check', () => {
     writeFileSync(file, stringify(gate).replace('expect:', 'expects:'));
     const { code, stdout, stderr } = await check(['-f', file]);
     expect({ code, stdout }).toEqual({ code: 2, stdout: '' });
-    expect(stderr).toMatch(/^.*gate\.yaml:9: spec\.expects: is no known field.*\n$/);
+    expect(stderr).toMatch(/^.*gate\.yaml:9: spec\.expects: is not a known field.*\n$/);
   });
 });

@@ -458,7 +458,7 @@ describe('a spoke at fault makes its own targets unknown, and causes no force', 
     ],
     ['too large an answer', 'more than 8 MiB', (it) => it.respond(200, list(Array(9).fill(large('a'))))],
     ['pages without end', 'more than 200 pages', (it) => it.respond(200, list([], { continue: 'more' }))],
-    ['too many objects', 'would hold more than 8 MiB', flood((index) => `object-${index}`)],
+    ['too many objects', 'would cache more than 8 MiB', flood((index) => `object-${index}`)],
     ['too many changes', 'sent more than 16 MiB', flood(() => 'object')],
   ])('%s', async (_, message, handle) => {
     const relay = keep(await HttpRelay.start(spoke));
@@ -486,7 +486,7 @@ describe('a spoke at fault makes its own targets unknown, and causes no force', 
       await (await Scene.start()).healthy(apart),
     ];
     // It would wait for an answer for longer than the test does.
-    const patient = keep(
+    const canWait = keep(
       launch(['--watch-label-selector=apart=patient', '--max-concurrent-forces=1'], { answerMs: 600_000 }),
     );
     await patient.ready();

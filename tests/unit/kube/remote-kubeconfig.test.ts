@@ -34,7 +34,7 @@ test.each<[string, Json]>([
   ['user.token-file', { user: { 'token-file': 'hunter2' } }],
   ['user.username', { user: { username: 'hunter2' } }],
   ['user.token', { user: { token: 'hunter2\nmore' } }],
-  ['need each other', { user: { 'client-key-data': 'hunter2' } }],
+  ['must be set together', { user: { 'client-key-data': 'hunter2' } }],
   [
     'client certificate and key',
     { user: { 'client-key-data': 'hunter2', 'client-certificate-data': 'hunter2' } },

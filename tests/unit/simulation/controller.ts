@@ -98,14 +98,14 @@ export function controller(
     onBug: witness.bug,
   });
   const tasks = new TaskTree(root, (...args) => shared.follow(...args));
-  const isSettled = () => tasks.isSettled(ROOT_KEY);
+  const isEvaluated = () => tasks.isEvaluated(ROOT_KEY);
   return pipeline({
     watches: shared,
     tick$: interval(60_000, scheduler),
     wake$,
     debounceMs: 50,
     tasks,
-    sink: createSink({ policy: POLICY, slots, ports, isSettled, onBug: witness.bug, scheduler }),
+    sink: createSink({ policy: POLICY, slots, ports, isEvaluated, onBug: witness.bug, scheduler }),
     onError: witness.bug,
     scheduler,
   });

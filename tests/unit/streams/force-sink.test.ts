@@ -15,7 +15,7 @@ function drained(scheduler, inputs$, run, { slots = 1, notBefore = 0, onError = 
       const state = update ?? before;
       if (!state?.wanted) return { state: undefined, next: {} };
       if (now < notBefore) return { state, next: { wakeAt: notBefore } };
-      return { state, next: slotFree ? { job: state.key, slot: 'held' } : { slot: 'wanted' } };
+      return { state, next: slotFree ? { job: state.key, slot: 'taken' } : { slot: 'wanted' } };
     },
   });
   const keyed = (letter) => {

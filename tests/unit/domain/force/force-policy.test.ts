@@ -208,7 +208,7 @@ describe('the outcome', () => {
   test('a force that Flux took keeps its slot until well past the timeout', () => {
     const machine = demanding().force();
     machine.change({ status: { lastHandledForceAt: machine.ledger.token } });
-    expect(machine.pass(19 * MINUTE).last.next.slot).toBe('held');
+    expect(machine.pass(19 * MINUTE).last.next.slot).toBe('taken');
     expect(machine.pass(MINUTE).finishJobs().ledger.end.outcome).toBe('failed');
   });
 
@@ -220,7 +220,7 @@ describe('the outcome', () => {
 
   test('is reached by the next leader, and is news once', () => {
     const machine = demanding().force().restart();
-    expect(machine.last.next.slot).toBe('held');
+    expect(machine.last.next.slot).toBe('taken');
     machine.report(SATISFIED).end('upgrade').restart();
     expect(machine.news.map(({ type }) => type).filter((type) => type !== 'status')).toEqual([
       'forced',
@@ -276,7 +276,7 @@ test('a patch whose answer was lost keeps its slot, and counts as a force when i
   machine
     .feed({ type: 'sending', flight })
     .feed({ type: 'failed', job: 'force', cause: UNKNOWN, routine: false });
-  expect(machine.last.next.slot).toBe('held');
+  expect(machine.last.next.slot).toBe('taken');
   expect(machine.change(patch).reason).toBe('Forcing');
   expect(machine.news.filter(({ type }) => type === 'forced')).toHaveLength(1);
 });

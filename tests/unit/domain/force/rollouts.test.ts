@@ -48,7 +48,7 @@ test('an input of the same name in another cluster has a rollout of its own', ()
 
 test('a halt names the input and the failed releases', () => {
   expect(halted().all[2].feed().status.message).toBe(
-    'the rollout of ConfigMap/shared/input has halted, as it failed in HelmRelease/apps/r0, HelmRelease/apps/r1',
+    'the rollout of ConfigMap/shared/input has halted because the upgrade failed for HelmRelease/apps/r0, HelmRelease/apps/r1',
   );
 });
 
@@ -70,7 +70,7 @@ describe('while Flux is down or behind', () => {
     for (const machine of all) machine.pass(60 * MINUTE).restart();
     expect(reasons()).toBe('RolloutHalted RolloutHalted RolloutHalted RolloutHalted');
     expect(all[2].status.message).toContain(
-      'as Flux has yet to run it in HelmRelease/apps/r0, HelmRelease/apps/r1',
+      'because Flux has not handled the force of HelmRelease/apps/r0, HelmRelease/apps/r1',
     );
   });
 
@@ -90,10 +90,10 @@ describe('while Flux is down or behind', () => {
     const { all } = unanswered(2);
     all[0].end('fail').restart();
     expect(all[2].feed().status.message).toContain(
-      'as it failed in HelmRelease/apps/r0, and Flux has yet to run it in HelmRelease/apps/r1',
+      'because the upgrade failed for HelmRelease/apps/r0, and Flux has not handled the force of HelmRelease/apps/r1',
     );
     all[1].end('fail');
-    expect(all[2].feed().status.message).toMatch(/as it failed in \S+r0, \S+r1$/);
+    expect(all[2].feed().status.message).toMatch(/because the upgrade failed for \S+r0, \S+r1$/);
     expect(all[0].target.metadata.annotations[LEDGER_ANNOTATION]).toContain('"result":"failed"');
     expect(
       all[1].news.filter(({ type }) => type === 'ended').map(({ ledger }) => ledger.end.outcome),

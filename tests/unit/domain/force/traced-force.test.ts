@@ -273,7 +273,7 @@ describe('an approval', () => {
           new Machine(POLICY, new Rollouts(() => false)).change(approve('plan-1')).report(SATISFIED, TRACED),
       ],
       ['the controller only observes', () => late({ ...POLICY, observe: true })],
-      ['the gate only observes', () => late(POLICY, { mode: 'Observe' })],
+      ["the gate's mode is Observe", () => late(POLICY, { mode: 'Observe' })],
     ])('is not marked while %s', (_, start) => {
       expect(start().last.next.job).toBeUndefined();
     });

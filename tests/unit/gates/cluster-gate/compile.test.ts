@@ -35,7 +35,7 @@ const UNCOMPILABLE: [string, Json][] = [
     'spec.mode: must be Observe, as there is no way to force a Pod',
     { target: { kind: 'Pod', selector: {} } },
   ],
-  ['spec["a\\nb"]: is no known field', { 'a\nb': 1 }],
+  ['spec["a\\nb"]: is not a known field', { 'a\nb': 1 }],
 ];
 
 test.each([...INVALID_SPECS, ...UNCOMPILABLE.map(([message, spec]) => [message, { ...base, ...spec }])])(

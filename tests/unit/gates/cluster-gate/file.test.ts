@@ -57,7 +57,7 @@ test.each([
 });
 
 test.each([
-  ['gate.yaml:9: spec.expect[0].nmae: is no known field', GATE.replace('name: db', 'nmae: db')],
+  ['gate.yaml:9: spec.expect[0].nmae: is not a known field', GATE.replace('name: db', 'nmae: db')],
   ['gate.yaml:10: spec.expect[1].from: Expected RBRACKET', GATE.replace('}]', '}')],
   ['gate.yaml:8: spec.expect[0].kind: is required', GATE.replace('kind: Secret', 'keys: [a]')],
   [
@@ -73,13 +73,13 @@ test.each([
   ['gate.yaml:1: is no plain data', `${GATE}  given: &loop {a: *loop}`],
   ['gate.yaml:1: apiVersion: must be rendergate.dev/v1alpha1', GATE.replace('v1alpha1', 'v1')],
   ['gate.yaml:2: kind: must be ClusterGate', GATE.replace('ClusterGate', 'Gate')],
-  ['gate.yaml:5: specs: is no known field', GATE.replace('spec:', 'specs:')],
+  ['gate.yaml:5: specs: is not a known field', GATE.replace('spec:', 'specs:')],
   ['gate.yaml:4: metadata.name: needs lower-case', GATE.replace('shop #', 'cozystack:backup #')],
   ['gate.yaml:17: metadata.name: a second gate is named shop', `${GATE}---\n${GATE}`],
   ['gate.yaml: has a NUL byte; save it as UTF-8', utf16(GATE)],
-  ['gate.yaml:1: is no Kubernetes object', 'some prose'],
-  ['gate.yaml: holds no ClusterGate', '# nothing yet\n'],
-  ['gate.yaml: holds no ClusterGate', ''],
+  ['gate.yaml:1: is not a Kubernetes object', 'some prose'],
+  ['gate.yaml: contains no ClusterGate', '# nothing yet\n'],
+  ['gate.yaml: contains no ClusterGate', ''],
   ['gate.yaml: is larger than 1048576 bytes', GATE.padEnd(2 ** 20 + 1)],
 ])('a file is refused with "%s"', (message, content) => {
   expect(read(content).slice(0, message.length)).toBe(message);
