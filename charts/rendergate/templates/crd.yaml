@@ -83,7 +83,7 @@ spec:
                         (has(self.selector.matchExpressions) &&
                         self.selector.matchExpressions.exists(e, e.operator in ['In', 'Exists']))))
                       fieldPath: .selector
-                      message: must require a label, as Secrets are never watched wholesale
+                      message: must require a label, because a gate may not watch all Secrets
                   properties:
                     apiGroup:
                       description: The target's API group. By default Flux's for a HelmRelease, else the core group.
