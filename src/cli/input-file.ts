@@ -4,7 +4,10 @@ import { LIMITS } from '../gates/cluster-gate/limits.js';
 import { codeOf } from '../kube/errors.js';
 
 /** What `-f` names. It stops just past the limit, which the file's reader then reports. */
-export async function readInputFile(file: string): Promise<{ bytes: Buffer; name: string }> {
+export async function readInputFile(
+  file: string,
+  maxBytes: number = LIMITS.fileBytes,
+): Promise<{ bytes: Buffer; name: string }> {
   // The error below would print the text, with a release's values.
   if (file.includes('\n'))
     throw new UsageError('--filename: expected a path, or - for standard input, not the text of a file');
@@ -14,7 +17,7 @@ export async function readInputFile(file: string): Promise<{ bytes: Buffer; name
     for await (const chunk of file === '-' ? process.stdin : createReadStream(file)) {
       if (Buffer.isBuffer(chunk)) chunks.push(chunk);
       size += chunks.at(-1)?.length ?? 0;
-      if (size > LIMITS.fileBytes) break;
+      if (size > maxBytes) break;
     }
   } catch (error) {
     throw new UsageError(`${file}: cannot read it (${codeOf(error) ?? 'failed'})`);

@@ -3,11 +3,7 @@ import { UsageError } from '../domain/usage-error.js';
 import type { Api } from '../kube/api.js';
 import { explain } from '../kube/explain.js';
 import { findKinds } from '../kube/find-kinds.js';
-
-export interface NamedObject {
-  readonly ref: Ref;
-  readonly plural: string;
-}
+import type { Override } from '../tracer/load/overrides.js';
 
 /** The object that `--uses` or `--without` names. `within` is the namespace of `-n`. */
 export async function resolveObject(
@@ -15,7 +11,7 @@ export async function resolveObject(
   flag: string,
   typed: Ref,
   within: string | undefined,
-): Promise<NamedObject> {
+): Promise<Override> {
   const refuse = (cause: string): UsageError => new UsageError(`--${flag}: ${cause}`);
   const kinds = await findKinds(api, typed).catch((error: unknown) => {
     throw refuse(explain(error, { ...kindOf(typed), verb: 'read' }, undefined).message);

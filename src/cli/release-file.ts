@@ -1,15 +1,31 @@
 import { field, isRecord, stringAt } from '../domain/json.js';
-import { HELM_RELEASE, isValidNamespace, refId, type Ref } from '../domain/refs.js';
+import { HELM_RELEASE, isValidKind, isValidName, isValidNamespace, refId, type Ref } from '../domain/refs.js';
+import { MIB } from '../domain/trace/limits.js';
 import { UsageError } from '../domain/usage-error.js';
-import { LIMITS } from '../gates/cluster-gate/limits.js';
-import { readResourceFile, type FileResource } from '../gates/resource-file.js';
 import { readYaml } from '../flux/go-yaml/read.js';
-import type { Proposal } from '../tracer/load/proposal.js';
+import type { Dialect } from '../flux/go-yaml/scalars.js';
+import { readResourceFile, type FileResource } from '../gates/resource-file.js';
 import { groupOf } from '../tracer/load/api-request.js';
+import type { Proposal } from '../tracer/load/proposal.js';
+
+export const MAX_FILE_BYTES = 64 * MIB;
 
 export interface FileRelease extends Proposal, Pick<FileResource, 'complain'> {
   readonly apiVersion: string;
   readonly labels: Readonly<Record<string, string>>;
+}
+
+export interface FileObject {
+  /** It has a namespace even if its kind turns out to have none. */
+  readonly ref: Ref;
+  readonly content: unknown;
+}
+
+export interface ReleaseFile {
+  readonly releases: readonly FileRelease[];
+  readonly objects: readonly FileObject[];
+  /** What SOPS has encrypted. These are in neither of the other lists. */
+  readonly encrypted: readonly Ref[];
 }
 
 /** As in kubectl, `given` is that of `-n`, and a document may not name another. */
@@ -20,34 +36,59 @@ interface Namespaces {
 
 const FIELDS = ['apiVersion', 'kind', 'metadata', 'spec', 'status'];
 
-/** The HelmReleases of a file, each with the other objects of that file. */
-export function readReleaseFile(bytes: Uint8Array, fileName: string, namespaces: Namespaces): FileRelease[] {
-  const file = readResourceFile(bytes, fileName, asKubectlReads);
+export function readReleaseFile(bytes: Uint8Array, fileName: string, namespaces: Namespaces): ReleaseFile {
+  const file = readResourceFile(bytes, fileName, (document) => document, {
+    maxBytes: MAX_FILE_BYTES,
+    read: asGoReads,
+  });
   if ('error' in file) throw new UsageError(file.error);
-  const fallback = namespaces.given ?? namespaces.context;
-  const companions = new Map(
-    file.resources.filter(isForeign).map(({ content }) => [refId(refOf(content, fallback)), content]),
-  );
   const releases = new Map<string, FileRelease>();
-  for (const resource of file.resources.filter((each) => !isForeign(each))) {
-    const release = { ...releaseOf(resource, namespaces), companions };
-    const { ref } = release;
-    if (releases.has(refId(ref)))
-      throw new UsageError(
-        resource.complain(['metadata', 'name'], `a second HelmRelease is named ${ref.name}`),
-      );
-    releases.set(refId(ref), release);
+  const objects: FileObject[] = [];
+  const encrypted: Ref[] = [];
+  for (const resource of file.resources) {
+    const { content, complain } = resource;
+    const ref = refOf(content, namespaces.given ?? namespaces.context);
+    if (isEncrypted(content)) encrypted.push(ref);
+    else if (isForeign(resource)) {
+      // Such as a kustomization.yaml, which is never applied.
+      if (!isValidKind(ref) || !isValidName(ref.name) || !isRecord(content) || !isRecord(content.metadata))
+        continue;
+      if (!isValidNamespace(ref.namespace ?? ''))
+        throw new UsageError(
+          complain(['metadata', 'namespace'], 'metadata.namespace: needs lower-case letters, digits and "-"'),
+        );
+      objects.push({ ref, content });
+    } else if (releases.has(refId(ref)))
+      throw new UsageError(complain(['metadata', 'name'], `a second HelmRelease is named ${ref.name}`));
+    else releases.set(refId(ref), releaseOf(resource, namespaces));
   }
-  if (releases.size === 0) throw new UsageError(`${fileName}: holds no HelmRelease`);
-  return [...releases.values()];
+  if (releases.size + objects.length + encrypted.length === 0)
+    throw new UsageError(`${fileName}: holds no HelmRelease, and no other Kubernetes object`);
+  return { releases: [...releases.values()], objects, encrypted };
 }
 
-/** To Go, `yes` is true and `0644` is octal. A null stays: in values, it takes a default away. */
-function asKubectlReads(parsed: unknown, text: string): unknown {
-  if (parsed === null) return null;
-  const [content] = readYaml(text, 'helm', 'the file', 4 * LIMITS.fileBytes) ?? [];
-  if (content === undefined) throw new SyntaxError('not for Go');
-  return content;
+/**
+ * Kustomize refuses a key that is repeated, as happens when a `---` is missing. Values are read as kubectl does: `yes`
+ * is true, `0644` is octal, and a null stays, since it takes a default away.
+ */
+function asGoReads(text: string, parse: () => unknown[]): unknown[] {
+  const read = (dialect: Dialect): unknown[] | undefined =>
+    readYaml(text, dialect, 'the document', 4 * MIB + 2 * text.length);
+  const strict = read('kustomize') ?? (parse(), undefined);
+  const documents = strict && text.includes(HELM_RELEASE.apiGroup) ? read('helm') : strict;
+  if (documents === undefined) throw new SyntaxError('Go cannot read it');
+  return documents;
+}
+
+/** A generated Secret may hold a file that SOPS has encrypted, and `flux build` prints a placeholder for one. */
+function isEncrypted(content: unknown): boolean {
+  if (isRecord(field(content, 'sops'))) return true;
+  const data =
+    field(content, 'kind') === 'Secret' ? [field(content, 'data'), field(content, 'stringData')] : [];
+  const values = data.flatMap((map) => (isRecord(map) ? Object.values(map) : [])).map(String);
+  return values.some((value) =>
+    /ENC\[AES256_GCM,|\*\*SOPS\*\*/.test(value + Buffer.from(value, 'base64').toString()),
+  );
 }
 
 /** One typo must not make a release pass for another kind of object. */
@@ -66,19 +107,16 @@ function refOf(content: unknown, fallback: string): Ref {
   };
 }
 
-function releaseOf(
-  { content, complain }: FileResource,
-  { given, context }: Namespaces,
-): Omit<FileRelease, 'companions'> {
+function releaseOf({ content, complain }: FileResource, { given, context }: Namespaces): FileRelease {
   const refuse = (path: readonly string[], cause: string): UsageError =>
     new UsageError(complain(path, path.length > 0 ? `${path.join('.')}: ${cause}` : cause));
-  if (!isRecord(content)) throw refuse([], 'is no Kubernetes object');
+  if (!isRecord(content)) throw refuse([], 'is not a Kubernetes object');
   const ref = refOf(content, given ?? context);
   const { spec } = content;
   const apiVersion = stringAt(content, 'apiVersion') ?? '';
   const stray = Object.keys(content).find((key) => !FIELDS.includes(key));
   if (ref.kind !== HELM_RELEASE.kind) throw refuse(['kind'], `must be ${HELM_RELEASE.kind}`);
-  if (stray !== undefined) throw refuse([stray], `is no known field (known: ${FIELDS.join(', ')})`);
+  if (stray !== undefined) throw refuse([stray], `is not a known field (known: ${FIELDS.join(', ')})`);
   if (ref.apiGroup !== HELM_RELEASE.apiGroup || !/\/v2(beta[12])?$/.test(apiVersion))
     throw refuse(['apiVersion'], `must be ${HELM_RELEASE.apiGroup}/v2`);
   if (!/^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/.test(ref.name))

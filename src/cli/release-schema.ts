@@ -7,8 +7,8 @@ import { readAnswer } from '../tracer/dry-run/answer.js';
 import type { Ports } from '../tracer/ports.js';
 import type { FileRelease } from './release-file.js';
 
-/** A misspelt field would preview as one that is unset. Only the API server knows the fields, and tells only a writer. */
-export async function refuseMisfit(release: FileRelease, ports: Ports, signal: AbortSignal): Promise<void> {
+/** A misspelt field would be previewed as unset. A dry run finds it, if the user may patch the HelmRelease. */
+export async function checkSchema(release: FileRelease, ports: Ports, signal: AbortSignal): Promise<void> {
   const { ref, apiVersion, spec, complain } = release;
   const { namespace = '', name } = ref;
   const path = `/apis/${apiVersion}/namespaces/${namespace}/helmreleases/${name}`;
@@ -21,9 +21,9 @@ export async function refuseMisfit(release: FileRelease, ports: Ports, signal: A
     // The preview itself reports a cluster that does not answer.
     .catch(() => undefined);
   if (answer?.type !== 'refused') return;
-  const [misfit = 'spec'] = answer.refusal.fields;
-  const steps = misfit
+  const [wrong = 'spec'] = answer.refusal.fields;
+  const steps = wrong
     .split(/[.[\]]+/)
     .flatMap((step) => (step === '' ? [] : /^\d+$/.test(step) ? Number(step) : step));
-  throw new UsageError(complain(steps, `${misfit}: is no field of a HelmRelease, or has the wrong type`));
+  throw new UsageError(complain(steps, `${wrong}: is not a field of a HelmRelease, or has the wrong type`));
 }

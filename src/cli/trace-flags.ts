@@ -1,35 +1,23 @@
 import { isValidKind, isValidName, isValidNamespace, type Ref } from '../domain/refs.js';
 import { parseSelector, type LabelSelector } from '../domain/selectors.js';
-import type { Flag } from './arguments.js';
+import { parseFailOn, FAIL_ON, type FailOn } from '../report/survey.js';
+import { optionalFlag, type Flag } from './arguments.js';
 import { FLAGS } from './flags.js';
 
-export const FAIL_ON = ['any', 'stale', 'held'] as const;
-export type FailOn = (typeof FAIL_ON)[number];
+const FORMATS = ['text', 'json', 'markdown'] as const;
 
 const toggle = (name: string, help: string): Flag<boolean> => ({ ...FLAGS.observe, name, help });
 
-function optional<T>(
-  flag: Omit<Flag<T>, 'parse' | 'fallback'>,
-  parse: (text: string) => T | undefined,
-): Flag<T | undefined> {
-  return {
-    ...flag,
-    fallback: '',
-    needsValue: true,
-    parse: (text) => {
-      const value = text === '' ? undefined : parse(text);
-      return text === '' || value !== undefined ? { value } : undefined;
-    },
-  };
-}
-
 const object = (name: string, help: string): Flag<Ref | undefined> =>
-  optional({ name, help, placeholder: 'OBJECT', expects: 'KIND[.GROUP]/[NAMESPACE/]NAME' }, parseObjectName);
+  optionalFlag(
+    { name, help, placeholder: 'OBJECT', expects: 'KIND[.GROUP]/[NAMESPACE/]NAME' },
+    parseObjectName,
+  );
 
 /** The flags that only `trace` has. Names and meanings are permanent. */
 export const SURVEY_FLAGS = {
   allNamespaces: { ...toggle('all-namespaces', 'survey the releases of every namespace'), short: 'A' },
-  namespace: optional(
+  namespace: optionalFlag(
     {
       name: 'namespace',
       short: 'n',
@@ -39,7 +27,7 @@ export const SURVEY_FLAGS = {
     },
     (text) => (isValidNamespace(text) ? text : undefined),
   ),
-  selector: optional<LabelSelector>(
+  selector: optionalFlag<LabelSelector>(
     {
       name: 'selector',
       short: 'l',
@@ -50,29 +38,56 @@ export const SURVEY_FLAGS = {
     parseSelector,
   ),
   uses: object('uses', 'keep the releases that look up KIND[.GROUP]/[NAMESPACE/]NAME'),
-  without: object('without', 'give the plans as if that object were gone'),
-  filename: optional(
+  without: object('without', 'plan as if that object were deleted'),
+  filename: optionalFlag(
     {
       name: 'filename',
       short: 'f',
       placeholder: 'FILE',
       expects: 'a file',
-      help: 'preview these HelmReleases before they are applied; - is standard input',
+      help: 'preview what applying this file would do to HelmReleases; - is standard input',
     },
     (text) => text,
   ),
+  changed: toggle('changed', 'with -f, leave out the releases that the file does not affect'),
+  pull: toggle('pull', 'with -f, fetch chart versions that Flux does not have yet, with helm pull'),
+  chart: {
+    name: 'chart',
+    placeholder: 'PATH',
+    fallback: '',
+    expects: 'a path',
+    help: "a chart's folder or archive, to use instead of the source's artifact; may be repeated",
+    parse: (value) => ({ value }),
+  } satisfies Flag<string>,
   diff: toggle('diff', 'show old and new values, with those of Secrets masked'),
+  alwaysPlan: toggle(
+    'always-plan',
+    'also plan a force of releases that are in sync, and show what would hold it',
+  ),
   failOn: {
     name: 'fail-on',
-    placeholder: FAIL_ON.join('|'),
+    placeholder: 'LIST',
     fallback: 'any',
-    expects: `one of ${FAIL_ON.join(', ')}`,
-    help: 'which releases make the exit code other than 0',
+    expects: `one of ${FAIL_ON.join(', ')}, or several with commas`,
+    help: `which releases make the exit code other than 0: ${FAIL_ON.join(', ')}`,
     parse: (text) => {
-      const value = FAIL_ON.find((word) => word === text);
+      const value = parseFailOn(text);
       return value && { value };
     },
-  } satisfies Flag<FailOn>,
+  } satisfies Flag<FailOn[]>,
+  output: {
+    ...FLAGS.output,
+    placeholder: FORMATS.join('|'),
+    expects: `one of ${FORMATS.join(', ')}`,
+    parse: (text) => {
+      const value = FORMATS.find((word) => word === text);
+      return value && { value };
+    },
+  } satisfies Flag<(typeof FORMATS)[number]>,
+  controllerNamespace: {
+    ...FLAGS.controllerNamespace,
+    help: "the controller's namespace, whose pause applies to every release",
+  },
 } as const;
 
 /** The kind is as it was typed: discovery has yet to say which one that is. */

@@ -1,14 +1,14 @@
 /** Which releases the arguments of `trace` ask for. */
 import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { HELM_RELEASE, isValidName, isValidNamespace, type Ref } from '../domain/refs.js';
 import type { LabelSelector } from '../domain/selectors.js';
 import { UsageError } from '../domain/usage-error.js';
 import type { Arguments } from './arguments.js';
-import { FLAGS } from './flags.js';
 import { SURVEY_FLAGS } from './trace-flags.js';
 
 export type Scope =
-  | { readonly type: 'release'; readonly target: Ref }
+  | { readonly type: 'release'; readonly target: Ref; readonly charts: readonly string[] }
   /** With neither `everywhere` nor `namespace`, it is that of the context. */
   | {
       readonly type: 'survey';
@@ -19,13 +19,17 @@ export type Scope =
   | {
       readonly type: 'preview';
       readonly file: string;
+      readonly charts: readonly string[];
+      readonly onlyChanged: boolean;
+      readonly pull: boolean;
       readonly namespace?: string;
       readonly selector?: LabelSelector;
     };
 
-export function scopeOf({ get, positionals: [operand] }: Arguments): Scope {
+export function scopeOf({ get, all, positionals: [operand] }: Arguments): Scope {
   const [namespace, selector] = [get(SURVEY_FLAGS.namespace), get(SURVEY_FLAGS.selector)];
-  const [file, chart] = [get(SURVEY_FLAGS.filename), get(FLAGS.chart)];
+  const [file, paths] = [get(SURVEY_FLAGS.filename), all(SURVEY_FLAGS.chart).filter(Boolean)];
+  const [onlyChanged, pull] = [get(SURVEY_FLAGS.changed), get(SURVEY_FLAGS.pull)];
   const given = {
     "a release's name": operand !== undefined,
     '--all-namespaces': get(SURVEY_FLAGS.allNamespaces),
@@ -41,16 +45,20 @@ export function scopeOf({ get, positionals: [operand] }: Arguments): Scope {
   exclude("a release's name", '--all-namespaces', '--selector', '--filename', '--uses');
   exclude('--all-namespaces', '--namespace', '--filename');
   exclude('--filename', '--uses');
-  if (chart !== undefined && !existsSync(chart)) throw new UsageError(`--chart: ${chart} does not exist`);
+  if (file === undefined && (onlyChanged || pull))
+    throw new UsageError(`--${pull ? 'pull' : 'changed'} needs --filename`);
+  const absent = paths.find((path) => !existsSync(path));
+  if (absent !== undefined) throw new UsageError(`--chart: ${absent} does not exist`);
+  const charts = paths.map((path) => resolve(path));
 
-  if (operand !== undefined) return { type: 'release', target: targetOf(operand, namespace) };
-  if (file !== undefined) return { type: 'preview', file, namespace, selector };
+  if (operand !== undefined) return { type: 'release', target: targetOf(operand, namespace), charts };
+  if (file !== undefined) return { type: 'preview', file, namespace, selector, charts, onlyChanged, pull };
   // A chart can look into any namespace, so the context's alone would call an object unused that is not.
   const isAboutObject = given['--uses'] || get(SURVEY_FLAGS.without) !== undefined;
   const everywhere = given['--all-namespaces'] || (isAboutObject && namespace === undefined);
   if (!everywhere && namespace === undefined && selector === undefined)
     throw new UsageError('trace needs NAMESPACE/NAME, or one of -A, -n, -l, -f, --uses and --without');
-  if (chart !== undefined) throw new UsageError('--chart needs NAMESPACE/NAME or --filename, and no survey');
+  if (charts.length > 0) throw new UsageError('--chart needs NAMESPACE/NAME or --filename');
   return { type: 'survey', everywhere, namespace, selector };
 }
 

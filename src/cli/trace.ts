@@ -1,185 +1,160 @@
-import { setMaxListeners } from 'node:events';
-import { resolve } from 'node:path';
-import { containerResources, tracesAtOnce } from '../app/concurrency.js';
-import { HELM_RELEASE, type Ref } from '../domain/refs.js';
-import { matchesLabels } from '../domain/selectors.js';
+import type { Environment } from '../app/cluster.js';
+import { LiveReads } from '../app/reads/live-reader.js';
+import { refTo, type KubeObject } from '../domain/objects.js';
+import { HELM_RELEASE, refId, type Ref } from '../domain/refs.js';
 import { UsageError } from '../domain/usage-error.js';
-import type { TraceReport } from '../report/model.js';
+import { loadRecall } from '../record/requests.js';
+import { markdownOf } from '../report/markdown.js';
+import type { ReleaseReport } from '../report/model.js';
+import { pausing } from '../report/pauses.js';
 import type { Screen } from '../report/screen.js';
-import { surveyText } from '../report/survey-text.js';
-import { exitCodeOf, worstFirst, type Survey } from '../report/survey.js';
+import { worstFirst } from '../report/standing.js';
+import { previewText, surveyText } from '../report/survey-text.js';
+import { exitCodeOf, warningOf, type Survey } from '../report/survey.js';
 import { textOf } from '../report/trace-text.js';
-import type { TraceOptions } from '../tracer/request.js';
-import { Scheduler } from '../tracer/worker/scheduler.js';
-import { removeAbandonedWorkspaces } from '../tracer/workspace.js';
-import { clusterOf, type Cluster, type Environment } from '../app/cluster.js';
-import { beforeInterrupt, tracerOf } from '../app/tracing.js';
+import { ClusterOverrides, type Override } from '../tracer/load/overrides.js';
 import type { Arguments, Flag } from './arguments.js';
 import { FLAGS } from './flags.js';
-import { readInputFile } from './input-file.js';
-import { resolveObject, type NamedObject } from './named-object.js';
-import { readReleaseFile } from './release-file.js';
-import { refuseMisfit } from './release-schema.js';
+import { chartFor, readLocalCharts } from './local-charts.js';
+import { resolveObject } from './named-object.js';
+import { readNamespacePauses } from './read-pauses.js';
 import { progressOn, screenOf } from './terminal.js';
+import { previewFile } from './trace-file.js';
 import { SURVEY_FLAGS } from './trace-flags.js';
-import { previewRelease, takesValuesFrom, traceRelease, type Traced, type Wishes } from './trace-one.js';
+import { traceRelease, valuesRefs, type Traced } from './trace-one.js';
 import { reportOf } from './trace-report.js';
 import { scopeOf, type Scope } from './trace-scope.js';
+import { startSession, type Session } from './trace-session.js';
 import { reportWithout } from './what-if-report.js';
 
-/** What the traces of one command share. */
-interface Session {
-  readonly cluster: Cluster;
-  readonly options: TraceOptions;
-  readonly used?: Ref;
-  readonly gone?: Ref;
-  /** Runs the traces, a few at a time, and shows how far they are. */
-  readonly each: <Item, Result>(
-    items: readonly Item[],
-    work: (item: Item, wishes: Wishes, options: TraceOptions) => Promise<Result>,
-  ) => Promise<Result[]>;
-}
-
 interface Output {
-  readonly reports: readonly TraceReport[];
-  readonly json?: TraceReport | Survey;
+  readonly survey: Survey;
   readonly text: (screen: Screen) => string;
 }
 
-/** `rendergate trace`: one pass over each release, with the user's own rights. Resolves to the exit code. */
+interface Command extends Session {
+  readonly env: Environment;
+  /** The objects of `--uses` and `--without`. */
+  readonly used?: Override;
+  readonly gone?: Override;
+  /** Adds to reports what their traces do not know. */
+  readonly finish: (reports: readonly ReleaseReport[]) => Promise<ReleaseReport[]>;
+}
+
+/** `rendergate trace`: traces each release once, with the user's own rights. Resolves to the exit code. */
 export async function trace(args: Arguments, env: Environment): Promise<number> {
   const scope = scopeOf(args);
   const progress = progressOn(process.stderr, env);
-  const session = await startSession(args, env, progress);
-  const { reports, json, text } = await outputOf(scope, session).finally(() => progress(''));
-  process.stdout.write(
-    args.get(FLAGS.output) === 'json'
-      ? `${JSON.stringify(json, null, 2)}\n`
-      : text(screenOf(process.stdout, env)),
-  );
-  return exitCodeOf(reports, args.get(SURVEY_FLAGS.failOn));
+  const command = await commandOf(args, env, await startSession(args, env, progress));
+  const { survey, text } = await outputOf(scope, command).finally(() => progress(''));
+  const writers = {
+    text: () => text(screenOf(process.stdout, env)),
+    json: () => `${JSON.stringify(scope.type === 'release' ? survey.releases[0] : survey, null, 2)}\n`,
+    markdown: () => markdownOf(survey),
+  };
+  process.stdout.write(writers[args.get(SURVEY_FLAGS.output)]());
+
+  const failOn = args.get(SURVEY_FLAGS.failOn);
+  // A release that a file may have nothing to do with fails its check only if the user asks for that.
+  const countsUntraced = scope.type !== 'preview' || failOn.includes('unknown');
+  const reports = [...survey.releases, ...(countsUntraced ? (survey.untraced ?? []) : [])];
+  const warning = warningOf(reports, failOn);
+  if (warning !== undefined) process.stderr.write(`rendergate: warning: ${warning}\n`);
+  return exitCodeOf(reports, failOn);
 }
 
-async function startSession(
-  args: Arguments,
-  env: Environment,
-  progress: (text: string) => void,
-): Promise<Session> {
-  const cluster = clusterOf(args, env);
-  const named = async (flag: Flag<Ref | undefined>): Promise<NamedObject | undefined> => {
+async function commandOf(args: Arguments, env: Environment, session: Session): Promise<Command> {
+  const { cluster } = session;
+  const named = async (flag: Flag<Ref | undefined>): Promise<Override | undefined> => {
     const typed = args.get(flag);
     return typed && resolveObject(cluster.api, flag.name, typed, args.get(SURVEY_FLAGS.namespace));
   };
   const [used, gone] = [await named(SURVEY_FLAGS.uses), await named(SURVEY_FLAGS.without)];
-  const chart = args.get(FLAGS.chart);
-  const abort = new AbortController();
-  // Every request and every run of every trace listens to it.
-  setMaxListeners(0, abort.signal);
-  const options = { ...tracerOf(cluster, args, env), observer: {}, signal: abort.signal };
-  const wishes = {
-    chart: chart && resolve(chart),
-    overrides: gone && [gone],
-    diff: args.get(SURVEY_FLAGS.diff),
-  };
-  const asked = args.get(FLAGS.traces);
-  const programs = asked ?? tracesAtOnce(containerResources());
-  // Half of a trace is spent waiting for the API server, and it is helm that needs the memory.
-  const scheduler = new Scheduler({ traces: asked ?? 2 * programs, programs });
-  await removeAbandonedWorkspaces();
-
-  const each: Session['each'] = async (items, work) => {
-    const observer = items.length === 1 ? { step: progress } : {};
-    let done = 0;
-    const traces = items.map((item) =>
-      scheduler.run({ key: item, cluster: '', urgency: 'now' }, async (turn) => {
-        abort.signal.throwIfAborted();
-        if (items.length > 1) progress(`traced ${done} of ${items.length} releases`);
-        return work(item, wishes, { ...options, observer, turn }).finally(() => done++);
-      }),
+  const finish: Command['finish'] = async (reports) => {
+    if (gone) return worstFirst(reports.map((report) => reportWithout(report, gone.ref)));
+    const real = reports.filter(({ preview }) => preview === undefined);
+    const own = args.get(FLAGS.controllerNamespace);
+    const paused = pausing(await readNamespacePauses(new LiveReads(cluster), real, own));
+    return worstFirst(
+      reports.map((each) => (each.preview ? each : paused({ ...HELM_RELEASE, ...each }, each))),
     );
-    // Each trace must have removed its folder before the process ends.
-    const ended = Promise.allSettled(traces);
-    beforeInterrupt(() => (abort.abort(), progress(''), ended));
-    await ended;
-    return Promise.all(traces);
   };
-  return { cluster, options, used: used?.ref, gone: gone?.ref, each };
+  return { ...session, env, used, gone, finish };
 }
 
-function outputOf(scope: Scope, session: Session): Promise<Output> {
+async function outputOf(scope: Scope, command: Command): Promise<Output> {
   switch (scope.type) {
     case 'release':
-      return oneRelease(scope.target, session);
+      return oneRelease(scope, command);
     case 'survey':
-      return survey(scope, session);
-    case 'preview':
-      return preview(scope, session);
+      return manyReleases(scope, command);
+    case 'preview': {
+      const found = await previewFile(scope, command, command.gone, command.env);
+      const survey = { ...found, releases: await command.finish(found.releases) };
+      return { survey, text: (screen) => previewText(survey, screen) };
+    }
   }
 }
 
-async function oneRelease(target: Ref, { options, gone, each }: Session): Promise<Output> {
-  const read = await options.ports.read((reader) => reader.get(target, 'full'));
+async function oneRelease(
+  { target, charts }: Extract<Scope, { type: 'release' }>,
+  command: Command,
+): Promise<Output> {
+  const { cluster, options, asked, gone, each, finish } = command;
+  const [read, recall] = await Promise.all([
+    options.ports.read((reader) => reader.get(target, 'full')),
+    loadRecall(cluster.api, [target.namespace ?? ''], target.name),
+  ]);
   if (read.state === 'unserved') throw new UsageError('the cluster does not serve HelmReleases');
   if (read.state === 'absent')
     throw new UsageError(`there is no HelmRelease ${target.namespace ?? ''}/${target.name}`);
-  const found =
+  const traced = async (release: KubeObject): Promise<ReleaseReport[]> => {
+    const chart = charts.length > 1 ? chartFor(await readLocalCharts(charts, command), release) : charts[0];
+    if (charts.length > 0 && chart === undefined) throw new UsageError("no --chart is the release's chart");
+    const memory = recall(target, release.metadata.uid);
+    const request = { ...asked, release, chart, memory, overrides: gone && new ClusterOverrides([gone]) };
+    return (await each([request], traceRelease)).map(({ report }) => report);
+  };
+  const releases = await finish(
     read.state === 'present'
-      ? (await each([read.object], traceRelease)).map(({ report }) => report)
-      : [reportOf(target, undefined, { conclusion: read, lookups: [] })];
-  const reports = found.map((report) => supposing(gone, report));
-  return { reports, json: reports[0], text: inFull(reports) };
+      ? await traced(read.object)
+      : [reportOf(target, undefined, { conclusion: read, lookups: [] })],
+  );
+  return {
+    survey: { version: 1, releases },
+    text: (screen) => releases.map((report) => textOf(report, screen)).join(''),
+  };
 }
 
-async function survey(
-  { everywhere, namespace, selector }: Extract<Scope, { type: 'survey' }>,
-  { cluster, options, used, gone, each }: Session,
+async function manyReleases(
+  { everywhere, namespace: given, selector }: Extract<Scope, { type: 'survey' }>,
+  { cluster, options, asked, used, gone, each, finish }: Command,
 ): Promise<Output> {
-  const selection = {
-    ...HELM_RELEASE,
-    namespace: everywhere ? undefined : (namespace ?? cluster.namespace),
-    selector,
-  };
-  const listing = await options.ports.read((reader) => reader.list(selection, 'full'));
+  const namespace = everywhere ? undefined : (given ?? cluster.namespace);
+  const [listing, recall] = await Promise.all([
+    options.ports.read((reader) => reader.list({ ...HELM_RELEASE, namespace, selector }, 'full')),
+    loadRecall(cluster.api, namespace === undefined ? undefined : [namespace]),
+  ]);
   if (listing.state === 'unserved') throw new UsageError('the cluster does not serve HelmReleases');
   if (listing.state === 'unknown') throw new UsageError(listing.message);
-  const all = await each(listing.items, traceRelease);
+  const overrides = gone && new ClusterOverrides([gone]);
+  const all = await each(listing.items, (release, own) => {
+    const memory = recall(refTo(HELM_RELEASE, release), release.metadata.uid);
+    return traceRelease({ ...asked, release, memory, overrides }, own);
+  });
 
   const concerns = ({ looksUp, owns }: Traced): boolean =>
-    (!used || looksUp(used)) && (!gone || looksUp(gone) || owns(gone));
-  const reportsOf = (traced: readonly Traced[]): TraceReport[] =>
-    worstFirst(traced.map(({ report }) => supposing(gone, report)));
-  const releases = reportsOf(all.filter(concerns));
-  const untraced = reportsOf(
+    (!used || looksUp(used.ref)) && (!gone || looksUp(gone.ref) || owns(gone.ref));
+  const reportsOf = (traced: readonly Traced[]): Promise<ReleaseReport[]> =>
+    finish(traced.map(({ report }) => report));
+  const releases = await reportsOf(all.filter(concerns));
+  const untraced = await reportsOf(
     all.filter((one) => !concerns(one) && ['waiting', 'unknown'].includes(one.report.state)),
   );
-  const object = used ?? gone;
+  const object = (used ?? gone)?.ref;
   const valuesFrom = listing.items
-    .filter((release) => object && takesValuesFrom(release, object))
+    .filter((release) => object && valuesRefs(release).some((ref) => refId(ref) === refId(object)))
     .map(({ metadata }) => ({ namespace: metadata.namespace, name: metadata.name }));
-  const json: Survey = { version: 1, releases, ...(object && { untraced, valuesFrom }) };
-  return { reports: [...releases, ...untraced], json, text: (screen) => surveyText(json, screen, object) };
-}
-
-async function preview(
-  { file, namespace, selector = {} }: Extract<Scope, { type: 'preview' }>,
-  { cluster, options, gone, each }: Session,
-): Promise<Output> {
-  const { bytes, name } = await readInputFile(file);
-  const proposals = readReleaseFile(bytes, name, { given: namespace, context: cluster.namespace }).filter(
-    ({ labels }) => matchesLabels(selector, labels),
-  );
-  if (proposals.length === 0) throw new UsageError(`${name}: holds no HelmRelease that --selector matches`);
-  for (const proposal of proposals) await refuseMisfit(proposal, options.ports, options.signal);
-  const releases = worstFirst(
-    (await each(proposals, previewRelease)).map((report) => supposing(gone, report)),
-  );
-  return { reports: releases, json: { version: 1, releases }, text: inFull(releases) };
-}
-
-function inFull(reports: readonly TraceReport[]): Output['text'] {
-  return (screen) => reports.map((report) => textOf(report, screen)).join('\n');
-}
-
-function supposing(gone: Ref | undefined, report: TraceReport): TraceReport {
-  return gone ? reportWithout(report, gone) : report;
+  const survey: Survey = { version: 1, releases, ...(object && { untraced, valuesFrom }) };
+  return { survey, text: (screen) => surveyText(survey, screen, object) };
 }

@@ -2,7 +2,7 @@
 import type { KubeObject } from '../domain/objects.js';
 import type { Ref } from '../domain/refs.js';
 import { describeHarm } from '../domain/trace/harms.js';
-import type { TraceReport } from '../report/model.js';
+import type { ReleaseReport, TraceReport } from '../report/model.js';
 import { standingOf } from '../report/standing.js';
 import { reportOf, type PassSummary } from './trace-report.js';
 
@@ -13,10 +13,14 @@ const ACTIONS = {
   install: { reason: 'WouldInstall', message: 'Flux would install the release' },
   upgrade: UPGRADE,
   reinstall: UPGRADE,
-  none: { reason: 'WouldNotUpgrade', message: 'Flux would not upgrade the release, so it would stay stale' },
+  none: {
+    reason: 'WouldNotUpgrade',
+    message:
+      'Flux would not upgrade the release; rendergate would force this plan if a gate traces the release',
+  },
 } as const;
 
-export function reportWithout(report: TraceReport, gone: Ref): TraceReport {
+export function reportWithout(report: ReleaseReport, gone: Ref): ReleaseReport {
   return { ...withoutCommands(report), without: gone };
 }
 
@@ -26,17 +30,18 @@ export function previewReportOf(
   live: KubeObject | undefined,
   { action, ...traced }: PassSummary & Preview,
 ): TraceReport {
-  // No gate stands between a file and Flux, so a hold is only a warning, and its remedy does not apply.
+  // A hold's remedy is left out: no gate stops Flux, and a plan that is only previewed cannot be approved.
   const report = { ...withoutCommands(reportOf(target, live, traced, describeHarm)), preview: { action } };
   const { state, holds } = report;
   if (state === 'satisfied') return { ...report, message: 'the file changes nothing that Flux has deployed' };
   if (state !== 'unsatisfied') return report;
   const { reason, message } = holds[0] ?? ACTIONS[action ?? 'upgrade'];
-  return { ...report, standing: standingOf({ state, reason }), reason, message };
+  const by = action === 'none' ? 'rendergate' : 'flux';
+  return { ...report, standing: standingOf({ state, reason }), reason, message, preview: { action, by } };
 }
 
 /** The id could be that of a real plan, and a command would act on the cluster as it is now. */
-function withoutCommands(report: TraceReport): TraceReport {
+function withoutCommands<Each extends ReleaseReport>(report: Each): Each {
   const none = {
     planId: undefined,
     command: undefined,

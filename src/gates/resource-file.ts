@@ -1,10 +1,9 @@
 /** Reads Kubernetes objects from YAML or JSON, as editors, PowerShell and kubectl save them. */
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
-import { isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, type Document } from 'yaml';
+import { isMap, isNode, isScalar, isSeq, parseAllDocuments, type Document } from 'yaml';
 import { arrayAt, field, parseJson, stringAt } from '../domain/json.js';
+import { TraceFailure } from '../domain/trace/failure.js';
 import { LIMITS } from './cluster-gate/limits.js';
-
-const MAX_FILE_BYTES = LIMITS.fileBytes;
 
 type FieldPath = readonly (string | number)[];
 
@@ -15,46 +14,64 @@ export interface FileResource {
   readonly complain: (path: FieldPath, cause: string) => string;
 }
 
-/** `interpret` makes a document's content of what the parser has read, or of its text. The error is as `complain`'s. */
+interface Reading {
+  readonly maxBytes: number;
+  /** Gives the documents of a text. `parse` reads them as standard YAML and words syntax errors, but is slow. */
+  readonly read: (text: string, parse: () => unknown[]) => unknown[];
+}
+
+/** A document starts at `---`, or at the directives before it. */
+const DOCUMENT_START = /^(?:%.*\n){0,4}---(?=\s|$)/gm;
+
+class BadSyntax extends Error {}
+
+/** Reads one document at a time, and looks for a line number only to report an error. The error is as `complain`'s. */
 export function readResourceFile(
   bytes: Uint8Array,
   fileName: string,
-  interpret: (parsed: unknown, text: string) => unknown,
+  interpret: (document: unknown) => unknown,
+  { maxBytes, read }: Reading = { maxBytes: LIMITS.fileBytes, read: (_, parse) => parse() },
 ): { resources: FileResource[] } | { error: string } {
-  if (bytes.length > MAX_FILE_BYTES) return { error: `${fileName}: is larger than ${MAX_FILE_BYTES} bytes` };
-  const lineCounter = new LineCounter();
-  const at = (offset: number, cause: string): string =>
-    `${fileName}:${lineCounter.linePos(offset).line}: ${cause.replace(/\p{Cc}+/gu, ' ')}`;
-  const resources: FileResource[] = [];
+  if (bytes.length > maxBytes) return { error: `${fileName}: is larger than ${maxBytes} bytes` };
   // Files that were joined keep their byte-order marks.
-  const text = withoutJsonComments(
+  const whole = withoutJsonComments(
     legacyHookDecode(bytes)
       .replace(/\r\n?/g, '\n')
       .replace(/^\ufeff/gm, ''),
   );
-  if (text.includes('\0')) return { error: `${fileName}: has a NUL byte; save it as UTF-8` };
-  for (const document of parseAllDocuments(text, { lineCounter, merge: true, prettyErrors: false })) {
-    const [syntax] = document.errors;
-    if (syntax) return { error: at(syntax.pos[0], pasteFault(text, syntax.pos[0]) ?? syntax.message) };
-    const [start, end] = document.range;
-    let whole: unknown;
+  if (whole.includes('\0')) return { error: `${fileName}: has a NUL byte; save it as UTF-8` };
+  const starts = [0, ...Array.from(whole.matchAll(DOCUMENT_START), ({ index }) => index)];
+  const resources: FileResource[] = [];
+  for (const [position, start] of starts.entries()) {
+    const text = whole.slice(start, starts[position + 1]);
+    const at = (offset: number, cause: string): string =>
+      `${fileName}:${whole.slice(0, start + offset).split('\n').length}: ${cause.replace(/\p{Cc}+/gu, ' ')}`;
+    const documents = (): Document.Parsed[] => parseAllDocuments(text, { merge: true, prettyErrors: false });
+    const contentOf = (document: Document.Parsed): unknown => {
+      const [error] = document.errors;
+      if (error) throw new BadSyntax(at(error.pos[0], pasteFault(text, error.pos[0]) ?? error.message));
+      return document.toJS();
+    };
     try {
-      // From the start of the line, as a whole document may be indented.
-      whole = interpret(document.toJS(), text.slice(text.lastIndexOf('\n', start) + 1, end));
+      for (const [index, document] of read(text, () => documents().map(contentOf)).entries())
+        for (const [prefix, content] of resourcesIn(interpret(document)))
+          resources.push({
+            content,
+            complain: (path, cause) => at(offsetOf(documents()[index], [...prefix, ...path]), cause),
+          });
     } catch (error) {
-      return { error: at(start, error instanceof ReferenceError ? error.message : 'is no plain data') };
+      if (error instanceof BadSyntax) return { error: error.message };
+      const isExplained = error instanceof ReferenceError || error instanceof TraceFailure;
+      const offset = /^[ \t]*[^#\s]/m.exec(text)?.index ?? 0;
+      return { error: at(offset, isExplained ? error.message : 'is no plain data') };
     }
-    for (const [prefix, content] of resourcesIn(whole))
-      resources.push({
-        content,
-        complain: (path, cause) => at(offsetOf(document, [...prefix, ...path]), cause),
-      });
   }
   return { resources };
 }
 
 /** YAML has no `//` or block comments, but editors allow them in JSON. Line breaks stay, to keep line numbers. */
 function withoutJsonComments(text: string): string {
+  if (!/^\s*[{[/]/.test(text)) return text;
   const bare = text.replace(/"(?:[^"\\]|\\.)*"?|\/\/.*|\/\*[^]*?(?:\*\/|$)/g, (token) =>
     token.startsWith('"') ? token : token.replace(/.+/g, ' '),
   );
@@ -69,7 +86,7 @@ function pasteFault(text: string, offset: number): string | undefined {
 }
 
 function resourcesIn(content: unknown): (readonly [FieldPath, unknown])[] {
-  if (content === null) return [];
+  if (content === null || content === undefined) return [];
   const kind = stringAt(content, 'kind');
   const isList = kind === 'List' || (kind?.endsWith('List') && Array.isArray(field(content, 'items')));
   if (!isList) return [[[], content]];
@@ -77,8 +94,8 @@ function resourcesIn(content: unknown): (readonly [FieldPath, unknown])[] {
 }
 
 /** Where the field is written or, if it is not, the nearest one around it. */
-function offsetOf(document: Document, path: FieldPath): number {
-  let node: unknown = document.contents;
+function offsetOf(document: Document | undefined, path: FieldPath): number {
+  let node: unknown = document?.contents;
   let place = node;
   for (const step of path) {
     const pair = isMap(node)

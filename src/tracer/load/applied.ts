@@ -1,17 +1,19 @@
 /** What applying a manifest makes of an object. It is worked out here because a dry run needs the right to write. */
 import { arrayAt, field, isRecord, parseJson, stringAt } from '../../domain/json.js';
 import { asText, contains } from '../../domain/paths.js';
+import type { Ref } from '../../domain/refs.js';
 
 /** The `fieldsV1` of those who apply the manifest and of all other writers, both at one place in the object. */
 type Owners = readonly [ours: readonly unknown[], theirs: readonly unknown[]];
 
 const FLUX = 'kustomize.toolkit.fluxcd.io/';
+const BUILT_IN = /^(v1|(\w+|.*\.k8s\.io)\/.*)$/;
 const APPLIERS = /^(kustomize-controller$|kubectl|before-first-apply$)/;
 /** The tool that applies a manifest adds these, so a manifest that lacks them does not remove them. */
 const ADDED = /^kustomize\.toolkit\.fluxcd\.io\/name(space)?$|\/last-applied-configuration$/;
 
 /** Fields that the manifest no longer has are removed. The status, defaults and other writers' fields stay. */
-export function appliedOver(live: unknown, manifest: unknown): unknown {
+export function appliedOver(live: unknown, manifest: unknown, { namespace, name }: Ref): unknown {
   const says = (object: unknown, key: string): string | undefined =>
     ['annotations', 'labels']
       .flatMap((part) => stringAt(object, 'metadata', part, FLUX + key) ?? [])[0]
@@ -20,11 +22,11 @@ export function appliedOver(live: unknown, manifest: unknown): unknown {
     says(object, 'reconcile') === 'disabled' || says(object, 'ssa') === 'ignore';
   if (isSkipped(manifest) || isSkipped(live) || (live && says(manifest, 'ssa') === 'ifnotpresent'))
     return live;
-  const given = asSent(manifest, live);
+  const given = asSent(manifest, live, { namespace, name });
   return merged(live ?? {}, given, ownersOf(live, given, says(manifest, 'ssa') === 'merge'));
 }
 
-function asSent(manifest: unknown, live: unknown): unknown {
+function asSent(manifest: unknown, live: unknown, identity: object): unknown {
   const withAdded = (part: string): object | undefined => {
     const added = entriesAt(live, 'metadata', part).filter(([key]) => ADDED.test(key));
     return mapOf([...added, ...entriesAt(manifest, 'metadata', part)]);
@@ -35,10 +37,7 @@ function asSent(manifest: unknown, live: unknown): unknown {
   return {
     ...mapOf(entriesAt(manifest)),
     ...{ apiVersion: field(live ?? manifest, 'apiVersion'), status: undefined },
-    metadata: {
-      ...mapOf(entriesAt(manifest, 'metadata').filter(([key]) => key === 'name' || key === 'namespace')),
-      ...{ labels: withAdded('labels'), annotations: withAdded('annotations') },
-    },
+    metadata: { ...identity, labels: withAdded('labels'), annotations: withAdded('annotations') },
     ...(field(manifest, 'kind') === 'Secret' && {
       type: field(manifest, 'type') ?? field(live, 'type') ?? 'Opaque',
       data: mapOf([...entriesAt(manifest, 'data'), ...encoded]),
@@ -55,10 +54,14 @@ function ownersOf(live: unknown, given: unknown, merges: boolean): Owners {
   const writers = arrayAt(live, 'metadata', 'managedFields').map((entry) => {
     const set = field(entry, 'fieldsV1');
     const data = mapOf([...entriesAt(set, 'f:data'), ...entriesAt(set, 'f:stringData')]);
+    // An update also comes to own the defaults, which the API server would fill in again.
+    const ownsDefaults =
+      stringAt(entry, 'operation') === 'Update' && BUILT_IN.test(stringAt(live, 'apiVersion') ?? '');
+    const owned = entriesAt(set).filter(([step]) => !ownsDefaults || step !== 'f:spec');
     return {
       entry,
       name: stringAt(entry, 'manager') ?? '',
-      set: { ...mapOf(entriesAt(set)), 'f:data': data },
+      set: { ...mapOf(owned), 'f:data': data },
     };
   });
   const flux = writers.filter(({ name }) => name === 'kustomize-controller');
@@ -94,7 +97,8 @@ function merged(live: unknown, given: unknown, [ours, theirs]: Owners): unknown 
     return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
   }
   const keyed = [...new Set(steps)].filter((step) => step.startsWith('k:'));
-  if (!Array.isArray(live) || keyed.length === 0) return given ?? live;
+  if (!Array.isArray(live)) return given ?? live;
+  if (keyed.length === 0) return given === undefined || (!isAtomic && contains(live, given)) ? live : given;
   const added = new Set(arrayAt(given));
   const kept = live.flatMap((item: unknown) => {
     const step = keyed.find((each) => contains(item, parseJson(each.slice(2)))) ?? '';

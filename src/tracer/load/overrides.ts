@@ -62,8 +62,8 @@ export class ClusterOverrides {
  * able to replace a release's storage or its kubeconfig.
  */
 export function withOverrides(ports: Ports, given?: ClusterOverrides | readonly Override[]): Ports {
-  if (given === undefined) return ports;
-  const overrides = given instanceof ClusterOverrides ? given : new ClusterOverrides(given);
+  const overrides = indexed(given);
+  if (overrides === undefined) return ports;
   const without = <T>(listing: Listing<T>, refOf: (item: T) => Ref): Listing<T> =>
     listing.state === 'present'
       ? { ...listing, items: listing.items.filter((item) => !overrides.isDeleted(refOf(item))) }
@@ -105,6 +105,7 @@ export async function readApplied(
   ports: Ports,
   signal: AbortSignal,
 ): Promise<{ readonly before: unknown; readonly after: unknown }> {
+  // No object equals null, so a deletion counts as a change without a read.
   if (manifest === undefined) return { before: null, after: undefined };
   const group = `/${ref.apiGroup === '' ? 'api' : 'apis'}/${stringAt(manifest, 'apiVersion') ?? ''}`;
   const within = ref.namespace === undefined ? '' : `/namespaces/${ref.namespace}`;
@@ -117,14 +118,14 @@ export async function readApplied(
   if (reply.status === 403) throw new TraceFailure('Forbidden', `${cannot}: forbidden${ruleToGrant(path)}`);
   if (reply.status !== 200 && reply.status !== 404)
     throw new TraceFailure('ApiError', `${cannot}: the API server answered ${reply.status}`);
-  return { before, after: appliedOver(before, manifest) };
+  return { before, after: appliedOver(before, manifest, ref) };
 }
 
 /** In the order in which the API server lists objects. */
 function overridden(kind: Kind, found: readonly unknown[], overrides: readonly Override[]): unknown[] {
   const items = new Map(found.map((item) => [refId(refIn(kind, item)), item]));
   for (const { ref, manifest } of overrides)
-    items.set(refId(ref), manifest && appliedOver(items.get(refId(ref)), manifest));
+    items.set(refId(ref), manifest && appliedOver(items.get(refId(ref)), manifest, ref));
   return distinct([...items], ([id]) => id).flatMap(([, item]) => item ?? []);
 }
 
@@ -145,4 +146,8 @@ async function bodyOf({ status, body }: Reply): Promise<unknown> {
 function replyOf(status: number, body: unknown): Reply {
   const headers = { 'content-type': 'application/json' };
   return { status, headers, body: Readable.from([Buffer.from(JSON.stringify(body))]) };
+}
+
+export function indexed(given?: ClusterOverrides | readonly Override[]): ClusterOverrides | undefined {
+  return given instanceof ClusterOverrides ? given : given && new ClusterOverrides(given);
 }

@@ -1,18 +1,28 @@
-import type { HelmSettings } from '../../domain/helm-settings.js';
 import { field, isRecord, stringAt } from '../../domain/json.js';
 import type { KubeObject } from '../../domain/objects.js';
-import { asText } from '../../domain/paths.js';
-import { HELM_RELEASE, refId, type Ref } from '../../domain/refs.js';
-import { readReferences } from '../../flux/attempted-release.js';
-import type { Ports } from '../ports.js';
+import { HELM_RELEASE, type Ref } from '../../domain/refs.js';
 
 /** A HelmRelease that has not been applied. */
 export interface Proposal {
   readonly ref: Ref;
   readonly spec: Readonly<Record<string, unknown>>;
-  /** By `refId`, the other objects that would be applied with it. */
-  readonly companions: ReadonlyMap<string, unknown>;
+  /** Fetches a chart that Flux does not have yet. Set only if the user has asked for that. */
+  readonly pull?: PullChart;
 }
+
+export interface ChartAddress {
+  /** Of a repository or, without `chart`, of the chart in an OCI registry. */
+  readonly url: string;
+  readonly chart?: string;
+  readonly version?: string;
+  /** The registry has no TLS. */
+  readonly insecure: boolean;
+}
+
+/** `digest` is that of the OCI manifest. */
+export type PullChart = (
+  address: ChartAddress,
+) => Promise<{ readonly path: string; readonly digest?: string }>;
 
 /** The HelmRelease just after it was applied, before Flux has seen it. */
 export function asApplied({ ref, spec }: Proposal, live: KubeObject | undefined): KubeObject {
@@ -29,28 +39,13 @@ export function asApplied({ ref, spec }: Proposal, live: KubeObject | undefined)
   };
 }
 
-/** The object of each `valuesFrom`: the file's own if it has one, and else the cluster's. */
-export async function referencesOf(
-  { companions }: Proposal,
-  settings: HelmSettings,
-  ports: Ports,
-): Promise<{ objects: unknown[]; notes: string[] }> {
-  const live = await readReferences(settings, ports);
-  const notes: string[] = [];
-  const objects = settings.valuesFrom.map(({ kind, name }, index) => {
-    const given = companions.get(refId({ apiGroup: '', kind, namespace: settings.origin.namespace, name }));
-    if (given === undefined) return live[index];
-    if (field(given, 'sops') === undefined) return kind === 'Secret' ? withStringData(given) : given;
-    notes.push(`the file's ${kind} ${name} is encrypted, so the values are those of the cluster's`);
-    return live[index];
-  });
-  return { objects, notes };
-}
-
-function withStringData(secret: unknown): unknown {
-  const [data, stringData] = [field(secret, 'data'), field(secret, 'stringData')];
-  const encoded = Object.entries(isRecord(stringData) ? stringData : {}).map(
-    ([key, value]) => [key, Buffer.from(asText(value)).toString('base64')] as const,
-  );
-  return { data: { ...(isRecord(data) && data), ...Object.fromEntries(encoded) } };
+/** The source that the spec of a HelmRelease, or of a HelmChart, names. */
+export function sourceRefOf(spec: unknown, namespace: string | undefined): Ref {
+  const named = field(spec, 'chartRef') ?? field(field(spec, 'chart', 'spec') ?? spec, 'sourceRef');
+  return {
+    apiGroup: 'source.toolkit.fluxcd.io',
+    kind: stringAt(named, 'kind') ?? 'HelmRepository',
+    namespace: stringAt(named, 'namespace') ?? namespace,
+    name: stringAt(named, 'name') ?? '',
+  };
 }

@@ -1,10 +1,9 @@
-/** The chart that Flux would use for a proposal. Only what source-controller has fetched can be had from the cluster. */
+/** The chart that Flux would use for a proposal. It comes from disk, from source-controller or, if the user asks, from its repository. */
 import { isDeepStrictEqual } from 'node:util';
 import type { HelmSettings } from '../../domain/helm-settings.js';
 import { arrayAt, field, numberAt, stringAt, stringsAt } from '../../domain/json.js';
 import { refTo, type KubeObject } from '../../domain/objects.js';
-import { contains } from '../../domain/paths.js';
-import { describeRef, refId, type Ref } from '../../domain/refs.js';
+import { describeRef, type Ref } from '../../domain/refs.js';
 import { oneLine } from '../../domain/text.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
 import { prepareChart } from './chart.js';
@@ -14,7 +13,7 @@ import { download } from './download.js';
 import { artifactOf, buildOf, sourceOf, type Artifact } from './source.js';
 import type { Ports } from '../ports.js';
 import { Workspace } from '../workspace.js';
-import type { Proposal } from './proposal.js';
+import { sourceRefOf, type ChartAddress, type Proposal } from './proposal.js';
 
 export interface ProposedChart {
   readonly path: string;
@@ -31,6 +30,11 @@ interface Fetched {
   readonly artifact: Artifact;
 }
 
+/** An object as it is, and as it would be with the file applied. Resolves to undefined if the file does not have it. */
+export type ReadApplied = (
+  ref: Ref,
+) => Promise<{ readonly before: unknown; readonly after: unknown } | undefined>;
+
 const SOURCES = 'source.toolkit.fluxcd.io';
 const HELM_CHART = { apiGroup: SOURCES, kind: 'HelmChart' };
 /** The fields of a source that say what it fetches. */
@@ -40,19 +44,14 @@ const ADDRESS = ['url', 'ref', 'endpoint', 'bucketName', 'chart', 'version', 'so
 export async function proposedChart(
   proposal: Proposal,
   settings: HelmSettings,
-  { hub: ports, inCluster, space }: ChartSources,
+  sources: ChartSources,
+  readApplied: ReadApplied,
   given: string | undefined,
   deployed: string | undefined,
 ): Promise<ProposedChart> {
-  const template = field(proposal.spec, 'chart', 'spec');
-  let [path, build]: (string | undefined)[] = [given];
-  if (path === undefined) {
-    const { ref, artifact } = await (template === undefined
-      ? fromSource(sourceOf(settings), proposal, ports)
-      : fromTemplate(template, proposal, ports));
-    [path, build] = [await download(artifact, inCluster, ports, space), buildOf(ref, artifact)];
-  }
-
+  const { space } = sources;
+  const { path, build, isBuilt } =
+    given === undefined ? await fetchChart(proposal, settings, sources, readApplied) : { path: given };
   // In a folder of its own, as the trace unpacks the chart again once it has the version.
   const {
     name,
@@ -63,9 +62,9 @@ export async function proposedChart(
   const bare = own.replace(/\+.*/, '');
   const isAsDeployed = given !== undefined && deployed?.startsWith(`${bare}+`) === true;
   const notes = [
-    given !== undefined &&
-      stringsAt(template, 'valuesFiles').length > 0 &&
-      'chart.spec.valuesFiles are not merged into --chart, which has its own values.yaml',
+    !isBuilt &&
+      stringsAt(proposal.spec, 'chart', 'spec', 'valuesFiles').length > 0 &&
+      "chart.spec.valuesFiles are ignored with --chart and --pull: the chart's own values.yaml is used",
     content.files.has('values.schema.json') &&
       "the values were not checked against the chart's values.schema.json",
   ].filter((note) => note !== false);
@@ -73,25 +72,90 @@ export async function proposedChart(
   return { path, name, version, content, subcharts: subcharts.names, notes };
 }
 
-async function fromSource(ref: Ref, proposal: Proposal, ports: Ports): Promise<Fetched> {
-  const source = await unedited(ref, proposal, ports);
-  const artifact = source && currentArtifact(source);
-  if (artifact) return { ref, artifact };
-  throw notFetched(
-    `the chart of ${describeRef(ref)}, which ${source ? 'is not Ready' : 'is not in the cluster'}`,
+/** `isBuilt`: source-controller has made the archive. `build` is what Flux adds to the chart's version. */
+async function fetchChart(
+  proposal: Proposal,
+  settings: HelmSettings,
+  { hub, inCluster, space }: ChartSources,
+  readApplied: ReadApplied,
+): Promise<{ path: string; build?: string; isBuilt?: boolean }> {
+  const template = field(proposal.spec, 'chart', 'spec');
+  const ref =
+    template === undefined ? sourceOf(settings) : sourceRefOf(proposal.spec, proposal.ref.namespace);
+  const { before, after } = (await readApplied(ref)) ?? {};
+  const edited = ADDRESS.find(
+    (key) => !isDeepStrictEqual(field(before, 'spec', key), field(after, 'spec', key)),
+  );
+  const found =
+    before !== undefined && edited !== undefined
+      ? `the chart of ${describeRef(ref)} with the file's spec.${edited}`
+      : await (template === undefined ? fromSource(ref, hub) : fromTemplate(template, ref, proposal, hub));
+  if (typeof found !== 'string') {
+    const { artifact } = found;
+    return {
+      path: await download(artifact, inCluster, hub, space),
+      build: buildOf(found.ref, artifact),
+      isBuilt: true,
+    };
+  }
+
+  const specOf = async (source: Ref): Promise<unknown> =>
+    field((await readApplied(source))?.after ?? (await read(source, hub)), 'spec');
+  const address = proposal.pull && (await addressOf(ref, template, specOf));
+  if (proposal.pull && address) {
+    const { path, digest } = await proposal.pull(address);
+    return { path, build: ref.kind === 'OCIRepository' ? digest?.slice(0, 12) : undefined };
+  }
+  const remedy = proposal.pull
+    ? '--pull needs a HelmRepository or an OCIRepository, so pass the chart as --chart'
+    : 'add --pull, or pass the chart as --chart';
+  throw new TraceFailure(
+    'ChartUnavailable',
+    `Flux has not fetched ${oneLine(found, 400)}; ${remedy}`,
+    'lasting',
   );
 }
 
-/** Flux makes a HelmChart of `spec.chart`. Any that asks for the same will do, as that of another release. */
-async function fromTemplate(template: unknown, proposal: Proposal, ports: Ports): Promise<Fetched> {
-  const [kind = '', name = '', namespace = proposal.ref.namespace] = ['kind', 'name', 'namespace'].map(
-    (key) => stringAt(template, 'sourceRef', key),
+/** `wanted` has the name and the version of a chart in a HelmRepository. */
+async function addressOf(
+  source: Ref,
+  wanted: unknown,
+  specOf: (source: Ref) => Promise<unknown>,
+): Promise<ChartAddress | undefined> {
+  const spec = await specOf(source);
+  if (source.kind === 'HelmChart' && wanted === undefined)
+    return addressOf(sourceRefOf(spec, source.namespace), spec ?? {}, specOf);
+  const [url = '', insecure] = [stringAt(spec, 'url'), field(spec, 'insecure') === true];
+  if (!/^(https?|oci):\/\//.test(url)) return undefined;
+  if (source.kind === 'HelmRepository')
+    return { url, insecure, chart: stringAt(wanted, 'chart'), version: stringAt(wanted, 'version') };
+  if (source.kind !== 'OCIRepository') return undefined;
+  // As in Flux, a digest wins over a range, and that over a tag.
+  const [digest, range, tag = 'latest'] = ['digest', 'semver', 'tag'].map((key) =>
+    stringAt(spec, 'ref', key),
   );
-  const repository = { apiGroup: SOURCES, kind, namespace, name };
-  if (proposal.companions.has(refId(repository))) await unedited(repository, proposal, ports);
+  if (digest === undefined && range !== undefined) return { url, insecure, version: range };
+  return { url: digest === undefined ? `${url}:${tag}` : `${url}@${digest}`, insecure };
+}
 
+/** This and `fromTemplate` resolve to a description of the chart if Flux does not have it. */
+async function fromSource(ref: Ref, ports: Ports): Promise<Fetched | string> {
+  const source = await read(ref, ports);
+  const artifact = source && currentArtifact(source);
+  if (artifact) return { ref, artifact };
+  return `the chart of ${describeRef(ref)}, which ${source ? 'is not Ready' : 'is not in the cluster'}`;
+}
+
+/** Flux makes a HelmChart of `spec.chart`. Any that asks for the same chart will do, even another release's. */
+async function fromTemplate(
+  template: unknown,
+  repository: Ref,
+  proposal: Proposal,
+  ports: Ports,
+): Promise<Fetched | string> {
+  const { namespace } = repository;
   const versionOf = (spec: unknown): string => stringAt(spec, 'version') ?? '*';
-  const addressOf = (spec: unknown): unknown[] => [
+  const chartOf = (spec: unknown): unknown[] => [
     ...[['chart'], ['sourceRef', 'kind'], ['sourceRef', 'name']].map((path) => stringAt(spec, ...path)),
     stringsAt(spec, 'valuesFiles'),
     stringAt(spec, 'reconcileStrategy') ?? 'ChartVersion',
@@ -99,7 +163,7 @@ async function fromTemplate(template: unknown, proposal: Proposal, ports: Ports)
   const fetchedBy = (chart: KubeObject): Fetched[] => {
     const artifact = currentArtifact(chart);
     const isWanted =
-      isDeepStrictEqual(addressOf(chart.spec), addressOf(template)) &&
+      isDeepStrictEqual(chartOf(chart.spec), chartOf(template)) &&
       [versionOf(chart.spec), artifact?.revision].includes(versionOf(template));
     return artifact && isWanted ? [{ ref: refTo(HELM_CHART, chart), artifact }] : [];
   };
@@ -113,19 +177,7 @@ async function fromTemplate(template: unknown, proposal: Proposal, ports: Ports)
   const [fetched] = all.state === 'present' ? all.items.flatMap(fetchedBy) : [];
   if (fetched) return fetched;
   const files = stringsAt(template, 'valuesFiles').length > 0 ? ' with these valuesFiles' : '';
-  throw notFetched(
-    `version ${versionOf(template)} of the chart ${stringAt(template, 'chart') ?? ''}${files} from ${describeRef(repository)}`,
-  );
-}
-
-/** The cluster's source, unless the file points it at something else. */
-async function unedited(ref: Ref, { companions }: Proposal, ports: Ports): Promise<KubeObject | undefined> {
-  const live = await read(ref, ports);
-  const edited = ADDRESS.find(
-    (key) => !contains(field(live, 'spec', key), field(companions.get(refId(ref)), 'spec', key)),
-  );
-  if (live && edited) throw notFetched(`the chart of ${describeRef(ref)} with the file's spec.${edited}`);
-  return live;
+  return `version ${versionOf(template)} of the chart ${stringAt(template, 'chart') ?? ''}${files} from ${describeRef(repository)}`;
 }
 
 async function read(ref: Ref, ports: Ports): Promise<KubeObject | undefined> {
@@ -142,9 +194,4 @@ function currentArtifact(source: KubeObject): Artifact | undefined {
     (condition) => field(condition, 'type') === 'Ready' && field(condition, 'status') === 'False',
   );
   return isBehind || hasFailed ? undefined : artifactOf(source);
-}
-
-function notFetched(what: string): TraceFailure {
-  const message = `Flux has not fetched ${oneLine(what, 400)}; get it with helm pull or git, and pass it as --chart`;
-  return new TraceFailure('ChartUnavailable', message, 'lasting');
 }

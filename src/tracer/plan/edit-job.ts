@@ -1,9 +1,10 @@
 /** What Flux would render if a proposal were applied. */
+import { basename } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { parseRelease } from '../../domain/helm-release.js';
 import { parseHelmSettings, type HelmSettings } from '../../domain/helm-settings.js';
 import { field, isRecord, parseJson, stringAt } from '../../domain/json.js';
-import { composeValues, helmReleaseOf } from '../../flux/attempted-release.js';
+import { composeValues, helmReleaseOf, readReferences } from '../../flux/attempted-release.js';
 import { changedFiles, changedValues } from '../../flux/chart-content.js';
 import { toJson } from '../../flux/go-yaml/read.js';
 import { integerAssignments } from '../../flux/integers.js';
@@ -12,8 +13,9 @@ import type { Renderable, StoredRelease } from '../../flux/stored-release.js';
 import { mergeValues } from '../../flux/values.js';
 import { secretValues } from '../diff/origins.js';
 import { localChart, otherChart } from '../load/deployed-chart.js';
-import { asApplied, referencesOf, type Proposal } from '../load/proposal.js';
-import { proposedChart } from '../load/proposed-chart.js';
+import { indexed, readApplied } from '../load/overrides.js';
+import { asApplied, type Proposal } from '../load/proposal.js';
+import { proposedChart, type ReadApplied } from '../load/proposed-chart.js';
 import type { Context } from '../request.js';
 import type { Setup } from '../upgrade/subject.js';
 import { waiting, type Assessment } from './assessment.js';
@@ -51,25 +53,42 @@ export async function editJobOf(
   state: Start,
   context: Context,
 ): Promise<(Setup & { readonly goal: Edit }) | Assessment> {
-  const { request, release, settings, sources, space } = context;
+  const { request, options, release, settings, sources, space } = context;
   const live = request.release ? parseRelease(request.release) : release;
   if (live.hasKubeConfig !== release.hasKubeConfig || !isDeepStrictEqual(live.remote, release.remote))
     return waiting('RemoteCluster', 'an edit of spec.kubeConfig is not previewed');
 
   const failed = state.type === 'failed' && !state.isRolledBack ? state.failed : undefined;
   const base = failed ? { ...(state.deployed ?? failed), revision: failed.revision } : state.deployed;
-  const references = await referencesOf(proposal, settings, sources.hub);
-  const values = composeValues(settings, references.objects);
-  const proposed = await proposedChart(proposal, settings, sources, request.chart, base?.chart.version);
+  const applied: ReadApplied = async (ref) => {
+    const [override] = indexed(request.overrides)?.matching(ref) ?? [];
+    return override?.manifest === undefined ? undefined : readApplied(override, options.ports, space.signal);
+  };
+  const references = await Promise.all(
+    (await readReferences(settings, sources.hub)).map(async (object, index) => {
+      const { kind = '', name = '' } = settings.valuesFrom[index] ?? {};
+      return (
+        (await applied({ apiGroup: '', kind, namespace: settings.origin.namespace, name }))?.after ?? object
+      );
+    }),
+  );
+  const values = composeValues(settings, references);
+  const proposed = await proposedChart(
+    proposal,
+    settings,
+    sources,
+    applied,
+    request.chart,
+    base?.chart.version,
+  );
   const notes = [
     ...(state.type === 'unmanaged'
       ? [`Flux would take over the Helm release ${state.deployed.name}, which it has not installed`]
       : []),
     ...(release.suspended ? ['spec.suspend: Flux does nothing until the release is resumed'] : []),
-    ...references.notes,
     ...proposed.notes,
   ];
-  const edit = { type: 'edit', secrets: secretValues(values, settings, references.objects), notes } as const;
+  const edit = { type: 'edit', secrets: secretValues(values, settings, references), notes } as const;
   const setupOf = async (start: Omit<Renderable, 'chart' | 'integers'>): Promise<Setup> => {
     const { name, version, path } = proposed;
     const rendered = {
@@ -98,7 +117,7 @@ export async function editJobOf(
       goal: { ...edit, action: 'install' },
     };
   }
-  const named = field(proposal.spec, 'chart', 'spec', 'chart');
+  const named = basename(stringAt(proposal.spec, 'chart', 'spec', 'chart') ?? '');
   if (request.chart !== undefined && proposed.name !== base.chart.name && named !== proposed.name)
     throw otherChart(base);
   const identity =
@@ -110,11 +129,13 @@ export async function editJobOf(
   const isTriggered =
     failed !== undefined ||
     state.type === 'unmanaged' ||
+    proposed.name !== base.chart.name ||
     !isDeepStrictEqual(
       triggersOf(proposed.version, values, settings),
       triggersOf(base.chart.version, base.values, before),
     );
   const isDeployedChart =
+    proposed.name === base.chart.name &&
     proposed.version === base.chart.version &&
     changedFiles(base.content, proposed.content).length === 0 &&
     !changedValues(base.content, proposed.content, proposed.subcharts);
@@ -149,7 +170,8 @@ function changedIdentity(
     return 'storage namespace';
   if (namespace !== base.namespace) return 'target namespace';
   if (name !== base.name) return 'release name';
-  return chart === base.chart.name ? undefined : "chart's name";
+  const isInPlace = stringAt(spec, 'upgrade', 'chartNameChangeStrategy') === 'InPlaceUpdate';
+  return chart === base.chart.name || isInPlace ? undefined : "chart's name";
 }
 
 /** `spec.install` in the place of `spec.upgrade`, with its own defaults. */
@@ -167,11 +189,12 @@ function installSettings(proposal: Proposal, settings: HelmSettings): HelmSettin
 }
 
 /** The namespaces that are absent now, and will be there by the time of the install. */
-function comingNamespaces({ spec, companions }: Proposal, { settings, cluster }: Context): Promise<string[]> {
+function comingNamespaces({ spec }: Proposal, { request, settings, cluster }: Context): Promise<string[]> {
   const target = helmReleaseOf(settings).namespace;
   const isCreated =
     field(spec, 'install', 'createNamespace') === true ||
-    [...companions.keys()].some((id) => id.startsWith('Namespace/') && id.endsWith(`/${target}`));
+    indexed(request.overrides)?.matching({ apiGroup: '', kind: 'Namespace', name: target })[0]?.manifest !==
+      undefined;
   // The HelmRelease cannot be applied before its own namespace is there.
   const coming = new Set([settings.origin.namespace, ...(isCreated ? [target] : [])]);
   return cluster.read((reader) =>

@@ -42,7 +42,10 @@ describe('`rendergate trace`', () => {
   test('prints this JSON, whose fields are permanent', async () => {
     await app.setInput({ value: 'hunter2' });
     const { namespace } = app;
-    const message = `a force would draw data.password of Secret/${namespace}/random anew, and trace.allow does not list Regenerate`;
+    const message = expect.stringMatching(
+      `^the upgrade would leave data.value of ConfigMap/${namespace}/output .*trace.allow`,
+    );
+    const command = expect.stringMatching(/^flux reconcile helmrelease app .*--force/);
     expect(await report(app)).toEqual({
       code: 1,
       version: 1,
@@ -50,6 +53,7 @@ describe('`rendergate trace`', () => {
       name: 'app',
       revision: 1,
       state: 'unsatisfied',
+      standing: 'held',
       reason: 'ChangeNotAllowed',
       message,
       lookups: [
@@ -81,10 +85,26 @@ describe('`rendergate trace`', () => {
       planId: expect.stringMatching(/^[0-9a-f]{12}$/),
       restarts: [],
       hooks: [],
-      holds: [{ reason: 'ChangeNotAllowed', message }],
+      holds: [
+        {
+          reason: 'ChangeNotAllowed',
+          message,
+          code: 'FallBack',
+          object: { apiGroup: '', kind: 'ConfigMap', namespace, name: 'output' },
+          paths: ['data.value'],
+        },
+        {
+          reason: 'ChangeNotAllowed',
+          message: expect.stringMatching(/^the upgrade would regenerate data.password of Secret/),
+          code: 'Regenerate',
+          object: { apiGroup: '', kind: 'Secret', namespace, name: 'random' },
+          paths: ['data.password'],
+        },
+      ],
       notes: [],
       dryRun: 'passed',
-      command: expect.stringMatching(/^flux reconcile helmrelease app .*--force/),
+      command,
+      force: command,
       approve: expect.stringMatching(/^kubectl .* annotate .* app .*rendergate.dev\/approve=[0-9a-f]{12}$/),
     });
   });

@@ -2,9 +2,10 @@ import { readdirSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { stringify } from 'yaml';
 import { CONFIG_MAP, object, SECRET, type Json, type Manifest } from '../../support/api.js';
+import { ChartRepository } from '../../support/chart-repository.js';
 import { bareRelease } from '../../support/cluster-gates.js';
 import { READ_ONLY } from '../../support/cluster.js';
-import { CRD, HELM_CHART, HELM_RELEASE } from '../../support/crds.js';
+import { CRD, customKind, HELM_CHART, HELM_RELEASE, installCrds } from '../../support/crds.js';
 import { configMap, INPUT, inlineChart, KEPT_PASSWORD, secret } from '../../support/inline-chart.js';
 import { output, tempDir, type ProcessOptions } from '../../support/processes.js';
 import { rendergate } from '../../support/rendergate.js';
@@ -69,13 +70,16 @@ describe('a survey', () => {
     });
     expect(stdout.split('\n').map((line) => line.split(/ {2,}/))).toEqual([
       ['RELEASE', 'STATE', 'LOOKUPS', 'HOLD', 'A FORCE WOULD'],
-      [held.id, 'stale', '0/1', 'FallBack', 'change Secret/copy'],
+      [held.id, 'held', '0/1', 'FallBack', 'change Secret/copy'],
       [stale.id, 'stale', '1/1', 'change ConfigMap/output'],
       [broken.id, 'unknown', '-', `ChartUnavailable: HelmChart/${broken.id} has no artifact`],
       ['default/unseen', 'waiting', '-', 'TargetBusy: the release is traced once it is Ready'],
       [fresh.id, 'in sync', '3/3'],
       [''],
-      ['5 releases: 2 stale (1 held), 1 unknown, 1 waiting, 1 in sync'],
+      ['Lookups that find nothing:'],
+      ['', `Secret/${held.namespace}/db: ${held.id}`],
+      [''],
+      ['5 releases: 1 held, 1 stale, 1 unknown, 1 waiting, 1 in sync'],
       [''],
     ]);
     expect({ code, stderr, left: readdirSync(TMPDIR) }).toEqual({ code: 2, stderr: '', left: [] });
@@ -92,10 +96,23 @@ describe('a survey', () => {
     expect(await trace(['-n', 'shared'])).toMatchObject({ code: 0, stdout: 'No HelmRelease matches.\n' });
   });
 
-  test('fails with --fail-on=stale only for a stale release', async () => {
-    const codeOf = async (fleets: string) =>
-      (await trace(['-A', '-l', `fleet in (${fleets})`, '--fail-on=stale'])).code;
-    expect([await codeOf('broken,unseen'), await codeOf('broken,stale')]).toEqual([0, 1]);
+  test('fails with --fail-on only for the states that it lists, and warns of what it could not trace', async () => {
+    const run = (fleets: string, list: string) =>
+      trace(['-A', '-l', `fleet in (${fleets})`, `--fail-on=${list}`]);
+    expect(await run('broken,unseen', 'stale')).toMatchObject({
+      code: 0,
+      stderr: expect.stringMatching(/^rendergate: warning: 1 of 2 releases could not be traced/),
+    });
+    expect(await run('broken,stale', 'stale')).toMatchObject({ code: 1 });
+    expect(await run('broken', 'stale,unknown')).toMatchObject({ code: 2, stderr: '' });
+  });
+
+  test('plans with --always-plan a force of a release that is in sync', async () => {
+    expect(await json([fresh.id, '--always-plan'])).toMatchObject({
+      code: 0,
+      state: 'satisfied',
+      dryRun: 'passed',
+    });
   });
 
   test('keeps with --uses who looks an object up, by name or in a list, and says who could not be asked', async () => {
@@ -207,10 +224,8 @@ describe('a preview', () => {
       'Chart.yaml': 'apiVersion: v2\nname: app\nversion: 2.0.0',
     });
     const plan = await preview([edited(app, { values: {} })], '--chart', chart);
-    expect(plan.holds.map(({ message }: Json) => message)).toEqual([
-      expect.stringMatching(
-        /^Flux would leave data.password of Secret.*copy empty or at a default.* \(FallBack\)$/,
-      ),
+    expect(plan.holds).toMatchObject([
+      { code: 'FallBack', object: { name: 'copy' }, paths: ['data.password'] },
     ]);
     expect(summarize(plan.changes)).toContain('Change Deployment/web spec.template.spec.containers[0].image');
   });
@@ -226,10 +241,10 @@ describe('a preview', () => {
       values: { secret: 'db', class: 'slow' },
     });
     const { holds } = await preview([edited(app, { values: { secret: 'typo', class: 'fast' } })]);
-    expect(holds.map(({ message }: Json) => message)).toEqual([
-      expect.stringMatching(/refuses StatefulSet.*storageClassName/),
-      expect.stringMatching(/draw data.key .*\(Regenerate\)$/),
-      expect.stringMatching(/not found: Secret.*typo.*\(FallBack\)$/),
+    expect(holds.map(({ code, message }: Json) => `${code}: ${message}`)).toEqual([
+      expect.stringMatching(/^WouldFail: .*storageClassName.*StatefulSet/),
+      expect.stringMatching(/^FallBack: .*Secret.*typo is not found/),
+      expect.stringMatching(/^Regenerate: .*data.key/),
     ]);
     const renamed = await preview([edited(app, { releaseName: 'other' })]);
     expect(renamed).toMatchObject({ reason: 'WouldUninstall', preview: { action: 'reinstall' } });
@@ -298,7 +313,7 @@ describe('a preview', () => {
     const release = (name: string, spec: Json) => ({
       apiVersion: HELM_RELEASE.apiVersion,
       kind: HELM_RELEASE.kind,
-      metadata: { name },
+      metadata: { name, labels: { many: '' } },
       spec: { interval: '1h', ...spec },
     });
     const chart = (version: string) => ({
@@ -316,7 +331,7 @@ describe('a preview', () => {
       release('moved', { chartRef: { kind: 'HelmChart', name: 'many-other' } }),
       object(HELM_CHART, 'many/many-other', { spec: { ...source.spec, version: '3.0.0' } }),
     );
-    expect(await json(['-f', '-', '-n', 'many', '--diff'], file)).toMatchObject({
+    expect(await json(['-f', '-', '-n', 'many', '--diff', '-l', 'many'], file)).toMatchObject({
       code: 2,
       releases: [
         { name: 'fetched', reason: 'WouldInstall', diff: expect.stringContaining('+  mode: filed') },
@@ -342,7 +357,7 @@ describe('a preview', () => {
     expect(code).toBe(2);
     expect(stderr + stdout).toMatch(
       crd.spec.versions[0].schema.openAPIV3Schema.properties
-        ? /^rendergate: stdin:\d+: spec.value: is no field of a HelmRelease/
+        ? /^rendergate: stdin:\d+: spec.value: is not a field of a HelmRelease/
         : /has not fetched/,
     );
   });
@@ -354,14 +369,21 @@ describe('a preview', () => {
       url: 'printf "https://%s@%s" .Values.token .Values.host',
       auth: 'printf "u:%s" .Values.token | b64enc',
     });
-    const app = await bed.install(template, { values: { token: 'old-token', host: 'one' } });
-    // The stand-in has no valuesFrom, so the spec takes it on only after the install.
+    const objects = [object(SECRET, 'values', values('old-token'))];
+    const app = await bed.install(template, { objects, spec: { valuesFrom }, values: { host: 'one' } });
     await bed.flux.detach(app.release);
-    await bed.api.apply(app.ref(SECRET, 'values', values('new-token')));
-    await bed.api.patch(app.release, { spec: { valuesFrom, values: { token: null } } });
-    const { metadata } = await bed.api.get(app.release);
-    await bed.api.patchStatus(app.release, { observedGeneration: metadata.generation });
-    const { diff } = await preview([edited(app, { valuesFrom, values: { host: 'two' } })], '--diff');
+    const { diff } = await preview(
+      [
+        {
+          ...edited(app, { values: { host: 'two' } }),
+          metadata: { ...app.ref(HELM_RELEASE, 'app').metadata, labels: { masked: '' } },
+        },
+        app.ref(SECRET, 'values', values('new-token')),
+      ],
+      '--diff',
+      '-l',
+      'masked',
+    );
     expect(changedLines(diff)).toEqual([
       '-  auth: (masked)',
       '-  url: https://(masked)@one',
@@ -372,6 +394,150 @@ describe('a preview', () => {
     expect(changedLines((await json([app.id, '--diff'])).diff)).toContain('+  url: https://(masked)@one');
     const { valuesFrom: named } = await json([`--uses=Secret/values`, '-n', app.namespace]);
     expect(idsOf(named)).toEqual([app.id]);
+  });
+});
+
+describe('a check of a pull request', () => {
+  const metadata = { labels: { pull: '' } };
+  const check = (documents: Json[], ...args: string[]) =>
+    json(['-f', '-', '-l', 'pull', ...args], {
+      input: documents.map((each) => stringify(each)).join('---\n'),
+    });
+  const filed = ({ id, release }: App, spec: Json = {}) =>
+    object(HELM_RELEASE, id, { metadata, spec: { ...release.spec, ...spec } });
+  const values = (mode: string) => ({ data: { 'values.yaml': `mode: ${mode}` } });
+  const MODE = configMap('settings', { mode: '.Values.mode' });
+  let reader: App, valued: App, broken: App;
+  beforeAll(async () => {
+    const spec = { valuesFrom: [{ kind: 'ConfigMap', name: 'values' }] };
+    [reader, valued, broken] = await Promise.all([
+      bed.install(INPUT + DB + configMap('output', { value: '$input.value | default "none"' }), {
+        ...{ input: { value: 'one', unused: 'x' }, objects: [db('hunter2')], metadata },
+      }),
+      bed.install(MODE, { objects: [object(CONFIG_MAP, 'values', values('old'))], spec, metadata }),
+      bed.install(INPUT + OUTPUT, { input: { value: 'one' }, metadata }),
+    ]);
+    await bed.flux.detach(broken.release);
+    await bed.api.delete(broken.ref(HELM_CHART, 'app'));
+  });
+
+  test('plans the releases that read the objects of a file, and says who would act, with the rights of a reader', async () => {
+    const { kubeconfig } = await bed.cluster.account('default/checker', READ_ONLY);
+    const file = [
+      reader.ref(CONFIG_MAP, 'input', { data: { unused: 'x' } }),
+      valued.ref(CONFIG_MAP, 'values', values('new')),
+    ];
+    const { code, releases, untraced } = await check(file, `--kubeconfig=${kubeconfig}`);
+    expect(releases).toMatchObject([
+      {
+        namespace: reader.namespace,
+        holds: [{ code: 'FallBack' }],
+        preview: { by: 'rendergate', changedInputs: [{ name: 'input' }] },
+      },
+      {
+        namespace: valued.namespace,
+        reason: 'WouldUpgrade',
+        changes: [{ fields: ['data.mode'] }],
+        preview: { by: 'flux' },
+      },
+    ]);
+    expect([code, idsOf(untraced)]).toEqual([1, [broken.id]]);
+  });
+
+  test('leaves out with --changed what the file does not affect, and does not judge what SOPS has encrypted', async () => {
+    const file = [
+      ...[reader, valued, broken].map((app) => filed(app)),
+      reader.ref(CONFIG_MAP, 'input', { data: { value: 'one', unused: 'x' } }),
+      valued.ref(CONFIG_MAP, 'values', values('old')),
+      reader.ref(SECRET, 'db', { data: { password: 'ENC[AES256_GCM,data:x]' }, sops: { version: '3.9.0' } }),
+    ];
+    expect(await check(file, '--changed')).toMatchObject({
+      code: 0,
+      releases: [],
+      notJudged: [{ name: 'db' }],
+    });
+    expect((await check(file)).code).toBe(2);
+  });
+
+  test('writes Markdown', async () => {
+    const input = stringify(reader.ref(CONFIG_MAP, 'input', { data: { value: 'two' } }));
+    const { code, stdout } = await trace(['-f', '-', '-l', 'pull', '--changed', '--diff', '-o', 'markdown'], {
+      input,
+    });
+    expect([code, stdout]).toEqual([
+      1,
+      expect.stringMatching(/^### rendergate: [^]*<details>[^]*\+ {2}value: two/),
+    ]);
+  });
+
+  test('gives each --chart to the releases of that chart, and follows chartNameChangeStrategy', async () => {
+    const chartOf = (name: string) =>
+      inlineChart(MODE + configMap(`from-${name}`), {
+        'Chart.yaml': `apiVersion: v2\nname: ${name}\nversion: 1.0.0`,
+      });
+    const renamed = (app: App, chart: string, upgrade?: Json) =>
+      filed(app, {
+        chartRef: undefined,
+        chart: { spec: { chart, sourceRef: { kind: 'GitRepository', name: 'git' } } },
+        upgrade,
+      });
+    const file = [
+      renamed(reader, './charts/one'),
+      renamed(valued, 'two', { chartNameChangeStrategy: 'InPlaceUpdate' }),
+    ];
+    const { releases, notes } = await check(
+      file,
+      ...['one', 'two', 'three'].map((name) => `--chart=${chartOf(name)}`),
+    );
+    expect(releases).toMatchObject([
+      { reason: 'WouldUninstall' },
+      { preview: { action: 'upgrade' }, changes: [{ action: 'Add', name: 'from-two' }] },
+    ]);
+    expect(notes).toEqual([expect.stringContaining('no release of the file uses --chart')]);
+  });
+
+  test("pulls only with --pull, from HTTP and OCI repositories, with the user's Helm credentials", async () => {
+    await installCrds(
+      bed.api,
+      ['Helm', 'OCI'].map((type) =>
+        customKind(HELM_CHART.apiVersion, `${type}Repository`, {
+          plural: `${type.toLowerCase()}repositories`,
+        }),
+      ),
+    );
+    const repository = await ChartRepository.start(inlineChart(MODE));
+    try {
+      const env = { HELM_CONFIG_HOME: tempDir(), HELM_CACHE_HOME: tempDir() };
+      const source = (kind: string, name: string, spec: Json) =>
+        object({ ...HELM_CHART, kind }, `default/${name}`, {
+          spec: { interval: '1h', insecure: true, ...spec },
+        });
+      const release = (name: string, spec: Json) =>
+        object(HELM_RELEASE, `default/${name}`, { metadata, spec: { interval: '1h', ...spec } });
+      const from = (name: string) => ({
+        chart: { spec: { chart: 'app', version: '1.x', sourceRef: { kind: 'HelmRepository', name } } },
+      });
+      const file = [
+        source('HelmRepository', 'http', { url: `http://${repository.host}/` }),
+        source('HelmRepository', 'oci', { type: 'oci', url: `oci://${repository.host}/charts` }),
+        source('OCIRepository', 'app', { url: `oci://${repository.host}/charts/app`, ref: { tag: '1.0.0' } }),
+        release('by-http', from('http')),
+        release('by-oci', from('oci')),
+        release('by-ref', { chartRef: { kind: 'OCIRepository', name: 'app' } }),
+      ];
+      const messages = async (...args: string[]) => {
+        const input = file.map((each) => stringify(each)).join('---\n');
+        const { releases } = await json(['-f', '-', '-l', 'pull', ...args], { input, env });
+        return releases.map(({ message }: Json) => message);
+      };
+      const all = (text: string) => Array(3).fill(expect.stringContaining(text));
+      expect([await messages(), repository.requests]).toEqual([all('add --pull'), 0]);
+      expect(await messages('--pull')).toEqual(all('cannot pull'));
+      repository.logIn(env.HELM_CONFIG_HOME);
+      expect(await messages('--pull')).toEqual(all('Flux would install'));
+    } finally {
+      repository.stop();
+    }
   });
 });
 

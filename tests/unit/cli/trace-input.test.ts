@@ -5,7 +5,7 @@ import { TRACE_FLAGS } from '../../../src/cli/flags.js';
 import { readReleaseFile } from '../../../src/cli/release-file.js';
 import { parseObjectName, SURVEY_FLAGS } from '../../../src/cli/trace-flags.js';
 import { scopeOf } from '../../../src/cli/trace-scope.js';
-import { kindId } from '../../../src/domain/refs.js';
+import { kindId, refId } from '../../../src/domain/refs.js';
 import { UsageError } from '../../../src/domain/usage-error.js';
 
 const RUNS = { seed: 13, numRuns: 300 };
@@ -35,6 +35,10 @@ describe('the arguments of `trace`', () => {
     ['-f x a/b', "a release's name and --filename exclude each other"],
     ['-f x -A', '--all-namespaces and --filename exclude each other'],
     ['-n a b/c', 'NAMESPACE/NAME and --namespace exclude each other'],
+    ['-A --changed', '--changed needs --filename'],
+    ['a/b --pull', '--pull needs --filename'],
+    ['-f x --chart . --chart absent', '--chart: absent does not exist'],
+    ['-A --fail-on=stale,', '--fail-on: expected'],
     ['-A --chart .', '--chart needs NAMESPACE/NAME or --filename'],
     ['-l a=b=c', '--selector: expected a label selector'],
     ['-n A', "--namespace: expected a namespace's name"],
@@ -77,25 +81,27 @@ spec:
     readReleaseFile(Buffer.from(text), 'f', { given, context: 'here' });
 
   test('has values as kubectl reads them', () => {
-    const [release] = read(`${RELEASE}  values: {a: yes, b: 0644, c: null, d: "no", e: 12:30}`);
+    const [release] = read(`${RELEASE}  values: {a: yes, b: 0644, c: null, d: "no", e: 12:30}`).releases;
     expect(release.spec.values).toEqual({ a: true, b: 420, c: null, d: 'no', e: '12:30' });
   });
 
   test('may have other objects, lists and empty documents, and be indented or in UTF-16', () => {
     const list = `kind: List\nitems:\n- ${RELEASE.replace('name: app', 'name: listed').replaceAll('\n', '\n  ')}`;
     const text = `# ours\n---\n${RELEASE.replace(/^(?=.)/gm, '  ')}---\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: v}}\n---\n${list}`;
-    const releases = read(Buffer.from(`\ufeff${text.replaceAll('\n', '\r\n')}`, 'utf16le'));
+    const { releases, objects } = read(Buffer.from(`\ufeff${text.replaceAll('\n', '\r\n')}`, 'utf16le'));
     expect(releases.map(({ ref }) => `${ref.namespace}/${ref.name}`)).toEqual(['here/app', 'here/listed']);
-    expect([...releases[0].companions.keys()]).toEqual(['ConfigMap/here/v']);
+    expect(objects.map(({ ref }) => refId(ref))).toEqual(['ConfigMap/here/v']);
   });
 
   test.each([
     ['', 'f: holds no HelmRelease'],
     [RELEASE.replace('kind: HelmRelease', 'kind: Helmrelease'), 'f:2: kind: must be HelmRelease'],
     [RELEASE.replace('/v2', '/v1'), 'f:1: apiVersion: must be helm.toolkit.fluxcd.io/v2'],
-    [`${RELEASE}values: {}`, 'f:7: values: is no known field'],
+    [`${RELEASE}values: {}`, 'f:7: values: is not a known field'],
     [`${RELEASE}  values: text`, 'f:7: spec.values: must be a map'],
     [`${RELEASE}  chart: {}`, 'f:5: spec: needs exactly one of chart and chartRef'],
+    [`${RELEASE}${RELEASE}`, 'f:7: Map keys must be unique'],
+    [`${RELEASE}---\na: 1\n---\nb: [\n`, 'f:11: '],
     [`${RELEASE}---\n${RELEASE}`, 'f:11: a second HelmRelease is named app'],
     [
       RELEASE.replace('name: app', 'name: app\n  namespace: other'),
@@ -103,6 +109,15 @@ spec:
     ],
   ])('is refused with its line (%#)', (text, message) => {
     expect(() => read(text, 'given')).toThrow(message);
+  });
+
+  test.each([
+    ['by its own fields', { data: { a: 'ENC[AES256_GCM,data:x]' }, sops: { version: '3.9.0' } }],
+    ['as a generated file', { data: { a: btoa('token: ENC[AES256_GCM,data:x]') } }],
+    ['as `flux build` prints it', { data: { a: btoa('**SOPS**') } }],
+  ])('sets apart a Secret that SOPS has encrypted, %s', (_, fields) => {
+    const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'db' }, ...fields };
+    expect(read(JSON.stringify(secret))).toMatchObject({ objects: [], encrypted: [{ name: 'db' }] });
   });
 
   test('is read or refused in one line, however it is damaged', () => {
@@ -113,7 +128,7 @@ spec:
         fc.stringMatching(/^[-:&*![{\n "a1]{0,4}$/),
         (at, cut, insert) => {
           try {
-            return read(RELEASE.slice(0, at) + insert + RELEASE.slice(at + cut)).length === 1;
+            return read(RELEASE.slice(0, at) + insert + RELEASE.slice(at + cut)).releases.length <= 1;
           } catch (error) {
             return error instanceof UsageError && /^f(:\d+)?: .+$/.test(error.message);
           }

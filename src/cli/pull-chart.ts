@@ -1,0 +1,69 @@
+/** `--pull`. Unlike a render, this helm runs with the user's environment, and so with their Helm credentials. */
+import { execFile } from 'node:child_process';
+import { mkdir, readdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import type { Environment } from '../app/cluster.js';
+import { arrayAt, parseJson, stringAt } from '../domain/json.js';
+import { oneLine } from '../domain/text.js';
+import { TraceFailure } from '../domain/trace/failure.js';
+import type { ChartAddress, PullChart } from '../tracer/load/proposal.js';
+import type { Workspace } from '../tracer/workspace.js';
+
+const TIMEOUT_SECONDS = 120;
+
+/** Pulls each chart once, however many releases need it. */
+export function chartPuller(space: Workspace, env: Environment): PullChart {
+  const pulls = new Map<string, ReturnType<PullChart>>();
+  return (address) => {
+    const key = JSON.stringify(address);
+    const pulled = pulls.get(key) ?? pull(address, space, env);
+    pulls.set(key, pulled);
+    return pulled;
+  };
+}
+
+async function pull(
+  { url, chart, version, insecure }: ChartAddress,
+  space: Workspace,
+  env: Environment,
+): ReturnType<PullChart> {
+  const [folder, cache] = [space.path(space.unique('pulled')), space.path(space.unique('cache'))];
+  const helm = (...args: string[]): Promise<{ stdout: string; stderr: string }> =>
+    promisify(execFile)('helm', args, {
+      env: { ...env, HELM_REPOSITORY_CACHE: cache, HELM_CONTENT_CACHE: cache },
+      ...{ signal: space.signal, timeout: TIMEOUT_SECONDS * 1000, killSignal: 'SIGKILL' },
+    });
+  const bare = (text = ''): string => text.replace(/\/+$/, '');
+
+  // Helm uses the credentials of `helm repo add` only if it is given the repository's name, and not its URL.
+  const reference = async (): Promise<string[]> => {
+    if (url.startsWith('oci://'))
+      return [...(insecure ? ['--plain-http'] : []), '--', chart ? `${bare(url)}/${chart}` : url];
+    const { stdout } = await helm('repo', 'list', '--output=json').catch(() => ({ stdout: '' }));
+    const added = arrayAt(parseJson(stdout)).find((each) => bare(stringAt(each, 'url')) === bare(url));
+    const name = stringAt(added, 'name');
+    if (name === undefined) return [`--repo=${url}`, '--', chart ?? ''];
+    await helm('repo', 'update', '--', name);
+    return ['--', `${name}/${chart ?? ''}`];
+  };
+
+  await mkdir(folder);
+  try {
+    const flags = [`--destination=${folder}`, ...(version === undefined ? [] : [`--version=${version}`])];
+    const { stdout, stderr } = await helm('pull', ...flags, ...(await reference()));
+    const [file = ''] = await readdir(folder);
+    return { path: join(folder, file), digest: /^Digest: \w+:(\w+)/m.exec(stdout + stderr)?.[1] };
+  } catch (error) {
+    const what = `cannot pull ${[chart, version, 'from', url].filter(Boolean).join(' ')}: ${causeOf(error)}`;
+    // A URL may have a password or a token in it.
+    const message = what.replace(/(?<=:\/\/)[^\s/]*@/g, '').replace(/(:\/\/[^\s?]*)\?[^\s"]*/g, '$1');
+    throw new TraceFailure('ChartUnavailable', oneLine(message, 600), 'lasting');
+  }
+}
+
+function causeOf(error: unknown): string {
+  if (stringAt(error, 'code') === 'ENOENT') return 'helm is not on PATH';
+  if (stringAt(error, 'signal') !== undefined) return `helm did not finish within ${TIMEOUT_SECONDS} s`;
+  return /^Error: (.*)/m.exec(stringAt(error, 'stderr') ?? '')?.[1] ?? 'helm failed';
+}
