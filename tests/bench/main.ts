@@ -3,6 +3,7 @@ import { availableParallelism, cpus, totalmem, type } from 'node:os';
 import { output } from '../support/processes.js';
 import { buckets, scale, selectors } from './fleet.js';
 import { idle } from './idle.js';
+import { list } from './long-list.js';
 import { memory } from './memory.js';
 import { reaction } from './reaction.js';
 import { duration, number, table, type Row } from './report.js';
@@ -10,11 +11,12 @@ import { Site } from './site.js';
 import { soak } from './soak.js';
 import { spokes } from './spokes.js';
 import { survey } from './survey.js';
+import { command } from './trace-command.js';
 import { trace } from './trace.js';
 import { fleet } from './traced-fleet.js';
 
 const SECTIONS = new Map(
-  Object.entries({ reaction, idle, memory, soak, scale, selectors, buckets, trace, fleet, spokes, survey }),
+  Object.entries({ reaction, idle, memory, soak, scale, selectors, buckets, trace, fleet, list, command, spokes, survey }),
 );
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : [...SECTIONS.keys()];

@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { BackupStory } from '../support/backup-story.js';
-import { clusterGateCrd } from '../support/cluster-gates.js';
+import { clusterGateCrd, releaseTraceCrd } from '../support/cluster-gates.js';
 import { Cluster, type ClusterOptions } from '../support/cluster.js';
 import { BACKUP_KINDS, FLUX_KINDS, installCrds } from '../support/crds.js';
 import { eventually, Hopeless, sleep } from '../support/eventually.js';
@@ -31,7 +31,7 @@ export class Site {
 
   static async start(options?: ClusterOptions): Promise<Site> {
     const cluster = await Cluster.start(options);
-    await installCrds(cluster.api, [...FLUX_KINDS, ...BACKUP_KINDS, clusterGateCrd()]);
+    await installCrds(cluster.api, [...FLUX_KINDS, ...BACKUP_KINDS, clusterGateCrd(), releaseTraceCrd()]);
     const site = new Site(cluster, await InstantFlux.start(cluster.api));
     site.parts.push(cluster, site.flux);
     Site.open.push(site);

@@ -90,14 +90,19 @@ export async function fleet(): Promise<Row[]> {
   await sleep(REST_MS);
   const [rested, rss] = [(await renders()) - beforeRest, await peakRss(controller)];
 
+  await controller.stop();
+  controller = start();
+  await untilSatisfied(controller, MANY);
+  const [restart, rerendered] = [processorMs(controller) / MANY, (await renders()) ?? 0];
+
   const reaction = median(idle);
   return [
     { measure: 'The unit: processor time of one `helm template`', figure: duration(unit) },
     {
       measure: 'A changed input to its force, p50',
-      target: '15 units',
+      target: '5 units',
       figure: `${duration(reaction)}, ${units(reaction)}`,
-      met: reaction <= 15 * unit,
+      met: reaction <= 5 * unit,
     },
     {
       measure: 'Processor time at start-up, for each of 60 releases',
@@ -118,13 +123,19 @@ export async function fleet(): Promise<Row[]> {
       met: Math.max(few.ms, many.ms) <= 6000,
     },
     {
-      measure: 'A changed input while 1,000 are passed over, p50',
+      measure: 'A changed input while 1,000 are traced, p50',
       target: '3 times idle',
       figure: `${duration(median(busy))}, ${number(median(busy) / reaction, 1)} times`,
       met: median(busy) <= 3 * reaction,
     },
     { measure: 'Renders of 1,000 releases at rest', target: '0', figure: number(rested), met: rested === 0 },
-    { measure: 'Peak RSS with 1,000 releases', target: '256 MiB', figure: mib(rss), met: rss <= 256 },
+    {
+      measure: 'A restart with 1,000 unchanged releases: renders; processor time for each',
+      target: '0; 0.2 units',
+      figure: `${number(rerendered)}; ${number(restart / unit, 2)} units`,
+      met: rerendered === 0 && restart <= 0.2 * unit,
+    },
+    { measure: 'Peak RSS with 1,000 releases', target: '160 MiB', figure: mib(rss), met: rss <= 160 },
   ];
 }
 
