@@ -11,6 +11,7 @@ import type { Finding } from '../domain/trace/finding.js';
 import { LIMITS } from '../domain/trace/limits.js';
 import { releaseStateOf } from '../flux/release-state.js';
 import { showDiff, type Diff } from './diff/show-diff.js';
+import { lossesToRemember } from './harms/fall-back.js';
 import type { Baseline, Inputs } from './inputs/inputs.js';
 import { parseMemory, recalledBaseline, type Outline } from './inputs/memory.js';
 import { withOverrides } from './load/overrides.js';
@@ -109,6 +110,8 @@ async function steps(
     const isStale = conclusion.state === 'stale';
     return {
       ...{ ...assessment, inputs },
+      decisions:
+        conclusion.state === 'fresh' ? await lossesToRemember(subject, inputs) : assessment.decisions,
       outline: isStale ? upgrade && outlineOf(conclusion, upgrade.renders, subject) : undefined,
       deviation: request.forced && (await checkForce(request.forced, job.rendered, subject, inputs)),
       diff: isStale && request.diff ? await showDiff(assessment, state, context) : undefined,

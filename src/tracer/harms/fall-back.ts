@@ -4,14 +4,17 @@ import { listFew } from '../../domain/first-few.js';
 import { groupBy } from '../../domain/group-by.js';
 import { formatPath, valueAt, type Path } from '../../domain/paths.js';
 import { refId, sameKind, SECRET, type Ref } from '../../domain/refs.js';
+import { unlessPassing } from '../../domain/trace/failure.js';
 import type { Harm } from '../../domain/trace/harms.js';
 import { describeQuery, queryId } from '../../domain/trace/query.js';
+import { zoneOfAnotherDay } from '../compare/chance.js';
 import { compare } from '../compare/differences.js';
-import type { Baseline, Found } from '../inputs/inputs.js';
+import type { Baseline, Found, Inputs } from '../inputs/inputs.js';
 import { describeLoss, idOfMember, lossesOf, newMembers, undoing, type Loss } from '../inputs/losses.js';
 import type { Overrides } from '../render/answers.js';
 import { bodyOf, type ManifestObject, type Render } from '../render/manifest.js';
 import { running } from '../upgrade/settings.js';
+import type { Subject } from '../upgrade/subject.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import { cameLate, dueWrites, unexplained, type Write } from './no-baseline.js';
 
@@ -70,6 +73,32 @@ export async function judgeLosses(
   };
 }
 
+/**
+ * A release stays in sync after a loss that only a hook, or a branch that only an upgrade takes, depends on. Such a
+ * loss must be remembered for the next force. Resolves to undefined if there is none.
+ */
+export async function lossesToRemember(subject: Subject, inputs: Inputs): Promise<Baseline['decisions']> {
+  const { baseline, stored, vocabulary, release, render } = subject;
+  const mayHide = stored.hooks.length > 0 || vocabulary.names('IsUpgrade') || vocabulary.names('IsInstall');
+  const all = baseline && mayHide ? lossesOf(baseline.inputs, inputs) : [];
+  const losses = all.filter(({ type }) => type === 'object' || type === 'value');
+  const decisions = Object.fromEntries(losses.map(({ id }) => [id, true]));
+  const isKnown = losses.every(({ old }) => old?.content !== undefined);
+  if (losses.length === 0) return undefined;
+  if (!isKnown && losses.some(({ id }) => baseline?.decisions?.[id])) return decisions;
+
+  // Without the old content, the stored hooks have to show what it gave.
+  const mode = isKnown ? { upgradeTo: release.revision + 1 } : release.mode;
+  const [other, ...renders] =
+    (await Promise.all([
+      isKnown ? render({ mode, overrides: undoing(losses) }) : stored,
+      render({ mode }),
+      render({ mode, zone: zoneOfAnotherDay(Date.now()) }),
+    ]).catch(unlessPassing)) ?? [];
+  const writes = other ? await differences(other, renders, subject) : [];
+  return writes.some(({ next }) => next && (isKnown || 'events' in next)) ? decisions : undefined;
+}
+
 /** Those of the losses that change the upgrade, and where they do. */
 async function thoseThatMatter(
   losses: readonly Loss[],
@@ -98,17 +127,17 @@ async function thoseThatMatter(
 /** Where the upgrade differs from the one that these answers would give. */
 async function differencesWith(overrides: Overrides, upgrade: Upgrade): Promise<Write[]> {
   const other = await upgrade.whatIf(overrides);
-  if (other === undefined) return dueWrites(upgrade);
-  const written = ({ objects, hooks }: Render): ManifestObject[] => [
-    ...objects,
-    ...running(hooks, upgrade.subject),
-  ];
-  return (await compare(written(other), upgrade.renders.map(written))).flatMap(
-    ({ ref, stored, renders: [next], paths }) => {
-      // An upgrade that recreates the lost object is a repair of it.
-      const isRepair = overrides instanceof Map && overrides.has(refId(ref));
-      return isRepair || (stored && next && paths.length === 0) ? [] : { ref, next, paths };
-    },
+  const writes = other ? await differences(other, upgrade.renders, upgrade.subject) : dueWrites(upgrade);
+  // An upgrade that recreates the lost object is a repair of it.
+  return writes.filter(({ ref }) => !(overrides instanceof Map && overrides.has(refId(ref))));
+}
+
+/** Where objects and hooks that run differ, beyond what varies between `renders`. */
+async function differences(other: Render, renders: readonly Render[], subject: Subject): Promise<Write[]> {
+  const written = ({ objects, hooks }: Render): ManifestObject[] => [...objects, ...running(hooks, subject)];
+  return (await compare(written(other), renders.map(written))).flatMap(
+    ({ ref, stored, renders: [next], paths }) =>
+      stored && next && paths.length === 0 ? [] : { ref, next, paths },
   );
 }
 

@@ -44,7 +44,7 @@ export class Baselines {
     const inputs = withoutContent(whole);
     // A release that has failed on these very inputs is as close to them as it will get.
     const isInSync =
-      conclusion.state === 'fresh' ||
+      (conclusion.state === 'fresh' && decisions === undefined) ||
       (conclusion.state === 'waiting' && ['ReleaseFailed', 'InputMissing'].includes(conclusion.reason));
     this.#baseline = isInSync
       ? { inputs }

@@ -1,6 +1,7 @@
-import { expect, test } from '@jest/globals';
+import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { parseRelease } from '../../../../src/domain/helm-release.js';
+import { lossesToRemember } from '../../../../src/tracer/harms/fall-back.js';
 import { bounded, parseMemory } from '../../../../src/tracer/inputs/memory.js';
 import { oldContent } from '../../../../src/tracer/worker/baselines.js';
 import { History } from '../../../../src/tracer/worker/history.js';
@@ -31,6 +32,7 @@ function process(world: World, stored?: unknown, content = oldContent()) {
     const traced = await world.trace(subject);
     const whole: Json = {
       ...traced,
+      ...(traced.state === 'fresh' && { decisions: await lossesToRemember(subject, traced.inputs) }),
       basis: '',
       dependencies: [],
       objects: [],
@@ -82,6 +84,48 @@ test('the cause, a hold and the start of a wait survive a restart, and no value 
     causes: before.conclusion.causes,
   });
   expect(JSON.stringify(history.memory)).not.toMatch(/hunter2|aHVudGVyMg/);
+});
+
+describe.each<[string, (password: string, isUpgrade: boolean) => Json]>([
+  [
+    'a hook',
+    (password) => configMap('hook', { password }, { annotations: { 'helm.sh/hook': 'pre-upgrade' } }),
+  ],
+  [
+    'a branch that only an upgrade takes',
+    (password, IsUpgrade) => configMap('later', IsUpgrade ? { password } : {}),
+  ],
+])('a loss that shows only in %s', (what, object) => {
+  const chart: Chart = ({ data, isUpgrade: IsUpgrade }) => [
+    object(data('Secret', 'db').password ?? 'changeme', IsUpgrade),
+    configMap('output', data('ConfigMap', 'input')),
+  ];
+  const whens = ['never', 'after the loss', ...(what === 'a hook' ? ['before the loss'] : [])];
+
+  test.each(whens)('holds the next force, with a restart %s', async (when) => {
+    const world = await World.install(chart, [DB]);
+    let running = process(world);
+    await running.trace();
+    if (when === 'before the loss') running = running.restart();
+    world.delete(DB);
+    expect((await running.trace()).state).toBe('fresh');
+    if (when === 'after the loss') running = running.restart();
+    await running.trace();
+    world.put(configMap('input', { value: 'one' }));
+    expect((await running.trace()).holds).toContainEqual(
+      expect.stringMatching(/^FallBack: .*Secret\/db is missing/),
+    );
+  });
+
+  test('is forgotten if it changes nothing there either', async () => {
+    const world = await World.install(chart, [DB]);
+    const first = process(world);
+    await first.trace();
+    world.put(secret('db', { password: 'hunter2' }));
+    await first.trace();
+    world.put(configMap('input', { value: 'one' }));
+    expect((await first.restart().trace()).holds).toEqual([]);
+  });
 });
 
 test('the baseline of another revision is none', async () => {
