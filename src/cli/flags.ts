@@ -166,12 +166,6 @@ export const FLAGS = {
     '',
     "the controller's namespace, where a pause stops every force; by default the pod's or the context's",
   ),
-  chart: flag(
-    'chart',
-    text('PATH'),
-    '',
-    "a chart's folder or archive, to use instead of the source's artifact",
-  ),
   burst: flag(
     'force-burst',
     count,
@@ -274,8 +268,6 @@ export const CHECK_FLAGS: readonly Flag<unknown>[] = [
 ];
 
 export const TRACE_FLAGS: readonly Flag<unknown>[] = [
-  FLAGS.chart,
-  FLAGS.output,
   ...CONNECTION_FLAGS,
   FLAGS.remoteClusters,
   FLAGS.defaultServiceAccount,
