@@ -4,8 +4,6 @@ import type { State } from '../domain/verdicts.js';
 import type { ReleaseReport } from './model.js';
 import { isHeld } from './standing.js';
 
-export { worstFirst } from './standing.js';
-
 /** `-o json` prints it as it is, so it is public. */
 export interface Survey {
   readonly version: 1;
@@ -36,8 +34,8 @@ export function parseFailOn(text: string): FailOn[] | undefined {
   return words.every((word) => word !== undefined) ? words : undefined;
 }
 
-export function exitCodeOf(reports: readonly ReleaseReport[], failOn: FailOn | readonly FailOn[]): number {
-  const failing = reports.filter((report) => fails(report, [failOn].flat()));
+export function exitCodeOf(reports: readonly ReleaseReport[], failOn: readonly FailOn[]): number {
+  const failing = reports.filter((report) => fails(report, failOn));
   return failing.reduce((code, { state }) => Math.max(code, EXIT_CODES[state]), 0);
 }
 

@@ -166,7 +166,11 @@ async function raceUpgrade(): Promise<void> {
   const group = await new TracedGroup({ api: cluster.api, cluster, flux }, 'race').install({ template });
   await gateReaches(cluster.api, group.gate, 'Satisfied');
   // An increase needs a scrape from before it.
-  await prometheus.labelsOnceGiven('rendergate_plan_mismatches_total{gate="race"}');
+  await eventually(async () =>
+    expect(await prometheus.labelsOnceGiven('rendergate_plan_mismatches_total{gate="race"}')).toContain(
+      'gate',
+    ),
+  );
   const upgrade = await flux.pauseBeforeUpgrade(group.releases[0]);
   await group.setInput({ value: 'second' });
   await upgrade.forced();

@@ -25,6 +25,8 @@ interface Scenario {
   alert: string;
   labels?: string;
   severity?: string;
+  /** Minutes between samples, and between evaluations. */
+  step?: number;
   series: Record<string, string>;
   /** Minutes. */
   quiet: number[];
@@ -68,15 +70,17 @@ const scenarios: Scenario[] = [
     alert: 'RendergatePausedForDays',
     labels: 'object="Namespace/apps"',
     severity: 'info',
-    series: { [paused('none')]: `3x${DAY} stale _x10 3x${2 * DAY}` },
-    quiet: [3 * DAY - 1],
+    step: 20,
+    series: { [paused('none')]: '3x72 stale 3x150' },
+    quiet: [3 * DAY - 20],
     firing: [3 * DAY],
   },
   {
     name: 'ignores a pause with an end',
     alert: 'RendergatePausedForDays',
-    series: { [paused('set')]: `3x${3 * DAY + 5}` },
-    quiet: [3 * DAY + 1],
+    step: 60,
+    series: { [paused('set')]: '3x80' },
+    quiet: [3 * DAY + 60],
     firing: [],
   },
   {
@@ -263,7 +267,7 @@ const scenarios: Scenario[] = [
 
 test.each(scenarios)(
   '$alert $name',
-  async ({ alert, labels, severity = 'warning', series, quiet, firing }) => {
+  async ({ alert, labels, severity = 'warning', step = 1, series, quiet, firing }) => {
     const expr = `ALERTS{alertname="${alert}", alertstate="firing"}`;
     const sample = {
       labels: `${expr.slice(0, -1)}, job="rendergate", severity="${severity}", ${labels ?? ''}}`,
@@ -271,14 +275,21 @@ test.each(scenarios)(
     };
     const file = join(tempDir(), 'test.json');
     const unit = {
-      interval: '1m',
+      interval: `${step}m`,
       input_series: Object.entries(series).map(([series, values]) => ({ series, values })),
       promql_expr_test: [
         ...quiet.map((minute) => ({ expr, eval_time: `${minute}m`, exp_samples: [] })),
         ...firing.map((minute) => ({ expr, eval_time: `${minute}m`, exp_samples: [sample] })),
       ],
     };
-    writeFileSync(file, JSON.stringify({ rule_files: [join(CHART, 'alerts/rules.yaml')], tests: [unit] }));
+    writeFileSync(
+      file,
+      JSON.stringify({
+        rule_files: [join(CHART, 'alerts/rules.yaml')],
+        evaluation_interval: `${step}m`,
+        tests: [unit],
+      }),
+    );
     const { code, stdout, stderr } = await run('promtool', ['test', 'rules', file]);
     expect({ code, report: code === 0 ? '' : stdout + stderr }).toEqual({ code: 0, report: '' });
   },

@@ -111,10 +111,10 @@ describe("a release's report", () => {
     expect(held.approve).toBeUndefined();
   });
 
-  test('of a preview has no id, no command and no word of a force', () => {
+  test('of a preview has no id, no command and no remedy', () => {
     const text = textOf(previewReportOf(TARGET, release(), { ...stale(FALL_BACK), action: 'upgrade' }), PIPE);
     expect(text).toMatch(/\nheld \(ChangeNotAllowed\): the upgrade would leave data.host .*: it is gone\n/);
-    expect(text).not.toMatch(/abc123|force|approve/);
+    expect(text).not.toMatch(/abc123|--force|A force|approve|trace.allow/);
   });
 });
 
