@@ -3,7 +3,7 @@ import { CONFIG_MAP, NAMESPACE, object, SECRET, type Json } from '../../support/
 import { customKind, installCrds } from '../../support/crds.js';
 import { eventually } from '../../support/eventually.js';
 import { fluxHasHelm4 } from '../../support/helm-controller.js';
-import { configMap, document, INPUT, job, KEPT_PASSWORD, secret } from '../../support/inline-chart.js';
+import { configMap, document, INPUT, KEPT_PASSWORD, secret } from '../../support/inline-chart.js';
 import { conditionOf } from '../../support/releases.js';
 import { summarize, TraceBed, type App, type AppOptions } from '../../support/trace-bed.js';
 import {
@@ -14,19 +14,17 @@ import {
   OUTPUT,
   password,
   reportReady,
-  SERVICE,
   setImage,
 } from '../../support/workloads.js';
 
 const WIDGET = customKind('example.com/v1', 'Widget');
-const DATABASE = customKind('postgresql.cnpg.io/v1', 'Cluster');
 const KEEP = 'annotations: {helm.sh/resource-policy: keep}';
 const dbSecret = (stringData: Json = { password: 'hunter2' }) => object(SECRET, 'db', { stringData });
 
 let bed: TraceBed;
 beforeAll(async () => {
   bed = await TraceBed.start();
-  await installCrds(bed.api, [WIDGET, DATABASE]);
+  await installCrds(bed.api, [WIDGET]);
 });
 afterAll(() => bed?.stop());
 
@@ -90,29 +88,6 @@ describe('Regenerate holds a force that would regenerate', () => {
       expect.stringMatching(/regenerate spec.clientConfig.caBundle of Widget\/hook/),
     ]);
   });
-
-  test.concurrent('a random Secret that was deleted', async () => {
-    const app = await bed.install(secret('db', { url: 'printf "db://me:%s@db" (randAlphaNum 20)' }));
-    await bed.api.delete(app.ref(SECRET, 'db'));
-    await expectHold(app, 'Regenerate', /data.url of Secret\/db/);
-  });
-
-  test.concurrent('a Secret that is a hook of every upgrade', async () => {
-    const app = await changed(
-      secret('db', { key: 'uuidv4' }, 'annotations: {helm.sh/hook: "pre-install,pre-upgrade"}'),
-    );
-    await expectHold(app, 'Regenerate', /data.key of Secret\/db/);
-  });
-
-  test.concurrent('but not a Secret that is new, nor what is random or dated elsewhere', async () => {
-    const app = await changed(
-      `${configMap('noise', { id: 'uuidv4', at: 'now' })}{{ if eq $input.value "two" }}${secret('new', { key: 'uuidv4' })}{{ end }}`,
-    );
-    expect((await expectForce(app)).summary).toEqual([
-      'Add Secret/new',
-      'Change ConfigMap/output data.value',
-    ]);
-  });
 });
 
 describe('FallBack holds a force that would follow the loss of', () => {
@@ -142,72 +117,6 @@ describe('FallBack holds a force that would follow the loss of', () => {
     },
   );
 
-  test.concurrent('one key of a Secret that is still there', async () => {
-    const app = await without(secret('copy', { password: password('changeme') }), {
-      data: { password: null },
-    });
-    await expectHold(app, 'FallBack', /data.password of Secret\/copy .* the cause is unknown/);
-  });
-
-  test.concurrent('one of two inputs that share a line', async () => {
-    const app = await without(
-      configMap('config', {
-        url: `printf "db://me:%s@%s/main" (${password('changeme')}) ($input.value | default "")`,
-      }),
-    );
-    await expectHold(app, 'FallBack', /data.url of ConfigMap\/config/);
-  });
-
-  test.concurrent('an input, in a chart that requires another', async () => {
-    const app = await without(
-      configMap('config', { host: 'required "!" $input.value', password: password('changeme') }),
-    );
-    await expectHold(app, 'FallBack', /data.password of ConfigMap\/config/);
-  });
-
-  test.concurrent('an input that a container takes as a variable', async () => {
-    const env = `[{name: MODE, value: {{ $input.value | default "x" }} }{{ if $db }}, {name: TLS, value: "on"}{{ end }}]`;
-    await expectHold(await without(deployment({ env })), 'FallBack', /env of Deployment\/web/);
-  });
-
-  test.concurrent('an input, in place of which the chart brings its own', async () => {
-    await expectHold(
-      await without(`${OUTPUT}{{ if not $db }}${configMap('embedded')}{{ end }}`),
-      'FallBack',
-      /ConfigMap\/embedded/,
-    );
-  });
-
-  test.concurrent('a key of a ConfigMap that the chart ranges over', async () => {
-    const app = await bed.install(INPUT + document('v1/ConfigMap', 'all', 'data: {{ toJson $input }}'), {
-      input: { a: '1', b: '2' },
-    });
-    await app.setInput({ a: '1' });
-    await expectHold(app, 'FallBack', /data.b of ConfigMap\/all/);
-  });
-
-  test.concurrent(
-    "but an input that is set to the chart's default is followed, checksum and all",
-    async () => {
-      const app = await changed(configMap('pod', { checksum: '$input.value | default "none" | sha256sum' }));
-      await app.setInput({ value: 'none' });
-      expect((await expectForce(app)).summary).toHaveLength(2);
-    },
-  );
-
-  test.concurrent('and so is a switch that is turned off, or a choice that was seen to change', async () => {
-    const choice = configMap('choice', {
-      on: 'eq (toString $input.on) "true" | ternary 3 1',
-      size: 'eq (toString $input.size) "large" | ternary 8 2',
-    });
-    const app = await bed.install(INPUT + choice, { input: { on: 'true', size: 'large' } });
-    const baseline: Json = await app.trace();
-    await app.setInput({ on: 'false', size: 'large' });
-    await expectForce(app);
-    await app.setInput({ on: 'true', size: 'small' });
-    expect((await app.trace({ baseline })).holds).toEqual([]);
-  });
-
   test.concurrent('and an item that a newly served API adds to a list', async () => {
     const items = '[a{{ if .Capabilities.APIVersions.Has "late.example.com/v1" }}, b{{ end }}]';
     const app = await bed.install(
@@ -216,63 +125,19 @@ describe('FallBack holds a force that would follow the loss of', () => {
     await installCrds(bed.api, [customKind('late.example.com/v1', 'Latecomer')]);
     await expectForce(app);
   });
-
-  test.concurrent('and a password that is replaced, with its copy and the checksum', async () => {
-    const checksum = `{checksum: {{ ${password()} | sha256sum }} }`;
-    const app = await without(
-      secret('copy', { password: password() }) + deployment({ annotations: checksum }),
-      { stringData: { password: 'other' } },
-    );
-    expect((await expectForce(app)).summary).toEqual([
-      'Change Deployment/web spec.template.metadata.annotations.checksum',
-      'Change Secret/copy data.password',
-    ]);
-  });
 });
 
-describe('a looked-up list', () => {
-  const members = '(lookup "example.com/v1" "Widget" .Release.Namespace "").items';
-  const quorum = configMap('quorum', { size: `len ${members}` });
-  const perMember = document(
-    'v1/ConfigMap',
-    'peers',
-    `data: { {{ range ${members} }}{{ .metadata.name }}: up, {{ end }} }`,
-  );
-  const objects = ['a', 'b', 'c'].map((name) => object(WIDGET, name));
-
-  test.concurrent.each([
-    ['a count', quorum],
-    ['a key for each member', perMember],
-  ])('that shrinks is waited for, whether or not that was seen: %s', async (_, template) => {
-    const app = await bed.install(template, { objects });
-    const baseline: Json = await app.trace();
-    await bed.api.delete(app.ref(WIDGET, 'c'));
-    for (const traced of [await app.trace({ baseline }), await app.trace()])
-      expect([traced.holds, traced.shrunk!.length]).toEqual([[], 1]);
-    await bed.api.applyAll([app.ref(WIDGET, 'd'), app.ref(WIDGET, 'e')]);
-    expect((await app.trace({ baseline })).shrunk).toEqual([]);
+test.concurrent('a looked-up list that shrinks is waited for, whether or not that was seen', async () => {
+  const quorum = configMap('quorum', {
+    size: 'len (lookup "example.com/v1" "Widget" .Release.Namespace "").items',
   });
-
-  test.concurrent(
-    'in which a member was seen to be replaced is followed at once, beside another input',
-    async () => {
-      const app = await bed.install(DB + perMember, { objects });
-      const baseline: Json = await app.trace();
-      await bed.api.delete(app.ref(WIDGET, 'c'));
-      await bed.api.apply(app.ref(WIDGET, 'd'));
-      expect(await app.trace({ baseline })).toMatchObject({
-        holds: [],
-        shrunk: [],
-        summary: ['Change ConfigMap/peers data.d data.c'],
-      });
-    },
-  );
-
-  test.concurrent('that is emptied is a fall back', async () => {
-    const app = await bed.install(quorum, { objects: objects.slice(0, 1) });
-    await bed.api.delete(app.ref(WIDGET, 'a'));
-    await expectHold(app, 'FallBack', /data.size of ConfigMap\/quorum .*every Widget/);
-  });
+  const app = await bed.install(quorum, { objects: ['a', 'b', 'c'].map((name) => object(WIDGET, name)) });
+  const baseline = { inputs: (await app.trace()).inputs! };
+  await bed.api.delete(app.ref(WIDGET, 'c'));
+  for (const traced of [await app.trace({ baseline }), await app.trace()])
+    expect([traced.holds, traced.shrunk?.length]).toEqual([[], 1]);
+  await bed.api.applyAll([app.ref(WIDGET, 'd'), app.ref(WIDGET, 'e')]);
+  expect((await app.trace({ baseline })).shrunk).toEqual([]);
 });
 
 describe('Overwrite holds a force that would', () => {
@@ -301,21 +166,6 @@ describe('Overwrite holds a force that would', () => {
     expect(plan.restarts).toMatchObject([{ name: 'web' }]);
   });
 
-  test.concurrent('undo a password that was rotated in place', async () => {
-    const app = await changed(secret('db', { password: '"initial"' }));
-    await bed.api.patch(app.ref(SECRET, 'db'), { data: { password: btoa('hunter2') } });
-    await expectHold(app, 'Overwrite', /data.password of Secret\/db/);
-  });
-
-  test.concurrent("adopt an object that is not the release's", async () => {
-    const theirs = object(CONFIG_MAP, 'theirs', { data: { value: 'hunter2' } });
-    const app = await changed(
-      `{{ if eq $input.value "two" }}${configMap('theirs', { value: '1' })}{{ end }}`,
-      { objects: [theirs] },
-    );
-    await expectHold(app, 'Overwrite', /adopt ConfigMap\/theirs/);
-  });
-
   test.concurrent(
     'but not for a writer that agrees with the chart, or sets what the chart leaves open',
     async () => {
@@ -327,119 +177,6 @@ describe('Overwrite holds a force that would', () => {
       expect((await expectForce(app)).plan.sideEffects).toEqual([]);
     },
   );
-
-  test.concurrent.each([
-    ['corrects it', {}, false],
-    ['ignores another field', { ignore: [{ paths: ['/spec/paused'] }] }, false],
-    [
-      'ignores the field of another object',
-      { ignore: [{ paths: ['/spec/replicas'], target: { name: 'api' } }] },
-      false,
-    ],
-    ['ignores the field', { ignore: [{ paths: ['/spec/replicas'], target: { kind: 'Deployment' } }] }, true],
-    ['only warns', { mode: 'warn' }, true],
-  ])('and only if it would last, where drift detection %s', async (_, drift, isHeld) => {
-    const app = await changed(deployment(), { spec: { driftDetection: { mode: 'enabled', ...drift } } });
-    await bed.flux.detach(app.release);
-    await scale(app, 5);
-    expect((await app.trace()).holds).toHaveLength(Number(isHeld));
-  });
-});
-
-describe('RecreateData holds a force that would recreate', () => {
-  const deleted = async (template: string, type: Json) => {
-    const app = await bed.install(template);
-    await bed.api.delete(app.ref(type, 'data'));
-    return app;
-  };
-
-  test.concurrent('a database, until it has been restored by hand', async () => {
-    const app = await deleted(
-      document('postgresql.cnpg.io/v1/Cluster', 'data', 'spec: {instances: 3}'),
-      DATABASE,
-    );
-    await expectHold(app, 'RecreateData', /recreate Cluster\/data without its data/);
-    await bed.api.apply(app.ref(DATABASE, 'data', { spec: { instances: 3, bootstrap: 'recovery' } }));
-    expect((await app.trace()).summary).toEqual([]);
-  });
-
-  test.concurrent('what the chart marks as precious', async () => {
-    await expectHold(
-      await deleted(document('example.com/v1/Widget', 'data', '', KEEP), WIDGET),
-      'RecreateData',
-      /Widget\/data/,
-    );
-  });
-
-  test.concurrent('a database that the chart renders only while it does not find it', async () => {
-    const once = `{{ if not (lookup "postgresql.cnpg.io/v1" "Cluster" .Release.Namespace "data") }}${document('postgresql.cnpg.io/v1/Cluster', 'data', '', KEEP)}{{ end }}`;
-    const app = await bed.install(configMap('plain') + once);
-    await app.force();
-    await bed.api.delete(app.ref(DATABASE, 'data'));
-    await expectHold(app, 'RecreateData', /Cluster\/data/);
-  });
-
-  test.concurrent("a kind that the gate's dataKinds lists, while any other is restored", async () => {
-    const traced = await expectForce(await deleted(document('example.com/v1/Widget', 'data'), WIDGET));
-    expect(traced.under({ dataKinds: [{ apiGroup: 'example.com', kind: 'Widget' }] })).toMatchObject({
-      hold: {
-        reason: 'ChangeNotAllowed',
-        message: expect.stringMatching(/without its data.* RecreateData/),
-      },
-    });
-  });
-});
-
-describe('RunNewHook holds a force that would run a hook', () => {
-  const armed = (template: string) => `{{ if eq (toString $input.value) "two" }}${template}{{ end }}`;
-
-  test.concurrent('that an input has armed', async () => {
-    const app = await changed(armed(job('delete-service', 'annotations: {helm.sh/hook: pre-upgrade}')));
-    const { plan } = await expectHold(app, 'RunNewHook', /run the pre-upgrade hook Job\/delete-service/);
-    expect(plan.hooks).toMatchObject([{ kind: 'Job', name: 'delete-service', events: ['pre-upgrade'] }]);
-  });
-
-  test.concurrent('that only an upgrade renders, and only for that input', async () => {
-    const app = await changed(
-      `{{ if .Release.IsUpgrade }}${hook('always')}${armed(hook('migrate-data', 'post-upgrade'))}{{ end }}`,
-    );
-    await expectHold(app, 'RunNewHook', /post-upgrade hook ConfigMap\/migrate-data/);
-  });
-
-  test.concurrent('that ran only at the install before', async () => {
-    const app = await changed(hook('seed', `pre-install${armed(',pre-upgrade')}`.replaceAll('"', '`')));
-    await expectHold(app, 'RunNewHook', /ConfigMap\/seed/);
-  });
-
-  test.concurrent(
-    'but not one that every upgrade runs, whatever its name, unless trace.deny says so',
-    async () => {
-      const names = [
-        'plain',
-        'by-{{ .Release.Revision }}',
-        'x-{{ randAlpha 8 | lower }}',
-        'for-{{ $input.value | sha256sum | trunc 8 }}',
-      ];
-      const app = await changed(
-        names.map((name) => hook(name)).join('') +
-          armed(hook('later', 'pre-delete')) +
-          deployment({ image: '{{ $input.value }}' }),
-      );
-      const traced = await expectForce(app);
-      expect(traced.plan.hooks).toHaveLength(4);
-      expect(traced.under({ deny: ['Restart', 'RunHook'] }).plan.holds).toMatchObject([
-        { message: expect.stringMatching(/restart Deployment\/.*\/web; trace.deny lists Restart$/) },
-        ...names.map(() => ({
-          message: expect.stringMatching(/run the hook ConfigMap.* trace.deny lists RunHook$/),
-        })),
-      ]);
-    },
-  );
-
-  test.concurrent('nor where hooks are switched off', async () => {
-    const app = await changed(armed(hook('armed')), { spec: { upgrade: { disableHooks: true } } });
-    expect((await expectForce(app)).plan.hooks).toEqual([]);
-  });
 });
 
 describe('ChartChanged holds a force while the source has, under the deployed version, another', () => {
@@ -542,22 +279,6 @@ describe('a chart that reads its own objects', () => {
       expect([summary, plan.sideEffects.length]).toEqual([['Change ConfigMap/output data.value'], 1]);
     },
   );
-
-  test.concurrent('nor after its install', async () => {
-    expect((await (await bed.install(byDeployment)).trace()).summary).toEqual([]);
-  });
-
-  test.concurrent("is forced when its Service gets a load balancer's address", async () => {
-    const address = `dig "status" "loadBalancer" "ingress" list ${own('v1/Service', 'lb')} | toJson`;
-    const app = await bed.install(
-      document('v1/Service', 'lb', 'spec: {type: LoadBalancer, ports: [{port: 80}]}') +
-        configMap('dns', { address }),
-    );
-    await bed.api.patchStatus(app.ref(SERVICE, 'lb'), {
-      loadBalancer: { ingress: [{ ip: '127.77.255.1' }] },
-    });
-    expect((await expectForce(app)).summary).toEqual(['Change ConfigMap/dns data.address']);
-  });
 
   test.concurrent(
     'is not forced for copying its own replicas, but is for telling another object of them',

@@ -1,11 +1,13 @@
 /** A release for table tests of the tracer's decisions: its chart is a function, and its cluster a list of objects. */
 import { parseHelmSettings } from '../../../src/domain/helm-settings.js';
+import { isRecord } from '../../../src/domain/json.js';
 import { refId } from '../../../src/domain/refs.js';
 import { describeHarm } from '../../../src/domain/trace/harms.js';
 import { planOf } from '../../../src/domain/trace/holds.js';
 import { DEFAULT_POLICY, type TracePolicy } from '../../../src/domain/trace/policy.js';
 import { queryId } from '../../../src/domain/trace/query.js';
 import { TraceFailure } from '../../../src/domain/trace/failure.js';
+import { mergeValues } from '../../../src/flux/values.js';
 import { asServed } from '../../../src/tracer/dry-run/compare-live.js';
 import { groupOf } from '../../../src/tracer/load/api-request.js';
 import { Vocabulary } from '../../../src/tracer/load/vocabulary.js';
@@ -49,6 +51,33 @@ export function secret(name: string, plain: Record<string, string> = {}, metadat
   return thing('v1/Secret', name, { data, metadata });
 }
 
+/** `pod` is added to the pod's spec. */
+export const deployment = (name = 'web', pod: Json = {}, annotations?: Json) =>
+  thing('apps/v1/Deployment', name, {
+    spec: { replicas: 1, template: { metadata: { annotations }, spec: pod } },
+  });
+
+export const annotated = (object: Json, annotations: Json) =>
+  mergeValues(object, { metadata: { annotations } }) as Json;
+
+export const hook = (object: Json, events = 'pre-upgrade') => annotated(object, { 'helm.sh/hook': events });
+
+/** A release that also copies the ConfigMap `input`, whose value has changed from one to two since the install. */
+export async function changed(
+  chart: (helm: Helm, value: string) => Json[],
+  spec: Json = {},
+  inputs: Json[] = [],
+) {
+  const whole: Chart = (helm) => {
+    const { value = 'none' } = helm.data('ConfigMap', 'input');
+    return [configMap('output', { value }), ...chart(helm, value)];
+  };
+  // The vocabulary is read from the chart's text.
+  whole.toString = () => `value ${chart}`;
+  const world = await World.install(whole, [configMap('input', { value: 'one' }), ...inputs], spec);
+  return world.put(configMap('input', { value: 'two' }));
+}
+
 const refOf = ({ apiVersion, kind, metadata }: Json) => ({
   apiGroup: groupOf(apiVersion),
   kind,
@@ -61,6 +90,7 @@ export class World {
   /** The API groups that `has` finds. */
   readonly groups = new Set<string>();
   stored: Json = { objects: [], hooks: [] };
+  previous?: Json;
   revision = 0;
   renders = 0;
   /** Seconds. Each write takes two. */
@@ -96,7 +126,18 @@ export class World {
     return this;
   }
 
-  /** Does what Flux would, without hooks. */
+  /** As another writer: merges the fields into the live object, and takes them over. */
+  patch(object: Json, fields: Json, manager = 'kubectl'): this {
+    const fieldSet = (value: unknown): Json =>
+      isRecord(value)
+        ? Object.fromEntries(Object.entries(value).map(([key, inner]) => [`f:${key}`, fieldSet(inner)]))
+        : {};
+    const managedFields = [{ manager, operation: 'Update', fieldsV1: fieldSet(fields) }];
+    const live = this.cluster.get(refId(refOf(object)));
+    return this.put([fields, { metadata: { managedFields } }].reduce(mergeValues, live));
+  }
+
+  /** Does what Flux would. A hook that runs stays in the cluster. */
   async upgrade(): Promise<this> {
     const next = await this.render(
       { mode: this.revision === 0 ? 'install' : { upgradeTo: this.revision + 1 } },
@@ -106,6 +147,9 @@ export class World {
       if (!kept && !next.objects.some((other: Json) => other.id === id)) this.cluster.delete(id);
     this.deployedAt = this.clock * 1000;
     this.put(...next.objects.map(asServed));
+    const event = this.revision === 0 ? /-install/ : /-upgrade/;
+    this.put(...next.hooks.filter(({ events }: Json) => event.test(events)).map(asServed));
+    this.previous = this.stored;
     this.stored = next;
     this.revision++;
     return this;
@@ -150,7 +194,8 @@ export class World {
       isServed: async ({ apiGroup }: Json) => !apiGroup.includes('.') || this.groups.has(apiGroup),
       hasHelm3: async () => false,
       terminating: async () => [],
-      previous: async () => undefined,
+      previous: async () => this.previous,
+      correctsDrift: this.spec.driftDetection?.mode === 'enabled',
       ...more,
     };
   }

@@ -1,0 +1,207 @@
+import { describe, expect, test } from '@jest/globals';
+import { parseHelmSettings } from '../../../../src/domain/helm-settings.js';
+import { whyValuesDiffer } from '../../../../src/tracer/plan/changed-values.js';
+import { assessFailed } from '../../../../src/tracer/plan/failed.js';
+import type { Json } from '../../../support/api.js';
+import {
+  annotated,
+  changed,
+  configMap,
+  deployment,
+  hook,
+  secret,
+  thing,
+  World,
+  type Helm,
+} from '../world.js';
+
+const JOB = thing('batch/v1/Job', 'migrate');
+
+test('a chart follows a list', async () => {
+  const world = await World.install(({ list }) =>
+    list('example.com/v1/Widget').map(({ metadata }) => configMap(`for-${metadata.name}`)),
+  );
+  expect((await world.put(thing('example.com/v1/Widget', 'first')).trace()).summary).toEqual([
+    'Add ConfigMap/for-first',
+  ]);
+});
+
+test('a Job or a Pod that has gone is no reason to force, but a force says that it would run again', async () => {
+  const both = [JOB, thing('v1/Pod', 'once')];
+  expect((await (await World.install(() => both)).delete(...both).trace()).state).toBe('fresh');
+  const { plan } = await (await changed(() => [JOB])).delete(JOB).trace();
+  expect(plan!.sideEffects).toMatchObject([{ action: 'Restore', kind: 'Job', name: 'migrate' }]);
+});
+
+test('a finished Job that the chart no longer renders is no reason to force', async () => {
+  const world = await World.install(({ get }) => [!get('v1/ConfigMap', 'done') && JOB]);
+  world.put(configMap('done')).patch(JOB, { status: { conditions: [{ type: 'Failed', status: 'True' }] } });
+  expect((await world.trace()).state).toBe('fresh');
+});
+
+test("a plan's id cannot be worked out without the stored release", async () => {
+  const world = await changed(() => []);
+  const release = { ...world.subject().release, bytes: Buffer.from('other') };
+  expect((await world.trace({ release })).plan!.id).not.toBe((await world.trace()).plan!.id);
+});
+
+describe('with an object that is not ready', () => {
+  const WAITS = { upgrade: { disableWait: false } };
+  const uses = (pod: Json) => (_: Helm, value: string) => [
+    deployment('web', pod),
+    secret('web', { value }),
+    configMap('web'),
+  ];
+  const WIDGET = thing('example.com/v1/Widget', 'w', {
+    status: { conditions: [{ type: 'Ready', status: 'False' }] },
+  });
+
+  test.each<[string, (helm: Helm, value: string) => Json[], Json, boolean]>([
+    ['the force leaves it alone', () => [deployment()], WAITS, true],
+    [
+      'it refers to another kind of that name',
+      uses({ envFrom: [{ configMapRef: { name: 'web' } }] }),
+      WAITS,
+      true,
+    ],
+    [
+      'only a label of every upgrade changes',
+      ({ revision }) => [annotated(deployment(), { at: `${revision}` })],
+      WAITS,
+      true,
+    ],
+    ['it is a Job', () => [JOB], WAITS, true],
+    ['it is a custom resource', () => [WIDGET], WAITS, true],
+    ["Flux's wait is off", () => [deployment()], {}, false],
+    [
+      'Flux does not wait for Jobs',
+      () => [JOB],
+      { upgrade: { disableWait: false, disableWaitForJobs: true } },
+      false,
+    ],
+    [
+      'Flux does not wait for custom resources',
+      () => [WIDGET],
+      { ...WAITS, waitStrategy: { name: 'legacy' } },
+      false,
+    ],
+    ['it is paused', () => [thing('apps/v1/Deployment', 'web', { spec: { paused: true } })], WAITS, false],
+    [
+      'the force adds an object',
+      (_, value) => [deployment(), value === 'two' && configMap('new')],
+      WAITS,
+      false,
+    ],
+    ['the force changes it', (_, value) => [deployment('web', { image: value })], WAITS, false],
+    ['the force changes its volume', uses({ volumes: [{ secret: { secretName: 'web' } }] }), WAITS, false],
+    [
+      'the force changes its variable',
+      uses({ env: [{ valueFrom: { secretKeyRef: { name: 'web' } } }] }),
+      WAITS,
+      false,
+    ],
+    ['the force changes its pull Secret', uses({ imagePullSecrets: [{ name: 'web' }] }), WAITS, false],
+    [
+      'the force may fix another that is not ready',
+      (_, value) => [deployment(), deployment('db', { image: value })],
+      WAITS,
+      false,
+    ],
+  ])('where %s, the release waits: %#', async (_, chart, spec, waits) => {
+    const { conclusion } = await (await changed(chart, spec)).trace();
+    expect(conclusion).toMatchObject(
+      waits ? { state: 'waiting', reason: 'WorkloadUnready' } : { state: 'stale' },
+    );
+  });
+
+  test('a deleted object is restored', async () => {
+    const world = await changed(() => [deployment(), configMap('lost')], WAITS);
+    expect((await world.delete(configMap('lost')).trace()).state).toBe('stale');
+  });
+
+  test('Helm 3 does not wait for a custom resource', async () => {
+    expect((await (await changed(() => [WIDGET], WAITS)).trace({ hasHelm3: async () => true })).state).toBe(
+      'stale',
+    );
+  });
+
+  test('the wait ends when the object is ready, and not at each change of its status', async () => {
+    const dependencies: Json[] = [];
+    const log = { dependOn: (each: Json) => dependencies.push(each), dependOnContent() {} };
+    await (await changed(() => [deployment()], WAITS)).trace({ log });
+    const after = (availableReplicas: number) =>
+      dependencies.map(({ recheck }) => recheck([{ status: { updatedReplicas: 1, availableReplicas } }]));
+    expect([after(0), after(1)]).toEqual([['current'], ['outdated']]);
+  });
+});
+
+describe('with drift detection enabled, a deleted Secret', () => {
+  const OPT_OUT = { 'helm.toolkit.fluxcd.io/driftDetection': 'disabled' };
+
+  test.each([
+    ['is restored as it was', {}, [], true],
+    ['is restored although a field of it is ignored', {}, [{ paths: ['/data'] }], true],
+    ['is regenerated if all of it is ignored', {}, [{ paths: [''], target: { kind: 'Secret' } }], false],
+    ['is regenerated if it opts out', OPT_OUT, [], false],
+  ])('%s', async (_, annotations, ignore, isCorrected) => {
+    const world = await changed(
+      ({ randAlphaNum }) => [annotated(secret('db', { key: randAlphaNum() }), annotations), hook(JOB)],
+      { driftDetection: { mode: 'enabled', ignore } },
+    );
+    const { summary, holds, plan } = await world.delete(secret('db')).trace();
+    expect([summary, holds, plan!.hooks.length]).toEqual(
+      isCorrected
+        ? [['Restore Secret/db'], [], 0]
+        : [
+            ['Change ConfigMap/output data.value', 'Restore Secret/db'],
+            [expect.stringMatching(/^Regenerate/)],
+            1,
+          ],
+    );
+  });
+});
+
+test.each([
+  ['context deadline exceeded', 'waiting'],
+  ['client rate limiter Wait returned an error: rate: Wait(n=1) would exceed context deadline', 'waiting'],
+  ['timed out waiting for the condition', 'waiting'],
+  ['pre-upgrade hooks failed: context deadline exceeded', 'stale'],
+  ['etcdserver: leader changed', 'stale'],
+])('an upgrade that was rolled back after "%s" leaves the release %s', async (description, state) => {
+  const world = await changed(() => []);
+  const failed = await world.subject().render({ mode: 'install' });
+  const subject = world.subject({ failure: 'RollbackSucceeded', parse: async (revision: Json) => revision });
+  const rolledBack: Json = {
+    failed: { ...failed, description },
+    deployed: world.stored,
+    isRolledBack: true,
+    mayRetry: true,
+  };
+  expect((await assessFailed(subject, rolledBack)).conclusion.state).toBe(state);
+});
+
+test.each<[string, Json, string | undefined, Json, RegExp | undefined]>([
+  ['the same', { a: 1, b: true }, 'b: yes\na: 1.0', {}, undefined],
+  ['changed under an inline value', { a: 1 }, 'a: 2', { values: { a: 1 } }, undefined],
+  ['changed', { a: 1 }, 'a: hunter2', {}, /^its values \(from ConfigMap\/shop\/values\) have changed/],
+  ['short of a key', { a: 1, b: 2 }, 'a: 1', {}, /have changed/],
+  [
+    'short of a key that is preserved',
+    { a: 1, b: 2 },
+    'a: 1',
+    { upgrade: { preserveValues: true } },
+    undefined,
+  ],
+  ['gone', { a: 1 }, undefined, {}, /is absent/],
+  ['invalid', { a: 1 }, '[hunter2', {}, /does not hold valid values/],
+  ['the same, beside inline values that Flux drops', { a: 1 }, 'a: 1', { values: { b: '\x7f' } }, undefined],
+])('values of valuesFrom that are %s', (_, stored, text, spec, why) => {
+  const valuesFrom = [{ kind: 'ConfigMap', name: 'values' }];
+  const settings = parseHelmSettings({
+    metadata: { namespace: 'shop' },
+    spec: { valuesFrom, ...spec },
+  } as Json);
+  const found = whyValuesDiffer(stored, settings, [text && { data: { 'values.yaml': text } }]);
+  expect(found).toEqual(why && expect.stringMatching(why));
+  expect(String(found)).not.toContain('hunter2');
+});
