@@ -8,7 +8,7 @@ import type { Cluster } from './cluster.js';
 import { LiveReads } from './reads/live-reader.js';
 import type { Remotes } from './reads/remote-clusters.js';
 
-/** The tracer's way to the hub, and from there to any remote cluster. */
+/** The tracer's access to the hub, and through it to any remote cluster. */
 export function tracePorts(hub: Cluster): Ports {
   const { api, remotes } = hub;
   return {
@@ -32,7 +32,7 @@ function requestsBy(send: (request: Request) => Promise<Reply>): Pick<Ports, 'ge
   };
 }
 
-/** They keep to this one kubeconfig, whatever becomes of its Secret, and hold its connection only while they use it. */
+/** These ports keep using this kubeconfig even if its Secret changes. They keep its connection open only during a request. */
 function remotePorts(hub: Cluster, remotes: Remotes, ref: RemoteRef, kubeconfig: string): Ports {
   const find = (): ReturnType<Remotes['connect']> => remotes.connect(ref, kubeconfig);
   const unavailable = (cause: string): TraceFailure => {
@@ -46,7 +46,7 @@ function remotePorts(hub: Cluster, remotes: Remotes, ref: RemoteRef, kubeconfig:
   const send = async (request: Request): Promise<Reply> => {
     const remote = find();
     if ('state' in remote) throw new TraceFailure(remote.reason, remote.message, 'lasting');
-    const letGo = remote.hold();
+    const letGo = remote.retain();
     const reply = await remote.api.request(request).catch((error: unknown) => {
       letGo();
       throw unavailable(connectionError(error).message);

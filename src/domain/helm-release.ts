@@ -1,4 +1,4 @@
-/** Flux's HelmRelease, but for its `HelmSettings`. A field of the wrong type reads as unset. */
+/** Flux's HelmRelease, apart from its `HelmSettings`. A field of the wrong type reads as unset. */
 import { arrayAt, field, numberAt, stringAt } from './json.js';
 import { isTerminating, refTo, type KubeObject } from './objects.js';
 import { HELM_RELEASE, type Ref } from './refs.js';
@@ -105,13 +105,13 @@ export function reasonOf(
   return status === undefined || condition?.status === status ? condition?.reason : undefined;
 }
 
-/** Asked at every evaluation of every target, so it does without the whole parse. */
+/** Asked at every evaluation of every target, so it does not parse the whole release. */
 export function pendingRequestOf({ metadata, status }: KubeObject): string | undefined {
   const requested = stringAt(metadata.annotations, REQUESTED_AT);
   return requested === stringAt(status, 'lastHandledReconcileAt') ? undefined : requested;
 }
 
-/** The reason of Ready=False. It too does without the whole parse. */
+/** The reason of Ready=False. It does not parse the whole release either. */
 export function notReadyReasonOf(object: KubeObject): string | undefined {
   const ready = conditionOf(object, 'Ready');
   return stringAt(ready, 'status') === 'False' ? parseCondition(ready).reason : undefined;

@@ -78,7 +78,7 @@ function assign(values: Values, path: readonly Step[], value: unknown, cutShort:
     let child: object = typeof next === 'number' ? [] : {};
     if (typeof next === 'number' && Array.isArray(old)) child = old;
     else if (typeof next === 'string' && isRecord(old)) child = old;
-    // Only an item of a list gives way to something of another shape.
+    // Only an item of a list can be replaced by a value of another type.
     else if (
       typeof step === 'string' ? old !== undefined : typeof next === 'number' && (old ?? null) !== null
     )

@@ -3,7 +3,7 @@ import { gunzip } from 'node:zlib';
 import { arrayAt, field, parseJson, stringAt } from '../domain/json.js';
 import type { LiveReader } from '../domain/reads.js';
 import { describeRef, isValidNamespace, SECRET, type Ref } from '../domain/refs.js';
-import type { Release, Revision } from '../domain/helm-release.js';
+import type { Revision } from '../domain/helm-release.js';
 import type { HelmSettings } from '../domain/helm-settings.js';
 import { TraceFailure } from '../domain/trace/failure.js';
 import { versionOfAll } from '../domain/trace/freshness.js';

@@ -41,7 +41,7 @@ export function job(name: string, metadata = ''): string {
   return document('batch/v1/Job', name, spec, metadata);
 }
 
-/** The Secret `password`, made up once and then kept by looking it up. */
+/** The Secret `password`, generated once and then kept by looking it up. */
 export const KEPT_PASSWORD = `
 {{- $old := (lookup "v1" "Secret" .Release.Namespace "password").data | default dict }}
 {{- $password := $old.password | default (randAlphaNum 16 | b64enc) | b64dec }}

@@ -33,7 +33,7 @@ export interface InputChange extends Input {
 
 /** What is the same in a plan for every gate. */
 interface Upgrade {
-  /** The same in every process, and another exactly when the force would do something else. */
+  /** The same in every process, and different exactly when the force would do something else. */
   readonly id: string;
   /** The revision that the render was compared with, or 0 for a release that was never installed. */
   readonly revision: number;
@@ -51,13 +51,15 @@ interface Upgrade {
   /** One line each, on what the release's settings add to the force, and on checks that could not be made. */
   readonly notes: readonly string[];
   readonly dryRun: 'passed' | 'refused' | 'skipped';
+  /** The deleted objects that drift detection, where it is on, would find. It is not published. */
+  readonly deletedDrift?: readonly Ref[];
   /** The last upgrade itself left the release stale: nothing outside it has changed since. */
   readonly leftover: boolean;
   /** Flux's last install or upgrade failed, and a force has a better chance than that had. */
   readonly failedRelease: boolean;
 }
 
-/** What a trace of the tracer foresees, before any gate's `trace` is applied to it. */
+/** What a trace predicts that a force would do, before any gate's `trace` is applied to it. */
 export interface Forecast extends Upgrade {
   readonly state: 'stale';
   readonly unserved: readonly Kind[];

@@ -2,10 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Vocabulary } from '../load/vocabulary.js';
 import type { Lookup } from '../render/answers.js';
 
-/** What can make two renders on the same answers differ. A clock needs time to pass before it shows. */
+/** What can make two renders of the same cluster differ. A timestamp only differs once time has passed. */
 export type Chance = 'none' | 'random' | 'clock';
 
-/** Every function of Helm's whose result is not settled by its arguments. */
+/** Every function of Helm's whose result does not depend on its arguments alone. */
 const CLOCK = [
   'now',
   'ago',
@@ -20,7 +20,7 @@ const RANDOM = [
   ...['randAlpha', 'randAlphaNum', 'randAscii', 'randBytes', 'randInt', 'randNumeric', 'shuffle', 'uuidv4'],
   ...['genCA', 'genCAWithKey', 'genPrivateKey', 'genSelfSignedCert', 'genSelfSignedCertWithKey'],
   ...['genSignedCert', 'genSignedCertWithKey', 'bcrypt', 'htpasswd', 'encryptAES'],
-  // These two go through a map in Go's order, which is random.
+  // These two iterate over a map, which Go does in random order.
   ...['keys', 'values'],
 ];
 

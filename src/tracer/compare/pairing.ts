@@ -3,7 +3,7 @@ import { kindId, type Ref } from '../../domain/refs.js';
 import type { Manifest, ManifestObject } from '../render/manifest.js';
 import { frameOf, likenessTo } from './random-text.js';
 
-/** One object through the manifests, whatever its name in each. */
+/** The versions of one object: as stored, as rendered again, and as the upgrade renders it. Its name may differ in each. */
 export interface Lineage {
   /** As it is stored, or else as rendered, with `*` for what is random in its name. */
   readonly ref: Ref;
@@ -38,7 +38,7 @@ export function pair(stored: Manifest, renders: readonly Manifest[]): Lineage[] 
     });
   }
   for (const old of unmatched.values()) {
-    // If any render has it, it comes and goes by chance.
+    // If any render has it, it comes and goes at random.
     const seen = indexes.flatMap((index) => index.get(old.id) ?? []).length > 0;
     lineages.push({ ref: old.ref, stored: old, renders: seen ? [old] : [] });
   }
@@ -53,7 +53,7 @@ export function follow(lineages: readonly Lineage[], upgrade: Manifest): Lineage
     return { ...lineage, next: object && take(unmatched, object.id) };
   });
   const candidates = groupByKind([...unmatched.values()]);
-  const numbered = groupBy([...unmatched.values()], lessDigits);
+  const numbered = groupBy([...unmatched.values()], withoutDigits);
   const followed = byName.map((lineage) => {
     const [first] = lineage.renders;
     if (lineage.next || first === undefined) return lineage;
@@ -61,7 +61,7 @@ export function follow(lineages: readonly Lineage[], upgrade: Manifest): Lineage
     const isFree = ({ id }: ManifestObject): boolean => unmatched.has(id);
     const match =
       candidates.get(kindAndNamespace(first))?.find((next) => isLike(next.ref.name) && isFree(next)) ??
-      numbered.get(lessDigits(first))?.find(isFree);
+      numbered.get(withoutDigits(first))?.find(isFree);
     return { ...lineage, next: match && take(unmatched, match.id) };
   });
   return [...followed, ...[...unmatched.values()].map((next) => ({ ref: next.ref, renders: [], next }))];
@@ -89,6 +89,6 @@ function namesOf(objects: Manifest): string[] {
   return objects.map(({ ref }) => ref.name);
 }
 
-function lessDigits(object: ManifestObject): string {
+function withoutDigits(object: ManifestObject): string {
   return `${kindAndNamespace(object)}/${object.ref.name.replace(/\d+/g, '0')}`;
 }

@@ -1,4 +1,4 @@
-/** Tells a text that differs from its renders by chance from one that differs for a reason. */
+/** Tells whether a stored text differs from its renders only in what is random or a timestamp. */
 
 const NAMES =
   '(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6}|UTC|GMT|[AP]M';
@@ -6,7 +6,7 @@ const CLOCK_PART = new RegExp(`^(?:[\\dTZ]+|${NAMES})$`);
 const CLOCK_GAP = /^[-+:/., ]{1,2}$/;
 const TOKEN = /[A-Za-z0-9]+|[^A-Za-z0-9]+/g;
 const PEM_BODY = /(?<=-----BEGIN [A-Z0-9 ]{1,40}-----)[A-Za-z0-9+/=\s]+/g;
-/** A longer line that varies is masked whole, as splitting it would hold up the event loop. */
+/** A longer line that varies is ignored whole, as splitting it would block the event loop. */
 const MAX_FRAMED_LENGTH = 100_000;
 
 /** The start and the end that every render shares. */
@@ -15,7 +15,7 @@ export interface Frame {
   readonly suffix: string;
 }
 
-/** Whether `stored` could be one more of `renders`. They are compared line by line. */
+/** Whether another render could have given `stored`. They are compared line by line. */
 export function fits(stored: string, renders: readonly string[]): boolean {
   if (renders.every((render) => render === renders[0])) return stored === renders[0];
   const storedLines = linesOf(stored);
@@ -71,7 +71,7 @@ function sharedStart([first = [], ...others]: readonly (readonly string[])[]): s
   return first.slice(0, end);
 }
 
-/** A certificate's lines can agree between renders by chance alone, so its body counts as one word. */
+/** A certificate's lines can agree between renders by coincidence, so its body counts as one word. */
 function linesOf(text: string): string[] {
   return text.replace(PEM_BODY, (body) => Buffer.from(body.replace(/\s/g, '')).toString('hex')).split('\n');
 }

@@ -14,7 +14,7 @@ export type ApplyAnswer =
         'applied' | 'too-early' | 'unsupported' | 'not-permitted' | 'cannot-impersonate' | 'try-again';
     };
 
-/** Only a server-side apply minds these. */
+/** Only a server-side apply refuses these. */
 export const DUPLICATES = 'a list has two items with one key';
 /** Helm's own patch gets only a warning for this, and the field is dropped. */
 export const UNKNOWN_FIELD = 'its schema has no such field';
@@ -56,7 +56,7 @@ export function readAnswer(status: number, body: unknown, awaited: readonly stri
   );
 }
 
-/** Of several faults, each on a line of its own, the one that more ways of applying would mind. */
+/** The message has one fault on each line. The one that also fails Helm's own patch comes first. */
 function schemaFault(message: string): string {
   const faults = message.split('\n').filter((line) => !line.endsWith('errors:'));
   const others = faults.filter((fault) => !fault.includes('duplicate entries'));

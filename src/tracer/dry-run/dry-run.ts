@@ -57,7 +57,7 @@ export class DryRun {
     this.#budget = byteBudget("the release's live objects", 4 * space.limits.releaseBytes);
   }
 
-  /** Those that the release's account may read. What we tell of any other would be news to the release's owner. */
+  /** Those that the release's account may read. Whether another exists must not reach the release's owner through us. */
   async readable(objects: readonly Address[]): Promise<Ref[]> {
     const hidden = new Set<Address>();
     await this.#each(this.#account() === undefined ? [] : objects, async (object) => {
@@ -191,7 +191,7 @@ export class DryRun {
   }
 }
 
-/** No word of a remote cluster's is repeated: neither its reason, nor the name of a field that the object does not have. */
+/** A remote cluster is not trusted, so we publish neither its reason nor the name of a field that the object lacks. */
 function withoutReason(status: unknown): unknown {
   return isRecord(status) ? { ...status, reason: undefined } : status;
 }

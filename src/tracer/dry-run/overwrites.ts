@@ -9,7 +9,7 @@ import { asServed, unappliedPaths } from './compare-live.js';
 import type { LiveObject } from './dry-run.js';
 import { foreignFields } from './managed-fields.js';
 
-/** How Helm writes an object: a server-side apply, a patch of its own making, or a replacement. */
+/** How Helm writes an object: a server-side apply, a patch that it computes, or a replacement. */
 export type ApplyMethod = 'server-side' | 'client-side' | 'replace';
 
 export interface Overwrite {

@@ -3,7 +3,7 @@ import { arrayAt, field, numberAt, stringAt } from '../../domain/json.js';
 import { kindId, type Kind, type Ref } from '../../domain/refs.js';
 import type { Dependency } from '../../domain/trace/finding.js';
 
-/** Whether an object plainly is not what Helm waits for. Where that cannot be told, it counts as ready. */
+/** Whether Helm's wait would clearly not pass for an object. In doubt, it counts as ready. */
 export function isUnready(kind: Kind, object: unknown): boolean {
   if (object === undefined) return false;
   const status = field(object, 'status');

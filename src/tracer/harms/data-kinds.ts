@@ -1,6 +1,6 @@
 import type { Kind } from '../../domain/refs.js';
 
-/** By API group, the well-known kinds whose objects stand for data. `*` is every kind of the group. */
+/** By API group, the well-known kinds whose objects hold data. `*` is every kind of the group. */
 const DATA_KINDS = new Map(
   Object.entries({
     // Volumes, disks and snapshots.

@@ -1,7 +1,8 @@
 import { stringAt } from '../../domain/json.js';
-import { sameKind, SECRET, type Ref } from '../../domain/refs.js';
+import { refId, sameKind, SECRET, type Ref } from '../../domain/refs.js';
 import type { Harm } from '../../domain/trace/harms.js';
 import { isBuiltIn } from '../../flux/built-in-kinds.js';
+import { compare } from '../compare/differences.js';
 import { lookupOf } from '../inputs/inputs.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import { bodyOf, RESOURCE_POLICY, type ManifestObject } from '../render/manifest.js';
@@ -9,7 +10,7 @@ import { isDataKind } from './data-kinds.js';
 import { replacedHooks } from './hook-objects.js';
 import { renderedOnlyWhileAbsent } from './once.js';
 
-/** An object would be created again: it was deleted, takes another name, or is a hook. That loses data if it stands for some. */
+/** An object would be created again: it was deleted, takes another name, or is a hook. If it holds data, that is lost. */
 export async function recreatesData(upgrade: Upgrade): Promise<Harm[]> {
   const recreated = upgrade.effects.flatMap(({ action, lineage: { ref, stored, next } }) =>
     stored && next && (action === 'Restore' || stored.id !== next.id) ? recreationOf({ ...next, ref }) : [],
@@ -22,7 +23,7 @@ export async function recreatesData(upgrade: Upgrade): Promise<Harm[]> {
 }
 
 export function recreationOf(object: ManifestObject): Harm {
-  return harmOf(object.ref, standsForData(object));
+  return harmOf(object.ref, holdsData(object));
 }
 
 function harmOf(object: Ref, isData: boolean): Harm {
@@ -30,13 +31,28 @@ function harmOf(object: Ref, isData: boolean): Harm {
 }
 
 /** The chart renders an object only while it is absent, so each upgrade would delete it or bring it back. */
-export function deletesInput({ effects, lookups }: Upgrade): Harm[] {
-  return effects
-    .filter(({ action, lineage }) => action === 'Remove' && lookupOf(lineage.ref, lookups))
-    .map(({ lineage }) => ({ code: 'WouldDeleteInput', object: lineage.ref }));
+export async function deletesInput({ effects, lookups, renders, whatIf }: Upgrade): Promise<Harm[]> {
+  const removed = effects.flatMap(({ action, lineage: { ref } }) =>
+    action === 'Remove' && lookupOf(ref, lookups) ? ref : [],
+  );
+  if (removed.length === 0) return [];
+  // A chart that lists a kind finds its own objects too, and mostly skips them.
+  const listed = removed.filter((ref) => lookupOf(ref, lookups)?.query.name === undefined);
+  const after =
+    listed.length > 0 ? await whatIf(new Map(listed.map((ref) => [refId(ref), undefined]))) : renders[0];
+  const compared = await compare(
+    after?.objects ?? [],
+    renders.map(({ objects }) => objects),
+  );
+  const listMatters = compared.some(
+    ({ stored, renders, paths }) => !stored || renders.length === 0 || paths.length > 0,
+  );
+  return removed.flatMap((object) =>
+    listMatters || !listed.includes(object) ? { code: 'WouldDeleteInput', object } : [],
+  );
 }
 
-function standsForData(object: ManifestObject): boolean {
+function holdsData(object: ManifestObject): boolean {
   const { ref } = object;
   const body = bodyOf(object);
   const annotation = (key: string): string => stringAt(body, 'metadata', 'annotations', key) ?? '';

@@ -1,4 +1,4 @@
-/** Upgrades that would fail, or would not be the upgrade that was foreseen. */
+/** Upgrades that would fail, or would deploy another chart than the stored one. */
 import { listFew } from '../../domain/first-few.js';
 import { field, stringAt } from '../../domain/json.js';
 import { formatPath, overlap, valueAt, type Path } from '../../domain/paths.js';
@@ -90,7 +90,7 @@ function appliesToHelm(upgrade: Upgrade, lineage: Lineage, { now, refusal, isHid
   if (refusal.reason === UNKNOWN_FIELD)
     return method === 'server-side' || (method === 'replace' && now !== undefined);
   if (refusal.reason !== 'Invalid' || now === undefined || isAppliedByFlux(now)) return true;
-  // An apply takes away nothing that Helm once patched in, so a port with a new number would stand twice.
+  // An apply takes away nothing that Helm once patched in, so a port with a new number would be listed twice.
   const wanted = lineage.next && bodyOf(lineage.next);
   const mayRemove = (path: Path): boolean =>
     path.some((step) => typeof step === 'number') || !isScalar(valueAt(wanted, path));

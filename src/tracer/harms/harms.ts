@@ -8,7 +8,7 @@ import { runsNewHook } from './hooks.js';
 import { adopts, overwrites } from './overwrite.js';
 import { regenerates, regeneratesKeptSecret } from './secrets.js';
 
-/** A rule reads the upgrade, and may ask for a render of it on other answers. It does nothing else. */
+/** A rule reads the upgrade, and may render it with other results for its lookups. It does nothing else. */
 type Rule = (upgrade: Upgrade) => Harm[] | Promise<Harm[]>;
 
 const RULES: readonly Rule[] = [

@@ -1,10 +1,11 @@
-import { runsToCompletion } from '../../domain/inventory.js';
 import { arrayAt, field } from '../../domain/json.js';
+import { contains } from '../../domain/paths.js';
 import { kindId } from '../../domain/refs.js';
 import type { Harm } from '../../domain/trace/harms.js';
 import { queryId } from '../../domain/trace/query.js';
 import { asServed } from '../dry-run/compare-live.js';
 import { lookupOf } from '../inputs/inputs.js';
+import { isMissing } from '../upgrade/effects.js';
 import { running } from '../upgrade/settings.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import { bodyOf, type Hook } from '../render/manifest.js';
@@ -39,10 +40,16 @@ export async function runsNewHook(upgrade: Upgrade): Promise<Harm[]> {
  */
 async function switchedOnByAbsence(
   hooks: readonly Hook[],
-  { subject, lookups, whatIf }: Upgrade,
+  { subject, lookups, live, whatIf }: Upgrade,
 ): Promise<Hook[]> {
   const { stored, release } = subject;
-  const lookedUp = stored.objects.filter(({ ref }) => !runsToCompletion(ref) && lookupOf(ref, lookups));
+  const lost = stored.objects.filter((object) => {
+    const { now } = live.objects.get(object.id) ?? {};
+    const isLost =
+      isMissing(object, subject.absent) ||
+      (now !== undefined && !contains(field(now, 'data'), field(asServed(object), 'data')));
+    return isLost && lookupOf(object.ref, lookups);
+  });
   const ran = stored.hooks.filter(({ events }) => events.some((event) => /-install$|^test$/.test(event)));
   const neverRan =
     release.mode === 'install' ? hooks.filter(({ id }) => !ran.some((each) => each.id === id)) : [];
@@ -55,7 +62,7 @@ async function switchedOnByAbsence(
   };
   const found = await goneWith(
     hooks,
-    lookedUp.map((object) => [object.id, asServed(object)]),
+    lost.map((object) => [object.id, asServed(object)]),
   );
   // One at a time, as a chart may fail on an object that has no content.
   for (const { query } of lookups.filter(({ objects }) => objects.length === 0).slice(0, MAX_EXPERIMENTS)) {

@@ -5,7 +5,7 @@ import type { Manifest, ManifestObject } from '../render/manifest.js';
 
 /**
  * A chart may render an object only while it does not find it. No later manifest lists such an object, so one that was
- * lost looks like one that is new. The chart gives itself away by dropping the object when it is shown it.
+ * lost looks like one that is new. A render in which the lookup finds the object tells them apart: the chart then drops it.
  */
 export async function renderedOnlyWhileAbsent(
   { subject, effects, lookups, whatIf }: Upgrade,

@@ -6,7 +6,7 @@ import { asServed, belongsTo, keepsContent } from '../dry-run/compare-live.js';
 import { isCorrectedDrift } from '../upgrade/drift.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 
-/** Another writer's value would be undone, and Flux's drift detection would have let it be. */
+/** Another writer's value would be undone, and Flux's drift detection would not have undone it anyway. */
 export function overwrites({ overwrites: all, subject }: Upgrade): Harm[] {
   const lasting = all.filter((each) => each.lineage.stored && !isCorrectedDrift(each, subject));
   return [...groupBy(lasting, ({ lineage }) => lineage.ref)].map(([ref, fields]) => {

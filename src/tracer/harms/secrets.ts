@@ -12,12 +12,12 @@ import { renderedOnlyWhileAbsent } from './once.js';
 
 /** A Secret that the chart keeps by looking it up has gone, or a key of it has, and would not come back as it was. */
 export async function regeneratesKeptSecret(upgrade: Upgrade): Promise<Harm[]> {
-  const madeUp = await renderedOnlyWhileAbsent(
+  const renderedOnce = await renderedOnlyWhileAbsent(
     upgrade,
     (next) => sameKind(next.ref, SECRET) && generated(upgrade, next).length > 0,
   );
   const lost = upgrade.lineages.filter((lineage) => losesKeptValue(upgrade, lineage));
-  return [...lost, ...madeUp].map(({ ref }) => ({
+  return [...lost, ...renderedOnce].map(({ ref }) => ({
     code: 'WouldRegenerateSecret',
     object: ref,
   }));

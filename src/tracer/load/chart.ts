@@ -9,10 +9,10 @@ import type { Workspace } from '../workspace.js';
 import { pack, unpacker, type Unpacker } from './archive.js';
 import { digestOf, isStoredAsWritten, type ChartContent } from '../../flux/chart-content.js';
 import { readValues } from '../../flux/values.js';
-import { CRD_TREE_FILE, readCrdTree, type CrdTree } from './crds.js';
+import { CRD_TREE_FILE, crdTreeOf, type CrdTree } from './crds.js';
 import { Vocabulary } from './vocabulary.js';
 
-/** All that a trace needs to know of a chart. It hangs on no release, but for the version. */
+/** All that a trace needs to know of a chart. Apart from the version, it is the same for every release. */
 export interface PreparedChart {
   /** What to give helm. */
   readonly path: string;
@@ -36,7 +36,7 @@ const MERGES_A_LIST = /<<:\s+[[-]/;
 /** Packaging the same chart again changes the times in it. */
 const LOCK = /(^|\/)(Chart|requirements)\.lock$/;
 
-/** Readies a copy of an archive or a folder, with the version that Flux gave the chart when it rendered it. */
+/** Prepares a copy of an archive or a folder, with the version that Flux gave the chart when it rendered it. */
 export async function prepareChart(
   origin: string,
   deployedVersion: string,
@@ -52,13 +52,13 @@ export async function prepareChart(
   if (metadata.errors.length > 0 || typeof name !== 'string' || typeof version !== 'string') {
     throw new TraceFailure('ChartUnavailable', 'the chart has no valid Chart.yaml', 'lasting');
   }
-  const learnt = await learn(filesIn(folder, unpack, space), space);
+  const scanned = await scan(filesIn(folder, unpack, space));
 
   // Flux does without a dependency that is not there, and the helm command refuses to.
   const requirements = await readDocument(join(folder, 'requirements.yaml'));
   const edits = new Map<string, Document>();
-  if (dropAbsent(requirements, learnt.subcharts.names)) edits.set('requirements.yaml', requirements);
-  if (dropAbsent(metadata, learnt.subcharts.names) || version !== deployedVersion) {
+  if (dropAbsent(requirements, scanned.subcharts.names)) edits.set('requirements.yaml', requirements);
+  if (dropAbsent(metadata, scanned.subcharts.names) || version !== deployedVersion) {
     metadata.set('version', deployedVersion);
     edits.set('Chart.yaml', metadata);
   }
@@ -67,7 +67,7 @@ export async function prepareChart(
   let path = packed ? origin : folder;
   // Helm would apply .helmignore to a folder, and Flux gave it an archive.
   if (packed && edits.size > 0) await pack(folder, (path = space.path('chart.tgz')));
-  return { path, ...structuredClone({ name, version }), ...learnt };
+  return { path, ...structuredClone({ name, version }), ...scanned };
 }
 
 /** Each file by its name in the chart. A packed subchart is a folder of the archive's name. */
@@ -88,9 +88,8 @@ async function* filesIn(
   }
 }
 
-async function learn(
+async function scan(
   chart: AsyncIterable<[string, Buffer]>,
-  space: Workspace,
 ): Promise<Pick<PreparedChart, 'vocabulary' | 'content' | 'subcharts' | 'crds'>> {
   const vocabulary = new Vocabulary();
   const files = new Map<string, string>();
@@ -120,12 +119,12 @@ async function learn(
   return {
     vocabulary,
     content,
-    crds: await readCrdTree(forCrds, space),
+    crds: crdTreeOf(forCrds),
     subcharts: { names, digest: subcharts.digest('base64') },
   };
 }
 
-/** Tells whether it has dropped any. */
+/** Removes the dependencies that the chart does not contain, and tells whether there were any. */
 function dropAbsent(metadata: Document, present: readonly unknown[]): boolean {
   const dependencies = metadata.get('dependencies');
   if (metadata.errors.length > 0 || !isSeq(dependencies)) return false;

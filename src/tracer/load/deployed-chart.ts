@@ -14,7 +14,7 @@ import { isDeployed, readSource, type Source } from './source.js';
 import type { Renderable, StoredRelease } from '../../flux/stored-release.js';
 import { Vocabulary } from './vocabulary.js';
 
-/** The way to the charts of Flux's sources. */
+/** What it takes to fetch a chart from one of Flux's sources. */
 export interface ChartSources {
   readonly hub: Ports;
   readonly inCluster: boolean;

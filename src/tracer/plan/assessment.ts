@@ -18,7 +18,7 @@ import { reproduce, type Reproduction } from '../upgrade/reproduce.js';
 import type { Subject } from '../upgrade/subject.js';
 import { foresee, unservedIn, type Upgrade } from '../upgrade/upgrade.js';
 
-/** What applying an edit has Flux do. With `none`, a plan is that of whatever upgrade comes next. */
+/** What Flux would do if an edit were applied. With `none`, a plan is that of whatever upgrade comes next. */
 export type FluxAction = 'install' | 'upgrade' | 'reinstall' | 'none';
 
 export interface Assessment extends Partial<Omit<Judgement, 'harms'>> {
@@ -31,7 +31,7 @@ export interface Assessment extends Partial<Omit<Judgement, 'harms'>> {
   readonly origins?: Origins;
 }
 
-/** Finds out what a force would do to a deployed release, and whether it is called for. */
+/** Finds out what a force would do to a deployed release, and whether one is needed. */
 export async function assessDeployed(subject: Subject, alwaysPlan = false): Promise<Assessment> {
   const { stored, absent, vocabulary, failure, settings } = subject;
   const correction = await correctionOf(subject);
@@ -41,22 +41,22 @@ export async function assessDeployed(subject: Subject, alwaysPlan = false): Prom
   const skipped = settings.upgrade.crds === 'Skip' ? lostCrds.map(({ defines }) => defines) : [];
   const hasLoss =
     lostCrds.length > skipped.length || stored.objects.some((object) => isMissing(object, absent));
-  const asItIs = (kinds: readonly Kind[] = unservedIn(stored.objects), ifForced?: Forecast): Assessment =>
+  const noForce = (kinds: readonly Kind[] = unservedIn(stored.objects), ifForced?: Forecast): Assessment =>
     failure === undefined
       ? { conclusion: { state: 'fresh', unserved: distinct([...kinds, ...skipped], kindId), ifForced } }
       : leftFailed(subject);
-  if (!alwaysPlan && !vocabulary.readsCluster && !hasLoss) return asItIs();
+  if (!alwaysPlan && !vocabulary.readsCluster && !hasLoss) return noForce();
   const reproduction = await reproduce(subject);
   const differs = hasLoss || anyDiffers(reproduction.compared, absent);
-  if (!alwaysPlan && !differs) return asItIs();
+  if (!alwaysPlan && !differs) return noForce();
   const isDue = (upgrade: Upgrade): boolean =>
     differs && upgrade.effects.some((effect) => effect.due && !removesFinishedJob(effect, upgrade.live));
   const planned = await withUpgrade(subject, reproduction, (upgrade) =>
-    alwaysPlan || isDue(upgrade) ? stale(upgrade) : asItIs(upgrade.unserved),
+    alwaysPlan || isDue(upgrade) ? stale(upgrade) : noForce(upgrade.unserved),
   );
   const { conclusion, upgrade } = planned;
-  if (conclusion.state !== 'stale') return differs ? planned : asItIs();
-  if (!(upgrade ? isDue(upgrade) : differs)) return asItIs(conclusion.unserved, conclusion);
+  if (conclusion.state !== 'stale') return differs ? planned : noForce();
+  if (!(upgrade ? isDue(upgrade) : differs)) return noForce(conclusion.unserved, conclusion);
 
   const unready = upgrade ? await unreadyIn(upgrade) : [];
   for (const ref of unready) subject.log.dependOn(dependencyOn(ref, isUnready));
@@ -64,7 +64,7 @@ export async function assessDeployed(subject: Subject, alwaysPlan = false): Prom
   return unready.length === 0 ? planned : waiting('WorkloadUnready', `the release is stale, but ${why}`);
 }
 
-/** Goes on with the upgrade, or ends in a hold if the chart fails as one. */
+/** Plans the upgrade and passes it to `next`. If the chart does not render as an upgrade, that is a hold. */
 export async function withUpgrade(
   subject: Subject,
   reproduction: Reproduction,

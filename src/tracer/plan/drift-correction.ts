@@ -11,7 +11,7 @@ import { renderedForecast } from './forecast.js';
 /** The plan of a force that would only have Flux restore deleted objects, if it would. */
 export async function correctionOf(subject: Subject): Promise<Forecast | undefined> {
   const deleted = deletedDriftOf(subject);
-  if (deleted.every(({ ref }) => runsToCompletion(ref))) return undefined;
+  if (!subject.correctsDrift || deleted.every(({ ref }) => runsToCompletion(ref))) return undefined;
   const effects = deleted.flatMap((stored) =>
     effectsOn({ ref: stored.ref, stored, renders: [stored], next: stored }, [], subject.absent),
   );

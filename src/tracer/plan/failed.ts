@@ -22,7 +22,7 @@ export async function assessFailed(given: Subject, state: Failed): Promise<Asses
   const failed = await given.parse(state.failed);
   const deployed = state.deployed ? (await given.parse(state.deployed)).objects : [];
   const { renders, compared } = await reproduce({ ...given, stored: failed });
-  const rendersOtherwise = anyDiffers(compared, new Set());
+  const rendersDifferently = anyDiffers(compared, new Set());
   const subject = {
     ...given,
     stored: {
@@ -32,9 +32,9 @@ export async function assessFailed(given: Subject, state: Failed): Promise<Asses
     tried: [failed.objects, deployed],
   };
   const hasLoss = !isRolledBack && subject.stored.objects.some((object) => isMissing(object, subject.absent));
-  const isBetter = rendersOtherwise || hasLoss;
-  const isHopeless = isRolledBack && NEVER_READY.test(description) && !description.includes('hooks failed');
-  if (!isBetter && (!mayRetry || isHopeless)) return leftFailed(subject);
+  const isBetter = rendersDifferently || hasLoss;
+  const timedOut = isRolledBack && NEVER_READY.test(description) && !description.includes('hooks failed');
+  if (!isBetter && (!mayRetry || timedOut)) return leftFailed(subject);
 
   const reproduction = {
     renders,
@@ -82,5 +82,5 @@ function retry(upgrade: Upgrade): Assessment | Promise<Assessment> {
     return stale(upgrade);
   const { ref } = first;
   subject.log.dependOn(dependencyOn(ref, isUnready));
-  return leftFailed(subject, `${describeRef(ref)} is still not ready with what it was given`);
+  return leftFailed(subject, `${describeRef(ref)} is still not ready, although a force would not change it`);
 }

@@ -4,7 +4,7 @@ import type { Forecast, InputChange } from '../../domain/trace/plan.js';
 import { queryId } from '../../domain/trace/query.js';
 import { causesSince, type Inputs } from '../inputs/inputs.js';
 import { changeOf, removesFinishedJob, type Effect } from '../upgrade/effects.js';
-import { driftNotesOn } from '../upgrade/drift.js';
+import { deletedDriftOf, driftNotesOn } from '../upgrade/drift.js';
 import { planIdOf } from './plan-id.js';
 import { restartsOf } from '../upgrade/restarts.js';
 import { notesOn } from '../upgrade/settings.js';
@@ -29,7 +29,7 @@ export function forecastOf(upgrade: Upgrade, harms: readonly Harm[]): Forecast {
   };
 }
 
-/** As much of a forecast as a render gives, with no word from the API server. */
+/** The part of a forecast that needs no dry run. */
 export function renderedForecast(
   subject: Subject,
   effects: readonly Effect[],
@@ -52,6 +52,7 @@ export function renderedForecast(
     hooks: [],
     notes: [],
     dryRun: 'skipped',
+    deletedDrift: deletedDriftOf(subject).map(({ ref }) => ref),
     leftover: false,
     failedRelease: subject.failure !== undefined || subject.tried !== undefined,
     unserved: [],

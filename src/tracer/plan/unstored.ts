@@ -1,4 +1,4 @@
-/** A release of whose last attempt Helm has stored nothing. Most often, the chart called `required` on a lookup. */
+/** A release whose last attempt left no revision in Helm's storage. Most often, the chart called `required` on a lookup. */
 import { describeQuery } from '../../domain/trace/query.js';
 import { compare } from '../compare/differences.js';
 import { isLasting, unlessPassing } from '../../domain/trace/failure.js';

@@ -183,7 +183,7 @@ function secretData(secret: unknown): Record<string, string> {
   );
 }
 
-/** Helm trims the blank lines at the end of a document, and Flux sorts its keys. So only the first last newline counts. */
+/** Helm trims the blank lines at the end of a document, and Flux sorts its keys. So several trailing newlines count as one. */
 function tidy(_: string, value: unknown): unknown {
   if (typeof value === 'bigint') return Number(value);
   if (typeof value !== 'string') return value ?? undefined;

@@ -6,8 +6,10 @@ import { CRD, refId, type Kind, type Ref } from '../../domain/refs.js';
 import { changedPaths } from '../compare/fields.js';
 import type { Lineage } from '../compare/pairing.js';
 import type { Live, LiveObject } from '../dry-run/dry-run.js';
-import { enabledCrds } from '../load/crds.js';
+import { enabledCrdFiles } from '../load/crds.js';
+import { crdsIn, type PackedCrd } from '../render/crds.js';
 import { bodyOf, originLabels, type ManifestObject } from '../render/manifest.js';
+import type { Workspace } from '../workspace.js';
 import type { Effect } from './effects.js';
 import { applyMethodOf } from './settings.js';
 import type { Setup, Subject } from './subject.js';
@@ -28,12 +30,20 @@ export const CRD_RESOURCE = {
 };
 
 /** The CRDs of `crds/` that the release has installed, or that the upgrade would apply. */
-export function chartCrdsOf({ chart, rendered, newest, settings }: Setup): ChartCrd[] {
+export async function chartCrdsOf(
+  { chart, rendered, newest, settings }: Setup,
+  space: Workspace,
+): Promise<ChartCrd[]> {
   const { installSkipsCrds, upgrade, origin } = settings;
   if (installSkipsCrds && upgrade.crds === 'Skip') return [];
   const isDeployedChart = newest?.chart.version === rendered.chart.version;
-  const installed = isDeployedChart && !installSkipsCrds ? enabledCrds(chart.crds, newest.values) : [];
-  return enabledCrds(chart.crds, rendered.values).map(({ name, defines, packed }) => {
+  const installed = isDeployedChart && !installSkipsCrds ? enabledCrdFiles(chart.crds, newest.values) : [];
+  // Of two with one name, the later is applied last.
+  const crds = new Map<string, PackedCrd & { readonly wasInstalled: boolean }>();
+  for (const file of enabledCrdFiles(chart.crds, rendered.values))
+    for (const crd of await crdsIn(file, space))
+      crds.set(crd.name, { ...crd, wasInstalled: installed.includes(file) });
+  return [...crds.values()].map(({ name, defines, packed, wasInstalled }) => {
     const ref = { ...CRD, name };
     const unpack = (): ManifestObject => {
       const crd = parseJson(inflateSync(packed).toString());
@@ -45,7 +55,7 @@ export function chartCrdsOf({ chart, rendered, newest, settings }: Setup): Chart
       const json = JSON.stringify({ ...(isRecord(crd) && crd), metadata: labelled });
       return { ref, id: refId(ref), json, applied: json, kept: false, served: true, resource: CRD_RESOURCE };
     };
-    return { ref, defines, wasInstalled: installed.some((crd) => crd.name === name), unpack };
+    return { ref, defines, wasInstalled, unpack };
   });
 }
 

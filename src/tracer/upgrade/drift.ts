@@ -1,4 +1,4 @@
-/** The drift that Flux would correct, where its drift detection is enabled. It looks for none on a failed release. */
+/** The drift that Flux's drift detection would find. It looks for none on a failed release. */
 import { distinct } from '../../domain/distinct.js';
 import { describeRefs, refId } from '../../domain/refs.js';
 import { isIgnoredDrift } from '../dry-run/overwrites.js';
@@ -6,8 +6,8 @@ import type { Manifest } from '../render/manifest.js';
 import type { Subject } from './subject.js';
 import type { Upgrade } from './upgrade.js';
 
-export function deletedDriftOf({ correctsDrift, failure, stored, absent, settings }: Subject): Manifest {
-  if (!correctsDrift || failure !== undefined) return [];
+export function deletedDriftOf({ failure, stored, absent, settings }: Subject): Manifest {
+  if (failure !== undefined) return [];
   return stored.objects.filter(
     (object) => object.served && absent.has(object.id) && !isIgnoredDrift(object, [], settings.driftIgnore),
   );
@@ -32,7 +32,7 @@ export function driftNotesOn({ subject, overwrites }: Upgrade): string[] {
     [...deletedDriftOf(subject), ...changed].map(({ ref }) => ref),
     refId,
   );
-  return drifted.length === 0 || subject.failure !== undefined
+  return drifted.length === 0 || !subject.correctsDrift || subject.failure !== undefined
     ? []
     : [
         `driftDetection: Flux first corrects ${describeRefs(drifted)}, which uses up one force; the upgrade needs a second`,

@@ -19,7 +19,7 @@ export interface Effect {
   readonly action: Action;
   /** The fields that a `Change` alters, or in which a `Restore` brings back something else than was there. */
   readonly paths: readonly Path[];
-  /** False for what any upgrade would do, however fresh the release. */
+  /** Whether it is a reason to force. False for a side effect, which any upgrade would have. */
   readonly due: boolean;
   readonly lineage: Lineage;
 }
@@ -41,7 +41,7 @@ export function anyDiffers(compared: readonly Compared[], absent: Absent): boole
   });
 }
 
-/** `paths` are where the stored object differs from its renders for a reason. */
+/** `paths` are where the stored object differs from its renders, apart from what is random. */
 export function effectsOn(lineage: Lineage, paths: readonly Path[], absent: Absent): Effect[] {
   const { stored, renders, next } = lineage;
   const effect = (action: Action, due: boolean, at: readonly Path[] = []): Effect => ({
@@ -67,7 +67,7 @@ export function effectsOn(lineage: Lineage, paths: readonly Path[], absent: Abse
   );
 }
 
-/** Leaves out what the live objects have already, and what Helm would refrain from on seeing them. */
+/** Leaves out what the live objects have already, and the deletions that Helm would skip. */
 export function stillToDo(
   effects: readonly Effect[],
   { objects }: Live,

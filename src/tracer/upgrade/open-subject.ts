@@ -1,11 +1,11 @@
 import type { Release } from '../../domain/helm-release.js';
 import type { HelmSettings } from '../../domain/helm-settings.js';
-import { kindOf, refId, sameKind } from '../../domain/refs.js';
+import { describeRef, kindOf, refId, sameKind } from '../../domain/refs.js';
 import { failureOf } from '../../domain/trace/basis.js';
 import { readPresence, terminatingNamespaces } from '../load/read-log.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
 import { runningHelmVersion, type HelmVersion } from '../../flux/helm-version.js';
-import { readStoredRelease } from '../../flux/stored-release.js';
+import { readStoredRelease, storageOf } from '../../flux/stored-release.js';
 import { DryRun, type Actor } from '../dry-run/dry-run.js';
 import type { Context, Tracer } from '../request.js';
 import { chartCrdsOf, CRD_RESOURCE } from './crds.js';
@@ -14,7 +14,7 @@ import { Answers } from '../render/answers.js';
 import { makeCertificate } from '../render/proxy.js';
 import { Renderer } from '../render/renderer.js';
 
-/** Reads what the cluster has of the release, and readies the renderer and the dry run. */
+/** Reads what the cluster has of the release, and prepares the renderer and the dry run. */
 export async function openSubject(
   setup: Setup,
   { request, options, release, cluster, log, space }: Context,
@@ -29,7 +29,7 @@ export async function openSubject(
     options.ports.read((hub) => runningHelmVersion(hub, options.fluxServiceAccount?.namespace));
   const renderer = new Renderer(settings, setting, observer, { stored: newest?.helmVersion, running });
   const stored = await renderer.stored(newest ?? rendered);
-  const crds = chartCrdsOf(setup);
+  const crds = await chartCrdsOf(setup, space);
   const dryRun = new DryRun(cluster, actor, space);
   const objects = await readPresence(
     await dryRun.readable(stored.objects.filter(({ served }) => served)),
@@ -70,6 +70,22 @@ export async function openSubject(
       return previous && { objects: (await renderer.stored(previous)).objects, otherChart };
     },
   };
+}
+
+/** Flux reads Helm's storage as the release's account, so a status that names a Secret beyond its reach is not Flux's. */
+export async function checkStorageAccess({
+  release,
+  settings,
+  options,
+  cluster,
+  space,
+}: Context): Promise<void> {
+  if (release.newest === undefined || settings.storageNamespace === settings.origin.namespace) return;
+  const ref = storageOf(release.newest, settings);
+  const dryRun = new DryRun(cluster, actorOf(release, settings, options), space);
+  const resource = { apiVersion: 'v1', plural: 'secrets', namespaced: true };
+  if ((await dryRun.readable([{ ref, resource }])).length === 0)
+    throw new TraceFailure('Forbidden', `the release's service account may not read ${describeRef(ref)}`);
 }
 
 /** Flux impersonates an account of the HelmRelease's own namespace, wherever the chart is installed. */

@@ -3,14 +3,17 @@
  * differences call for no upgrade: each renders the stored revision again, and shows it those objects in another state.
  */
 import { runsToCompletion } from '../../domain/inventory.js';
-import { field, isRecord } from '../../domain/json.js';
+import { field, isRecord, parseJson } from '../../domain/json.js';
 import { asText, valueAt, type Path } from '../../domain/paths.js';
 import { sameKind, SECRET } from '../../domain/refs.js';
 import { unlessPassing } from '../../domain/trace/failure.js';
+import { versionOfAll } from '../../domain/trace/freshness.js';
+import { queryId } from '../../domain/trace/query.js';
 import type { Compared } from '../compare/differences.js';
 import { changedPaths } from '../compare/fields.js';
 import { asServed } from '../dry-run/compare-live.js';
 import { lookupOf } from '../inputs/inputs.js';
+import type { Overrides } from '../render/answers.js';
 import { bodyOf, type Manifest, type ManifestObject } from '../render/manifest.js';
 import { isWorkload } from './restarts.js';
 import type { Subject } from './subject.js';
@@ -37,11 +40,12 @@ export async function explainedByOwnWrites(
   const read = [...revision.objects, ...revision.hooks].filter(({ ref }) => lookupOf(ref, answers.lookups));
   if (all.length === 0 || read.length === 0) return [];
   observer.step?.("rendering it again to see what the release's own objects explain");
-  const show: Show = async (objects, source) => {
-    const overrides = new Map(objects.map(({ id }) => [id, asLive(source.find((each) => each.id === id))]));
+  const renderWith = async (overrides: Overrides): Promise<Manifest> => {
     const result = await render({ mode: release.mode, overrides }).catch(unlessPassing);
     return result ? [...result.objects, ...result.hooks] : [];
   };
+  const show: Show = (objects, source) =>
+    renderWith(new Map(objects.map(({ id }) => [id, asLive(source.find((each) => each.id === id))])));
 
   // A Job that has expired is no loss, even to a chart that copies it.
   const expired = read.filter(({ id, ref }) => absent.has(id) && runsToCompletion(ref));
@@ -67,8 +71,27 @@ export async function explainedByOwnWrites(
   if (candidates.length === 0) return explained;
 
   // What someone else has written since, such as a new password or a Service's address, does call for an upgrade.
-  const written = await show(read, read);
-  return [...explained, ...candidates.filter((each) => agrees(each, written, each.renders))];
+  const controls = [await show(read, read)];
+  // So does a changed input under the same checksum.
+  const earlier = earlierInputsOf(subject);
+  if (earlier.size > 0) controls.push(await renderWith(earlier));
+  const isUnmoved = (each: Difference): boolean =>
+    controls.every((control) => agrees(each, control, each.renders));
+  return [...explained, ...candidates.filter(isUnmoved)];
+}
+
+/** What the lookups by name found when the release was last in sync, where that has changed and is still in memory. */
+function earlierInputsOf({ baseline, answers }: Subject): Map<string, unknown> {
+  return new Map(
+    answers.lookups.flatMap(({ query, objects }) => {
+      const found = query.name === undefined ? undefined : baseline?.inputs.get(queryId(query));
+      const [old] = found?.members ?? [];
+      const isChanged = old
+        ? old.content !== undefined && old.version !== versionOfAll(objects)
+        : objects.length > 0;
+      return found && !found.own && isChanged ? [[queryId(query), parseJson(old?.content ?? '')]] : [];
+    }),
+  );
 }
 
 /** The stored revision has created these objects, so it was rendered without them. */

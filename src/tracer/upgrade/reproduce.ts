@@ -1,4 +1,3 @@
-import { unlessPassing } from '../../domain/trace/failure.js';
 import { chanceIn, secondAfter } from '../compare/chance.js';
 import { compare, type Compared } from '../compare/differences.js';
 import { helmIsMissing } from '../render/helms.js';
@@ -7,13 +6,13 @@ import { anyDiffers } from './effects.js';
 import { explainedByOwnWrites } from './own-writes.js';
 import type { Subject } from './subject.js';
 
-/** The stored revision beside its renders in its own mode. */
+/** The stored revision, compared with new renders of the same install or upgrade. */
 export interface Reproduction {
   readonly compared: readonly Compared[];
   readonly renders: readonly Render[];
 }
 
-/** The renders that a difference must survive, by their time zones. 14 and -12 are 26 hours apart, so a date differs. */
+/** The further renders that confirm a difference, by their time zones. 14 and -12 are 26 hours apart, so a date differs. */
 const ROUNDS = [[14], [-12, undefined], [undefined]];
 
 /** Renders the stored revision again, until every difference has proved random or the rounds are used up. */
@@ -42,8 +41,4 @@ export async function reproduce(subject: Subject): Promise<Reproduction> {
   const missingHelm = renders[0]?.missingHelm;
   if (missingHelm && anyDiffers(compared, absent)) throw helmIsMissing(missingHelm);
   return { compared, renders };
-}
-
-export function unlessItFails(rendering: Promise<Render>): Promise<Render | undefined> {
-  return rendering.catch(unlessPassing);
 }

@@ -1,10 +1,10 @@
-/** What a HelmRelease's settings make of an upgrade. */
+/** How a HelmRelease's settings affect an upgrade. */
 import type { HookRun } from '../../domain/trace/plan.js';
 import type { ApplyMethod } from '../dry-run/overwrites.js';
 import type { Hook } from '../render/manifest.js';
 import type { Subject } from './subject.js';
 
-/** Flux goes on as the last revision was applied, unless told otherwise. It replaces only what it would patch. */
+/** By default, Flux keeps the apply method of the last revision. `force` has no effect on a server-side apply. */
 export function applyMethodOf({ settings: { upgrade }, release }: Subject): ApplyMethod {
   const { serverSideApply = 'auto' } = upgrade;
   if (serverSideApply === 'auto' ? release.applyMethod === 'ssa' : serverSideApply === 'enabled')

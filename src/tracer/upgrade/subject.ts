@@ -28,7 +28,7 @@ export interface Setup {
   readonly comingNamespaces?: readonly string[];
 }
 
-/** One release, and the means to find out what an upgrade would do to it. All later steps reach the outside through it. */
+/** The release that is being traced, with its renderer and its dry run. The later steps do all their I/O through it. */
 export interface Subject extends Pick<Setup, 'action' | 'settings' | 'comingNamespaces'> {
   /** `revision` is the newest, and `mode` that of Flux's last render. */
   readonly release: Pick<Renderable, 'name' | 'namespace' | 'revision' | 'mode' | 'values'> &
@@ -45,7 +45,7 @@ export interface Subject extends Pick<Setup, 'action' | 'settings' | 'comingName
   readonly vocabulary: Vocabulary;
   /** The files in which the source's chart differs from the deployed one of the same version. */
   readonly chartChanged?: string;
-  /** Its subcharts could differ too, unseen. */
+  /** The subcharts could differ too, and there is nothing to compare them with. */
   readonly subchartsUnchecked?: boolean;
   readonly crds: readonly ChartCrd[];
   /** What the lookups found when the release was last in sync. */

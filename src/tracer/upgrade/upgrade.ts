@@ -17,7 +17,7 @@ import type { Reproduction } from './reproduce.js';
 import { applyMethodOf, running } from './settings.js';
 import type { Subject } from './subject.js';
 
-/** All that is known of the upgrade that a force would run. The rules of harm read nothing else. */
+/** All that is known of the upgrade that a force would run. The rules in harms/ read nothing else. */
 export interface Upgrade {
   readonly subject: Subject;
   readonly reproduction: Reproduction;
@@ -28,7 +28,7 @@ export interface Upgrade {
   /** The CRDs of `crds/` that Flux would write. */
   readonly crds: readonly Lineage[];
   readonly effects: readonly Effect[];
-  /** Those that run. `ref` has `*` for what is random in a name. */
+  /** The hooks that run. `ref` has `*` for what is random in a name. */
   readonly hooks: readonly { readonly ref: Ref; readonly hook: Hook }[];
   /** By the id of an object or hook of the upgrade, the same from a second render, if the chart has random output. */
   readonly twins: ReadonlyMap<string, ManifestObject>;
@@ -40,7 +40,7 @@ export interface Upgrade {
   readonly inputs: Inputs;
   /** The ids of the lookups that the stored revision's own mode makes. */
   readonly reproducedQueries: ReadonlySet<string>;
-  /** Renders the upgrade on made-up answers. Resolves to undefined if the chart fails on them. */
+  /** Renders the upgrade with other results for its lookups. Resolves to undefined if the chart then fails. */
   readonly whatIf: (overrides: Overrides) => Promise<Render | undefined>;
 }
 

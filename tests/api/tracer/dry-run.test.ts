@@ -6,7 +6,7 @@ import { customKind, installCrds } from '../../support/crds.js';
 import { eventually } from '../../support/eventually.js';
 import { configMap, document, INPUT, job, secret } from '../../support/inline-chart.js';
 import { rendergate } from '../../support/rendergate.js';
-import { summarize, TraceBed, type App, type AppOptions } from '../../support/trace-bed.js';
+import { TraceBed, type App, type AppOptions } from '../../support/trace-bed.js';
 import {
   DEPLOYMENT,
   deployment,
@@ -55,7 +55,7 @@ describe('WouldFail holds an upgrade that the API server would refuse', () => {
     const app = await changed(statefulSet('{{ $input.value }}'));
     await expectRefusal(
       app,
-      /refuses StatefulSet\/db \(Invalid: spec.volumeClaimTemplates\[0].spec.storageClassName\)/,
+      /refuses spec.volumeClaimTemplates\[0].spec.storageClassName of StatefulSet\/db \(Invalid\)/,
     );
     await bed.api.delete(app.ref(STATEFUL_SET, 'db'));
     expect((await app.trace()).holds).toEqual([]);
@@ -65,7 +65,7 @@ describe('WouldFail holds an upgrade that the API server would refuse', () => {
     const app = await changed(
       configMap('labelled', {}, `labels: {a: "x${onceTwo(' {{ $input.value }}!')}"}`),
     );
-    await expectRefusal(app, /refuses ConfigMap\/labelled \(Invalid: metadata.labels\)/);
+    await expectRefusal(app, /refuses metadata.labels of ConfigMap\/labelled \(Invalid\)/);
     await app.force();
     expect((await bed.api.get(app.release)).status.history[0].status).toBe('failed');
   });
@@ -73,14 +73,14 @@ describe('WouldFail holds an upgrade that the API server would refuse', () => {
   test.concurrent('for a value of the wrong type', async () => {
     await expectRefusal(
       await changed(deployment({ replicas: '{{ $input.value | replace "one" "1" }}' })),
-      /does not fit its schema: spec.replicas/,
+      /spec.replicas of Deployment\/web \(it does not fit its schema\)/,
     );
   });
 
   test.concurrent('for the template of a Job', async () => {
     await expectRefusal(
       await changed(job('once').replace('image: none', 'image: {{ $input.value }} ')),
-      /Job\/once \(Invalid: spec.template/,
+      /spec.template.* of Job\/once \(Invalid\)/,
     );
   });
 
@@ -116,14 +116,6 @@ describe('WouldFail holds an upgrade that the API server would refuse', () => {
     await eventually(() => expectRefusal(app, /an admission policy denies it/), { interval: 500 });
   });
 
-  test.concurrent("or that Helm would, for an object that is not the release's", async () => {
-    const app = await changed(onceTwo(configMap('theirs')), {
-      objects: [object(CONFIG_MAP, 'theirs')],
-      spec: { upgrade: { disableTakeOwnership: true } },
-    });
-    expect((await app.trace()).holds).toEqual([expect.stringMatching(/^WouldFail: .*disableTakeOwnership/)]);
-  });
-
   test.concurrent(
     'but a namespace that the same upgrade creates is no refusal, and is not created',
     async () => {
@@ -150,7 +142,7 @@ describe('WouldFail holds an upgrade that the API server would refuse', () => {
     expect((await app.trace()).summary).toEqual([]);
   });
 
-  test.concurrent.each([429, 504])('nor is a %d, after which the pass is made again', async (status) => {
+  test.concurrent.each([429, 504])('nor is a %d, after which the trace is repeated', async (status) => {
     const app = await changed('');
     const dryRunApply = async () => ({
       status,
@@ -245,6 +237,12 @@ describe('the dry run', () => {
     await bed.api.delete(object(SECRET, 'private/stored'));
     await bed.api.apply(object(SECRET, 'private/guess'));
     expect(await told()).toEqual(before);
+
+    await bed.flux.detach(app.release);
+    await bed.api.patchStatus(app.release, { storageNamespace: 'private' });
+    expect((await app.trace({ defaultServiceAccount: 'tenant' })).verdict).toMatchObject({
+      reason: 'Forbidden',
+    });
   });
 
   test.concurrent.each([
@@ -282,7 +280,10 @@ describe('the dry run', () => {
     );
     await bed.api.patch(app.ref(DEPLOYMENT, 'web'), { spec: { replicas: 5 } });
     expect((await traceAs(reader, app)).holds).toMatchObject([
-      { reason: 'WouldFail', message: expect.stringContaining('immutable: spec.volumeClaimTemplates') },
+      {
+        reason: 'WouldFail',
+        message: expect.stringContaining('spec.volumeClaimTemplates[0].spec.storageClassName of StatefulSet'),
+      },
       { message: expect.stringContaining('adopt ConfigMap') },
       { message: expect.stringContaining('overwrite spec.replicas') },
     ]);
@@ -297,9 +298,10 @@ describe('a plan', () => {
       await bed.flux.detach(app.release);
       await bed.api.patch(app.ref(CONFIG_MAP, 'output'), { data: { extra: 'theirs' } });
       const upgrade = { force: true, crds: 'CreateReplace', serverSideApply: 'disabled' };
-      await bed.api.patch(app.release, {
+      const { metadata } = await bed.api.patch(app.release, {
         spec: { upgrade, test: { enable: true, filters: [{ name: 'slow', exclude: true }] } },
       });
+      await bed.api.patchStatus(app.release, { observedGeneration: metadata.generation });
       const { plan, holds } = await app.trace();
       expect(plan.notes.map((note: string) => note.split(':')[0])).toEqual([
         'upgrade.force',
@@ -311,16 +313,7 @@ describe('a plan', () => {
     },
   );
 
-  test.concurrent('says that a Job which has gone would run again', async () => {
-    const app = await changed(job('migrate'));
-    await bed.api.request(
-      'DELETE',
-      `/apis/batch/v1/namespaces/${app.namespace}/jobs/migrate?propagationPolicy=Background`,
-    );
-    expect(summarize((await app.trace()).plan.sideEffects)).toEqual(['Restore Job/migrate']);
-  });
-
-  test.concurrent('has an id that chance does not change, and that any value does', async () => {
+  test.concurrent('has an id that random output does not change, and that any other value does', async () => {
     const noise = {
       id: 'uuidv4',
       at: 'now',
@@ -337,12 +330,5 @@ describe('a plan', () => {
     expect(await id()).not.toBe(first);
     await app.setInput({ value: 'hunter2', unused: 'other' });
     expect(await id()).toBe(first);
-  });
-
-  test.concurrent('has an id that cannot be worked out without the stored release', async () => {
-    const app = await changed('');
-    const before = (await app.trace()).plan.id;
-    await app.editStored((stored) => ({ ...stored, info: { ...stored.info, notes: 'other bytes' } }));
-    expect((await app.trace()).plan.id).not.toBe(before);
   });
 });

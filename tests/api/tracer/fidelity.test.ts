@@ -50,15 +50,16 @@ async function fetched<T>(ref: Manifest, work: (parts: Json) => T | Promise<T>):
     const dependOn = (dependency: Json) => void dependencies.push(dependency);
     const stored = release.newest && (await readStoredRelease(release.newest, settings, ports, LIMITS));
     const subject = stored ?? (await readAttemptedRelease(release, settings, ports, dependOn));
+    if (subject === undefined) return work({ dependencies });
     const chart = await deployedChart(
-      subject!,
+      subject,
       settings,
       { hub: ports, inCluster: false, cache: caches.charts, space, dependOn },
       stored,
     );
     const answers = new Answers(ports, undefined, space);
     const setting = {
-      release: subject!,
+      release: subject,
       chartPath: chart!.path,
       answers,
       certificate: await caches.certificate(),
@@ -324,7 +325,7 @@ test('a release that was never installed is rendered with the values that Flux t
         configMap('output', { value: 'required "" $input.value', a: '.Values.a', name: '.Release.Name' }),
     ),
     values: { a: { lost: 2, size: 'inline' }, B10: [{}, [], null], B9: '' },
-    // The stand-in has no valuesFrom.
+    // The stand-in cannot set a list or an item at a targetPath.
     metadata: flux.isReal ? {} : { labels: { [DETACHED]: 'true' } },
     spec: {
       targetNamespace: 'never',
@@ -356,7 +357,5 @@ test('a release that was never installed is rendered with the values that Flux t
   await api.patch(file, { data: { 'values.yaml': 'other: 1' } });
   const { subject, dependencies } = await fetched(release, (traced) => traced);
   expect(subject).toBeUndefined();
-  expect(new Set(dependencies.map(({ name }: Json) => name))).toEqual(
-    new Set(['file', 'absent', 'set', 'app']),
-  );
+  expect(new Set(dependencies.map(({ name }: Json) => name))).toEqual(new Set(['file', 'absent', 'set']));
 });

@@ -70,7 +70,7 @@ describe('a release that our force has failed, as its input names an image that 
     ['to another, after a rollback', 'two', { remediation: { remediateLastFailure: true } }],
     ['to another, after a rollback that left it Ready', 'two', { remediation: { retries: 3 } }],
   ])(
-    'is left while nothing changes, and mended when the input is corrected %s',
+    'is left while nothing changes, and fixed when the input is corrected %s',
     async (_, corrected, remediation) => {
       const app = await installed(IMAGE, { spec: waiting(remediation) });
       await app.setInput({ value: 'broken' });
@@ -126,13 +126,13 @@ describe('a release that failed by itself', () => {
       summary: [expect.stringContaining('data.mode'), expect.stringContaining('image')],
     });
     await app.setInput({ value: 'two' });
-    expect((await app.trace()).holds).toEqual([expect.stringMatching(/data.key .* FallBack$/)]);
+    expect((await app.trace()).holds).toEqual([expect.stringMatching(/^FallBack: .*data.key /)]);
   });
 });
 
 describe('our force that failed on an obstacle', () => {
   test.concurrent('is tried again by the usual backoff, and gets through once that has gone', async () => {
-    // A hook is not dry-run, so nothing foresees that its namespace is absent.
+    // A hook is not dry-run, so the plan cannot tell that its namespace is absent.
     const hook = configMap('note', {}, 'namespace: late\n  annotations: {helm.sh/hook: pre-upgrade}');
     const app = await installed(INPUT + OUTPUT + hook);
     await app.setInput({ value: 'two' });
@@ -192,7 +192,7 @@ describe('a chart that calls required on a lookup', () => {
     await hasFailed(app);
     expect((await app.trace()).verdict).toMatchObject({
       reason: 'ReleaseFailed',
-      message: expect.stringContaining('not for want of a lookup'),
+      message: expect.stringContaining('not caused by a missing lookup'),
     });
   });
 });
@@ -236,7 +236,7 @@ describe('a force is judged by what its revision rendered', () => {
 
 describe('the helm command', () => {
   test.concurrent.each(['rollback', 'uninstall'])(
-    '%s is named, with the command that mends it',
+    '%s is named, with the command that fixes it',
     async (command) => {
       const app = await installed(INPUT + OUTPUT);
       await app.setInput({ value: 'two' });

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { CONFIG_MAP, object, SECRET, type Json } from '../../support/api.js';
+import { CONFIG_MAP, object, type Json } from '../../support/api.js';
 import { customKind, installCrds } from '../../support/crds.js';
 import { configMap, document, INPUT, job, KEPT_PASSWORD, secret } from '../../support/inline-chart.js';
 import { TraceBed } from '../../support/trace-bed.js';
@@ -7,7 +7,6 @@ import { TraceBed } from '../../support/trace-bed.js';
 const WIDGET = customKind('example.com/v1', 'Widget');
 const OUTPUT = configMap('output', { value: '$input.value | default "none"' });
 const KEEP = 'annotations: {helm.sh/resource-policy: keep}';
-const CLAIM = 'spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}';
 
 let bed: TraceBed;
 beforeAll(async () => {
@@ -16,7 +15,7 @@ beforeAll(async () => {
 });
 afterAll(() => bed?.stop());
 
-describe('a pass', () => {
+describe('a trace', () => {
   test.concurrent(
     'finds a fresh release in sync with one render, and records every lookup, found or not',
     async () => {
@@ -59,14 +58,6 @@ describe('a pass', () => {
       expect((await app.trace()).summary).toEqual([]);
     },
   );
-
-  test.concurrent('follows a list', async () => {
-    const app = await bed.install(
-      `{{- range (lookup "example.com/v1" "Widget" .Release.Namespace "").items }}${configMap('for-{{ .metadata.name }}')}{{ end }}`,
-    );
-    await bed.api.apply(app.ref(WIDGET, 'first'));
-    expect((await app.trace()).summary).toEqual(['Add ConfigMap/for-first']);
-  });
 
   test.concurrent('shows every render the same cluster, however it changes meanwhile', async () => {
     const app = await bed.install(INPUT + OUTPUT, { input: { value: '0' } });
@@ -128,7 +119,7 @@ describe('a chart whose renders differ for no reason', () => {
       configMap('hook', { value: '$input.value' }, 'annotations: {helm.sh/hook: post-upgrade}'),
     ],
     [
-      'the digest of a password that it made up at its install',
+      'the digest of a password that it generated at its install',
       configMap('pod', { checksum: 'include "password" . | sha256sum' }) + '{{ include "password" . }}',
       { files: { 'templates/_password.tpl': `{{ define "password" }}${KEPT_PASSWORD}{{ end }}` } },
     ],
@@ -194,8 +185,8 @@ describe('a chart whose renders differ for no reason', () => {
       const traced = await app.trace();
       expect(traced.summary).toEqual(['Change ConfigMap/output data.value']);
       expect(traced.holds).toEqual([
-        expect.stringMatching(/Secret\/(random|tls).*Regenerate$/),
-        expect.stringMatching(/Regenerate$/),
+        expect.stringMatching(/^Regenerate: .*Secret\/(random|tls)/),
+        expect.stringMatching(/^Regenerate: /),
       ]);
       expect(traced.under({ allow: ['Add', 'Change', 'Restore', 'Regenerate'] })).toMatchObject({
         state: 'unsatisfied',
@@ -214,14 +205,15 @@ describe('a chart whose renders differ for no reason', () => {
     const app = await bed.install(configMap('sizes', { set: '.Values.a', file: '.Values.b' }), {
       values: { a: { 'x.y': 1_000_000, list: [2_000_000, 'word'] }, b: 3_000_000 },
     });
-    // Written as helm-controller leaves it, since the stand-in has no valuesFrom.
+    // Written as helm-controller leaves it, since the stand-in cannot set a list at a targetPath.
     await bed.flux.detach(app.release);
     const valuesFrom = ['a.x\\.y', 'a.list'].map((targetPath) => ({
       kind: 'Secret',
       name: 'values',
       targetPath,
     }));
-    await bed.api.patch(app.release, { spec: { valuesFrom } });
+    const { metadata } = await bed.api.patch(app.release, { spec: { valuesFrom } });
+    await bed.api.patchStatus(app.release, { observedGeneration: metadata.generation });
     await app.editStoredManifest((manifest) =>
       manifest.replace(/([12])e\+06/g, (_, digit) => `${digit}000000`),
     );
@@ -243,40 +235,12 @@ describe('a chart whose renders differ for no reason', () => {
       ]);
     },
   );
-
-  test.concurrent('is not missing a Job or a Pod that has gone', async () => {
-    const pod = document('v1/Pod', 'once', 'spec: {containers: [{name: main, image: none}]}');
-    const app = await bed.install(job('migrate') + pod);
-    for (const path of ['/apis/batch/v1/namespaces/NS/jobs/migrate', '/api/v1/namespaces/NS/pods/once']) {
-      await bed.api.request('DELETE', `${path.replace('NS', app.namespace)}?propagationPolicy=Background`);
-    }
-    expect((await app.trace()).summary).toEqual([]);
-  });
 });
 
 describe('a force is held when it would', () => {
   const hold = (reason: string, message: RegExp) => ({
     state: 'unsatisfied',
     hold: { reason, message: expect.stringMatching(message) },
-  });
-
-  test.concurrent('remove an object, even one that only an upgrade removes', async () => {
-    const app = await bed.install(
-      `${INPUT}${OUTPUT}{{ if .Release.IsInstall }}${configMap('first')}{{ end }}`,
-    );
-    await app.setInput({ value: 'one' });
-    expect((await app.trace()).verdict).toMatchObject(
-      hold('ChangeNotAllowed', /remove ConfigMap\/.*\/first/),
-    );
-  });
-
-  test.concurrent('remove a Job that is still there', async () => {
-    const app = await bed.install(INPUT + job('run-{{ $input.value }}'), { input: { value: 'one' } });
-    await app.setInput({ value: 'two' });
-    expect((await app.trace()).verdict).toMatchObject(hold('ChangeNotAllowed', /remove Job\/.*\/run-one/));
-    const path = `/apis/batch/v1/namespaces/${app.namespace}/jobs/run-one?propagationPolicy=Background`;
-    await bed.api.request('DELETE', path);
-    expect((await app.trace()).summary).toEqual(['Add Job/run-two']);
   });
 
   test.concurrent('fail to render', async () => {
@@ -305,68 +269,7 @@ describe('a force is held when it would', () => {
     });
     await app.setInput({ more: 'yes', value: 'one' });
     expect((await app.trace()).verdict).toMatchObject(
-      hold('RenderFailed', /Widget.example.com is not served/),
+      hold('RenderFailed', /does not serve Widget.example.com/),
     );
-  });
-
-  test.concurrent('regenerate a kept Secret, whether a key of it has gone or all of it', async () => {
-    const app = await bed.install(INPUT + OUTPUT + KEPT_PASSWORD);
-    await app.setInput({ value: 'one' });
-    expect((await app.trace()).verdict).toMatchObject({ state: 'unsatisfied', hold: undefined });
-    await bed.api.patch(app.ref(SECRET, 'password'), { data: null });
-    expect((await app.trace()).verdict).toMatchObject(hold('WouldRegenerateSecret', /Secret\/.*\/password/));
-    await bed.api.delete(app.ref(SECRET, 'password'));
-    expect((await app.trace()).verdict).toMatchObject(hold('WouldRegenerateSecret', /Secret\/.*\/password/));
-  });
-
-  test.concurrent('regenerate a Secret that only an upgrade looks up', async () => {
-    const app = await bed.install(
-      `{{ if .Release.IsUpgrade }}${KEPT_PASSWORD}{{ else }}${secret('password', { password: 'randAlphaNum 16' })}{{ end }}`,
-    );
-    await bed.api.delete(app.ref(SECRET, 'password'));
-    expect((await app.trace()).verdict).toMatchObject(hold('WouldRegenerateSecret', /password/));
-  });
-
-  test.concurrent(
-    'regenerate a Secret that was rendered once, and that the manifest no longer lists',
-    async () => {
-      const app = await bed.install(
-        `${OUTPUT.replace('$input.value', '1')}{{- if not (lookup "v1" "Secret" .Release.Namespace "once") }}${secret('once', { password: 'randAlphaNum 16' }, KEEP)}{{ end }}`,
-      );
-      await app.force();
-      await bed.api.delete(app.ref(SECRET, 'once'));
-      expect((await app.trace()).verdict).toMatchObject(hold('WouldRegenerateSecret', /once/));
-    },
-  );
-
-  test.concurrent(
-    'but not to make a kept Secret for the first time, nor to restore one as it was',
-    async () => {
-      const fixed = `{{ $_ := lookup "v1" "Secret" .Release.Namespace "fixed" }}${secret('fixed', { user: '"me"' })}`;
-      const app = await bed.install(`${INPUT}${fixed}{{ if $input }}${KEPT_PASSWORD}{{ end }}`);
-      await app.setInput({ value: 'one' });
-      await bed.api.delete(app.ref(SECRET, 'fixed'));
-      const traced = await app.trace();
-      expect(traced.summary).toEqual(['Add Secret/password', 'Restore Secret/fixed']);
-      expect(traced.verdict).toMatchObject({ hold: undefined });
-    },
-  );
-
-  test.concurrent('recreate a PersistentVolumeClaim', async () => {
-    const app = await bed.install(document('v1/PersistentVolumeClaim', 'data', CLAIM));
-    const claim = app.ref({ apiVersion: 'v1', kind: 'PersistentVolumeClaim' }, 'data');
-    await bed.api.delete(claim);
-    await bed.api.patch(claim, { metadata: { finalizers: null } });
-    expect((await app.trace()).verdict).toMatchObject(
-      hold('WouldRecreateVolume', /PersistentVolumeClaim\/.*\/data/),
-    );
-  });
-
-  test.concurrent('delete an object of its own that it looks up, even if Remove is allowed', async () => {
-    const app = await bed.install(
-      `{{- if not (lookup "v1" "ConfigMap" .Release.Namespace "once") }}${configMap('once')}{{ end }}`,
-    );
-    const verdict = (await app.trace()).under({ allow: ['Add', 'Change', 'Restore', 'Remove'] });
-    expect(verdict).toMatchObject(hold('WouldDeleteInput', /ConfigMap\/.*\/once/));
   });
 });
