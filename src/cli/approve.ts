@@ -113,9 +113,11 @@ async function approvePlan(cluster: Cluster, { namespace, name, planId = '' }: R
   };
   // An approval is good for one force. The controller forgets that it was used once it has seen it gone.
   if (await isUsed()) await changeAnnotation(cluster, ref, APPROVE_ANNOTATION, null);
-  for (const deadline = performance.now() + REARM_MS; await isUsed(); await sleep(200)) {
+  const deadline = performance.now() + REARM_MS;
+  while (await isUsed()) {
     if (performance.now() > deadline)
       throw new UsageError('the controller has not noticed that the used approval is gone; is it running?');
+    await sleep(200);
   }
   const { before, warning } = await changeAnnotation(cluster, ref, APPROVE_ANNOTATION, planId);
   if (before.metadata.annotations?.[SPENT_ANNOTATION] === planId)

@@ -190,9 +190,9 @@ export class Recorder {
   }
 
   #failed(error: unknown, record: Pick<Ref, 'namespace' | 'name'>): void {
-    if (!(error instanceof ApiError)) return logBug(this.log, error);
-    // Someone else was quicker. The watch brings what they did, which touches the release again.
-    if (hasStatus(error, 404, 409)) return;
+    if (!(error instanceof ApiError)) logBug(this.log, error);
+    // After a 404 or a 409, the watch brings what someone else did first, which touches the release again.
+    if (!(error instanceof ApiError) || hasStatus(error, 404, 409)) return;
     const namespace = this.cluster.watched && record.namespace;
     const remedy = hasStatus(error, 403) ? `; ${grant({ ...RECORDS, namespace }, RECORD_VERBS)}` : '';
     this.#warnOnce(error.status, `cannot write the ReleaseTrace ${idOf(record)}: ${error.message}${remedy}`);

@@ -65,7 +65,7 @@ describe('the stored format', () => {
   });
 
   test("a huge plan is cut, says so, and loses its inputs' versions", () => {
-    const { truncated: _, ...plan } = STORED.status.plan;
+    const plan = { ...STORED.status.plan, truncated: undefined };
     const many = (item: Json) => Array.from({ length: 500 }, () => item);
     const long = 'x'.repeat(2000);
     const change = { ...plan.changes[0], name: long, fields: many(long) };
