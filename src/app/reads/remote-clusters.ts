@@ -36,10 +36,6 @@ export class Remote implements Connection {
   }
 
   /** Keeps the connection open until the result is called, once. */
-  hold(): () => void {
-    return this.retain();
-  }
-
   retain(): () => void {
     this.#users++;
     return () => {

@@ -2,7 +2,6 @@ import { isSpentMarkDue } from './approval.js';
 import { decide, deferralOf, RECHECK_MS, type Decision, type Fleet } from './decide.js';
 import { demandsOf } from './demands.js';
 import { follow, judge } from './follow.js';
-import type { Ledger } from './ledger.js';
 import { certain, isInFlight, mapEnded, running, UNFORCED } from './phase.js';
 import { wait, type Refusal } from './refusal.js';
 import { wakingBy, whenDue, withRetry, type Next } from './retry.js';
@@ -20,12 +19,6 @@ export interface Step {
   readonly decision?: Decision;
   /** Where several gates ask, those whose own demand is put off, whatever the decision. */
   readonly deferrals?: ReadonlyMap<string, Refusal>;
-}
-
-/** The force that this step has stopped following without an outcome: its target was deleted, or no gate has it now. */
-export function abandonedForce({ before, state }: Step): Ledger | undefined {
-  if (before === undefined || !isInFlight(before.phase)) return undefined;
-  return state?.target?.metadata.uid === before.target?.metadata.uid ? undefined : before.phase.ledger;
 }
 
 const ATTEMPT_MS = 15_000;

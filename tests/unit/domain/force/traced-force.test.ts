@@ -1,7 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { confirmSpentMark } from '../../../../src/domain/force/confirm.js';
 import { Rollouts } from '../../../../src/domain/force/rollouts.js';
-import { abandonedForce } from '../../../../src/domain/force/step.js';
 import { holdOf } from '../../../../src/domain/trace/harms.js';
 import { APPROVE_ANNOTATION, SPENT_ANNOTATION } from '../../../../src/domain/force/approval.js';
 import { Announcer } from '../../../../src/telemetry/announcer.js';
@@ -64,21 +63,6 @@ describe('the outcome of a traced force', () => {
     expect(machine.status).toMatchObject({ notReady: 'UpgradeFailed', lastForce: { leftFailing: true } });
     expect(machine.change({ status: { conditions: [READY] } }).status.lastForce.leftFailing).toBeUndefined();
   });
-});
-
-test.each([
-  ['has lost its last gate', (machine) => machine.report(undefined), true],
-  [
-    'was replaced',
-    (machine) =>
-      machine.change({ metadata: { uid: 'new' }, annotations: { 'rendergate.dev/ledger': undefined } }),
-    true,
-  ],
-  ['has only changed', (machine) => machine.change({ metadata: { resourceVersion: '9' } }), false],
-])('a force whose target %s is abandoned: %#', (_, change, isAbandoned) => {
-  const machine = traced().report(stale()).force();
-  const { ledger } = machine;
-  expect(abandonedForce(change(machine).last)).toBe(isAbandoned ? ledger : undefined);
 });
 
 describe('with driftDetection.mode: warn, a force', () => {
