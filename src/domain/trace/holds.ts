@@ -7,10 +7,10 @@ import type { Change, Forecast, Plan } from './plan.js';
 /** Applies a gate's `trace` to a forecast. */
 export function planOf(forecast: Forecast, policy: ReleasePolicy): Plan {
   const { id, revision, causes, lookups, changes, sideEffects, restarts, hooks, notes, dryRun } = forecast;
-  const { leftover, failedRelease, shrunkAt } = forecast;
+  const { leftover, failedRelease, deletedDrift, shrunkAt } = forecast;
   return {
     ...{ id, revision, causes, lookups, changes, sideEffects, restarts, hooks, notes, dryRun },
-    ...{ leftover, failedRelease },
+    ...{ leftover, failedRelease, deletedDrift },
     holds: gravestFirst(harmsIn(forecast).filter((harm) => isHeld(harm, policy))).map((harm) =>
       withRemedies(harm, forecast),
     ),
