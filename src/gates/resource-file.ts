@@ -63,7 +63,7 @@ export function readResourceFile(
       if (error instanceof BadSyntax) return { error: error.message };
       const isExplained = error instanceof ReferenceError || error instanceof TraceFailure;
       const offset = /^[ \t]*[^#\s]/m.exec(text)?.index ?? 0;
-      return { error: at(offset, isExplained ? error.message : 'is no plain data') };
+      return { error: at(offset, isExplained ? error.message : 'is not plain data') };
     }
   }
   return { resources };
@@ -81,7 +81,7 @@ function withoutJsonComments(text: string): string {
 /** What copying from a web page leaves on a line, and the parser's own message would not explain. */
 function pasteFault(text: string, offset: number): string | undefined {
   const [line = ''] = text.slice(text.lastIndexOf('\n', offset) + 1).split('\n', 1);
-  if (line.startsWith('```')) return 'a Markdown fence is no YAML: remove the line';
+  if (line.startsWith('```')) return 'a Markdown fence is not YAML: remove the line';
   return line.includes('\u00a0') ? 'the line holds a no-break space: use a plain one' : undefined;
 }
 

@@ -1,27 +1,46 @@
-/** The one place where values leave the tracer. docs/survey.md says what is masked, and what cannot be. */
+/** The one place where values leave the tracer. */
 import { isDeepStrictEqual } from 'node:util';
 import { FILE_HEADERS_ONLY, formatPatch, structuredPatch, type StructuredPatch } from 'diff';
 import { stringify } from 'yaml';
 import { groupBy } from '../../domain/group-by.js';
-import { field, isRecord, stringAt } from '../../domain/json.js';
+import { field, isRecord } from '../../domain/json.js';
 import { valueAt, type Path } from '../../domain/paths.js';
-import { describeRef, sameKind, SECRET, type Ref } from '../../domain/refs.js';
+import { describeRef, kindId, sameKind, SECRET, type Ref } from '../../domain/refs.js';
 import { queryId } from '../../domain/trace/query.js';
 import { asServed } from '../dry-run/compare-live.js';
-import { bodyOf } from '../render/manifest.js';
-import type { Upgrade } from '../upgrade/upgrade.js';
 import type { Lookup } from '../render/answers.js';
-import { Masks, type Accounts } from './masks.js';
+import { bodyOf, type Manifest } from '../render/manifest.js';
+import type { Upgrade } from '../upgrade/upgrade.js';
+import { renderWithoutSecrets, secretLookups, upgradeMode, valuesOfSecret } from './experiment.js';
+import { Masks } from './masks.js';
 import type { Origins } from './origins.js';
 import { linesIn } from './scalars.js';
-import { Spotter } from './spotter.js';
+import { namesIn, secretWords, withoutWords } from './secret-words.js';
 
+/** A shorter value turns up in other texts by chance. */
+const LONG = 6;
 /** The time to align two texts grows with the square of their differences. */
 const MAX_EDITS = 2_000;
 
 /** A unified diff of every object that the upgrade would alter. */
-export function diffOf(upgrade: Upgrade, origins: Origins): string {
-  const masks = new Masks(new Spotter(secretsOf(upgrade, origins)), accountsOf(upgrade, origins));
+export async function diffOf(upgrade: Upgrade, origins: Origins): Promise<string> {
+  const { subject, inputs, renders } = upgrade;
+  const { secrets, unedited } = origins;
+  const lookups = [...upgrade.lookups, ...(unedited?.lookups ?? [])];
+  const supplied = suppliedLines(upgrade, lookups, secrets);
+  const [real, blind] = [renders[0].objects, await renderBlind(upgrade, secrets)];
+  const evidence = { ...origins, subject, inputs, next: real, experiment: () => Promise.resolve(blind) };
+  const words = supplied
+    ? await secretWords(namesIn([...subject.stored.objects, ...real]), evidence)
+    : new Set<string>();
+  const found = secretLookups(lookups).flatMap(({ objects }) => objects.flatMap(valuesOfSecret));
+  const literals = literalsOf([...secrets, ...found, ...ownSecrets(upgrade)], upgrade, words);
+  const masks = new Masks({ words, literals, supplied });
+  learn(masks, real, blind ?? []);
+  if (unedited?.blind) learn(masks, unedited.real, unedited.blind);
+  // The files of `crds/` are no templates.
+  for (const { next } of upgrade.crds) if (next) masks.learn(bodyOf(next), bodyOf(next));
+
   const diffs = [...groupBy(upgrade.effects, ({ lineage }) => lineage)].map(
     ([{ ref, stored, next }, effects]) => {
       const after = next && bodyOf(next);
@@ -37,54 +56,99 @@ export function diffOf(upgrade: Upgrade, origins: Origins): string {
               : old,
           isThere ? bodyOf(stored) : undefined,
         );
-      return unifiedDiff(ref, isThere ? masks.old(before, after) : undefined, masks.next(after));
+      const namespace = ref.namespace && withoutWords(ref.namespace, words);
+      const shown = { ...ref, namespace, name: withoutWords(ref.name, words) };
+      return unifiedDiff(shown, isThere ? masks.mask(before, after) : undefined, masks.mask(after));
     },
   );
   return masks.finish(diffs.join(''));
 }
 
-function secretsOf({ lineages, hooks, live }: Upgrade, { secrets, lookups }: Origins): Buffer[] {
-  const own = [
-    ...lineages.flatMap(({ stored, next }) => [stored, next]),
-    ...hooks.map(({ hook }) => hook),
-  ].flatMap((object) =>
-    object && sameKind(object.ref, SECRET) ? [asServed(object), live.objects.get(object.id)?.now] : [],
-  );
-  const found = lookups.flatMap(({ query, objects }) => (sameKind(query, SECRET) ? objects : []));
-  const encoded = [...own, ...found].flatMap((secret) => {
-    const data = field(secret, 'data');
-    return isRecord(data) ? Object.keys(data).flatMap((key) => stringAt(data, key) ?? []) : [];
-  });
-  return [
-    ...[...new Set(encoded)].map((text) => Buffer.from(text, 'base64')),
-    ...secrets.map((text) => Buffer.from(text)),
-  ];
+/** The upgrade without Secrets. A value that the chart puts into a Secret of its own counts as one, wherever it is from. */
+export async function renderBlind(
+  upgrade: Upgrade,
+  secrets: readonly string[],
+): Promise<Manifest | undefined> {
+  const { subject, lookups, renders } = upgrade;
+  const [own, given] = [ownSecrets(upgrade), new Set(secrets)];
+  if (own.length + given.size + secretLookups(lookups).length === 0) return renders[0].objects;
+  const isCopied = (text: string): boolean =>
+    own.some((value) => value === text || (text.length >= LONG && value.includes(text))) &&
+    !isCommon(text, upgrade);
+  return renderWithoutSecrets(subject, upgradeMode(subject), (text) => given.has(text) || isCopied(text));
 }
 
-/** Unset if all that the stored revision can have had from Secrets is known, as it is of the release's own. */
-function accountsOf({ lineages, subject }: Upgrade, { lookups, reproduced }: Origins): Accounts | undefined {
-  const own = new Map(lineages.map(({ stored }) => [stored?.id, stored]));
-  const isAsStored = ({ query, objects: [secret] }: Lookup): boolean => {
-    const [stored, data] = [own.get(queryId(query)), field(secret, 'data')];
-    const known = stored && field(bodyOf(stored), 'data');
-    return isRecord(known) && isRecord(data) && Object.keys(data).every((key) => Object.hasOwn(known, key));
-  };
-  const ofSecrets = lookups.filter(({ query }) => sameKind(query, SECRET));
-  const foreign = ofSecrets.filter((lookup) => !isAsStored(lookup));
+function ownSecrets({ lineages, hooks, live }: Upgrade): string[] {
+  const objects = [
+    ...lineages.flatMap(({ stored, next }) => [stored, next]),
+    ...hooks.map(({ hook }) => hook),
+  ];
+  return objects.flatMap((object) =>
+    object && sameKind(object.ref, SECRET)
+      ? [asServed(object), live.objects.get(object.id)?.now].flatMap(valuesOfSecret)
+      : [],
+  );
+}
+
+/** A Secret also holds names, such as that of the app or of a database. */
+function isCommon(text: string, { subject: { release, vocabulary } }: Upgrade): boolean {
+  return (
+    [release.name, release.namespace].includes(text) || (/^[a-z]*$/i.test(text) && vocabulary.mentions(text))
+  );
+}
+
+/** Each long value as it is, and what its base64 has at each of the three alignments. */
+function literalsOf(values: readonly string[], upgrade: Upgrade, words: ReadonlySet<string>): string[] {
+  const names = upgrade.lineages.map(({ ref }) => withoutWords(ref.name, words)).join('\n');
+  return [...new Set(values.map((value) => value.trim()))]
+    .filter((value) => value.length >= LONG && !isCommon(value, upgrade) && !names.includes(value))
+    .flatMap((value) => [
+      value,
+      ...['', '-', '--'].map((pad) =>
+        Buffer.from(pad + value)
+          .toString('base64')
+          .replace(/.=+$/, '')
+          .slice(pad ? pad.length + 1 : 0),
+      ),
+    ]);
+}
+
+/** An object whose name comes from a Secret has another name without it, and is paired by its kind. */
+function learn(masks: Masks, real: Manifest, blind: Manifest): void {
+  const [byId, ids] = [
+    new Map(blind.map((object) => [object.id, object])),
+    new Set(real.map(({ id }) => id)),
+  ];
+  const spare = groupBy(
+    blind.filter(({ id }) => !ids.has(id)),
+    ({ ref }) => kindId(ref),
+  );
+  for (const object of real) {
+    const other = byId.get(object.id) ?? spare.get(kindId(object.ref))?.shift();
+    masks.learn(bodyOf(object), other && bodyOf(other));
+  }
+}
+
+/** The `supplied` of the masks' rules. It is undefined if the stored revision cannot have read a Secret. */
+function suppliedLines(
+  { subject }: Upgrade,
+  lookups: readonly Lookup[],
+  secrets: readonly string[],
+): string[] | undefined {
+  const ofSecrets = secretLookups(lookups);
   // Another input may have switched a lookup of a Secret off.
-  const mayHaveLookedUp = ofSecrets.length === 0 && lookups.length > 0 && subject.vocabulary.names('Secret');
-  if (foreign.length === 0 && !mayHaveLookedUp) return undefined;
-  const inputs = lookups.flatMap(({ query, objects }) => (sameKind(query, SECRET) ? [] : objects));
+  const mayLookUp = ofSecrets.length > 0 || (lookups.length > 0 && subject.vocabulary.names('Secret'));
+  if (!mayLookUp && secrets.length === 0) return undefined;
+  const own = new Set(subject.stored.objects.map(({ id }) => id));
+  const foreign = ofSecrets.filter(({ query }) => !own.has(queryId(query)));
+  // Once a Secret has gone or is no longer looked up, another input may have taken its place.
+  if (mayLookUp && (foreign.length === 0 || foreign.some(({ objects }) => objects.length === 0))) return [];
   const contentOf = (input: unknown): unknown[] => [
     { ...(isRecord(input) && input), apiVersion: undefined, kind: undefined, metadata: undefined },
     ...['name', 'labels', 'annotations'].map((key) => field(input, 'metadata', key)),
   ];
-  // Once a Secret has gone, another input may have taken its place.
-  const isWhole = foreign.length > 0 && foreign.every(({ objects }) => objects.length > 0);
-  return {
-    rendered: new Set(linesIn([...lineages.flatMap(({ next }) => next ?? []), ...reproduced].map(bodyOf))),
-    supplied: isWhole ? [...new Set(linesIn(inputs.map(contentOf)))] : [],
-  };
+  const inputs = lookups.flatMap(({ query, objects }) => (sameKind(query, SECRET) ? [] : objects));
+  return [...new Set(linesIn(inputs.map(contentOf)))];
 }
 
 function withValue(whole: unknown, [step, ...rest]: Path, value: unknown): unknown {
@@ -94,7 +158,7 @@ function withValue(whole: unknown, [step, ...rest]: Path, value: unknown): unkno
   return isRecord(whole) ? { ...whole, [step]: withValue(field(whole, String(step)), rest, value) } : whole;
 }
 
-/** Of two objects, either of which may be absent. No character of it can steer a terminal. */
+/** Either object may be absent. Characters that could control a terminal are escaped. */
 export function unifiedDiff(ref: Ref, before: unknown, after: unknown): string {
   const [old = '', next = ''] = [before, after].map((object) =>
     object === undefined

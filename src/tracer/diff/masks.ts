@@ -1,43 +1,70 @@
 import { randomBytes } from 'node:crypto';
-import { field, isRecord } from '../../domain/json.js';
+import { field, isRecord, stringAt } from '../../domain/json.js';
 import { asText } from '../../domain/paths.js';
 import { frameOf } from '../compare/random-text.js';
-import type { Spotter } from './spotter.js';
+import { hasAnyWord } from './secret-words.js';
 
 const MASK = '(masked)';
-/** A shorter key is a word of the API's, which a Secret's value equals only by chance. */
-const LONG_KEY = 12;
+/** What is left of a word, or of a run of base64, would let a reader guess the rest. */
+const WORD = /[\p{L}\p{N}+/_-]/u;
 
-/**
- * What is known of old text, where it may hold what a Secret held before it changed or went. Nobody knows that
- * value now, so an old line is shown only if something else accounts for it.
- */
-export interface Accounts {
-  /** The lines that a render has now. */
-  readonly rendered: ReadonlySet<string>;
-  /** The lines of the inputs that are no Secrets. */
-  readonly supplied: readonly string[];
+export interface Rules {
+  /** The words of keys that come from a Secret. */
+  readonly words: ReadonlySet<string>;
+  /** Texts that are masked wherever they stand, as a chart may have a password that no input gives it. */
+  readonly literals: readonly string[];
+  /**
+   * Set if an old line may have come from a Secret. If no render has that line, it is shown only if just a part has
+   * changed that one of these lines of other inputs gives now, and so presumably gave before.
+   */
+  readonly supplied?: readonly string[];
 }
+
+/** `place` is the object's kind and the path, and `other` what another version of the object has there. */
+type MaskText = (text: string, other: string, place: string) => string;
 
 /** Masks the values of objects. Equal values get equal marks, so that a diff still shows which have changed. */
 export class Masks {
-  /** Random, so that no text of a chart's is taken for a mark. */
+  /** Random, so that no text of a chart is taken for a mark. */
   readonly #stem = `m${randomBytes(8).toString('hex')}n`;
   readonly #marks = new Map<string, string>();
+  /** How each rendered line is shown, by the line alone and by its place as well. */
+  readonly #lines = new Map<string, string>();
 
-  constructor(
-    private readonly spotter: Spotter,
-    private readonly accounts?: Accounts,
-  ) {}
+  constructor(private readonly rules: Rules) {}
 
-  /** Masks an object of the upgrade. */
-  next(object: unknown): unknown {
-    return this.#object(object, undefined, (text) => this.#spotted(text));
+  /** Learns from a rendered object, and from the same object as it was rendered without Secrets. */
+  learn(object: unknown, withoutSecrets: unknown): void {
+    this.#object(object, withoutSecrets, (text, other, place) => {
+      const [lines, others] = [text.split('\n'), other.split('\n')];
+      const unmoved = new Set(others);
+      for (const [index, line] of lines.entries()) {
+        const counterpart = lines.length === others.length ? others[index] : '';
+        const shown = this.#masked(line, unmoved.has(line) ? line : (counterpart ?? ''));
+        for (const key of [line, `${place}\n${line}`])
+          if ((this.#lines.get(key) ?? line) === line) this.#lines.set(key, shown);
+      }
+      return text;
+    });
   }
 
-  /** Masks a stored object, which the upgrade would turn into `next`. */
-  old(object: unknown, next: unknown): unknown {
-    return this.#object(object, next, (text, counterpart) => this.#accountedFor(text, asText(counterpart)));
+  /** Masks a rendered object, or a stored one that the upgrade would turn into `next`. */
+  mask(object: unknown, next?: unknown): unknown {
+    return this.#object(object, next, (text, other, place) => {
+      const [lines, nextLines] = [text.split('\n'), other.split('\n')];
+      const known = (line: string): string | undefined =>
+        this.#lines.get(`${place}\n${line}`) ?? this.#lines.get(line);
+      const { supplied } = this.rules;
+      const isPlain = (line: string, index: number): boolean => {
+        if (lines.length !== nextLines.length)
+          return supplied === undefined && nextLines.every((each) => (known(each) ?? each) === each);
+        const now = nextLines[index] ?? '';
+        return (known(now) ?? now) === now && (supplied === undefined || isSupplied(line, now, supplied));
+      };
+      return lines
+        .map((line, index) => known(line) ?? this.#masked(line, isPlain(line, index) ? line : ''))
+        .join('\n');
+    });
   }
 
   /** Makes all marks look alike. */
@@ -45,79 +72,86 @@ export class Masks {
     return text.replace(new RegExp(`${this.#stem}\\d+x`, 'g'), MASK);
   }
 
-  readonly #mark = (value: string): string => {
+  #mark(value: string): string {
     const mark = this.#marks.get(value) ?? `${this.#stem}${this.#marks.size}x`;
     this.#marks.set(value, mark);
     return mark;
-  };
-
-  #spotted(text: string): string {
-    return this.spotter.replace(text, this.#mark);
   }
 
-  #object(object: unknown, next: unknown, mask: (text: string, counterpart: unknown) => string): unknown {
-    const walk = (value: unknown, counterpart: unknown): unknown => {
+  /** Masks from the first to the last character in which the line differs from `other`, or has a literal. */
+  #masked(line: string, other: string): string {
+    let [start, end] = [line.length, 0];
+    if (line !== other) {
+      [start, end] = [0, line.length];
+      while (start < end && line[start] === other[start]) start++;
+      while (end > start && line[end - 1] === other[other.length - 1 - line.length + end]) end--;
+    }
+    for (const literal of this.rules.literals.filter((each) => line.includes(each)))
+      [start, end] = [
+        Math.min(start, line.indexOf(literal)),
+        Math.max(end, line.lastIndexOf(literal) + literal.length),
+      ];
+    if (start > end || line.trim() === '') return line;
+    while (WORD.test(line.charAt(start - 1)) && !line.endsWith('://', start)) start--;
+    while (WORD.test(line.charAt(end)) || line[end] === '=') end++;
+    return start === end ? line : line.slice(0, start) + this.#mark(line.slice(start, end)) + line.slice(end);
+  }
+
+  #object(object: unknown, other: unknown, mask: MaskText): unknown {
+    const walk = (value: unknown, counterpart: unknown, place: string): unknown => {
       if (Array.isArray(value))
-        return value.map((item, index) =>
-          walk(item, Array.isArray(counterpart) ? counterpart[index] : undefined),
+        return value.map((item: unknown, index) =>
+          walk(item, itemLike(item, index, counterpart), `${place}[]`),
         );
-      if (isRecord(value)) return this.#map(value, (item, key) => walk(item, field(counterpart, key)));
-      if (typeof value !== 'string' && typeof value !== 'number') return value;
-      const masked = mask(String(value), counterpart);
-      return masked === String(value) ? value : masked;
+      if (isRecord(value)) {
+        // A key that comes from a Secret is another in the counterpart.
+        const spare = Object.entries(isRecord(counterpart) ? counterpart : {}).filter(
+          ([key]) => !Object.hasOwn(value, key),
+        );
+        const entries = Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1));
+        return Object.fromEntries(
+          entries.map(([key, item]) => {
+            const isSecret = hasAnyWord(key, this.rules.words);
+            const like = field(counterpart, key) ?? (isSecret ? spare.shift()?.[1] : undefined);
+            const shown =
+              place === 'Secret.data' ? this.#mark(asText(item)) : walk(item, like, `${place}.${key}`);
+            return [isSecret ? this.#mark(key) : this.#masked(key, key), shown];
+          }),
+        );
+      }
+      const masked = mask(asText(value), asText(counterpart), place);
+      return masked === asText(value) ? value : masked;
     };
     if (!isRecord(object)) return object;
     const { apiVersion, kind, metadata, ...content } = object;
-    // The plan names the object anyway.
     const { name, namespace, ...described } = isRecord(metadata) ? metadata : {};
-    const walkIn = (part: Readonly<Record<string, unknown>>, counterpart: unknown): object =>
-      this.#map(part, (item, key) => walk(item, field(counterpart, key)));
-    const data = kind === 'Secret' && isRecord(content.data) ? content.data : undefined;
-    return {
-      apiVersion,
-      kind,
-      metadata: { name, namespace, ...walkIn(described, field(next, 'metadata')) },
-      ...walkIn({ ...content, ...(data && { data: {} }) }, next),
-      ...(data && { data: this.#map(data, (value) => this.#mark(asText(value))) }),
-    };
-  }
-
-  #map(record: Readonly<Record<string, unknown>>, change: (item: unknown, key: string) => unknown): object {
-    const entries = Object.entries(record).sort(([a], [b]) => (a < b ? -1 : 1));
-    return Object.fromEntries(
-      entries.map(([key, item]) => [key.length < LONG_KEY ? key : this.#spotted(key), change(item, key)]),
+    // The plan names the object anyway, unless its name comes from a Secret.
+    const [shownName, shownNamespace] = [name, namespace].map((text) =>
+      typeof text === 'string' && hasAnyWord(text, this.rules.words) ? this.#mark(text) : text,
     );
-  }
-
-  #accountedFor(old: string, next: string): string {
-    const { accounts } = this;
-    if (accounts === undefined || old === next) return this.#spotted(old);
-    const [lines, nextLines] = [old.split('\n'), next.split('\n')];
-    const isComparable = lines.length === nextLines.length && this.#spotted(next) === next;
-    const isShown = (line: string, index: number): boolean =>
-      line.trim() === '' ||
-      accounts.rendered.has(line) ||
-      (isComparable && isSupplied(line, nextLines[index] ?? '', accounts.supplied));
-    // Neighbours are searched together, as a secret may span lines.
-    const parts: string[] = [];
-    let shown: string[] = [];
-    const flush = (): void => {
-      if (shown.length > 0) parts.push(this.#spotted(shown.join('\n')));
-      shown = [];
+    const [head, body] = [
+      walk(described, field(other, 'metadata'), 'metadata'),
+      walk(content, other, String(kind)),
+    ];
+    return {
+      ...{
+        apiVersion,
+        kind,
+        metadata: { name: shownName, namespace: shownNamespace, ...(isRecord(head) && head) },
+      },
+      ...(isRecord(body) && body),
     };
-    for (const [index, line] of lines.entries()) {
-      if (isShown(line, index)) shown.push(line);
-      else {
-        flush();
-        parts.push(this.#mark(`old ${line}`));
-      }
-    }
-    flush();
-    return parts.join('\n');
   }
 }
 
-/** Whether all that has changed in a line is a value that another input now gives, and so presumably gave before. */
+/** The item of another list that has the same name or, failing that, the same position. */
+function itemLike(item: unknown, index: number, others: unknown): unknown {
+  if (!Array.isArray(others)) return undefined;
+  const name = stringAt(item, 'name');
+  const isNamesake = (other: unknown): boolean => stringAt(other, 'name') === name;
+  return isNamesake(others[index]) ? others[index] : (others.find(isNamesake) ?? others[index]);
+}
+
 function isSupplied(old: string, next: string, supplied: readonly string[]): boolean {
   const { prefix, suffix } = frameOf([old, next]);
   const changed = next.slice(prefix.length, next.length - suffix.length);

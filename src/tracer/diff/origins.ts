@@ -1,40 +1,38 @@
-/** Where the text of two manifests may have come from, as far as that decides what a diff may show. */
+/** What is known of where a release's text comes from, as far as that decides what is masked. */
 import type { HelmSettings } from '../../domain/helm-settings.js';
+import type { LiveReader } from '../../domain/reads.js';
 import { isLasting } from '../../domain/trace/failure.js';
 import { composeValues, readReferences } from '../../flux/attempted-release.js';
-import type { ReleaseState } from '../../flux/release-state.js';
-import type { Context } from '../request.js';
-import type { Upgrade } from '../upgrade/upgrade.js';
 import type { Lookup } from '../render/answers.js';
 import type { Manifest } from '../render/manifest.js';
 import { scalarsOf } from './scalars.js';
 
 export interface Origins {
-  /** The Helm values, old and new, that Secrets of `valuesFrom` have given. */
+  /** The Helm values, old and new, that come from Secrets of `valuesFrom`. */
   readonly secrets: readonly string[];
-  readonly lookups: readonly Lookup[];
-  /** The stored revision, rendered on what the cluster has now. No Secret that has since changed is in it. */
-  readonly reproduced: Manifest;
+  /** For an edit, the words of the stored names and keys that the release as it is explains without a Secret. */
+  readonly explained?: ReadonlySet<string>;
+  /** For the diff of an edit, the release as it is: rendered on what the cluster has now, and without Secrets. */
+  readonly unedited?: {
+    readonly lookups: readonly Lookup[];
+    readonly real: Manifest;
+    readonly blind?: Manifest;
+  };
 }
 
-/** Where the text of a force's plan comes from. An edit works out its own. */
-export async function originsOf(
-  { lookups }: Upgrade,
-  state: ReleaseState,
-  { settings, sources }: Context,
-): Promise<Origins> {
-  if (!hasSecrets(settings)) return { secrets: [], lookups, reproduced: [] };
-  const stored = [
-    'deployed' in state && state.deployed?.values,
-    state.type === 'failed' && state.failed.values,
-  ];
-  const secrets = secretValues(stored, settings, await readReferences(settings, sources.hub));
-  return { secrets, lookups, reproduced: [] };
+/** Those of a revision's `values` that come from Secrets. An object that cannot be read explains none, so more is masked. */
+export async function storedSecrets(
+  values: unknown,
+  settings: HelmSettings,
+  hub: LiveReader,
+): Promise<string[]> {
+  if (!hasSecrets(settings)) return [];
+  return secretValues(values, settings, await readReferences(settings, hub).catch(() => []));
 }
 
 /**
- * A Secret may have changed since it gave its values. So all count as its own that the spec and the ConfigMaps do not
- * account for. `references` are the objects of `valuesFrom`.
+ * A Secret may have changed since it gave its values. So every value counts as secret that the spec and the ConfigMaps
+ * do not give. `references` are the objects of `valuesFrom`.
  */
 export function secretValues(
   values: unknown,
@@ -55,6 +53,6 @@ export function secretValues(
   return scalarsOf(values).filter((value) => !open.has(value));
 }
 
-function hasSecrets({ valuesFrom }: HelmSettings): boolean {
+export function hasSecrets({ valuesFrom }: HelmSettings): boolean {
   return valuesFrom.some(({ kind }) => kind === 'Secret');
 }

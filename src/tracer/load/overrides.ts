@@ -1,5 +1,6 @@
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
+import { isDeepStrictEqual } from 'node:util';
 import { distinct } from '../../domain/distinct.js';
 import { groupBy } from '../../domain/group-by.js';
 import { arrayAt, isRecord, parseJson, stringAt } from '../../domain/json.js';
@@ -124,8 +125,18 @@ export async function readApplied(
 /** In the order in which the API server lists objects. */
 function overridden(kind: Kind, found: readonly unknown[], overrides: readonly Override[]): unknown[] {
   const items = new Map(found.map((item) => [refId(refIn(kind, item)), item]));
-  for (const { ref, manifest } of overrides)
-    items.set(refId(ref), manifest && appliedOver(items.get(refId(ref)), manifest, ref));
+  for (const { ref, manifest } of overrides) {
+    const before = items.get(refId(ref));
+    const after = manifest && appliedOver(before, manifest, ref);
+    // Only its version tells a baseline that a Secret has changed.
+    const isWritten = isRecord(after) && !isDeepStrictEqual(before, after);
+    items.set(
+      refId(ref),
+      isWritten
+        ? { ...after, metadata: { ...(isRecord(after.metadata) && after.metadata), resourceVersion: '0' } }
+        : after,
+    );
+  }
   return distinct([...items], ([id]) => id).flatMap(([, item]) => item ?? []);
 }
 

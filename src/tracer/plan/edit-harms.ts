@@ -1,6 +1,6 @@
 /**
- * A fall back and a new hook are the work of lookups, and look just like what an edit does on purpose. So they are
- * sought in an upgrade of the release as it is, and count where the edited release would do the same.
+ * A lookup that falls back to a default, or switches a hook on, looks like what an edit does on purpose. So those harms
+ * are looked for in an upgrade of the unedited release, and count only if the edited release would do the same.
  */
 import { valueAt, type Path } from '../../domain/paths.js';
 import type { Harm } from '../../domain/trace/harms.js';
@@ -14,8 +14,7 @@ import type { Upgrade } from '../upgrade/upgrade.js';
 
 /** `unedited` is unset for an install, and where the release does not render as it is. */
 export async function harmsOfEdit(edited: Upgrade, unedited: Upgrade | undefined): Promise<Harm[]> {
-  // That another Helm rendered the stored revision is a reason to doubt a force, and no harm of an edit.
-  const harms = (await harmsOf(edited)).filter(({ code }) => !['RunNewHook', 'OtherHelm'].includes(code));
+  const harms = (await harmsOf(edited)).filter(({ code }) => code !== 'RunNewHook');
   // An edit may point the chart at an input that is not there, so the lookups before the edit are a baseline too.
   const baseline = edited.subject.baseline ?? (unedited && { inputs: unedited.inputs });
   if (baseline) harms.push(...(await judgeLosses(edited, baseline, true)).harms);

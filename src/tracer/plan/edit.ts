@@ -1,9 +1,10 @@
 /** What Flux would do if a HelmRelease were applied. */
 import { TraceFailure } from '../../domain/trace/failure.js';
 import type { Forecast } from '../../domain/trace/plan.js';
-import { readReferences } from '../../flux/attempted-release.js';
 import { integerAssignments } from '../../flux/integers.js';
-import { secretValues } from '../diff/origins.js';
+import { renderBlind } from '../diff/diff.js';
+import { storedSecrets, type Origins } from '../diff/origins.js';
+import { namesIn, unexplainedWords, wordsIn } from '../diff/secret-words.js';
 import { deployedChart, localChart } from '../load/deployed-chart.js';
 import type { Context } from '../request.js';
 import { effectsOn } from '../upgrade/effects.js';
@@ -36,8 +37,7 @@ export async function assessEdit(subject: Subject, edit: Edit, context: Context)
   const rendered = await foresee(subject, await reproduce(subject));
   if (edit.action === 'install') {
     const conclusion = noted(forecastOf(rendered, await harmsOfEdit(rendered, undefined)));
-    const origins = { secrets: edit.secrets, lookups: rendered.lookups, reproduced: [] };
-    return { action, conclusion, upgrade: rendered, origins };
+    return { action, conclusion, upgrade: rendered, origins: { secrets: edit.secrets } };
   }
 
   const upgrade = edit.failed ? withUnapplied(rendered) : rendered;
@@ -47,8 +47,10 @@ export async function assessEdit(subject: Subject, edit: Edit, context: Context)
   const { space, options, sources } = context;
   const work = async (scratch: Workspace): Promise<Assessment> => {
     const unedited = await uneditedUpgrade(edit, { ...context, space: scratch });
-    // What cannot be read accounts for no value, so more is masked.
-    const references = await readReferences(before, sources.hub).catch(() => []);
+    const secrets = [
+      ...edit.secrets,
+      ...(await storedSecrets([base.values, failed?.values], before, sources.hub)),
+    ];
     return {
       action,
       upgrade,
@@ -60,18 +62,24 @@ export async function assessEdit(subject: Subject, edit: Edit, context: Context)
           upgrade.lookups.length > 0 &&
           'the deployed chart could not be rendered, so the plan is not checked for FallBack and RunNewHook',
       ),
-      origins: {
-        secrets: [...edit.secrets, ...secretValues([base.values, failed?.values], before, references)],
-        lookups: [...upgrade.lookups, ...(unedited?.lookups ?? [])],
-        reproduced: unedited?.reproduction.renders[0]?.objects ?? [],
-      },
+      origins: unedited ? await originsOf(unedited, secrets, context.request.diff) : { secrets },
     };
   };
   // The deployed chart needs a folder of its own.
   return Workspace.use(space.limits, space.signal, work, options.turn);
 }
 
-/** What a force would do now, if the deployed chart can still be had, and renders. */
+/** The release as it is tells which of the old names and values come from Secrets. */
+async function originsOf(unedited: Upgrade, secrets: readonly string[], withDiff = false): Promise<Origins> {
+  const { subject, lookups, renders } = unedited;
+  const names = namesIn(subject.stored.objects);
+  const explained = wordsIn(names);
+  for (const word of unexplainedWords(names, subject, secrets)) explained.delete(word);
+  const blind = withDiff ? await renderBlind(unedited, secrets) : undefined;
+  return { secrets, explained, unedited: { lookups, real: renders[0].objects, blind } };
+}
+
+/** What a force would do now, if the deployed chart is still available and renders. */
 async function uneditedUpgrade(
   { base, before: settings, deployedChartPath: path }: EditedUpgrade,
   context: Context,

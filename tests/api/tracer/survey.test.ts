@@ -584,6 +584,21 @@ describe('--diff', () => {
     ).toEqual([]);
   });
 
+  test("masks a key and a name that are a Secret's value, in the plan too, and a value that is cut from one", async () => {
+    const template =
+      INPUT +
+      DB +
+      configMap(`user-{{ ${password()} | splitList ":" | last }}`, {
+        [`{{ ${password()} | splitList ":" | last | upper }}`]: '$input.value',
+        cut: `${password()} | splitList ":" | last | printf "%s-%s" $input.value`,
+      });
+    const app = await bed.install(template, { input: { value: 'one' }, objects: [db('app:planted')] });
+    await app.setInput({ value: 'two' });
+    const report = await json([app.id, '--diff']);
+    expect(report.changes).toMatchObject([{ name: 'user-*' }]);
+    expect(JSON.stringify(report)).not.toMatch(/planted/i);
+  });
+
   test("shows another writer's value that the force would undo", async () => {
     const app = await bed.install(INPUT + OUTPUT + deployment(), { input: { value: 'one' } });
     await bed.api.patch(app.ref(DEPLOYMENT, 'web'), { spec: { replicas: 5 } });

@@ -70,7 +70,7 @@ test.each([
   ['gate.yaml:2: the line holds a no-break space', GATE.replace('kind: C', 'kind:\u00a0C')],
   ['gate.yaml:13: Map keys must be unique', `${GATE}  expect: []`],
   ['gate.yaml:1: Unresolved alias', `${GATE}  given: *inputs`],
-  ['gate.yaml:1: is no plain data', `${GATE}  given: &loop {a: *loop}`],
+  ['gate.yaml:1: is not plain data', `${GATE}  given: &loop {a: *loop}`],
   ['gate.yaml:1: apiVersion: must be rendergate.dev/v1alpha1', GATE.replace('v1alpha1', 'v1')],
   ['gate.yaml:2: kind: must be ClusterGate', GATE.replace('ClusterGate', 'Gate')],
   ['gate.yaml:5: specs: is not a known field', GATE.replace('spec:', 'specs:')],

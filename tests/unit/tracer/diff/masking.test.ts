@@ -1,140 +1,257 @@
+import { createHash } from 'node:crypto';
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { unifiedDiff } from '../../../../src/tracer/diff/diff.js';
-import { Masks, type Accounts } from '../../../../src/tracer/diff/masks.js';
+import { parse } from 'yaml';
+import { diffOf, unifiedDiff } from '../../../../src/tracer/diff/diff.js';
 import { secretValues } from '../../../../src/tracer/diff/origins.js';
-import { Spotter } from '../../../../src/tracer/diff/spotter.js';
+import { assessDeployed } from '../../../../src/tracer/plan/assessment.js';
+import { withNamesMasked } from '../../../../src/tracer/plan/mask-names.js';
+import type { Json } from '../../../support/api.js';
+import { configMap, secret, thing, World, type Chart, type Helm } from '../world.js';
 
 const RUNS = { seed: 13, numRuns: 300 };
-const spotterOf = (...secrets: (string | Buffer)[]) =>
-  new Spotter(secrets.map((secret) => Buffer.from(secret)));
-const masked = (secret: string | Buffer, text: string) => spotterOf(secret).replace(text, () => '#');
+const FEW_RUNS = { seed: 13, numRuns: 40 };
 const base64 = (...parts: (string | Buffer)[]) =>
   Buffer.concat(parts.map((part) => Buffer.from(part))).toString('base64');
+const sha256 = (text: string) => createHash('sha256').update(text).digest('hex');
+
+const db = (value: string | Buffer) => thing('v1/Secret', 'db', { data: { password: base64(value) } });
+const input = (value: string) => configMap('input', { value });
+const bytesOf = (helm: Helm) => Buffer.from(helm.get('v1/Secret', 'db')?.data.password ?? '', 'base64');
+const passwordOf = (helm: Helm) => bytesOf(helm).toString();
+const inputOf = (helm: Helm): string => helm.data('ConfigMap', 'input').value ?? '';
+
+/** `text` is what the chart's files spell out. */
+function subjectOf(world: World, text: string, more?: Json): Json {
+  const subject = world.subject(more);
+  subject.vocabulary.addTemplate(
+    `{{ lookup "v1" "Secret" }} apiVersion kind name db input value out ${text}`,
+  );
+  return subject;
+}
+
+/** The lines that a diff adds and removes, without their indentation. */
+async function changes(world: World, text = '', secrets: string[] = []): Promise<string[]> {
+  const { upgrade } = await assessDeployed(subjectOf(world, text));
+  const diff = await diffOf(upgrade!, { secrets });
+  return diff.split('\n').flatMap((line) => (/^[-+] /.test(line) ? line.replace(/ +/, '') : []));
+}
+
+/** How a diff shows the text that a chart makes of a Secret's value, with `#` for the mask. */
+async function masked(value: string | Buffer, make: (text: string, bytes: Buffer) => unknown, text = '') {
+  const chart: Chart = (helm) => [
+    configMap('out', inputOf(helm) ? { v: make(passwordOf(helm), bytesOf(helm)) } : { w: '' }),
+  ];
+  const world = await World.install(chart, [db(value)]);
+  const added = (await changes(world.put(input('on')), `v w ${text}`)).filter((line) => line.startsWith('+'));
+  return String(parse(added.map((line) => line.slice(1)).join('\n ')).v).replaceAll('(masked)', '#');
+}
 
 describe("a Secret's value", () => {
-  const secret = fc
+  const value = fc
     .string({ unit: 'grapheme', minLength: 4, maxLength: 30 })
     .filter((text) => text.trim().length >= 4);
   const around = fc.string({ unit: 'grapheme', maxLength: 12 });
 
-  test('is masked wherever it stands', () => {
-    fc.assert(
-      fc.property(secret, around, around, (value, before, after) => {
-        expect(spotterOf(value).replace(before + value + after, () => '\0')).not.toContain(value);
+  test('is masked wherever it stands', async () => {
+    await fc.assert(
+      fc.asyncProperty(value, around, around, async (text, before, after) => {
+        expect(await masked(text, (found) => before + found + after)).not.toContain(text);
       }),
-      RUNS,
+      FEW_RUNS,
     );
   });
 
-  test('takes all of its base64 with it, at any alignment, in either alphabet, and encoded again', () => {
+  test('takes all of its base64 with it, at any alignment, in either alphabet, and encoded again', async () => {
     const bytes = fc.uint8Array({ minLength: 4, maxLength: 40 }).map((array) => Buffer.from(array));
     const encodings = fc.constantFrom(
       (text: string) => text,
       (text: string) => text.replaceAll('+', '-').replaceAll('/', '_').replaceAll('=', ''),
-      (text: string) => text.replace(/.{64}(?=.{4})/g, '$&\n  '),
       (text: string) => base64('{"auth":"', text, '"}'),
     );
-    fc.assert(
-      fc.property(
-        fc.oneof(secret, bytes),
+    await fc.assert(
+      fc.asyncProperty(
+        fc.oneof(value, bytes),
         around,
         around,
         encodings,
         fc.stringMatching(/^[a-z/]{0,5}$/),
-        (value, before, after, encode, path) => {
-          expect(masked(value, `<${path}${encode(base64(before, value, after))}>`)).toBe('<#>');
+        async (text, before, after, encode, path) => {
+          expect(await masked(text, (_, found) => `<${path}${encode(base64(before, found, after))}>`)).toBe(
+            '<#>',
+          );
         },
       ),
-      RUNS,
+      FEW_RUNS,
     );
   });
 
-  test.each([
-    ['with a last newline', 'hunter2\n', 'password=hunter2;', 'password=#;'],
-    ['inside a word', 'prod', 'in production', 'in #'],
-    ['that is short, as a word', 'ab', 'ab:abc', '#:abc'],
+  test.each<[string, string, (text: string) => unknown, string]>([
+    ['with a last newline', 'hunter2\n', (text) => `password=${text.trim()};`, 'password=#;'],
+    ['inside a word', 'prod', (text) => `in ${text}uction`, 'in #'],
+    ['that is short', 'ab', (text) => `${text}:abc`, '#:abc'],
     [
       'that is short, in base64',
       'ab',
-      `${base64('user:ab')} ${base64('ab')} ${base64('cab')}`,
-      `# # ${base64('cab')}`,
+      (text) => `${base64(`user:${text}`)} ${base64('cab')}`,
+      `# ${base64('cab')}`,
     ],
-    ['in JSON', 'a"b<c\\d', '{"p":"a\\"b\\u003cc\\\\d"}', '{"p":"#"}'],
-    ['in YAML', "it's: x", "p: 'it''s: x'", "p: '#'"],
-    ['in a URL', 'p@ss w/rd', 'db://u:p%40ss+w%2Frd@h', 'db://u:#@h'],
-    ['in hex', 'hunter2', '68756e74657232', '#'],
-    ['indented', 'first line\nsecond line', 'key:\n  first line\n  second line', 'key:\n  #\n  #'],
-    ['as a field of its JSON', '{"auth":{"token":"s3cr3t"}}', 'Bearer s3cr3t', 'Bearer #'],
-    ['as a variable of its file', 'A=1\nTOKEN="s3cr3t"', 'Bearer s3cr3t', 'Bearer #'],
-    ['as the password of its URL', 'db://u:s3cr3t@h/db', 'password s3cr3t', 'password #'],
+    ['in wrapped base64', 'x'.repeat(60), (text) => base64(text).replace(/.{64}/, '$&\n'), '#\n#'],
+    ['in JSON', 'a"b<c\\d', (text) => JSON.stringify({ p: text }).replace('<', '\\u003c'), '{"p":"#"}'],
+    ['in YAML', "it's: x", (text) => `p: '${text.replace("'", "''")}'`, "p: '#'"],
+    ['in a URL', '!p@ss w/rd?', (text) => `db://u:${encodeURIComponent(text)}@h`, 'db://u:#@h'],
+    ['in hex', 'hunter2', (text) => Buffer.from(text).toString('hex'), '#'],
+    ['indented', 'first line\nsecond line', (text) => `key:\n${text.replace(/^/gm, '  ')}`, 'key:\n#\n#'],
+    [
+      'as a field of its JSON',
+      '{"auth":{"token":"s3cr3t"}}',
+      (text) => `Bearer ${JSON.parse(text).auth.token}`,
+      'Bearer #',
+    ],
+    [
+      'as a variable of its file',
+      'A=1\nTOKEN="s3cr3t"',
+      (text) => `Bearer ${/TOKEN="(.*)"/.exec(text)![1]}`,
+      'Bearer #',
+    ],
+    [
+      'as the password of its URL',
+      'db://u:s3cr3t@h/db',
+      (text) => `password ${new URL(text).password}`,
+      'password #',
+    ],
+    ['cut from a user and a password', 'admin:pw', (text) => `password ${text.split(':')[1]}`, 'password #'],
+    ['in upper case, and cut short', 'hunter2', (text) => `id ${text.toUpperCase().slice(0, 3)}`, 'id #'],
     [
       'behind a checksum',
       'hunter2',
-      `${'a'.repeat(64)} i@sha256:${'b'.repeat(64)}`,
+      (text) => `${sha256(text)} i@sha256:${'b'.repeat(64)}`,
       `# i@sha256:${'b'.repeat(64)}`,
     ],
-    ['that is empty', '', 'any text', 'any text'],
-  ])('%s', (_, value, text, expected) => {
-    expect(masked(value, text)).toBe(expected);
+    ['as a number', '123456', Number, '#'],
+    ['that the chart also has as a literal', 'hunter2', () => 'default hunter2', 'default #'],
+    ['that is empty', '', (text) => `any ${text}text`, 'any text'],
+    ['that only equals a word of the chart', 'postgres', () => 'image postgres', 'image postgres'],
+  ])('%s', async (_, text, make, expected) => {
+    expect(await masked(text, make, 'auth token postgres')).toBe(expected);
   });
 
-  test('leaves other text as it is', () => {
-    fc.assert(
-      fc.property(
-        fc.string({ unit: 'grapheme' }),
-        (text) => masked('a value that is nowhere', text) === text,
+  test('leaves other text as it is', async () => {
+    await fc.assert(
+      fc.asyncProperty(
+        fc.stringMatching(/^[!-~]{1,30}$/),
+        async (text) => (await masked('a value that is nowhere', () => text)) === text,
       ),
-      RUNS,
+      FEW_RUNS,
     );
+  });
+
+  test.each<[string, (helm: Helm) => unknown, string[]]>([
+    [
+      'is rendered without it',
+      (helm) => helm.required(['', 'hunter2'].includes(passwordOf(helm))),
+      ['+plain: text', '+v: is (masked)'],
+    ],
+    [
+      'shows no value if it needs it',
+      (helm) => helm.required(passwordOf(helm) === 'hunter2'),
+      ['+plain: (masked)', '+v: (masked)'],
+    ],
+  ])('a chart that refuses it altered %s', async (_, demand, expected) => {
+    const chart: Chart = (helm) => [
+      configMap(
+        'out',
+        demand(helm) && inputOf(helm)
+          ? { plain: 'text', v: `is ${passwordOf(helm).toUpperCase()}` }
+          : { w: '' },
+      ),
+    ];
+    const world = await World.install(chart, [db('hunter2')]);
+    expect(
+      (await changes(world.put(input('on')), 'plain v w')).filter((line) => line.startsWith('+')),
+    ).toEqual(expected);
   });
 });
 
 describe('a diff', () => {
   const ref = { apiGroup: '', kind: 'ConfigMap', name: 'c' };
-  function changes(
-    old: unknown,
-    next: unknown,
-    secrets: string[] = [],
-    accounts?: Accounts,
-    kind = 'ConfigMap',
-  ) {
-    const masks = new Masks(spotterOf(...secrets), accounts);
-    const [before, after] = [old, next].map((data) => ({
-      apiVersion: 'v1',
-      kind,
-      metadata: { name: 'c' },
-      data,
-    }));
-    const diff = masks.finish(unifiedDiff(ref, masks.old(before, after), masks.next(after)));
-    return diff.split('\n').flatMap((line) => (/^[-+] /.test(line) ? line.replace(/ +/, '') : []));
-  }
 
-  test("shows which of a Secret's keys change, and no value", () => {
-    expect(changes({ a: 'same', b: 'x' }, { a: 'same', b: 'y' }, [], undefined, 'Secret')).toEqual([
-      '-b: (masked)',
-      '+b: (masked)',
-    ]);
+  test("shows which of a Secret's keys change, and no value", async () => {
+    const world = await World.install(
+      (helm) => [secret('out', { a: 'same', b: inputOf(helm) })],
+      [input('x')],
+    );
+    expect(await changes(world.put(input('y')), 'a b')).toEqual(['-b: (masked)', '+b: (masked)']);
   });
 
-  test('masks a number, and a key', () => {
-    expect(changes({}, { pin: 123456, 'token-of-a-user': 1 }, ['123456', 'token-of-a-user'])).toEqual([
-      '+pin: (masked)',
+  test('masks a key, old and new, and leaves out a masked line that stays', async () => {
+    const chart: Chart = (helm) => [
+      configMap('out', { [passwordOf(helm)]: 1, same: helm.data('Secret', 'other').a }),
+    ];
+    const world = await World.install(chart, [db('token-of-a-user'), secret('other', { a: 'planted' })]);
+    expect(await changes(world.put(db('token-of-another')), 'same other')).toEqual([
+      '-(masked): 1',
       '+(masked): 1',
     ]);
   });
 
-  test.each([
-    ['that a Secret supplies now', 'p=old', 'p=hunter2', '-v: (masked)'],
-    ['that has fallen back to a default', 'p=old', 'p=none', '-v: (masked)'],
-    ['that has a Secret beside an input', 'one:old', 'two:hunter2', '-v: (masked)'],
-    ['that has a default beside an input', 'one:old', 'two:none', '-v: (masked)'],
-    ['that is gone', 'old', undefined, '-v: (masked)'],
-    ['that an input supplies now', 'host=one', 'host=two', '-v: host=one'],
-    ['that a render still has', 'known', 'other', '-v: known'],
-  ])('judges an old value %s', (_, old, next, expected) => {
-    const accounts = { rendered: new Set(['known']), supplied: ['two'] };
-    expect(changes({ v: old }, { v: next }, ['hunter2'], accounts)[0]).toBe(expected);
+  test('masks an input that the chart also puts into a Secret, in any form', async () => {
+    const chart: Chart = (helm) => [
+      secret('own', { a: inputOf(helm) }),
+      configMap('out', { v: inputOf(helm).toUpperCase() }),
+    ];
+    const world = await World.install(chart, [input('planted')]);
+    expect(
+      new Set((await changes(world.put(input('changed')), 'own a v')).map((line) => line.slice(4))),
+    ).toEqual(new Set(['(masked)']));
+  });
+
+  test.each<[string, (helm: Helm) => unknown, Json[], string]>([
+    ['that a Secret supplies now', (helm) => `p=${passwordOf(helm)}`, [db('hunter2')], '-v: (masked)'],
+    [
+      'that has fallen back to a default',
+      (helm) => `p=${passwordOf(helm) || 'none'}`,
+      [db('')],
+      '-v: (masked)',
+    ],
+    [
+      'that has a Secret beside an input',
+      (helm) => `${inputOf(helm)}:${passwordOf(helm)}`,
+      [db('hunter2'), input('two')],
+      '-v: (masked)',
+    ],
+    [
+      'that has a default beside an input',
+      (helm) => `${inputOf(helm)}:${passwordOf(helm) || 'none'}`,
+      [db(''), input('two')],
+      '-v: (masked)',
+    ],
+    ['that is gone', (helm) => passwordOf(helm) || undefined, [db('')], '-v: (masked)'],
+    [
+      'that an input supplies now',
+      (helm) => (passwordOf(helm), `host=${inputOf(helm)}`),
+      [input('two')],
+      '-v: host=one',
+    ],
+    [
+      'that a render still has',
+      (helm) => (passwordOf(helm) === 'old' ? 'known' : 'other'),
+      [db('new')],
+      '-v: known',
+    ],
+    [
+      'whose lookup is switched off, beside a password that the chart keeps',
+      (helm) => (helm.get('v1/Secret', 'own'), inputOf(helm) === 'one' ? passwordOf(helm) : inputOf(helm)),
+      [input('two')],
+      '-v: (masked)',
+    ],
+  ])('judges an old value %s', async (_, make, writes, expected) => {
+    const chart: Chart = (helm) => [
+      configMap('out', { v: make(helm), w: 'known' }),
+      secret('own', { a: 'kept' }),
+    ];
+    const world = await World.install(chart, [db('old'), input('one')]);
+    expect((await changes(world.put(...writes), 'v w own a'))[0]).toBe(expected);
   });
 
   test('has no character that steers a terminal, and no line that is not its own', () => {
@@ -180,4 +297,74 @@ test('every Helm value that the spec and the ConfigMaps do not account for is se
       [{ data: { k: 'b: mapped' } }, { data: { k: btoa('c: hidden') } }],
     );
   expect([secretsOf('ConfigMap', 'Secret'), secretsOf('ConfigMap')]).toEqual([['hidden', '5432'], []]);
+});
+
+describe('a plan', () => {
+  const hook = (name: string) => configMap(name, {}, { annotations: { 'helm.sh/hook': 'pre-upgrade' } });
+  const named: Chart = (helm) => {
+    const token = passwordOf(helm) || 'out';
+    const template = { metadata: { labels: { value: inputOf(helm) } } };
+    helm.get('v1/ConfigMap', `input-${token}`);
+    return [
+      configMap('out', { [token]: inputOf(helm), [sha256(token).slice(0, 8)]: '' }),
+      thing('apps/v1/Deployment', `web-${token}`, { spec: { template } }),
+      hook(`hook-${token}`),
+    ];
+  };
+  const TEXT = 'web hook helm.sh/hook spec template';
+  async function planOf(world: World, more?: Json) {
+    const subject = subjectOf(world, TEXT, more);
+    const assessment = await assessDeployed(subject);
+    const before = world.renders;
+    const { conclusion } = await withNamesMasked(assessment, subject, { sources: {} } as Json);
+    return { plan: conclusion as Json, renders: world.renders - before };
+  }
+
+  test.each<[string, (world: World) => World]>([
+    ['another input changes', (world) => world.put(input('two'))],
+    ['the Secret changes', (world) => world.put(db('Second.Planted'))],
+    ['the Secret is deleted', (world) => world.delete(db(''))],
+  ])(
+    "has no name or key that is a Secret's value, with or without a baseline, when %s",
+    async (_, change) => {
+      const world = await World.install(named, [db('first-planted'), input('one')]);
+      const baseline = await world.trace();
+      change(world);
+      for (const more of [{ baseline }, {}]) {
+        const { plan } = await planOf(world, more);
+        const hashes = ['first-planted', 'Second.Planted'].map((text) => sha256(text).slice(0, 8));
+        expect(JSON.stringify(plan)).not.toMatch(
+          new RegExp(['first', 'second', 'planted', ...hashes].join('|'), 'i'),
+        );
+        expect(plan.changes).toContainEqual(expect.objectContaining({ name: 'web-*' }));
+        expect((await planOf(world, more)).plan).toEqual(plan);
+      }
+    },
+  );
+
+  test.each<[string, Chart]>([
+    ['the chart spells out', (helm) => [configMap('out', { value: inputOf(helm) + passwordOf(helm) })]],
+    [
+      'another input gives',
+      (helm) => [configMap(`web-${inputOf(helm)}`, { [inputOf(helm)]: passwordOf(helm) })],
+    ],
+    ['no Secret can have given', (helm) => [configMap('out', { [sha256(inputOf(helm))]: '' })]],
+  ])('keeps, and spends no render on, a name that %s', async (_, chart) => {
+    const world = await World.install(chart, [db('planted'), input('one')]);
+    const baseline = await world.trace();
+    const { plan, renders } = await planOf(world.put(input('two')), { baseline });
+    expect([plan.state, renders, JSON.stringify(plan).includes('*')]).toEqual(['stale', 0, false]);
+  });
+
+  test('keeps a new name that a render shows not to come from a Secret', async () => {
+    const chart: Chart = (helm) => [
+      configMap(`web-${sha256(inputOf(helm)).slice(0, 8)}`, { value: passwordOf(helm) }),
+    ];
+    const world = await World.install(chart, [db('planted'), input('one')]);
+    const { plan, renders } = await planOf(world.put(input('two')));
+    expect([plan.changes.find(({ action }: Json) => action === 'Add').name, renders]).toEqual([
+      `web-${sha256('two').slice(0, 8)}`,
+      1,
+    ]);
+  });
 });
