@@ -25,15 +25,14 @@ export function driftWarningOf(
   );
 }
 
-function deletedObjects(target: KubeObject, verdicts: readonly Unsatisfied[]): Ref[] {
+function deletedObjects(target: KubeObject, verdicts: readonly Unsatisfied[]): readonly Ref[] {
+  const plan = verdicts.find((verdict) => verdict.plan)?.plan;
+  if (plan) return plan.deletedDrift ?? [];
   // Such a rule hides whole objects from drift detection. The outcome of a force then tells.
   if (parseHelmSettings(target).driftIgnore.some(({ paths }) => paths.includes(''))) return [];
-  const owned = new Set(inventoryOf(target).map(refId));
+  // The inventory also lists the chart's crds/, which drift detection does not look at.
+  const owned = new Set(inventoryOf(target).flatMap((ref) => (sameKind(ref, CRD) ? [] : refId(ref))));
   return verdicts
-    .flatMap(({ plan, missing }): readonly Ref[] =>
-      plan
-        ? plan.changes.filter(({ action }) => action === 'Restore')
-        : missing.filter((each) => each.detail === undefined && !each.cluster && owned.has(refId(each))),
-    )
-    .filter((ref) => !sameKind(ref, CRD));
+    .flatMap(({ missing }) => missing)
+    .filter((each) => each.detail === undefined && !each.cluster && owned.has(refId(each)));
 }

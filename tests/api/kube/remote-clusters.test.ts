@@ -486,7 +486,7 @@ describe('a spoke at fault makes its own targets unknown, and causes no force', 
       await (await Scene.start()).healthy(apart),
     ];
     // It would wait for an answer for longer than the test does.
-    const canWait = keep(
+    const patient = keep(
       launch(['--watch-label-selector=apart=patient', '--max-concurrent-forces=1'], { answerMs: 600_000 }),
     );
     await patient.ready();

@@ -8,7 +8,7 @@ import { REQUESTED_AT } from '../../../../src/domain/helm-release.js';
 import { helmRelease } from '../../../../src/targets/helm-release.js';
 import type { Json } from '../../../support/api.js';
 import { fail, fleet, succeed } from './fleet.js';
-import { B, input, lacks, Machine, MINUTE, POLICY, SATISFIED, stale, TRACED, UNKNOWN } from './machine.js';
+import { B, input, lacks, Machine, MINUTE, POLICY, SATISFIED, stale, TRACED } from './machine.js';
 
 function halted(size = 4) {
   const releases = fleet(size);

@@ -66,7 +66,7 @@ describe('the outcome of a traced force', () => {
 });
 
 describe('with driftDetection.mode: warn, a force', () => {
-  const restore = stale({ changes: [{ ...lacks().missing[0], action: 'Restore' }] });
+  const restore = stale({ deletedDrift: lacks().missing });
   const drifted = (status: string, ready = READY) => ({
     conditions: [ready, condition('Drifted', status, 'Any')],
   });
@@ -78,7 +78,7 @@ describe('with driftDetection.mode: warn, a force', () => {
     ['is sent for a changed input', stale(), drifted('False'), {}, 'force'],
     ['is sent for an object that was never rendered', lacks('y'), inventory, {}, 'force'],
     ['is sent for a failed release', restore, drifted('True', FAILING.status.conditions[0]), {}, 'force'],
-    ['is sent if whole objects are ignored', restore, {}, { ignore: [{ paths: [''] }] }, 'force'],
+    ['is sent if whole objects are ignored', lacks(), inventory, { ignore: [{ paths: [''] }] }, 'force'],
     ['is sent once the mode is changed', restore, drifted('True'), { mode: 'enabled' }, 'force'],
   ])('%s', (_, verdict, status, settings, reason) => {
     const machine = traced().change({ status });
