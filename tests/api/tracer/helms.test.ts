@@ -100,3 +100,12 @@ test.concurrent.each([
     stdout: expect.stringContaining(`install it on PATH as ${program}`),
   });
 });
+
+test.concurrent('--render-timeout ends a run of helm, and the message names the flag', async () => {
+  const app = await install();
+  const env = { KUBECONFIG: bed.cluster.kubeconfig };
+  expect(await rendergate(['trace', app.id, '--render-timeout=1ms'], { env })).toMatchObject({
+    code: 2,
+    stdout: expect.stringContaining('did not finish within 0.001 s; --render-timeout'),
+  });
+});
