@@ -19,6 +19,7 @@ export class Bed {
   private controller!: Controller;
   private readonly records = new Map<string, Json>();
   private readonly traceStarts = new Map<string, number>();
+  private readonly reasons = new Map<string, string | undefined>();
   private logOffset = 0;
   private stopWatch!: () => void;
   private releases = 0;
@@ -70,15 +71,14 @@ export class Bed {
 
   /** Whether the controller has finished a trace of the release that it began after this time. */
   tracedSince(release: Manifest, time: number): boolean {
-    const log = this.controller.stderr;
-    const end = log.lastIndexOf('\n') + 1;
-    for (const line of log.slice(this.logOffset, end).split('\n')) {
-      if (!line.includes('"traced"')) continue;
-      const { target, ts, seconds } = JSON.parse(line);
-      this.traceStarts.set(target, Date.parse(ts) + 1 - seconds * 1000);
-    }
-    this.logOffset = end;
+    this.readLog();
     return (this.traceStarts.get(`HelmRelease/${idOf(release)}`) ?? 0) >= time;
+  }
+
+  /** Whether a trace of the release is running, or waiting for its turn. */
+  isTracing(release: Manifest): boolean {
+    this.readLog();
+    return this.reasons.get(`HelmRelease/${idOf(release)}`) === 'Tracing';
   }
 
   /** What the present controller has logged about the release. */
@@ -105,6 +105,18 @@ export class Bed {
     this.otherWriter.close();
     await this.flux.stop();
     await this.cluster.stop();
+  }
+
+  private readLog(): void {
+    const log = this.controller.stderr;
+    const end = log.lastIndexOf('\n') + 1;
+    for (const line of log.slice(this.logOffset, end).split('\n')) {
+      if (!/"msg":"(traced|evaluated)"/.test(line)) continue;
+      const { msg, target, ts, seconds, reason } = JSON.parse(line);
+      if (msg === 'traced') this.traceStarts.set(target, Date.parse(ts) + 1 - seconds * 1000);
+      else this.reasons.set(target, reason);
+    }
+    this.logOffset = end;
   }
 
   private restartIfAllWait(): void {

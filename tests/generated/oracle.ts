@@ -123,7 +123,9 @@ export class Oracle {
 
     const { sure, unsure } = this.differences(next);
     if (sure.length + unsure.length === 0)
-      return { force: 'never', why: 'nothing has changed', inSync: true };
+      return this.crd === 'deleted'
+        ? { force: 'never', why: 'no upgrade would bring the CRD back' }
+        : { force: 'never', why: 'nothing has changed', inSync: true };
     const state =
       sure.length > 0
         ? { inSync: false, writes: JSON.stringify(sure.map((id) => [id, next.objects[id]])) }
@@ -194,8 +196,8 @@ export class Oracle {
   /** The objects that make the release stale, and those that do so only if the cluster lacks their new content. */
   private differences(next: Render): { sure: string[]; unsure: string[] } {
     const before = this.deployed.render.objects;
-    const sure: string[] = [];
-    const unsure = this.crd === 'deleted' && this.writesCrd() ? [CRD_ID] : [];
+    const sure = this.crd === 'deleted' && this.writesCrd() ? [CRD_ID] : [];
+    const unsure: string[] = [];
     for (const id of new Set([...Object.keys(before), ...Object.keys(next.objects)].sort())) {
       const [old, now] = [before[id], next.objects[id]];
       if (!now) {

@@ -31,8 +31,8 @@ export interface Result {
 
 /** The controller may put off a look at an input that it takes for noise for a minute. */
 const DEADLINE_MS = 100_000;
-/** How long to wait for a trace that need not come, as after a restart or an edit that the controller ignores. */
-const QUIET_MS = 2_500;
+/** How long to wait for a trace that need not come. After an edit of an input it nearly always does, and else seldom. */
+const QUIET_MS = { likely: 10_000, unlikely: 2_000 };
 /** From the end of a trace until its verdict is in the ReleaseTrace, if that is to change. */
 const RECORDING_MS = 700;
 const UNDER_WAY = ['Syncing', 'Tracing', 'ForceDue', 'Forcing', 'Queued', 'TargetBusy', 'RequestPending'];
@@ -134,13 +134,18 @@ class Player {
         await this.observe(() =>
           this.bed.restart(async () => {
             oracle.restart();
-            await this.edit(step.meanwhile);
+            // A force that came while this waited for the restart was planned without these edits.
+            await release.refresh();
+            if (!this.isForced) await this.edit(step.meanwhile);
           }),
         );
         return true;
       default:
         if (!oracle.edit(step)) return false;
-        await this.observe(() => release.edit(step));
+        await this.observe(
+          () => release.edit(step),
+          step.do === 'set' || step.do === 'delete' ? 'likely' : 'unlikely',
+        );
         return true;
     }
   }
@@ -150,7 +155,10 @@ class Player {
   }
 
   /** Does something, waits for what the controller makes of it, and holds that against the oracle. */
-  private async observe(action: () => Promise<void>): Promise<void> {
+  private async observe(
+    action: () => Promise<void>,
+    trace: keyof typeof QUIET_MS = 'unlikely',
+  ): Promise<void> {
     const { release, oracle } = this;
     const [earlier, recorded, start] = [this.expected, this.record, Date.now()];
     await action();
@@ -163,19 +171,23 @@ class Player {
     const hasConcluded = () => {
       if (tracedAt === undefined && this.bed.tracedSince(release.ref, start)) tracedAt = Date.now();
       const { state, reason, planId, revision } = this.record;
+      if (this.bed.isTracing(release.ref)) return false;
       if (revision !== release.revision || UNDER_WAY.includes(reason)) return false;
       if (expected.inSync !== undefined && expected.inSync !== (state === 'satisfied')) return false;
       if (expected.force === 'must') return hasNewVerdict() && planId !== undefined;
       if (expected.writes && (!planId || (expected.writes !== earlier.writes && planId === recorded.planId)))
         return false;
       return (
-        hasNewVerdict() || Date.now() > (tracedAt === undefined ? done + QUIET_MS : tracedAt + RECORDING_MS)
+        hasNewVerdict() ||
+        Date.now() > (tracedAt === undefined ? done + QUIET_MS[trace] : tracedAt + RECORDING_MS)
       );
     };
     const hasEnded = await this.waitFor(() => this.isForced || hasConcluded());
 
     if (this.isForced) {
-      if (earlier.force === 'may' && Date.parse(release.forceToken!) < start) throw new Overtaken();
+      const isLate = Date.parse(release.forceToken!) < start;
+      if (isLate && earlier.force === 'may') throw new Overtaken();
+      if (isLate) this.expected = earlier;
       return this.onForce();
     }
     if (expected.force === 'must')
@@ -211,7 +223,7 @@ class Player {
   private async onForce(): Promise<void> {
     const { force, why, inSync } = this.expected;
     if (force === 'never') {
-      await this.waitFor(() => this.record.reason === 'Forcing', QUIET_MS);
+      await this.waitFor(() => this.record.reason === 'Forcing', QUIET_MS.unlikely);
       throw new Violation(inSync ? 3 : 2, `forced, though ${why}`);
     }
     this.count(`${force}: ${why} -> forced`);
@@ -254,10 +266,13 @@ class Player {
 
   /** The conditions read only what watches have brought, so asking often is cheap. */
   private async waitFor(condition: () => boolean | Promise<boolean>, ms = DEADLINE_MS): Promise<boolean> {
-    const deadline = Date.now() + ms;
+    const start = Date.now();
+    let deadline = start + ms;
     while (!(await condition())) {
+      // On a busy machine, a trace can wait long for its turn.
+      if (this.bed.isTracing(this.release.ref)) deadline = Math.min(Date.now() + ms, start + 6 * ms);
       if (Date.now() > deadline) return false;
-      await sleep(40);
+      await sleep(100);
     }
     return true;
   }

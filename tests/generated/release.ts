@@ -92,6 +92,11 @@ export class Release {
     return this.fluxResult();
   }
 
+  /** Waits until `now` is up to date. */
+  async refresh(): Promise<void> {
+    await this.see(await this.api.get(this.ref));
+  }
+
   async approve(planId: string | null): Promise<void> {
     await this.api.annotate(this.ref, { 'rendergate.dev/approve': planId });
   }
@@ -161,9 +166,12 @@ export class Release {
     return status === 'True' ? undefined : message;
   }
 
-  /** Waits until `now` has the patch. */
   private async patchAndSee(patch: Json): Promise<void> {
-    const { resourceVersion } = (await this.api.patch(this.ref, patch)).metadata;
+    await this.see(await this.api.patch(this.ref, patch));
+  }
+
+  /** Waits until `now` is at least this version. */
+  private async see({ metadata: { resourceVersion } }: Manifest): Promise<void> {
     await eventually(() => Number(this.now.metadata.resourceVersion) >= Number(resourceVersion), {
       interval: 10,
     });

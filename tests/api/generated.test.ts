@@ -1,0 +1,37 @@
+/** A few generated histories, and those that once failed. `make generated` plays as many as you like. */
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { Bed } from '../generated/bed.js';
+import { generate } from '../generated/generate.js';
+import { play, type Result } from '../generated/play.js';
+import { REGRESSIONS } from '../generated/regressions.js';
+
+/** Between them, these have `crds/`, `valuesFrom`, a hook, a list, approvals and restarts. */
+const SEEDS = [7, 8, 20];
+const LENGTH = 4;
+const scenarios = [
+  ...SEEDS.map(
+    (seed) => [`the history of seed ${seed} keeps all three properties`, generate(seed, LENGTH)] as const,
+  ),
+  ...Object.entries(REGRESSIONS),
+];
+
+let bed: Bed;
+let results: Map<string, Promise<Result>>;
+
+// All start at once, since they share the controller's restarts.
+beforeAll(async () => {
+  bed = await Bed.start();
+  results = new Map(scenarios.map(([name, scenario]) => [name, play(bed, scenario)]));
+  void Promise.allSettled(results.values());
+});
+afterAll(() => bed?.stop());
+
+test.each(scenarios)(
+  '%s',
+  async (name, { steps }) => {
+    const { failure, counts } = await results.get(name)!;
+    expect(failure).toBeUndefined();
+    expect(counts.steps ?? 0).toBe(steps.length);
+  },
+  300_000,
+);

@@ -1,0 +1,32 @@
+/** What the generator has found, shrunk. tests/api/generated.test.ts plays each. */
+import type { Scenario } from './scenario.js';
+
+const site = { input: 'ConfigMap/site', key: 'host' };
+const copiesSite = { is: 'copy', from: site, to: 'config' } as const;
+const newHost = { do: 'set', input: site.input, data: { host: 'two' } } as const;
+
+export const REGRESSIONS: Record<string, Scenario> = {
+  'a fresh release with a short checksum of its generated password is not forced': {
+    idioms: [{ is: 'password', checksum: 4 }],
+    inputs: {},
+    steps: [],
+  },
+  'a force that brings back a CRD of crds/ has it in its plan': {
+    idioms: [{ is: 'crds' }],
+    inputs: {},
+    steps: [{ do: 'deleteObject', object: 'CRD' }],
+  },
+  'a restart keeps the baseline, so a new address in a list is forced at once': {
+    idioms: [{ is: 'list', as: 'joined', to: 'env' }],
+    inputs: {
+      'Member/m1': { role: 'peer', address: 'one' },
+      'Member/m2': { role: 'peer', address: 'longer' },
+    },
+    steps: [{ do: 'restart', meanwhile: [{ do: 'set', input: 'Member/m2', data: { address: 'two' } }] }],
+  },
+  'a loss that only a hook reads holds the next force': {
+    idioms: [copiesSite, { is: 'hook', from: { input: 'Secret/auth', key: 'user' } }],
+    inputs: { [site.input]: { host: 'one' }, 'Secret/auth': { user: 'admin' } },
+    steps: [{ do: 'delete', input: 'Secret/auth' }, newHost],
+  },
+};
