@@ -3,6 +3,8 @@ import { parseArguments } from '../../src/cli/arguments.js';
 import { clusterOf } from '../../src/app/cluster.js';
 import { tracePorts } from '../../src/app/tracing.js';
 import { HELM_RELEASE } from '../../src/domain/refs.js';
+import { parseRelease } from '../../src/domain/helm-release.js';
+import { whyNotTraceable } from '../../src/domain/trace/basis.js';
 import { describeHarm } from '../../src/domain/trace/harms.js';
 import { verdictOf } from '../../src/domain/trace/verdict.js';
 import { DEFAULT_POLICY, type TracePolicy } from '../../src/domain/trace/policy.js';
@@ -120,7 +122,9 @@ export class App {
   /** One trace, in this process. `summary` lists its changes, and throws if it has failed. */
   async trace({ onRender, ...options }: TraceOptions = {}) {
     let renders = 0;
-    const release: Json = await this.bed.api.get(this.release);
+    // The real controller may be in the middle of a reconciliation that changes nothing.
+    const isBusy = (now: Json) => whyNotTraceable(parseRelease(now))?.reason === 'Tracing';
+    const release: Json = await this.bed.flux.until(this.release, (now) => !isBusy(now));
     const result = await trace(
       { ...options, release },
       {

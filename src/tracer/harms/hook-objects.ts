@@ -23,7 +23,7 @@ export function replacedHooks(upgrade: Upgrade): Upgrade['hooks'] {
 
 export function replacesHookObject(upgrade: Upgrade): Harm[] {
   return replacedHooks(upgrade).flatMap(({ ref, hook }): Harm[] => {
-    // An object that stands for data is held as `RecreateData`.
+    // An object that holds data is held as `RecreateData`.
     const detail = runsToCompletion(ref) || isDataKind(ref) ? undefined : whyItMatters(hook, upgrade);
     return detail === undefined ? [] : [{ code: 'ReplaceHookObject', object: ref, detail }];
   });
@@ -51,8 +51,8 @@ function whyItMatters(hook: Hook, { lineages, hooks, live }: Upgrade): string | 
     arrayAt(pod, 'metadata', 'ownerReferences').some((owner) => field(owner, 'kind') === 'Job');
   if (pods.some((pod) => !isHook(pod) && !belongsToJob(pod))) return 'running pods use it';
   if (hook.events.every((event) => event === 'test')) return undefined;
-  if (!isBuiltIn(hook.ref)) return 'its operator may tear down what it has made from it';
-  if (isWorkload(hook.ref) || kindId(hook.ref) === 'Service') return 'it is serving';
+  if (!isBuiltIn(hook.ref)) return 'its operator may then delete what it has created for it';
+  if (isWorkload(hook.ref) || kindId(hook.ref) === 'Service') return 'that interrupts its traffic';
   // The control plane fills in an account's Secrets and a webhook's caBundle again.
   const holdsData = ['ConfigMap', 'Secret'].includes(kindId(hook.ref));
   return holdsData && foreignFields([now]).some(({ path }) => path[0] === 'data')

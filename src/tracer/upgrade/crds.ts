@@ -1,8 +1,9 @@
 /** What Flux does with the chart's `crds/`, before Helm begins. */
 import { inflateSync } from 'node:zlib';
-import { field, isRecord, parseJson } from '../../domain/json.js';
+import { isRecord, parseJson } from '../../domain/json.js';
 import { valueAt, type Path } from '../../domain/paths.js';
 import { CRD, refId, type Kind, type Ref } from '../../domain/refs.js';
+import { mergeValues } from '../../flux/values.js';
 import { changedPaths } from '../compare/fields.js';
 import type { Lineage } from '../compare/pairing.js';
 import type { Live, LiveObject } from '../dry-run/dry-run.js';
@@ -47,12 +48,8 @@ export async function chartCrdsOf(
     const ref = { ...CRD, name };
     const unpack = (): ManifestObject => {
       const crd = parseJson(inflateSync(packed).toString());
-      const [metadata, labels] = [field(crd, 'metadata'), field(crd, 'metadata', 'labels')];
-      const labelled = {
-        ...(isRecord(metadata) && metadata),
-        labels: { ...(isRecord(labels) && labels), ...originLabels(origin) },
-      };
-      const json = JSON.stringify({ ...(isRecord(crd) && crd), metadata: labelled });
+      const labelled = mergeValues(isRecord(crd) ? crd : {}, { metadata: { labels: originLabels(origin) } });
+      const json = JSON.stringify(labelled);
       return { ref, id: refId(ref), json, applied: json, kept: false, served: true, resource: CRD_RESOURCE };
     };
     return { ref, defines, wasInstalled, unpack };

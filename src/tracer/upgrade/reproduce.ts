@@ -1,7 +1,8 @@
+import { valueAt, type Path } from '../../domain/paths.js';
 import { chanceIn, secondAfter } from '../compare/chance.js';
 import { compare, type Compared } from '../compare/differences.js';
 import { helmIsMissing } from '../render/helms.js';
-import type { Render } from '../render/manifest.js';
+import { bodyOf, type ManifestObject, type Render } from '../render/manifest.js';
 import { anyDiffers } from './effects.js';
 import { explainedByOwnWrites } from './own-writes.js';
 import type { Subject } from './subject.js';
@@ -22,23 +23,47 @@ export async function reproduce(subject: Subject): Promise<Reproduction> {
   const renders = [await render({ mode: release.mode })];
   const renderedAt = Date.now();
   const chance = chanceIn(vocabulary, answers.lookups);
-  const comparison = (): Promise<Compared[]> =>
-    compare(
-      stored.objects,
-      renders.map(({ objects }) => objects),
-    );
+  const explained = new Set<string>();
+  const comparison = async (): Promise<Compared[]> =>
+    (
+      await compare(
+        stored.objects,
+        renders.map(({ objects }) => objects),
+      )
+    ).map((each) => ({
+      ...each,
+      paths: each.paths.filter(
+        (path) =>
+          !explained.has(keyOf(each.stored, path)) &&
+          !(renders[0]?.byOtherHelm && differsInLastNewline(each, path)),
+      ),
+    }));
   let compared = await comparison();
 
-  for (const zones of chance === 'none' ? [] : ROUNDS) {
+  for (const zones of ROUNDS.slice(0, chance === 'none' ? 1 : undefined)) {
     if (!anyDiffers(compared, absent)) break;
-    observer.step?.('rendering it again to see what varies');
-    if (chance === 'clock' && zones === ROUNDS.at(-1)) await secondAfter(renderedAt);
-    renders.push(...(await Promise.all(zones.map((zone) => render({ mode: release.mode, zone })))));
-    compared = await comparison();
+    if (chance !== 'none') {
+      observer.step?.('rendering it again to see what varies');
+      if (chance === 'clock' && zones === ROUNDS.at(-1)) await secondAfter(renderedAt);
+      renders.push(...(await Promise.all(zones.map((zone) => render({ mode: release.mode, zone })))));
+      compared = await comparison();
+    }
+    // Early, as what this explains would survive all the rounds.
+    const own = zones === ROUNDS[0] ? await explainedByOwnWrites(compared, subject) : [];
+    for (const each of own) explained.add(keyOf(each.stored, each.path));
+    if (own.length > 0) compared = await comparison();
   }
-  const explained = new Set((await explainedByOwnWrites(compared, subject)).map(({ path }) => path));
-  compared = compared.map((each) => ({ ...each, paths: each.paths.filter((path) => !explained.has(path)) }));
   const missingHelm = renders[0]?.missingHelm;
   if (missingHelm && anyDiffers(compared, absent)) throw helmIsMissing(missingHelm);
   return { compared, renders };
+}
+
+function keyOf(object: ManifestObject | undefined, path: Path): string {
+  return JSON.stringify([object?.id, path]);
+}
+
+/** Helm 4.2 drops the last newline of a text that ends a document, which 4.1 keeps. */
+function differsInLastNewline({ stored, renders: [now] }: Compared, path: Path): boolean {
+  const [one, other] = [stored, now].map((object) => object && valueAt(bodyOf(object), path));
+  return typeof one === 'string' && typeof other === 'string' && one.trimEnd() === other.trimEnd();
 }

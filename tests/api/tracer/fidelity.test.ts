@@ -65,7 +65,13 @@ async function fetched<T>(ref: Manifest, work: (parts: Json) => T | Promise<T>):
       certificate: await caches.certificate(),
       space,
     };
-    return work({ subject, chart, answers, dependencies, renderer: new Renderer(settings, setting, {}) });
+    return work({
+      subject,
+      chart,
+      answers,
+      dependencies,
+      renderer: new Renderer(settings, setting, {}, { stored: stored?.helmVersion }),
+    });
   });
 }
 
@@ -88,6 +94,14 @@ describe('a render is what Flux stored', () => {
   const scenarios: [string, string, AppOptions?][] = [
     ['a folded scalar with a more indented line', FOLDED],
     ['the same behind two post-renderers', FOLDED, { spec: { postRenderers: [PATCH, PATCH] } }],
+    [
+      'texts with and without a last newline, at the end of a document, of its sorted keys and of the file',
+      ['"x\\n"', '"x\\n\\n"', '|\n    x', '|-\n    x', '|+\n    x\n', '>\n    x', '|\n    x']
+        .flatMap((text) => [`z: ${text}\n  a: b`, `a: b\n  z: ${text}`])
+        .map((spec, index) => document('example.com/v1/Widget', `w${index}`, `spec:\n  ${spec}`))
+        .join('')
+        .trimEnd(),
+    ],
     [
       'an annotation and a label that render as nothing',
       configMap(

@@ -205,3 +205,16 @@ test.each<[string, Json, string | undefined, Json, RegExp | undefined]>([
   expect(found).toEqual(why && expect.stringMatching(why));
   expect(String(found)).not.toContain('hunter2');
 });
+
+test.each([
+  [false, 'stale'],
+  [true, 'fresh'],
+])(
+  'a last newline that differs, where another Helm stands in: %s, leaves the release %s',
+  async (byOtherHelm, state) => {
+    const world = await World.install(() => [configMap('file', { text: 'x\n' })]);
+    world.chart = () => [configMap('file', { text: 'x' })];
+    const render = async (variation: Json) => ({ ...(await world.subject().render(variation)), byOtherHelm });
+    expect((await world.trace({ render })).state).toBe(state);
+  },
+);
