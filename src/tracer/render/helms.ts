@@ -94,9 +94,11 @@ export class Helms {
     // That the chart renders on another version does not excuse its failure on Flux's.
     if (!closest || (failures.length > 0 && !attempts.some(({ version }) => version === stored)))
       throw failures[0] ?? helmIsMissing(stored);
-    return attempts.some(standsIn)
-      ? closest
-      : { ...closest, render: { ...closest.render, missingHelm: stored } };
+    const missingHelm = attempts.some(standsIn) ? undefined : stored;
+    return {
+      ...closest,
+      render: { ...closest.render, missingHelm, byOtherHelm: closest.version !== stored },
+    };
   }
 
   #candidates(version: HelmVersion): HelmProgram[] {

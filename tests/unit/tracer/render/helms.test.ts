@@ -114,3 +114,12 @@ test.each([true, false])("a chart that fails on Flux's Helm fails (nulls: %s)", 
   const { reproduce } = helmsFor({ stored: '4.1', nulls, input: 'new', failsOn: ['helm4.1'] });
   await expect(reproduce()).rejects.toThrow('helm4.1 fails');
 });
+
+test.each<[Record<string, string>, boolean]>([
+  [ALL, false],
+  [{ helm: '4.2' }, true],
+])('with %j, a render says whether another Helm stood in: %s', async (installed, byOtherHelm) => {
+  expect(await helmsFor({ stored: '4.1', input: 'new', installed }).reproduce()).toMatchObject({
+    byOtherHelm,
+  });
+});
