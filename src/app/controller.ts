@@ -54,7 +54,7 @@ export function createController(options: ControllerOptions): Controller {
   return {
     running$: merge(
       tracing?.recorder.run({ ...tracing, tickMs: options.tickMs, isLeading, isUnwanted }) ?? NEVER,
-      statusWriter.run((gate) => isLeading() && engine.isSettled(gate)),
+      statusWriter.run((gate) => isLeading() && engine.isEvaluated(gate)),
       engine.steps$.pipe(
         tap((step) => {
           try {

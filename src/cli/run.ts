@@ -93,7 +93,7 @@ export async function run(args: Arguments, env: Environment, stop: AbortSignal):
       isLeading: () => election?.isLeading() ?? true,
     });
     const running = replica.controller.running$.subscribe();
-    await (election?.hold(stop) ?? once(stop, 'abort'));
+    await (election?.keepRenewing(stop) ?? once(stop, 'abort'));
     running.unsubscribe();
     await tracing?.recorder.flush();
     await tracing?.worker.stop();

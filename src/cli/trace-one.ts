@@ -2,6 +2,7 @@
 import { parseHelmSettings } from '../domain/helm-settings.js';
 import { refTo, type KubeObject } from '../domain/objects.js';
 import { HELM_RELEASE, refId, type Ref } from '../domain/refs.js';
+import type { Query } from '../domain/trace/query.js';
 import type { TraceReport } from '../report/model.js';
 import { lookupOf } from '../tracer/inputs/inputs.js';
 import type { Request, TraceOptions } from '../tracer/request.js';
@@ -24,17 +25,21 @@ export async function traceRelease(
   return {
     report,
     ...relationsOf(
-      report,
+      result.cluster,
+      result.lookups.map(({ query }) => ({ query })),
       result.objects.map(({ ref }) => refId(ref)),
     ),
   };
 }
 
 /** A function of its own, so that no closure keeps the trace alive. */
-function relationsOf({ lookups, cluster }: TraceReport, owned: readonly string[]): Omit<Traced, 'report'> {
+function relationsOf(
+  cluster: string | undefined,
+  asked: readonly { readonly query: Query }[],
+  owned: readonly string[],
+): Omit<Traced, 'report'> {
   // A release in a remote cluster reads and owns no object of this one.
   if (cluster !== undefined) return { looksUp: () => false, owns: () => false };
-  const asked = lookups.map((query) => ({ query }));
   return { looksUp: (ref) => lookupOf(ref, asked) !== undefined, owns: (ref) => owned.includes(refId(ref)) };
 }
 

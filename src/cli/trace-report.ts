@@ -47,7 +47,11 @@ export function reportOf(
   return {
     ...report,
     ...(pause && { pauses: [pauseReportOf(pause)] }),
-    lookups: lookups.map(({ query, objects }) => ({ ...query, count: objects.length })),
+    lookups: lookups.map(({ query, objects, shownName = query.name }) => ({
+      ...query,
+      name: shownName,
+      count: objects.length,
+    })),
   };
 }
 

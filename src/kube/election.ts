@@ -50,10 +50,6 @@ export class Election {
   }
 
   /** Renews the Lease. Resolves when it is lost, or when the signal ends the work. */
-  hold(signal: AbortSignal): Promise<void> {
-    return this.keepRenewing(signal);
-  }
-
   async keepRenewing(signal: AbortSignal): Promise<void> {
     for (;;) {
       await pause(Math.min(this.#timings.leaseRetryMs, this.#timeLeft()), signal);

@@ -6,7 +6,7 @@ import type { Caches } from './caches.js';
 import type { Baseline } from './inputs/inputs.js';
 import type { Outline } from './inputs/memory.js';
 import type { ChartSources } from './load/deployed-chart.js';
-import type { ClusterOverrides, Override } from './load/overrides.js';
+import type { ClusterOverrides } from './load/overrides.js';
 import type { Proposal } from './load/proposal.js';
 import type { ReadLog } from './load/read-log.js';
 import type { Observer, Ports, Turn } from './ports.js';
@@ -20,7 +20,7 @@ export type Request = (
   /** A chart on disk, to use in place of the source's artifact. */
   readonly chart?: string;
   /** Where the cluster is taken to differ from what it is. */
-  readonly overrides?: ClusterOverrides | readonly Override[];
+  readonly overrides?: ClusterOverrides;
   /** What the lookups found when the release was last in sync. */
   readonly baseline?: Baseline;
   /** What the release's ReleaseTrace keeps for the tracer. The baseline comes from there, unless one is given. */

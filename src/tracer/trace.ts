@@ -9,7 +9,7 @@ import { basisOf } from '../domain/trace/basis.js';
 import { isLasting, TraceFailure } from '../domain/trace/failure.js';
 import type { Finding } from '../domain/trace/finding.js';
 import { LIMITS } from '../domain/trace/limits.js';
-import { releaseStateOf } from '../flux/release-state.js';
+import { releaseStateOf, type ReleaseState } from '../flux/release-state.js';
 import { showDiff, type Diff } from './diff/show-diff.js';
 import { lossesToRemember } from './harms/fall-back.js';
 import type { Baseline, Inputs } from './inputs/inputs.js';
@@ -20,11 +20,14 @@ import { ReadLog } from './load/read-log.js';
 import { portsOf } from './load/remote-cluster.js';
 import type { Vocabulary } from './load/vocabulary.js';
 import { inputsFor, type Assessment } from './plan/assessment.js';
-import { assess, jobOf } from './plan/job.js';
+import { assess, jobOf, type Job } from './plan/job.js';
+import { withNamesMasked } from './plan/mask-names.js';
+import { shownLookups, withObjectsMasked } from './plan/mask-reads.js';
 import { checkForce, outlineOf } from './plan/outline.js';
 import type { Lookup } from './render/answers.js';
-import type { Request, TraceOptions } from './request.js';
+import type { Context, Request, TraceOptions } from './request.js';
 import { openSubject } from './upgrade/open-subject.js';
+import type { Subject } from './upgrade/subject.js';
 import { Workspace } from './workspace.js';
 
 /** The result of a request, with all that it read. Its lookups have Secret values, so it must not be kept. */
@@ -103,38 +106,44 @@ async function steps(
   if ('conclusion' in job) return job;
   const subject = await openSubject(job, context);
 
-  const judge = async (): Promise<Result> => {
-    const assessment = await assess(job, subject, context);
-    const { conclusion, upgrade } = assessment;
-    const inputs = await inputsFor(subject);
-    const isStale = conclusion.state === 'stale';
-    return {
-      ...{ ...assessment, inputs },
-      decisions:
-        conclusion.state === 'fresh' ? await lossesToRemember(subject, inputs) : assessment.decisions,
-      outline: isStale ? upgrade && outlineOf(conclusion, upgrade.renders, subject) : undefined,
-      deviation: request.forced && (await checkForce(request.forced, job.rendered, subject, inputs)),
-      diff: isStale && request.diff ? await showDiff(assessment, state, context) : undefined,
-    };
-  };
-  const result = await judge().catch((error: unknown) => failed(error, options));
+  const result = await judge(job, subject, state, context).catch((error: unknown) => failed(error, options));
   const { objects, vocabulary, answers } = subject;
   const apiGroups = vocabulary.apiGroups && [...new Set([...vocabulary.apiGroups, ...answers.missedGroups])];
-  return { ...result, objects, vocabulary, lookups: answers.lookups, apiGroups: apiGroups ?? 'any' };
+  return {
+    ...result,
+    objects,
+    vocabulary,
+    lookups: await shownLookups(subject, context),
+    apiGroups: apiGroups ?? 'any',
+  };
 }
 
-function failed(error: unknown, { signal, observer }: Pick<TraceOptions, 'signal' | 'observer'>): Assessment {
+async function judge(job: Job, subject: Subject, state: ReleaseState, context: Context): Promise<Result> {
+  const { forced, diff } = context.request;
+  const assessment = await withNamesMasked(await assess(job, subject, context), subject, context);
+  const { conclusion, upgrade } = assessment;
+  const inputs = await inputsFor(subject);
+  const deviation = forced && (await checkForce(forced, job.rendered, subject, inputs));
+  const isStale = conclusion.state === 'stale';
+  return {
+    ...{ ...assessment, inputs },
+    decisions: conclusion.state === 'fresh' ? await lossesToRemember(subject, inputs) : assessment.decisions,
+    outline: isStale ? upgrade && outlineOf(conclusion, upgrade.renders, subject) : undefined,
+    deviation: deviation && (await withObjectsMasked(deviation, subject, context)),
+    diff: isStale && diff ? await showDiff(assessment, state, context) : undefined,
+  };
+}
+
+function failed(error: unknown, { signal, observer }: TraceOptions): Assessment {
   signal.throwIfAborted();
-  if (!(error instanceof TraceFailure)) {
-    observer.crashed?.(error);
-    // Only the code or the type, as a message may quote what was being parsed.
-    const what = stringAt(error, 'code') ?? (error instanceof Error ? error.name : 'unknown error');
-    return failed(new TraceFailure('InternalError', `tracing failed unexpectedly (${what})`), {
-      signal,
-      observer,
-    });
+  if (error instanceof TraceFailure) {
+    const { reason, message } = error;
+    const state = reason === 'RemoteCluster' ? 'waiting' : 'unknown';
+    return { conclusion: { state, reason, message }, provisional: !isLasting(error) };
   }
-  const { reason, message } = error;
-  const state = reason === 'RemoteCluster' ? 'waiting' : 'unknown';
-  return { conclusion: { state, reason, message }, provisional: !isLasting(error) };
+  observer.crashed?.(error);
+  // Only the code or the type, as a message may quote what was being parsed.
+  const what = stringAt(error, 'code') ?? (error instanceof Error ? error.name : 'unknown error');
+  const message = `tracing failed unexpectedly (${what})`;
+  return { conclusion: { state: 'unknown', reason: 'InternalError', message }, provisional: true };
 }

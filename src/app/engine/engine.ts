@@ -41,7 +41,6 @@ export interface Engine {
   readonly steps$: Observable<Step>;
   /** Whether every candidate of a gate has been evaluated by its current spec. */
   isEvaluated(gate: string): boolean;
-  isSettled(gate: string): boolean;
   /** Whether the first evaluation of everything is over. */
   isWarm(): boolean;
   watchStates(): WatchState[];
@@ -85,7 +84,6 @@ export function createEngine(options: EngineOptions): Engine {
   return {
     steps$: merge(steps$, pauses$.pipe(ignoreElements())),
     isEvaluated: (gate) => tasks.isEvaluated(gate),
-    isSettled: (gate) => tasks.isEvaluated(gate),
     isWarm: () => tasks.isEvaluated(ROOT_KEY) && watches.isWarm(),
     watchStates: () => watches.states(),
   };

@@ -21,6 +21,8 @@ export interface Dependency extends Query {
   readonly version: string;
   /** Only a lookup of the chart has it: how many objects that found. */
   readonly found?: number;
+  /** What people see in place of a name that comes from a Secret. */
+  readonly shownName?: string;
   /** Judges a later version by its content. Without it, any later version outdates the finding. */
   readonly recheck?: (objects: readonly KubeObject[]) => Freshness;
   /** How much `recheck` needs to see. By default, whole objects. */
@@ -60,7 +62,9 @@ export interface LookupCount extends Query {
 }
 
 export function lookupsOf({ dependencies }: Finding): LookupCount[] {
-  return dependencies.filter((each): each is Dependency & LookupCount => each.found !== undefined);
+  return dependencies.flatMap(({ found, shownName, ...query }) =>
+    found === undefined ? [] : { ...query, found, name: shownName ?? query.name },
+  );
 }
 
 /** `now` is for a lost object or a changed input, `soon` for a release that is new or was upgraded. */

@@ -19,6 +19,8 @@ export interface Answer {
 export interface Lookup {
   readonly query: Query;
   readonly objects: readonly unknown[];
+  /** Set if a part of the name comes from a Secret. It has `*` there. */
+  readonly shownName?: string;
 }
 
 /** By `refId`, the objects to show in place of the real ones, or undefined to hide one. */

@@ -26,6 +26,7 @@ export class History {
   readonly #convergence = new Convergence();
   #noise = new Map<string, Noise>();
   #gist: string | undefined;
+  #hasSecretNames = false;
   #shrunk: Memory['shrunk'];
 
   /** `recalled` is what an earlier process knew. */
@@ -74,7 +75,13 @@ export class History {
       lookups.map((lookup) => {
         const id = queryId(lookup.query);
         const noise = learn(this.#noise.get(id), lookup, vocabulary, change);
-        return [id, { ...noise, dependency: { ...noise.dependency, found: lookup.objects.length } }];
+        return [
+          id,
+          {
+            ...noise,
+            dependency: { ...noise.dependency, found: lookup.objects.length, shownName: lookup.shownName },
+          },
+        ];
       }),
     );
     this.baselines.record(parseRelease(object).newest?.version ?? 0, trace);
@@ -95,13 +102,20 @@ export class History {
   }
 
   /** Brings `memory` up to the trace that was recorded last. `setting` is what else a verdict of "in sync" rests on. */
-  remember(release: Release, { vocabulary, inputs }: Trace, setting?: Pick<InSync, 'tracer' | 'apis'>): void {
+  remember(
+    release: Release,
+    { vocabulary, inputs, lookups }: Trace,
+    setting?: Pick<InSync, 'tracer' | 'apis'>,
+  ): void {
     if (inputs === undefined || this.finding === undefined) return;
     const { conclusion, objects, dependencies } = this.finding;
+    // The baseline and the verdict name each lookup, so they stay in this process if a name comes from a Secret.
+    if (conclusion.state === 'fresh') this.#hasSecretNames = false;
+    this.#hasSecretNames ||= lookups.some(({ shownName }) => shownName !== undefined);
     const revision = release.newest?.version ?? 0;
-    const baseline = this.baselines.of(revision);
+    const baseline = this.#hasSecretNames ? undefined : this.baselines.of(revision);
     const inSync =
-      conclusion.state === 'fresh' && setting
+      conclusion.state === 'fresh' && setting && baseline
         ? { ...setting, unserved: [...conclusion.unserved] }
         : undefined;
     const next = bounded({

@@ -1,8 +1,10 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { parseRelease } from '../../../../src/domain/helm-release.js';
+import { lookupsOf } from '../../../../src/domain/trace/finding.js';
 import { lossesToRemember } from '../../../../src/tracer/harms/fall-back.js';
 import { bounded, parseMemory } from '../../../../src/tracer/inputs/memory.js';
+import { shownLookups } from '../../../../src/tracer/plan/mask-reads.js';
 import { oldContent } from '../../../../src/tracer/worker/baselines.js';
 import { History } from '../../../../src/tracer/worker/history.js';
 import type { Json } from '../../../support/api.js';
@@ -29,6 +31,7 @@ function process(world: World, stored?: unknown, content = oldContent()) {
   const history = new History(parseRelease(object()), content, parseMemory(stored));
   const trace = async (now = 0) => {
     const subject = world.subject({ baseline: history.baselines.of(world.revision) });
+    subject.vocabulary.addTemplate(`{{ ${world.chart} }}`);
     const traced = await world.trace(subject);
     const whole: Json = {
       ...traced,
@@ -36,7 +39,7 @@ function process(world: World, stored?: unknown, content = oldContent()) {
       basis: '',
       dependencies: [],
       objects: [],
-      lookups: subject.answers.lookups,
+      lookups: await shownLookups(subject, { sources: {} } as Json),
       vocabulary: subject.vocabulary,
     };
     history.record(object(), whole, false, now);
@@ -126,6 +129,16 @@ describe.each<[string, (password: string, isUpgrade: boolean) => Json]>([
     world.put(configMap('input', { value: 'one' }));
     expect((await first.restart().trace()).holds).toEqual([]);
   });
+});
+
+test("a lookup that is named after a Secret's value is neither shown nor stored", async () => {
+  const chart: Chart = ({ data }) => [
+    configMap('output', data('ConfigMap', `for-${data('Secret', 'db').password}`)),
+  ];
+  const { history, trace } = process(await World.install(chart, [DB]));
+  await trace();
+  expect(lookupsOf(history.finding!).map(({ name }) => name)).toEqual(['db', 'for-*']);
+  expect(JSON.stringify(history.memory)).not.toContain('hunter2');
 });
 
 test('the baseline of another revision is none', async () => {
