@@ -2,17 +2,23 @@ import { expect, test } from '@jest/globals';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { CHECK_FLAGS, RUN_FLAGS, TRACE_FLAGS } from '../../../src/cli/flags.js';
+import { APPROVE_FLAGS, PAUSE_FLAGS, RESUME_FLAGS, STATUS_FLAGS } from '../../../src/cli/on-call-flags.js';
 import { SURVEY_FLAGS } from '../../../src/cli/trace-flags.js';
 import { metricsRoutes, probeRoutes } from '../../../src/app/reporting/routes.js';
-import { APPROVE_ANNOTATION } from '../../../src/domain/force/approval.js';
-import { PAUSE_ANNOTATION } from '../../../src/domain/force/pause.js';
+import { APPROVE_ANNOTATION, SPENT_ANNOTATION } from '../../../src/domain/force/approval.js';
+import { PAUSE_ANNOTATION, pauseOn } from '../../../src/domain/force/pause.js';
+import { WAVE_ANNOTATION } from '../../../src/domain/force/placement.js';
 import { LEDGER_ANNOTATION } from '../../../src/domain/force/ledger.js';
 import { REASONS } from '../../../src/domain/reasons.js';
 import { OUTCOMES } from '../../../src/domain/status/status.js';
+import { ALLOW_ANNOTATION } from '../../../src/domain/trace/allowances.js';
+import { HARM_CODES, holdOf } from '../../../src/domain/trace/harms.js';
 import { STOCK } from '../../../src/gates/cozystack/settings.js';
 import { jsonReport } from '../../../src/report/check-text.js';
 import { describeClaim } from '../../../src/report/describe.js';
-import { EXIT_CODES } from '../../../src/report/survey.js';
+import { STANDINGS } from '../../../src/report/model.js';
+import { pausing } from '../../../src/report/pauses.js';
+import { EXIT_CODES, FAIL_ON } from '../../../src/report/survey.js';
 import { BackupMetrics } from '../../../src/telemetry/backup-metrics.js';
 import { Metrics, RESTART_REASONS, WATCH_STATES } from '../../../src/telemetry/metrics.js';
 import { ROOT } from '../../support/processes.js';
@@ -22,7 +28,19 @@ const COMMANDS = {
   run: RUN_FLAGS,
   check: CHECK_FLAGS,
   trace: [...TRACE_FLAGS, ...Object.values(SURVEY_FLAGS)],
+  status: STATUS_FLAGS,
+  approve: APPROVE_FLAGS,
+  pause: PAUSE_FLAGS,
+  resume: RESUME_FLAGS,
 };
+const ANNOTATIONS = [
+  ALLOW_ANNOTATION,
+  APPROVE_ANNOTATION,
+  LEDGER_ANNOTATION,
+  PAUSE_ANNOTATION,
+  SPENT_ANNOTATION,
+  WAVE_ANNOTATION,
+];
 
 function ourMetrics() {
   const { registry } = new Metrics('0');
@@ -38,10 +56,14 @@ function checkFields(): string[] {
     cluster: 'ns/n',
     missing: [{ ...ref, detail: 'd', cluster: 'Hub' }],
     unserved: [{ apiGroup: 'g', kind: 'K' }],
+    allowanceError: 'e',
+    mismatch: { revision: 2, planId: 'p', objects: [ref], wouldBeHeld: true },
     plan: {
       id: 'p',
+      causes: [],
+      lookups: [],
       changes: [{ ...ref, action: 'Change' }],
-      holds: [{ reason: 'ChartChanged', message: 'm' }],
+      holds: [holdOf({ code: 'Regenerate', object: ref, paths: ['p'] })],
       restarts: [ref],
       hooks: [{ ...ref, events: [] }],
       notes: ['n'],
@@ -52,8 +74,8 @@ function checkFields(): string[] {
   const known = {
     ref,
     claims: [],
-    protocol: { notReady: () => 'UpgradeFailed', hasFailedSince: () => true },
-    target: { metadata: { annotations: { [APPROVE_ANNOTATION]: 'other' } } },
+    protocol: { notReady: () => 'UpgradeFailed', hasFailedSince: () => true, forceCommand: () => 'c' },
+    target: { metadata: { annotations: { [APPROVE_ANNOTATION]: 'other', [WAVE_ANNOTATION]: 'first' } } },
     phase: { ledger: { at: 0, fruitless: 1, plan, end: { outcome: 'failed' } } },
   };
   const refusal = {
@@ -63,8 +85,13 @@ function checkFields(): string[] {
     until: 0,
     command: 'c',
     approve: 'a',
+    halt: { input: 'i' },
   };
-  const targets = [describeClaim(known, { gate: { mode: 'Force' }, verdict }, refusal)];
+  const pauses = ['2100-01-01T00:00:00Z', 'tomorrow'].map((value) =>
+    pauseOn(ref, { metadata: { annotations: { [PAUSE_ANNOTATION]: value } } }, 0),
+  );
+  const claim = { gate: { mode: 'Force', traces: true }, verdict };
+  const targets = [pausing(pauses)(ref, describeClaim(known, claim, refusal))];
   const leaves = (value, path) =>
     typeof value === 'object'
       ? Object.entries(value).flatMap(([key, inner]) =>
@@ -86,19 +113,24 @@ test('flags, variables, exit codes, routes, metrics, words and JSON are exactly 
     ...Object.entries(EXIT_CODES).map(([state, code]) => `exit ${state} ${code}`),
     ...[...metricsRoutes().keys(), ...probeRoutes().keys()].map((path) => `route ${path}`),
     ...ourMetrics().map(({ name, type, labelNames }) => `metric ${type} ${name}{${labelNames}}`),
-    ...[APPROVE_ANNOTATION, LEDGER_ANNOTATION, PAUSE_ANNOTATION].map((name) => `annotation ${name}`),
+    ...ANNOTATIONS.map((name) => `annotation ${name}`),
     ...Object.entries({
       reason: REASONS,
       outcome: OUTCOMES,
+      'hold-code': HARM_CODES,
+      standing: STANDINGS,
+      'fail-on': FAIL_ON,
       'watch-state': WATCH_STATES,
       'restart-reason': RESTART_REASONS,
     }).flatMap(([set, words]) => words.map((word) => `${set} ${word}`)),
     ...checkFields().map((field) => `check-json ${field}`),
   ];
-  expect(surface.sort()).toEqual(read('tests/unit/project/public-surface.txt').trim().split('\n'));
+  expect([...new Set(surface)].sort()).toEqual(
+    read('tests/unit/project/public-surface.txt').trim().split('\n'),
+  );
 });
 
-test('the manual names every flag and every metric', () => {
+test('the manual names every flag, metric and hold code', () => {
   const lacking = (names: string[], page: string) =>
     names.filter((name) => !read(page).includes(`\`${name}\``));
   expect(
@@ -106,7 +138,7 @@ test('the manual names every flag and every metric', () => {
       Object.values(COMMANDS)
         .flat()
         .map(({ name }) => `--${name}`),
-      'docs/configuration.md',
+      'docs/cli.md',
     ),
   ).toEqual([]);
   expect(
@@ -115,4 +147,5 @@ test('the manual names every flag and every metric', () => {
       'docs/metrics.md',
     ),
   ).toEqual([]);
+  expect(lacking(HARM_CODES, 'docs/tracing.md')).toEqual([]);
 });
