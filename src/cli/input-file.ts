@@ -3,7 +3,7 @@ import { UsageError } from '../domain/usage-error.js';
 import { LIMITS } from '../gates/cluster-gate/limits.js';
 import { codeOf } from '../kube/errors.js';
 
-/** What `-f` names. It stops just past the limit, which the file's reader then reports. */
+/** Reads the file of `-f`. It stops just past the limit, so that the caller can refuse a file that is too large. */
 export async function readInputFile(
   file: string,
   maxBytes: number = LIMITS.fileBytes,

@@ -28,7 +28,7 @@ export interface ReleaseFile {
   readonly encrypted: readonly Ref[];
 }
 
-/** As in kubectl, `given` is that of `-n`, and a document may not name another. */
+/** `given` is the namespace of `-n`. As in kubectl, a HelmRelease may not name another. */
 interface Namespaces {
   readonly given?: string;
   readonly context: string;
@@ -63,7 +63,7 @@ export function readReleaseFile(bytes: Uint8Array, fileName: string, namespaces:
     else releases.set(refId(ref), releaseOf(resource, namespaces));
   }
   if (releases.size + objects.length + encrypted.length === 0)
-    throw new UsageError(`${fileName}: holds no HelmRelease, and no other Kubernetes object`);
+    throw new UsageError(`${fileName}: contains no HelmRelease, and no other Kubernetes object`);
   return { releases: [...releases.values()], objects, encrypted };
 }
 

@@ -66,7 +66,7 @@ export async function previewFile(
   const { releases: all, objects, encrypted } = file;
   const selected = all.filter(({ labels }) => matchesLabels(scope.selector ?? {}, labels));
   if (selected.length + objects.length + encrypted.length === 0)
-    throw new UsageError(`${name}: holds no HelmRelease that --selector matches`);
+    throw new UsageError(`${name}: contains no HelmRelease that --selector matches`);
 
   const resolved = await resolveFileObjects(objects, gone, session);
   const { live, note } = objects.length > 0 ? await listReleases(scope, session) : { live: [] };

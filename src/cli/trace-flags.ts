@@ -90,7 +90,7 @@ export const SURVEY_FLAGS = {
   },
 } as const;
 
-/** The kind is as it was typed: discovery has yet to say which one that is. */
+/** The kind stays as it was typed. Discovery resolves it later. */
 export function parseObjectName(text: string): Ref | undefined {
   const [type = '', ...path] = text.split('/');
   const [kind = '', ...group] = type.split('.');

@@ -22,24 +22,15 @@ export async function traceRelease(
   const { release } = request;
   const result = await trace(request, options);
   const report = withDiff(reportOf(refTo(HELM_RELEASE, release), release, result), result);
-  return {
-    report,
-    ...relationsOf(
-      result.cluster,
-      result.lookups.map(({ query }) => ({ query })),
-      result.objects.map(({ ref }) => refId(ref)),
-    ),
-  };
+  return { report, ...relationsOf(result) };
 }
 
-/** A function of its own, so that no closure keeps the trace alive. */
-function relationsOf(
-  cluster: string | undefined,
-  asked: readonly { readonly query: Query }[],
-  owned: readonly string[],
-): Omit<Traced, 'report'> {
+/** A function of its own, so that its closures keep only names, and not the trace with its Secret values. */
+function relationsOf({ lookups, objects, cluster }: Trace): Omit<Traced, 'report'> {
   // A release in a remote cluster reads and owns no object of this one.
   if (cluster !== undefined) return { looksUp: () => false, owns: () => false };
+  const asked = lookups.map(({ query }) => ({ query }));
+  const owned = objects.map(({ ref }) => refId(ref));
   return { looksUp: (ref) => lookupOf(ref, asked) !== undefined, owns: (ref) => owned.includes(refId(ref)) };
 }
 

@@ -17,7 +17,6 @@ import { helmRelease } from '../targets/helm-release.js';
 import type { Trace } from '../tracer/trace.js';
 
 export type TraceSummary = Pick<Trace, 'conclusion' | 'lookups' | 'shrunk' | 'cluster'>;
-export type PassSummary = TraceSummary;
 
 const NO_THROTTLE = { burst: 1, minIntervalMs: 0, maxIntervalMs: 0, observe: false };
 

@@ -9,7 +9,7 @@ import { SURVEY_FLAGS } from './trace-flags.js';
 
 export type Scope =
   | { readonly type: 'release'; readonly target: Ref; readonly charts: readonly string[] }
-  /** With neither `everywhere` nor `namespace`, it is that of the context. */
+  /** With neither `everywhere` nor `namespace`, the context's namespace is surveyed. */
   | {
       readonly type: 'survey';
       readonly everywhere: boolean;
@@ -53,7 +53,7 @@ export function scopeOf({ get, all, positionals: [operand] }: Arguments): Scope 
 
   if (operand !== undefined) return { type: 'release', target: targetOf(operand, namespace), charts };
   if (file !== undefined) return { type: 'preview', file, namespace, selector, charts, onlyChanged, pull };
-  // A chart can look into any namespace, so the context's alone would call an object unused that is not.
+  // A chart can look into any namespace, so a survey of the context's alone could miss a release that uses the object.
   const isAboutObject = given['--uses'] || get(SURVEY_FLAGS.without) !== undefined;
   const everywhere = given['--all-namespaces'] || (isAboutObject && namespace === undefined);
   if (!everywhere && namespace === undefined && selector === undefined)

@@ -4,7 +4,7 @@ import type { Ref } from '../domain/refs.js';
 import { describeHarm } from '../domain/trace/harms.js';
 import type { ReleaseReport, TraceReport } from '../report/model.js';
 import { standingOf } from '../report/standing.js';
-import { reportOf, type PassSummary } from './trace-report.js';
+import { reportOf, type TraceSummary } from './trace-report.js';
 
 type Preview = NonNullable<TraceReport['preview']>;
 
@@ -28,7 +28,7 @@ export function reportWithout(report: ReleaseReport, gone: Ref): ReleaseReport {
 export function previewReportOf(
   target: Ref,
   live: KubeObject | undefined,
-  { action, ...traced }: PassSummary & Preview,
+  { action, ...traced }: TraceSummary & Preview,
 ): TraceReport {
   // A hold's remedy is left out: no gate stops Flux, and a plan that is only previewed cannot be approved.
   const report = { ...withoutCommands(reportOf(target, live, traced, describeHarm)), preview: { action } };

@@ -99,18 +99,19 @@ function merged(live: unknown, given: unknown, [ours, theirs]: Owners): unknown 
   const keyed = [...new Set(steps)].filter((step) => step.startsWith('k:'));
   if (!Array.isArray(live)) return given ?? live;
   if (keyed.length === 0) return given === undefined || (!isAtomic && contains(live, given)) ? live : given;
-  const added = new Set(arrayAt(given));
-  const kept = live.flatMap((item: unknown) => {
+  const items = [...arrayAt(given)];
+  const others = live.flatMap((item: unknown) => {
     const step = keyed.find((each) => contains(item, parseJson(each.slice(2)))) ?? '';
-    const keys = parseJson(step.slice(2));
+    const keys = entriesAt(parseJson(step.slice(2)));
     // A manifest may leave a key, such as a port's protocol, to its default.
-    const match = [...added].find(
-      (other) => keys && entriesAt(keys).every(([key, value]) => (field(other, key) ?? value) === value),
+    const index = items.findIndex(
+      (other) => keys.length > 0 && keys.every(([key, value]) => (field(other, key) ?? value) === value),
     );
-    added.delete(match);
-    return merged(item, match, under(step)) ?? [];
+    if (index === -1) return merged(item, undefined, under(step)) ?? [];
+    items[index] = merged(item, items[index], under(step));
+    return [];
   });
-  return [...kept, ...added];
+  return [...items, ...others];
 }
 
 function entriesAt(value: unknown, ...path: readonly string[]): [string, unknown][] {

@@ -9,6 +9,7 @@ import { describeRef, refId, type Kind, type Ref } from '../../domain/refs.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
 import { byteBudget, LIMITS } from '../../domain/trace/limits.js';
 import { queryId, type Query } from '../../domain/trace/query.js';
+import { toJson } from '../../flux/go-yaml/read.js';
 import type { Ports, Reply } from '../ports.js';
 import { groupOf, parseApiRequest } from './api-request.js';
 import { appliedOver } from './applied.js';
@@ -62,8 +63,7 @@ export class ClusterOverrides {
  * The cluster as a request supposes it to be. Only lookups and the dry run see an applied object: a file must not be
  * able to replace a release's storage or its kubeconfig.
  */
-export function withOverrides(ports: Ports, given?: ClusterOverrides | readonly Override[]): Ports {
-  const overrides = indexed(given);
+export function withOverrides(ports: Ports, overrides?: ClusterOverrides): Ports {
   if (overrides === undefined) return ports;
   const without = <T>(listing: Listing<T>, refOf: (item: T) => Ref): Listing<T> =>
     listing.state === 'present'
@@ -156,9 +156,5 @@ async function bodyOf({ status, body }: Reply): Promise<unknown> {
 
 function replyOf(status: number, body: unknown): Reply {
   const headers = { 'content-type': 'application/json' };
-  return { status, headers, body: Readable.from([Buffer.from(JSON.stringify(body))]) };
-}
-
-export function indexed(given?: ClusterOverrides | readonly Override[]): ClusterOverrides | undefined {
-  return given instanceof ClusterOverrides ? given : given && new ClusterOverrides(given);
+  return { status, headers, body: Readable.from([Buffer.from(toJson(body))]) };
 }

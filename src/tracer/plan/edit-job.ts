@@ -13,7 +13,7 @@ import type { Renderable, StoredRelease } from '../../flux/stored-release.js';
 import { mergeValues } from '../../flux/values.js';
 import { secretValues } from '../diff/origins.js';
 import { localChart, otherChart } from '../load/deployed-chart.js';
-import { indexed, readApplied } from '../load/overrides.js';
+import { readApplied } from '../load/overrides.js';
 import { asApplied, type Proposal } from '../load/proposal.js';
 import { proposedChart, type ReadApplied } from '../load/proposed-chart.js';
 import type { Context } from '../request.js';
@@ -61,7 +61,7 @@ export async function editJobOf(
   const failed = state.type === 'failed' && !state.isRolledBack ? state.failed : undefined;
   const base = failed ? { ...(state.deployed ?? failed), revision: failed.revision } : state.deployed;
   const applied: ReadApplied = async (ref) => {
-    const [override] = indexed(request.overrides)?.matching(ref) ?? [];
+    const [override] = request.overrides?.matching(ref) ?? [];
     return override?.manifest === undefined ? undefined : readApplied(override, options.ports, space.signal);
   };
   const references = await Promise.all(
@@ -193,8 +193,7 @@ function comingNamespaces({ spec }: Proposal, { request, settings, cluster }: Co
   const target = helmReleaseOf(settings).namespace;
   const isCreated =
     field(spec, 'install', 'createNamespace') === true ||
-    indexed(request.overrides)?.matching({ apiGroup: '', kind: 'Namespace', name: target })[0]?.manifest !==
-      undefined;
+    request.overrides?.matching({ apiGroup: '', kind: 'Namespace', name: target })[0]?.manifest !== undefined;
   // The HelmRelease cannot be applied before its own namespace is there.
   const coming = new Set([settings.origin.namespace, ...(isCreated ? [target] : [])]);
   return cluster.read((reader) =>

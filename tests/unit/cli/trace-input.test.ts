@@ -94,7 +94,7 @@ spec:
   });
 
   test.each([
-    ['', 'f: holds no HelmRelease'],
+    ['', 'f: contains no HelmRelease'],
     [RELEASE.replace('kind: HelmRelease', 'kind: Helmrelease'), 'f:2: kind: must be HelmRelease'],
     [RELEASE.replace('/v2', '/v1'), 'f:1: apiVersion: must be helm.toolkit.fluxcd.io/v2'],
     [`${RELEASE}values: {}`, 'f:7: values: is not a known field'],

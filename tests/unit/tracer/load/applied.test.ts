@@ -122,6 +122,12 @@ test('an apply replaces the items of a list, and a map that is owned as a whole'
   });
 });
 
+test("the items of a list come in the manifest's order, and keep their defaults", () => {
+  const manifest = objectOf({ kind: 'Service', spec: { ports: [{ port: 443 }, { port: 80 }] } });
+  const { spec } = appliedOver(objectOf(LIVE_SERVICE, [APPLIED]), manifest, ref) as Json;
+  expect(spec.ports).toEqual([{ port: 443 }, ...LIVE_SERVICE.spec.ports]);
+});
+
 test('a new object gets its namespace, and no status', () => {
   const manifest = {
     apiVersion: 'v1',
