@@ -21,7 +21,8 @@ ${Object.entries(PROPERTIES)
   --replay FILE  play the scenarios in this file instead, one line of JSON each, as a failure prints them
   --no-shrink    report failures as they were generated
 
-RENDERGATE_TEST_HELM_CONTROLLER names a real helm-controller to use in place of the stand-in.`;
+RENDERGATE_TEST_HELM_CONTROLLER names a real helm-controller to use in place of the stand-in.
+After Ctrl-C, the scenarios that have begun play to their end, and the totals are printed.`;
 
 const { values: options } = parseArgs({
   options: {
@@ -67,9 +68,12 @@ async function main(): Promise<boolean> {
   const limit = pLimit(numberOf('parallel'));
   const totals: Record<string, number> = {};
   const firstOfKind = new Map<string, [name: string, Failing]>();
+  let isInterrupted = false;
+  process.once('SIGINT', () => (isInterrupted = true));
   const bed = await Bed.start();
   try {
     await limit.map(all, async ([name, scenario]) => {
+      if (isInterrupted) return;
       const { counts, failure } = await play(bed, scenario).catch((error) => {
         console.log(`${name} could not be played:`, error);
         return { counts: { 'scenarios that could not be played': 1 }, failure: undefined };
@@ -92,12 +96,15 @@ async function main(): Promise<boolean> {
     for (const what of Object.keys(totals).sort())
       console.log(`${String(totals[what]).padStart(7)}  ${what}`);
 
-    await limit.map(options['no-shrink'] ? [] : firstOfKind.values(), async ([name, failing]) => {
-      report(
-        `Shrunk, ${name}`,
-        await shrink(failing, async (scenario) => (await play(bed, scenario)).failure),
-      );
-    });
+    await limit.map(
+      options['no-shrink'] || isInterrupted ? [] : firstOfKind.values(),
+      async ([name, failing]) => {
+        report(
+          `Shrunk, ${name}`,
+          await shrink(failing, async (scenario) => (await play(bed, scenario)).failure),
+        );
+      },
+    );
   } finally {
     await bed.stop();
   }

@@ -186,7 +186,7 @@ export class Oracle {
         if (edit.object === MARKER) world.hasMarker = false;
         break;
       case 'write':
-        if (edit.extra) break;
+        if (edit.extra && !(edit.object === CRD_ID && this.replacesCrd())) break;
         if (edit.object === CRD_ID) this.crd = 'newer';
         else if (edit.object === PASSWORD) world.password = edit.value;
         else this.overwritten.add(edit.object);
@@ -302,9 +302,15 @@ export class Oracle {
     return this.crd === 'newer' ? certain('a newer CRD would be overwritten') : undefined;
   }
 
+  /** Without server-side apply, Flux replaces the whole CRD, and so drops whatever another writer has added. */
+  private replacesCrd(): boolean {
+    const { settings } = this.scenario;
+    return idiomOf(this.scenario, 'crds')?.upgrade === 'CreateReplace' && settings?.clientSide === true;
+  }
+
   private writesCrd(): boolean {
     const crds = idiomOf(this.scenario, 'crds');
     if (!crds || crds.upgrade === 'Skip') return false;
-    return this.crd !== 'newer' || crds.upgrade === 'CreateReplace' || !this.scenario.settings?.clientSide;
+    return this.crd !== 'newer' || this.replacesCrd() || !this.scenario.settings?.clientSide;
   }
 }
