@@ -37,6 +37,6 @@ spec:
   values:
     # Reports what it would force, and has no permission to patch. Remove this when you agree with the status page.
     observe: true
-    # Traces the HelmReleases labelled rendergate.dev/trace=enabled. It may then read everything: see docs/rights.md.
+    # Traces the HelmReleases labelled rendergate.dev/trace=enabled. It may then read everything: see docs/install.md.
     trace:
       enabled: true

@@ -28,7 +28,7 @@ import type { Lookup } from './render/answers.js';
 import type { Context, Request, TraceOptions } from './request.js';
 import { openSubject } from './upgrade/open-subject.js';
 import type { Subject } from './upgrade/subject.js';
-import { Workspace } from './workspace.js';
+import { diskFailure, Workspace } from './workspace.js';
 
 /** The result of a request, with all that it read. Its lookups have Secret values, so it must not be kept. */
 export interface Trace extends Omit<Finding, 'inputs'>, Pick<Assessment, 'shrunk' | 'decisions' | 'action'> {
@@ -106,7 +106,9 @@ async function steps(
   if ('conclusion' in job) return job;
   const subject = await openSubject(job, context);
 
-  const result = await judge(job, subject, state, context).catch((error: unknown) => failed(error, options));
+  const result = await judge(job, subject, state, context).catch((error: unknown) =>
+    failed(diskFailure(error) ?? error, options),
+  );
   const { objects, vocabulary, answers } = subject;
   const apiGroups = vocabulary.apiGroups && [...new Set([...vocabulary.apiGroups, ...answers.missedGroups])];
   return {

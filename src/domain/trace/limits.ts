@@ -2,7 +2,7 @@ import { TraceFailure } from './failure.js';
 
 export const MIB = 1024 * 1024;
 
-/** What one chart may take. docs/rendering.md states each. */
+/** What one chart may take. docs/architecture.md states each. */
 export const LIMITS = {
   /** For the download, and for each answer of the API server. */
   seconds: 30,
