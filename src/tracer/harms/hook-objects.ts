@@ -4,7 +4,8 @@ import { arrayAt, field, stringAt } from '../../domain/json.js';
 import { CRD, describeRef, kindId, sameKind } from '../../domain/refs.js';
 import type { Harm } from '../../domain/trace/harms.js';
 import { isBuiltIn } from '../../flux/built-in-kinds.js';
-import { foreignFields } from '../dry-run/managed-fields.js';
+import { asServed } from '../dry-run/compare-live.js';
+import { foreignFields, type ForeignField } from '../dry-run/managed-fields.js';
 import { bodyOf, isHook, type Hook } from '../render/manifest.js';
 import { usedBy } from '../upgrade/references.js';
 import { isWorkload } from '../upgrade/restarts.js';
@@ -39,6 +40,13 @@ export function hookExists(upgrade: Upgrade): Harm[] {
 
 function whyItMatters(hook: Hook, { lineages, hooks, live }: Upgrade): string | undefined {
   const { now, pods = [] } = live.objects.get(hook.id) ?? {};
+  if (['ConfigMap', 'Secret'].includes(kindId(hook.ref))) {
+    const isLost = ({ path, values: [theirs, next] }: ForeignField): boolean =>
+      path[0] === 'data' && theirs !== next;
+    if (foreignFields([now, asServed(hook)]).some(isLost)) return 'it has data of another writer';
+    // Pods find it by its name, so it only matters that it comes back.
+    if (!isDeletedAt('hook-succeeded', hook)) return undefined;
+  }
   const others = hooks.map((each) => each.hook);
   const objects = lineages
     .flatMap(({ stored, next }) => stored ?? next ?? [])
@@ -52,12 +60,7 @@ function whyItMatters(hook: Hook, { lineages, hooks, live }: Upgrade): string | 
   if (pods.some((pod) => !isHook(pod) && !belongsToJob(pod))) return 'running pods use it';
   if (hook.events.every((event) => event === 'test')) return undefined;
   if (!isBuiltIn(hook.ref)) return 'its operator may then delete what it has created for it';
-  if (isWorkload(hook.ref) || kindId(hook.ref) === 'Service') return 'that interrupts its traffic';
-  // The control plane fills in an account's Secrets and a webhook's caBundle again.
-  const holdsData = ['ConfigMap', 'Secret'].includes(kindId(hook.ref));
-  return holdsData && foreignFields([now]).some(({ path }) => path[0] === 'data')
-    ? 'it has data of another writer'
-    : undefined;
+  return isWorkload(hook.ref) || kindId(hook.ref) === 'Service' ? 'that interrupts its traffic' : undefined;
 }
 
 function existingHooks({ hooks, live }: Upgrade): Upgrade['hooks'] {

@@ -2,6 +2,8 @@
 const CLUSTER_WORD = /(?:\b|\\[nrt])(?:lookup|Capabilities)\b/;
 /** Each way to the served APIs, with the literal that it is asked about, if there is one. */
 const API_USE = /APIVersions(?:\.Has\s+\\?["`]([\w.-]+)(?:\/[\w./-]*)?\\?["`])?|Capabilities\b(?!\.[A-Z])/g;
+/** A call of `keys` or `values` in a template action. */
+const MAP_ITERATION = /(?<![\w.$"])(?:keys|values)\s+[.$(]|\|\s*(?:keys|values)\b/;
 
 /** The words of a chart's template actions and values. A key that is not among them is one that it never names. */
 export class Vocabulary {
@@ -12,6 +14,7 @@ export class Vocabulary {
   readonly #base: Vocabulary | undefined;
   #readsCluster = false;
   #anyGroup = false;
+  #iteratesMaps = false;
 
   /** It has all that `base` has, and adds nothing to that, so the releases of a chart can share one. */
   constructor(base?: Vocabulary) {
@@ -21,6 +24,11 @@ export class Vocabulary {
   /** If not, there is no `lookup` and no `.Capabilities`, and nothing in the cluster can change a render. */
   get readsCluster(): boolean {
     return this.#readsCluster || this.#base?.readsCluster === true;
+  }
+
+  /** Whether a template takes the keys or values of a map without sorting them, which gives them in random order. */
+  get iteratesMaps(): boolean {
+    return this.#iteratesMaps || this.#base?.iteratesMaps === true;
   }
 
   /** The API groups that `APIVersions.Has` is asked about, or undefined if the text does not tell. */
@@ -39,7 +47,11 @@ export class Vocabulary {
     if (!text.includes('{{')) return;
     // The whole text, since `}}` in a string does not end an action.
     this.#noteUses(text);
-    for (const piece of text.split('{{').slice(1)) this.#addWords(piece.split('}}', 1)[0] ?? '');
+    for (const piece of text.split('{{').slice(1)) {
+      const [action = ''] = piece.split('}}', 1);
+      this.#addWords(action);
+      this.#iteratesMaps ||= MAP_ITERATION.test(action) && !/sortAlpha|\/\*/.test(action);
+    }
   }
 
   addValues(yaml: string): void {

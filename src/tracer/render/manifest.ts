@@ -70,8 +70,13 @@ const HOOK = 'helm.sh/hook';
 /** Helm drops a hook that names any other. */
 const HOOK_EVENT = /^((pre|post)-(install|delete|upgrade|rollback)|test)$/;
 
-export function bodyOf({ json }: ManifestObject): unknown {
-  return parseJson(json);
+/** A comparison asks for a body once for each field. It is not kept longer, as it is several times the size of its text. */
+const bodies = new WeakMap<ManifestObject, WeakRef<object>>();
+
+export function bodyOf(object: ManifestObject): unknown {
+  const body = bodies.get(object)?.deref() ?? parseJson(object.json);
+  if (isRecord(body)) bodies.set(object, new WeakRef(body));
+  return body;
 }
 
 export function originLabels({ name, namespace }: HelmSettings['origin']): Record<string, string> {

@@ -1,6 +1,7 @@
 import { valueAt, type Path } from '../../domain/paths.js';
 import { chanceIn, secondAfter } from '../compare/chance.js';
 import { compare, type Compared } from '../compare/differences.js';
+import { differsOnlyInOrder } from '../compare/order.js';
 import { helmIsMissing } from '../render/helms.js';
 import { bodyOf, type ManifestObject, type Render } from '../render/manifest.js';
 import { anyDiffers } from './effects.js';
@@ -24,20 +25,18 @@ export async function reproduce(subject: Subject): Promise<Reproduction> {
   const renderedAt = Date.now();
   const chance = chanceIn(vocabulary, answers.lookups);
   const explained = new Set<string>();
-  const comparison = async (): Promise<Compared[]> =>
-    (
-      await compare(
-        stored.objects,
-        renders.map(({ objects }) => objects),
-      )
-    ).map((each) => ({
-      ...each,
-      paths: each.paths.filter(
-        (path) =>
-          !explained.has(keyOf(each.stored, path)) &&
-          !(renders[0]?.byOtherHelm && differsInLastNewline(each, path)),
-      ),
-    }));
+  const counts = ({ stored: old, renders: [now] }: Compared, path: Path): boolean => {
+    if (old === undefined || now === undefined || explained.has(keyOf(old, path))) return false;
+    if (vocabulary.iteratesMaps && differsOnlyInOrder(bodyOf(old), bodyOf(now), path)) return false;
+    return !(renders[0]?.byOtherHelm && differsInLastNewline(old, now, path));
+  };
+  const comparison = async (): Promise<Compared[]> => {
+    const all = await compare(
+      stored.objects,
+      renders.map(({ objects }) => objects),
+    );
+    return all.map((each) => ({ ...each, paths: each.paths.filter((path) => counts(each, path)) }));
+  };
   let compared = await comparison();
 
   for (const zones of ROUNDS.slice(0, chance === 'none' ? 1 : undefined)) {
@@ -58,12 +57,12 @@ export async function reproduce(subject: Subject): Promise<Reproduction> {
   return { compared, renders };
 }
 
-function keyOf(object: ManifestObject | undefined, path: Path): string {
-  return JSON.stringify([object?.id, path]);
+function keyOf({ id }: ManifestObject, path: Path): string {
+  return JSON.stringify([id, path]);
 }
 
 /** Helm 4.2 drops the last newline of a text that ends a document, which 4.1 keeps. */
-function differsInLastNewline({ stored, renders: [now] }: Compared, path: Path): boolean {
-  const [one, other] = [stored, now].map((object) => object && valueAt(bodyOf(object), path));
+function differsInLastNewline(stored: ManifestObject, now: ManifestObject, path: Path): boolean {
+  const [one, other] = [stored, now].map((object) => valueAt(bodyOf(object), path));
   return typeof one === 'string' && typeof other === 'string' && one.trimEnd() === other.trimEnd();
 }

@@ -280,11 +280,11 @@ describe('a chart is contained', () => {
 
     await bed.flux.detach(app.release);
     await bed.api.patch(app.release, { spec: { serviceAccountName: 'named' } });
+    await bed.api.patchStatus(app.release, { observedGeneration: 2 });
     expect((await app.trace(asTenant)).verdict).toMatchObject(
       unknown('Forbidden', /:named: forbidden; grant /),
     );
 
-    await bed.api.patchStatus(app.release, { observedGeneration: 2 });
     expect(await report(app, [`--kubeconfig=${account.kubeconfig}`])).toMatchObject(
       unknown('Forbidden', /grant impersonate/),
     );

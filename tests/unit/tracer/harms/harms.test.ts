@@ -314,9 +314,12 @@ describe('a hook that exists', () => {
       [deployment('web', AS_APP)],
       ['ServiceAccount', 'RoleBinding', 'Role'],
     ],
+    ['a mounted Secret that comes back', [secret('app')], [deployment('web', MOUNTS)], []],
     [
-      'a Secret that a workload mounts',
-      [secret('app'), configMap('app')],
+      'a mounted Secret that does not',
+      [secret('app'), configMap('app')].map((each) =>
+        annotated(each, { 'helm.sh/hook-delete-policy': 'hook-succeeded' }),
+      ),
       [deployment('web', MOUNTS)],
       ['Secret'],
     ],

@@ -218,3 +218,30 @@ test.each([
     expect((await world.trace({ render })).state).toBe(state);
   },
 );
+
+test.each<[string, string, (keys: string[]) => Json, string[], string]>([
+  [
+    'a list',
+    'range keys $env',
+    (keys) => keys.map((name) => ({ name, value: `${name}1` })),
+    ['b', 'c', 'a'],
+    'fresh',
+  ],
+  ['lines', '$env | keys', (keys) => keys.join('\n'), ['b', 'c', 'a'], 'fresh'],
+  ['a line', 'join "," (values .Values.env)', (keys) => keys.join(), ['b', 'c', 'a'], 'fresh'],
+  ['a list with another item', 'range keys $env', (keys) => keys, ['b', 'd', 'a'], 'stale'],
+  ['a list that the chart sorts', 'range keys $env | sortAlpha', (keys) => keys, ['b', 'c', 'a'], 'stale'],
+  [
+    'a list of a chart that calls neither',
+    'range .Values.keys $values (x)',
+    (keys) => keys,
+    ['b', 'c', 'a'],
+    'stale',
+  ],
+])('another order of %s, from {{ %s }}', async (_, action, env, order, state) => {
+  const world = await World.install(() => [deployment('web', { env: env(['a', 'b', 'c']) })]);
+  world.chart = () => [deployment('web', { env: env(order) })];
+  const { vocabulary } = world.subject();
+  vocabulary.addTemplate(`{{ ${action} }}`);
+  expect((await world.trace({ vocabulary })).state).toBe(state);
+});
