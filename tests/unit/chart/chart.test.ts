@@ -258,7 +258,8 @@ describe('monitoring', () => {
     });
     const { spec } = only(manifests, 'PrometheusRule');
     expect(only(manifests, 'VMRule').spec).toEqual(spec);
-    expect(spec.groups[0].rules).toHaveLength(10);
+    const shipped = parse(read(CHART, 'alerts/rules.yaml')).groups[0].rules;
+    expect(spec.groups[0].rules).toHaveLength(shipped.length - alerts.disabled.length);
     for (const { alert, expr, labels, annotations } of spec.groups[0].rules) {
       expect(alert).not.toBe('RendergateFlapping');
       expect(expr.match(/\brendergate_\w+\{job="rg"/g)).toHaveLength(expr.match(/\brendergate_/g).length);
