@@ -3,6 +3,7 @@ import { formatPath, valueAt } from '../../domain/paths.js';
 import type { Harm } from '../../domain/trace/harms.js';
 import { foreignFields } from '../dry-run/managed-fields.js';
 import { bodyOf, originLabels } from '../render/manifest.js';
+import { droppedPaths } from '../upgrade/crds.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 
 const MAX_PATHS = 20;
@@ -13,8 +14,9 @@ export function writesCrds({ crds, effects, live, subject }: Upgrade): Harm[] {
   return effects.flatMap(({ action, paths, lineage: { ref, next } }): Harm[] => {
     if (next === undefined || !crds.some((crd) => crd.next === next)) return [];
     if (action === 'Add') return installSkipsCrds ? [{ code: 'CreateCRD', object: ref }] : [];
-    const changed = paths.filter(([key]) => key === 'spec');
     const now = live.objects.get(next.id)?.now;
+    const dropped = droppedPaths({ now }, next, subject).filter(([key]) => key === 'metadata');
+    const changed = [...paths.filter(([key]) => key === 'spec'), ...dropped];
     const isOwn =
       Object.entries(originLabels(origin)).every(
         ([key, value]) => stringAt(now, 'metadata', 'labels', key) === value,

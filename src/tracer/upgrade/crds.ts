@@ -7,6 +7,7 @@ import { mergeValues } from '../../flux/values.js';
 import { changedPaths } from '../compare/fields.js';
 import type { Lineage } from '../compare/pairing.js';
 import type { Live, LiveObject } from '../dry-run/dry-run.js';
+import { foreignFields } from '../dry-run/managed-fields.js';
 import { enabledCrdFiles } from '../load/crds.js';
 import { crdsIn, type PackedCrd } from '../render/crds.js';
 import { bodyOf, originLabels, type ManifestObject } from '../render/manifest.js';
@@ -74,7 +75,8 @@ export function appliedCrdsOf(subject: Subject): Lineage[] {
     });
 }
 
-export function effectsOnCrd(lineage: Lineage, live: Live, { settings, action }: Subject): Effect[] {
+export function effectsOnCrd(lineage: Lineage, live: Live, subject: Subject): Effect[] {
+  const { settings, action } = subject;
   const { stored, next } = lineage;
   const found = live.objects.get(next?.id ?? '');
   if (next === undefined || found === undefined) return [];
@@ -82,11 +84,20 @@ export function effectsOnCrd(lineage: Lineage, live: Live, { settings, action }:
     const due = stored !== undefined || action === 'install' || !settings.installSkipsCrds;
     return [{ action: stored ? 'Restore' : 'Add', due, paths: [], lineage }];
   }
-  const paths = overwrittenPaths(found, next);
+  const paths = [...overwrittenPaths(found, next), ...droppedPaths(found, next, subject)];
   if (paths.length === 0) return [];
   // A diff shows what is overwritten, which is the live CRD.
   const json = JSON.stringify(found.now);
   return [{ action: 'Change', due: false, paths, lineage: { ...lineage, stored: { ...next, json } } }];
+}
+
+/** Without server-side apply, Flux replaces a CRD whole. That drops what others have added, which the dry run keeps. */
+export function droppedPaths({ now }: LiveObject, next: ManifestObject, subject: Subject): Path[] {
+  const added = /^(metadata\.(labels|annotations)\.(?!kubectl\.kubernetes\.io)|spec\.conversion\.webhook)/;
+  const fields = applyMethodOf(subject) === 'server-side' ? [] : foreignFields([now, bodyOf(next)]);
+  return fields.flatMap(({ path, values: [, wanted] }) =>
+    wanted === undefined && added.test(path.join('.')) ? [path] : [],
+  );
 }
 
 /** Without a dry run, the chart's `versions` are compared: an apply replaces that list whole. */

@@ -122,6 +122,21 @@ describe('without a dry run', () => {
     ]);
   });
 
+  test.each([
+    ['disabled', [{ code: 'OverwriteCRD', paths: ['metadata.annotations.inject'] }]],
+    ['enabled', []],
+  ])(
+    "CreateReplace drops another writer's annotation or not, with server-side apply %s",
+    async (serverSideApply, holds) => {
+      const managedFields = [
+        { manager: 'kubectl', fieldsV1: { 'f:metadata': { 'f:annotations': { 'f:inject': {} } } } },
+      ];
+      const live = crd('gizmos', { ...A, ...B }, { ...OWN, annotations: { inject: 'ca' }, managedFields });
+      const spec = { upgrade: { crds: 'CreateReplace', serverSideApply } };
+      expect((await traced(await changed(() => [], spec), spec, live)).plan!.holds).toMatchObject(holds);
+    },
+  );
+
   test.each<[Json, Json]>([
     [{}, { state: 'stale', changes: [{ action: 'Restore' }], harms: [{ ifDataKind: true }] }],
     [{ upgrade: { crds: 'Skip' } }, { state: 'fresh', unserved: [{ kind: 'Gizmo' }] }],
