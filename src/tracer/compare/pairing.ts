@@ -4,7 +4,7 @@ import type { Manifest, ManifestObject } from '../render/manifest.js';
 import { frameOf, likenessTo } from './random-text.js';
 
 /** The versions of one object: as stored, as rendered again, and as the upgrade renders it. Its name may differ in each. */
-export interface Lineage {
+export interface TrackedObject {
   /** As it is stored, or else as rendered, with `*` for what is random in its name. */
   readonly ref: Ref;
   readonly stored?: ManifestObject;
@@ -15,11 +15,11 @@ export interface Lineage {
 }
 
 /** Objects with a stable name are matched by it, and the others of their kind by count. */
-export function pair(stored: Manifest, renders: readonly Manifest[]): Lineage[] {
+export function pair(stored: Manifest, renders: readonly Manifest[]): TrackedObject[] {
   const indexes = renders.map(indexById);
   const unmatched = indexById(stored);
   const isStable = ({ id }: ManifestObject): boolean => indexes.every((index) => index.has(id));
-  const lineages = (renders[0] ?? []).filter(isStable).map(({ id, ref }): Lineage => {
+  const trackedObjects = (renders[0] ?? []).filter(isStable).map(({ id, ref }): TrackedObject => {
     return { ref, stored: take(unmatched, id), renders: indexes.flatMap((index) => index.get(id) ?? []) };
   });
 
@@ -34,35 +34,35 @@ export function pair(stored: Manifest, renders: readonly Manifest[]): Lineage[] 
       const match = candidates.get(kind)?.find((old) => isLike(old.ref.name) && unmatched.has(old.id));
       const { prefix, suffix } = frameOf(names);
       const shown = match?.ref ?? { ...ref, name: `${prefix}*${suffix}` };
-      lineages.push({ ref: shown, stored: match && take(unmatched, match.id), renders: versions });
+      trackedObjects.push({ ref: shown, stored: match && take(unmatched, match.id), renders: versions });
     });
   }
   for (const old of unmatched.values()) {
     // If any render has it, it comes and goes at random.
     const seen = indexes.flatMap((index) => index.get(old.id) ?? []).length > 0;
-    lineages.push({ ref: old.ref, stored: old, renders: seen ? [old] : [] });
+    trackedObjects.push({ ref: old.ref, stored: old, renders: seen ? [old] : [] });
   }
-  return lineages;
+  return trackedObjects;
 }
 
 /** Finds each object in the upgrade's manifest, where a name may be random again or hold the next revision. */
-export function follow(lineages: readonly Lineage[], upgrade: Manifest): Lineage[] {
+export function follow(trackedObjects: readonly TrackedObject[], upgrade: Manifest): TrackedObject[] {
   const unmatched = indexById(upgrade);
-  const byName = lineages.map((lineage) => {
-    const object = lineage.renders[0] ?? lineage.stored;
-    return { ...lineage, next: object && take(unmatched, object.id) };
+  const byName = trackedObjects.map((tracked) => {
+    const object = tracked.renders[0] ?? tracked.stored;
+    return { ...tracked, next: object && take(unmatched, object.id) };
   });
   const candidates = groupByKind([...unmatched.values()]);
   const numbered = groupBy([...unmatched.values()], withoutDigits);
-  const followed = byName.map((lineage) => {
-    const [first] = lineage.renders;
-    if (lineage.next || first === undefined) return lineage;
-    const isLike = likenessTo(namesOf(lineage.renders));
+  const followed = byName.map((tracked) => {
+    const [first] = tracked.renders;
+    if (tracked.next || first === undefined) return tracked;
+    const isLike = likenessTo(namesOf(tracked.renders));
     const isFree = ({ id }: ManifestObject): boolean => unmatched.has(id);
     const match =
       candidates.get(kindAndNamespace(first))?.find((next) => isLike(next.ref.name) && isFree(next)) ??
       numbered.get(withoutDigits(first))?.find(isFree);
-    return { ...lineage, next: match && take(unmatched, match.id) };
+    return { ...tracked, next: match && take(unmatched, match.id) };
   });
   return [...followed, ...[...unmatched.values()].map((next) => ({ ref: next.ref, renders: [], next }))];
 }

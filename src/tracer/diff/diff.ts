@@ -41,7 +41,7 @@ export async function diffOf(upgrade: Upgrade, origins: Origins): Promise<string
   // The files of `crds/` are no templates.
   for (const { next } of upgrade.crds) if (next) masks.learn(bodyOf(next), bodyOf(next));
 
-  const diffs = [...groupBy(upgrade.effects, ({ lineage }) => lineage)].map(
+  const diffs = [...groupBy(upgrade.effects, ({ tracked }) => tracked)].map(
     ([{ ref, stored, next }, effects]) => {
       const after = next && bodyOf(next);
       const isThere = stored !== undefined && effects.every(({ action }) => action !== 'Restore');
@@ -78,9 +78,9 @@ export async function renderBlind(
   return renderWithoutSecrets(subject, upgradeMode(subject), (text) => given.has(text) || isCopied(text));
 }
 
-function ownSecrets({ lineages, hooks, live }: Upgrade): string[] {
+function ownSecrets({ trackedObjects, hooks, live }: Upgrade): string[] {
   const objects = [
-    ...lineages.flatMap(({ stored, next }) => [stored, next]),
+    ...trackedObjects.flatMap(({ stored, next }) => [stored, next]),
     ...hooks.map(({ hook }) => hook),
   ];
   return objects.flatMap((object) =>
@@ -99,7 +99,7 @@ function isCommon(text: string, { subject: { release, vocabulary } }: Upgrade): 
 
 /** Each long value as it is, and what its base64 has at each of the three alignments. */
 function literalsOf(values: readonly string[], upgrade: Upgrade, words: ReadonlySet<string>): string[] {
-  const names = upgrade.lineages.map(({ ref }) => withoutWords(ref.name, words)).join('\n');
+  const names = upgrade.trackedObjects.map(({ ref }) => withoutWords(ref.name, words)).join('\n');
   return [...new Set(values.map((value) => value.trim()))]
     .filter((value) => value.length >= LONG && !isCommon(value, upgrade) && !names.includes(value))
     .flatMap((value) => [

@@ -11,7 +11,7 @@ const MAX_PATHS = 20;
 /** A CRD of `crds/` would be created although the user declined it, or would be put over another version of it. */
 export function writesCrds({ crds, effects, live, subject }: Upgrade): Harm[] {
   const { installSkipsCrds, origin } = subject.settings;
-  return effects.flatMap(({ action, paths, lineage: { ref, next } }): Harm[] => {
+  return effects.flatMap(({ action, paths, tracked: { ref, next } }): Harm[] => {
     if (next === undefined || !crds.some((crd) => crd.next === next)) return [];
     if (action === 'Add') return installSkipsCrds ? [{ code: 'CreateCRD', object: ref }] : [];
     const now = live.objects.get(next.id)?.now;

@@ -12,7 +12,7 @@ import { renderedOnlyWhileAbsent } from './once.js';
 
 /** An object would be created again: it was deleted, takes another name, or is a hook. If it holds data, that is lost. */
 export async function recreatesData(upgrade: Upgrade): Promise<Harm[]> {
-  const recreated = upgrade.effects.flatMap(({ action, lineage: { ref, stored, next } }) =>
+  const recreated = upgrade.effects.flatMap(({ action, tracked: { ref, stored, next } }) =>
     stored && next && (action === 'Restore' || stored.id !== next.id) ? recreationOf({ ...next, ref }) : [],
   );
   const others = [
@@ -32,7 +32,7 @@ function harmOf(object: Ref, isData: boolean): Harm {
 
 /** The chart renders an object only while it is absent, so each upgrade would delete it or bring it back. */
 export async function deletesInput({ effects, lookups, renders, whatIf }: Upgrade): Promise<Harm[]> {
-  const removed = effects.flatMap(({ action, lineage: { ref } }) =>
+  const removed = effects.flatMap(({ action, tracked: { ref } }) =>
     action === 'Remove' && lookupOf(ref, lookups) ? ref : [],
   );
   if (removed.length === 0) return [];

@@ -4,7 +4,7 @@ import { field, stringAt } from '../../domain/json.js';
 import { formatPath, overlap, valueAt, type Path } from '../../domain/paths.js';
 import { CRD, kindId, sameKind } from '../../domain/refs.js';
 import type { Harm } from '../../domain/trace/harms.js';
-import type { Lineage } from '../compare/pairing.js';
+import type { TrackedObject } from '../compare/pairing.js';
 import { DUPLICATES, UNKNOWN_FIELD } from '../dry-run/answer.js';
 import type { LiveObject } from '../dry-run/dry-run.js';
 import { isAppliedByFlux } from '../dry-run/managed-fields.js';
@@ -59,17 +59,17 @@ export function notServed({ unserved }: Upgrade): Harm[] {
 
 /** The API server refuses an object, or would if it could be asked. */
 export function refused(upgrade: Upgrade): Harm[] {
-  const { lineages, crds, live } = upgrade;
-  return [...crds, ...lineages].flatMap((lineage): Harm[] => {
-    const found = live.objects.get(lineage.next?.id ?? '');
+  const { trackedObjects, crds, live } = upgrade;
+  return [...crds, ...trackedObjects].flatMap((tracked): Harm[] => {
+    const found = live.objects.get(tracked.next?.id ?? '');
     if (found === undefined || found.after !== undefined) return [];
-    const immutable = found.now === undefined ? [] : immutableChanges(upgrade, lineage, found.now);
-    if (immutable.length === 0 && !appliesToHelm(upgrade, lineage, found)) return [];
+    const immutable = found.now === undefined ? [] : immutableChanges(upgrade, tracked, found.now);
+    if (immutable.length === 0 && !appliesToHelm(upgrade, tracked, found)) return [];
     const { reason, fields } = found.refusal ?? { reason: 'immutable', fields: [] };
     return [
       {
         code: 'WouldFail',
-        object: lineage.ref,
+        object: tracked.ref,
         paths: immutable.length > 0 ? immutable : fields,
         detail: reason,
       },
@@ -78,12 +78,16 @@ export function refused(upgrade: Upgrade): Harm[] {
 }
 
 /** The dry run is a server-side apply on the cluster as it is now, and Helm's own request may be something else. */
-function appliesToHelm(upgrade: Upgrade, lineage: Lineage, { now, refusal, isHidden }: LiveObject): boolean {
+function appliesToHelm(
+  upgrade: Upgrade,
+  tracked: TrackedObject,
+  { now, refusal, isHidden }: LiveObject,
+): boolean {
   // Helm reads each object before it writes it.
   if (isHidden) return true;
-  if (refusal === undefined || hasNewSchema(upgrade, lineage)) return false;
+  if (refusal === undefined || hasNewSchema(upgrade, tracked)) return false;
   const method = applyMethodOf(upgrade.subject);
-  const effects = upgrade.effects.filter((effect) => effect.lineage.next === lineage.next);
+  const effects = upgrade.effects.filter((effect) => effect.tracked.next === tracked.next);
   // Helm sends no patch for an object that stays as it is.
   if (method === 'client-side' && effects.length === 0) return false;
   if (refusal.reason === DUPLICATES) return method === 'server-side';
@@ -91,7 +95,7 @@ function appliesToHelm(upgrade: Upgrade, lineage: Lineage, { now, refusal, isHid
     return method === 'server-side' || (method === 'replace' && now !== undefined);
   if (refusal.reason !== 'Invalid' || now === undefined || isAppliedByFlux(now)) return true;
   // An apply takes away nothing that Helm once patched in, so a port with a new number would be listed twice.
-  const wanted = lineage.next && bodyOf(lineage.next);
+  const wanted = tracked.next && bodyOf(tracked.next);
   const mayRemove = (path: Path): boolean =>
     path.some((step) => typeof step === 'number') || !isScalar(valueAt(wanted, path));
   return !effects.some(({ paths }) => paths.some(mayRemove));
@@ -101,21 +105,21 @@ function isScalar(value: unknown): boolean {
   return value !== undefined && typeof value !== 'object';
 }
 
-function immutableChanges({ effects }: Upgrade, lineage: Lineage, live: unknown): string[] {
-  const fixed = `${IMMUTABLE.get(kindId(lineage.ref)) ?? ''} ${field(live, 'immutable') === true ? 'data binaryData immutable' : ''}`;
+function immutableChanges({ effects }: Upgrade, tracked: TrackedObject, live: unknown): string[] {
+  const fixed = `${IMMUTABLE.get(kindId(tracked.ref)) ?? ''} ${field(live, 'immutable') === true ? 'data binaryData immutable' : ''}`;
   const prefixes = fixed
     .split(' ')
     .filter(Boolean)
     .map((path) => path.split('.'));
   return effects
-    .flatMap((effect) => (effect.lineage === lineage ? effect.paths : []))
+    .flatMap((effect) => (effect.tracked === tracked ? effect.paths : []))
     .filter((path) => prefixes.some((prefix) => overlap(prefix, path)))
     .map(formatPath);
 }
 
 /** The dry run has judged the object by a CRD that the same upgrade changes first. */
-function hasNewSchema({ effects }: Upgrade, { ref }: Lineage): boolean {
-  return effects.some(({ action, lineage: { next } }) => {
+function hasNewSchema({ effects }: Upgrade, { ref }: TrackedObject): boolean {
+  return effects.some(({ action, tracked: { next } }) => {
     const spec =
       next && action === 'Change' && sameKind(next.ref, CRD) ? field(bodyOf(next), 'spec') : undefined;
     return stringAt(spec, 'group') === ref.apiGroup && stringAt(spec, 'names', 'kind') === ref.kind;

@@ -7,7 +7,7 @@ import { refId, sameKind, SECRET, type Ref } from '../../domain/refs.js';
 import { unlessPassing } from '../../domain/trace/failure.js';
 import type { Harm } from '../../domain/trace/harms.js';
 import { describeQuery, queryId } from '../../domain/trace/query.js';
-import { zoneOfAnotherDay } from '../compare/chance.js';
+import { zoneOfAnotherDay } from '../compare/variance.js';
 import { compare } from '../compare/differences.js';
 import type { Baseline, Found, Inputs } from '../inputs/inputs.js';
 import { describeLoss, idOfMember, lossesOf, newMembers, undoing, type Loss } from '../inputs/losses.js';
@@ -41,7 +41,7 @@ export async function judgeLosses(
   // The baseline knows nothing of a lookup that only an upgrade makes, and an object of the upgrade is no input.
   const isNews = ({ query, old }: Loss): boolean =>
     upgrade.reproducedQueries.has(queryId(query)) &&
-    !upgrade.lineages.some(({ next }) => next?.id === queryId(query)) &&
+    !upgrade.trackedObjects.some(({ next }) => next?.id === queryId(query)) &&
     (!isEdit || old !== undefined);
   const losses = lossesOf(baseline.inputs, upgrade.inputs).filter(
     (loss) => loss.type !== 'never-found' || isNews(loss),
@@ -179,7 +179,7 @@ async function lostKinds(upgrade: Upgrade, { inputs }: Baseline): Promise<Harm[]
 
 /** A chart may write a password at the install only. No input is lost, and yet any upgrade would empty it. */
 function emptiedSecrets(upgrade: Upgrade): Harm[] {
-  const writes = upgrade.effects.flatMap(({ due, paths, lineage: { ref, stored, next } }) => {
+  const writes = upgrade.effects.flatMap(({ due, paths, tracked: { ref, stored, next } }) => {
     if (due || !sameKind(ref, SECRET) || !stored || !next) return [];
     const isEmptied = (path: Path): boolean => path[0] === 'data' && !!at(stored, path) && !at(next, path);
     return paths.some(isEmptied) ? { ref, next, paths: paths.filter(isEmptied) } : [];

@@ -38,7 +38,7 @@ export function hookExists(upgrade: Upgrade): Harm[] {
   );
 }
 
-function whyItMatters(hook: Hook, { lineages, hooks, live }: Upgrade): string | undefined {
+function whyItMatters(hook: Hook, { trackedObjects, hooks, live }: Upgrade): string | undefined {
   const { now, pods = [] } = live.objects.get(hook.id) ?? {};
   if (['ConfigMap', 'Secret'].includes(kindId(hook.ref))) {
     const isLost = ({ path, values: [theirs, next] }: ForeignField): boolean =>
@@ -48,7 +48,7 @@ function whyItMatters(hook: Hook, { lineages, hooks, live }: Upgrade): string | 
     if (!isDeletedAt('hook-succeeded', hook)) return undefined;
   }
   const others = hooks.map((each) => each.hook);
-  const objects = lineages
+  const objects = trackedObjects
     .flatMap(({ stored, next }) => stored ?? next ?? [])
     .filter(({ ref }) => !runsToCompletion(ref));
   if (usedBy(objects, others)(hook.ref)) {

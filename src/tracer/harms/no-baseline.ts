@@ -32,7 +32,7 @@ const LONGEST_LINE = 100_000;
 export async function unexplained(
   upgrade: Upgrade,
 ): Promise<{ writes: Write[]; why: string; shrunk: string[] }> {
-  const planned = new Set(upgrade.lineages.map(({ next }) => next?.id));
+  const planned = new Set(upgrade.trackedObjects.map(({ next }) => next?.id));
   const inputs = [...upgrade.inputs].flatMap(([id, found]) => (found.own || planned.has(id) ? [] : found));
   const absent = inputs.filter(({ members }) => members.length === 0).map(({ input }) => input);
   const lists = inputs.filter(({ input, members }) => input.name === undefined && members.length > 0);
@@ -48,7 +48,7 @@ export async function unexplained(
 
 /** What the upgrade writes because a render differs. An object that is restored as it was is not among them. */
 export function dueWrites({ effects }: Upgrade): Write[] {
-  return effects.flatMap(({ action, due, paths, lineage: { ref, stored, next } }) =>
+  return effects.flatMap(({ action, due, paths, tracked: { ref, stored, next } }) =>
     due && (action !== 'Restore' || paths.length > 0) ? { ref, stored, next, paths } : [],
   );
 }
@@ -145,9 +145,9 @@ function latecomersOf({ lookups, effects, subject: { release, vocabulary } }: Up
         (release.deployedAt ?? 0),
     })),
   );
-  const own = new Set(effects.map(({ lineage }) => lineage.stored?.id));
+  const own = new Set(effects.map(({ tracked }) => tracked.stored?.id));
   const recent = found.filter(({ id, isNew }) => isNew && !own.has(id));
-  const added = effects.flatMap(({ action, lineage }) => (action === 'Add' ? lineage.ref.apiGroup : []));
+  const added = effects.flatMap(({ action, tracked }) => (action === 'Add' ? tracked.ref.apiGroup : []));
   const asked = vocabulary.apiGroups;
   const addedGroups = added.filter((group) => group.includes('.') && (asked?.has(group) ?? true));
   const hiding = (objects: typeof found, groups: readonly string[] = []): Hidden => ({

@@ -11,7 +11,7 @@ export async function renderedOnlyWhileAbsent(
   { subject, effects, lookups, whatIf }: Upgrade,
   matters: (object: ManifestObject) => boolean,
 ): Promise<Manifest> {
-  const sought = effects.flatMap(({ action, lineage: { ref, next } }) =>
+  const sought = effects.flatMap(({ action, tracked: { ref, next } }) =>
     action === 'Add' && next && lookupOf(ref, lookups)?.objects.length === 0 && matters(next) ? next : [],
   );
   // At an install, such an object has not been lost: it was never there.

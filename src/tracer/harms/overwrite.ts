@@ -8,8 +8,8 @@ import type { Upgrade } from '../upgrade/upgrade.js';
 
 /** Another writer's value would be undone, and Flux's drift detection would not have undone it anyway. */
 export function overwrites({ overwrites: all, subject }: Upgrade): Harm[] {
-  const lasting = all.filter((each) => each.lineage.stored && !isCorrectedDrift(each, subject));
-  return [...groupBy(lasting, ({ lineage }) => lineage.ref)].map(([ref, fields]) => {
+  const lasting = all.filter((each) => each.tracked.stored && !isCorrectedDrift(each, subject));
+  return [...groupBy(lasting, ({ tracked }) => tracked.ref)].map(([ref, fields]) => {
     const writers = oneLine([...new Set(fields.map(({ manager }) => manager))].join(' and '), 100);
     return {
       code: 'Overwrite',
@@ -21,8 +21,8 @@ export function overwrites({ overwrites: all, subject }: Upgrade): Harm[] {
 }
 
 /** An object that the upgrade would write exists already, and does not belong to the release. */
-export function adopts({ lineages, live, subject: { release, settings } }: Upgrade): Harm[] {
-  return lineages.flatMap(({ ref, stored, next }): Harm[] => {
+export function adopts({ trackedObjects, live, subject: { release, settings } }: Upgrade): Harm[] {
+  return trackedObjects.flatMap(({ ref, stored, next }): Harm[] => {
     const found = live.objects.get(next?.id ?? '');
     if (!next || found?.now === undefined || belongsTo(found.now, release)) return [];
     // One that was put back by hand, as it was, loses nothing.

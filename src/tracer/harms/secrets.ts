@@ -4,7 +4,7 @@ import { formatPath, valueAt, type Path } from '../../domain/paths.js';
 import { sameKind, SECRET, type Ref } from '../../domain/refs.js';
 import type { Harm } from '../../domain/trace/harms.js';
 import { changedPaths } from '../compare/fields.js';
-import type { Lineage } from '../compare/pairing.js';
+import type { TrackedObject } from '../compare/pairing.js';
 import { lookupOf } from '../inputs/inputs.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import { bodyOf, type ManifestObject } from '../render/manifest.js';
@@ -16,7 +16,7 @@ export async function regeneratesKeptSecret(upgrade: Upgrade): Promise<Harm[]> {
     upgrade,
     (next) => sameKind(next.ref, SECRET) && generated(upgrade, next).length > 0,
   );
-  const lost = upgrade.lineages.filter((lineage) => losesKeptValue(upgrade, lineage));
+  const lost = upgrade.trackedObjects.filter((tracked) => losesKeptValue(upgrade, tracked));
   return [...lost, ...renderedOnce].map(({ ref }) => ({
     code: 'WouldRegenerateSecret',
     object: ref,
@@ -25,14 +25,14 @@ export async function regeneratesKeptSecret(upgrade: Upgrade): Promise<Harm[]> {
 
 /** A Secret's data, or a `caBundle`, that others may hold a copy of would be regenerated. */
 export function regenerates(upgrade: Upgrade): Harm[] {
-  const { lineages, hooks, live } = upgrade;
+  const { trackedObjects, hooks, live } = upgrade;
   const exists = ({ id }: ManifestObject): boolean => live.objects.get(id)?.now !== undefined;
   const harm = (object: Ref, paths: readonly Path[]): Harm[] =>
     paths.length === 0 ? [] : [{ code: 'Regenerate', object, paths: paths.map(formatPath) }];
   return [
-    ...lineages.flatMap((lineage) => {
-      const { ref, stored, next } = lineage;
-      if (!next || losesKeptValue(upgrade, lineage)) return [];
+    ...trackedObjects.flatMap((tracked) => {
+      const { ref, stored, next } = tracked;
+      if (!next || losesKeptValue(upgrade, tracked)) return [];
       if (!stored) return exists(next) ? harm(ref, generated(upgrade, next)) : [];
       const before = bodyOf(stored);
       return harm(
@@ -46,15 +46,15 @@ export function regenerates(upgrade: Upgrade): Harm[] {
 }
 
 /** The credentials of an object that differ between two renders of the same upgrade. */
-function generated({ twins }: Upgrade, next: ManifestObject): Path[] {
-  const twin = twins.get(next.id);
+function generated({ secondRender }: Upgrade, next: ManifestObject): Path[] {
+  const twin = secondRender.get(next.id);
   if (twin === undefined || twin.json === next.json) return [];
   const isCredential = (path: Path): boolean =>
     sameKind(next.ref, SECRET) ? path[0] === 'data' : path.at(-1) === 'caBundle';
   return changedPaths(bodyOf(next), [bodyOf(twin)]).filter(isCredential);
 }
 
-function losesKeptValue({ lookups, live }: Upgrade, { ref, stored, next }: Lineage): boolean {
+function losesKeptValue({ lookups, live }: Upgrade, { ref, stored, next }: TrackedObject): boolean {
   if (!sameKind(ref, SECRET) || !stored || !next || !lookupOf(ref, lookups)) return false;
   const [before, after] = [stored, next].map((secret) => field(bodyOf(secret), 'data'));
   const now = live.objects.get(stored.id)?.now;

@@ -16,7 +16,7 @@ import { unreadyIn } from './unready.js';
 import { forecastOf, renderedForecast } from './forecast.js';
 import { reproduce, type Reproduction } from '../upgrade/reproduce.js';
 import type { Subject } from '../upgrade/subject.js';
-import { foresee, unservedIn, type Upgrade } from '../upgrade/upgrade.js';
+import { planUpgrade, unservedIn, type Upgrade } from '../upgrade/upgrade.js';
 
 /** What Flux would do if an edit were applied. With `none`, a plan is that of whatever upgrade comes next. */
 export type FluxAction = 'install' | 'upgrade' | 'reinstall' | 'none';
@@ -72,12 +72,12 @@ export async function withUpgrade(
 ): Promise<Assessment> {
   let upgrade: Upgrade;
   try {
-    upgrade = await foresee(subject, reproduction);
+    upgrade = await planUpgrade(subject, reproduction);
   } catch (error) {
     if (!isLasting(error) || error.reason !== 'RenderFailed') throw error;
     // The render of the stored revision has to show what is stale.
-    const effects = reproduction.compared.flatMap((lineage) =>
-      effectsOn({ ...lineage, next: lineage.renders[0] }, lineage.paths, subject.absent),
+    const effects = reproduction.compared.flatMap((tracked) =>
+      effectsOn({ ...tracked, next: tracked.renders[0] }, tracked.paths, subject.absent),
     );
     const harms = [{ code: 'UpgradeDoesNotRender', detail: error.message } as const];
     return {

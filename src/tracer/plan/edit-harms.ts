@@ -37,10 +37,10 @@ function isNewTo(known: readonly Harm[]): (harm: Harm) => boolean {
 }
 
 /** The effects that the edit does not undo. */
-function shared(effects: readonly Effect[], { lineages }: Upgrade): Effect[] {
-  const edited = new Map(lineages.map(({ next }) => [next?.id, next]));
+function shared(effects: readonly Effect[], { trackedObjects }: Upgrade): Effect[] {
+  const edited = new Map(trackedObjects.map(({ next }) => [next?.id, next]));
   return effects.flatMap((effect) => {
-    const { stored, next } = effect.lineage;
+    const { stored, next } = effect.tracked;
     const other = next && edited.get(next.id);
     const paths = effect.paths.filter((path) =>
       hasSameChange(at(stored, path), at(next, path), at(other, path)),

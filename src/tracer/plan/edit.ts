@@ -11,7 +11,7 @@ import { effectsOn } from '../upgrade/effects.js';
 import { openSubject } from '../upgrade/open-subject.js';
 import { reproduce } from '../upgrade/reproduce.js';
 import type { Subject } from '../upgrade/subject.js';
-import { foresee, type Upgrade } from '../upgrade/upgrade.js';
+import { planUpgrade, type Upgrade } from '../upgrade/upgrade.js';
 import { Workspace } from '../workspace.js';
 import { inputsFor, type Assessment } from './assessment.js';
 import { harmsOfEdit } from './edit-harms.js';
@@ -34,7 +34,7 @@ export async function assessEdit(subject: Subject, edit: Edit, context: Context)
     return { action, conclusion: noted(forecast, 'only the uninstall is shown') };
   }
 
-  const rendered = await foresee(subject, await reproduce(subject));
+  const rendered = await planUpgrade(subject, await reproduce(subject));
   if (edit.action === 'install') {
     const conclusion = noted(forecastOf(rendered, await harmsOfEdit(rendered, undefined)));
     return { action, conclusion, upgrade: rendered, origins: { secrets: edit.secrets } };
@@ -95,7 +95,7 @@ async function uneditedUpgrade(
       { action: 'upgrade', settings, chart, rendered, newest: base },
       context,
     );
-    return await foresee(subject, await reproduce(subject));
+    return await planUpgrade(subject, await reproduce(subject));
   } catch (error) {
     if (error instanceof TraceFailure) return undefined;
     throw error;

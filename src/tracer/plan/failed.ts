@@ -43,8 +43,8 @@ export async function assessFailed(given: Subject, state: Failed): Promise<Asses
       renders.map(({ objects }) => objects),
     ),
   };
-  return withUpgrade(subject, reproduction, (foreseen) => {
-    const upgrade = withUnapplied(foreseen);
+  return withUpgrade(subject, reproduction, (planned) => {
+    const upgrade = withUnapplied(planned);
     // A rollback may have left the release Ready, and as its inputs now want it.
     if (subject.failure === undefined && !upgrade.effects.some(({ due }) => due))
       return { conclusion: { state: 'fresh', unserved: upgrade.unserved } };
@@ -63,19 +63,19 @@ function partlyApplied({ stored, absent }: Subject, deployed: Manifest): Manifes
 
 /** A failed revision's manifest does not tell how much of it was applied. The dry run does. */
 export function withUnapplied(upgrade: Upgrade): Upgrade {
-  const unapplied = upgrade.lineages.flatMap((lineage) =>
-    unappliedPaths(upgrade.live.objects.get(lineage.next?.id ?? '') ?? {}).map((path) => ({ lineage, path })),
+  const unapplied = upgrade.trackedObjects.flatMap((tracked) =>
+    unappliedPaths(upgrade.live.objects.get(tracked.next?.id ?? '') ?? {}).map((path) => ({ tracked, path })),
   );
   return { ...upgrade, effects: withSideEffects(upgrade.effects, unapplied) };
 }
 
 /** The same upgrade again can get past an obstacle that has gone. It cannot help an object that it has applied, and that does not start. */
 function retry(upgrade: Upgrade): Assessment | Promise<Assessment> {
-  const { subject, lineages, effects, live } = upgrade;
-  const unready = lineages.filter((lineage) => {
-    const isApplied = !effects.some((effect) => effect.lineage === lineage && effect.due);
-    const found = live.objects.get(lineage.next?.id ?? '') ?? {};
-    return isApplied && unappliedPaths(found).length === 0 && isUnready(lineage.ref, found.now);
+  const { subject, trackedObjects, effects, live } = upgrade;
+  const unready = trackedObjects.filter((tracked) => {
+    const isApplied = !effects.some((effect) => effect.tracked === tracked && effect.due);
+    const found = live.objects.get(tracked.next?.id ?? '') ?? {};
+    return isApplied && unappliedPaths(found).length === 0 && isUnready(tracked.ref, found.now);
   });
   const [first] = unready;
   if (first === undefined || effects.some(({ action, due }) => due && action === 'Add'))

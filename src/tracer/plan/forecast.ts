@@ -25,7 +25,7 @@ export function forecastOf(upgrade: Upgrade, harms: readonly Harm[]): Forecast {
     notes: [...notesOn(subject, hooks), ...driftNotesOn(upgrade), ...(skipped ? [skipped] : [])],
     dryRun: isRefused ? 'refused' : skipped ? 'skipped' : 'passed',
     unserved,
-    finished: effects.filter((effect) => removesFinishedJob(effect, live)).map(({ lineage }) => lineage.ref),
+    finished: effects.filter((effect) => removesFinishedJob(effect, live)).map(({ tracked }) => tracked.ref),
   };
 }
 
@@ -37,10 +37,10 @@ export function renderedForecast(
   harms: readonly Harm[] = [],
 ): Forecast {
   const due = effects.filter((effect) => effect.due);
-  const written = new Set(effects.map(({ lineage }) => lineage.next?.id));
+  const written = new Set(effects.map(({ tracked }) => tracked.next?.id));
   return {
     state: 'stale',
-    id: planIdOf({ subject, effects: due, hooks: [], twins: new Map() }, harms),
+    id: planIdOf({ subject, effects: due, hooks: [], secondRender: new Map() }, harms),
     revision: subject.release.revision,
     causes: causesOf(subject, due, inputs),
     lookups: [...inputs.values()].flatMap(({ own, input }) =>
@@ -63,7 +63,7 @@ export function renderedForecast(
 function causesOf({ baseline }: Subject, due: readonly Effect[], inputs: Inputs): InputChange[] | undefined {
   const deleted = due
     .filter(({ action }) => action === 'Restore')
-    .map(({ lineage }): InputChange => ({ ...lineage.ref, version: '', change: 'deleted' }));
+    .map(({ tracked }): InputChange => ({ ...tracked.ref, version: '', change: 'deleted' }));
   if (deleted.length > 0 && deleted.length === due.length) return deleted;
   const changed = baseline ? causesSince(baseline.inputs, inputs) : [];
   return changed.length > 0 ? distinct([...changed, ...deleted], queryId) : undefined;

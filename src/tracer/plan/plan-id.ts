@@ -12,12 +12,12 @@ import type { Upgrade } from '../upgrade/upgrade.js';
  * nobody who may not read Secrets can test a guess at a value against it.
  */
 export function planIdOf(
-  { effects, hooks, twins, subject }: Pick<Upgrade, 'effects' | 'hooks' | 'twins' | 'subject'>,
+  { effects, hooks, secondRender, subject }: Pick<Upgrade, 'effects' | 'hooks' | 'secondRender' | 'subject'>,
   harms: readonly Harm[],
 ): string {
   const versionsOf = (next: ManifestObject | undefined): unknown[] =>
-    next ? [bodyOf(next), bodyOf(twins.get(next.id) ?? next)] : [];
-  const written = effects.flatMap(({ action, paths, lineage: { ref, next } }) => {
+    next ? [bodyOf(next), bodyOf(secondRender.get(next.id) ?? next)] : [];
+  const written = effects.flatMap(({ action, paths, tracked: { ref, next } }) => {
     const [one, other] = versionsOf(next);
     return (action === 'Change' ? paths : [[]]).map((path) => {
       const values = [valueAt(one, path), valueAt(other, path)] as const;

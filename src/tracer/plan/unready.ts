@@ -6,10 +6,10 @@ import { usedBy } from '../upgrade/references.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 
 /** The objects that Flux would wait for in vain. There are none if the upgrade may be what one of them lacks. */
-export async function unreadyIn({ subject, lineages, effects, hooks, live }: Upgrade): Promise<Ref[]> {
+export async function unreadyIn({ subject, trackedObjects, effects, hooks, live }: Upgrade): Promise<Ref[]> {
   const { disableWait, disableWaitForJobs, waitsForCustomKinds } = subject.settings.upgrade;
   if (disableWait || effects.some(({ action }) => action === 'Add' || action === 'Restore')) return [];
-  const all = lineages.flatMap(({ next }) => next ?? []);
+  const all = trackedObjects.flatMap(({ next }) => next ?? []);
   const found = all.filter(
     ({ id, ref }) => !(disableWaitForJobs && ref.kind === 'Job') && isUnready(ref, live.objects.get(id)?.now),
   );
@@ -22,7 +22,7 @@ export async function unreadyIn({ subject, lineages, effects, hooks, live }: Upg
     // A label with the revision's number, which every upgrade changes, fixes nothing.
     ...effects
       .filter(({ due, paths }) => due || paths.some(([key]) => key !== 'metadata'))
-      .map(({ lineage }) => lineage),
+      .map(({ tracked }) => tracked),
     ...hooks.filter(({ hook }) => !subject.stored.hooks.some(({ json }) => json === hook.json)),
   ];
   const isUsed = usedBy(unready, all);

@@ -33,8 +33,8 @@ export async function assessUnstored(subject: Subject, isUninstalled: boolean): 
   } else if (await render({ mode: release.mode, overrides: 'empty' }).catch(unlessPassing)) {
     return leftFailed(subject, 'the failure is not caused by a missing lookup');
   }
-  const effects = (await compare(stored.objects, [next.objects])).flatMap((lineage) =>
-    effectsOn({ ...lineage, next: lineage.renders[0] }, lineage.paths, absent),
+  const effects = (await compare(stored.objects, [next.objects])).flatMap((tracked) =>
+    effectsOn({ ...tracked, next: tracked.renders[0] }, tracked.paths, absent),
   );
   // There is no live object to harm, or else Flux is about to run this very upgrade by itself.
   const notes = [

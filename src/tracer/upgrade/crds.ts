@@ -5,7 +5,7 @@ import { valueAt, type Path } from '../../domain/paths.js';
 import { CRD, refId, type Kind, type Ref } from '../../domain/refs.js';
 import { mergeValues } from '../../flux/values.js';
 import { changedPaths } from '../compare/fields.js';
-import type { Lineage } from '../compare/pairing.js';
+import type { TrackedObject } from '../compare/pairing.js';
 import type { Live, LiveObject } from '../dry-run/dry-run.js';
 import { foreignFields } from '../dry-run/managed-fields.js';
 import { enabledCrdFiles } from '../load/crds.js';
@@ -62,7 +62,7 @@ export function lostCrdsOf({ crds, absent }: Subject): ChartCrd[] {
 }
 
 /** The CRDs that Flux would write. `Create` spares one that exists, but not under server-side apply. */
-export function appliedCrdsOf(subject: Subject): Lineage[] {
+export function appliedCrdsOf(subject: Subject): TrackedObject[] {
   const { crds: policy } = subject.settings.upgrade;
   const sparesExisting = policy !== 'CreateReplace' && applyMethodOf(subject) !== 'server-side';
   const exists = (ref: Ref): boolean =>
@@ -75,20 +75,20 @@ export function appliedCrdsOf(subject: Subject): Lineage[] {
     });
 }
 
-export function effectsOnCrd(lineage: Lineage, live: Live, subject: Subject): Effect[] {
+export function effectsOnCrd(tracked: TrackedObject, live: Live, subject: Subject): Effect[] {
   const { settings, action } = subject;
-  const { stored, next } = lineage;
+  const { stored, next } = tracked;
   const found = live.objects.get(next?.id ?? '');
   if (next === undefined || found === undefined) return [];
   if (found.now === undefined) {
     const due = stored !== undefined || action === 'install' || !settings.installSkipsCrds;
-    return [{ action: stored ? 'Restore' : 'Add', due, paths: [], lineage }];
+    return [{ action: stored ? 'Restore' : 'Add', due, paths: [], tracked }];
   }
   const paths = [...overwrittenPaths(found, next), ...droppedPaths(found, next, subject)];
   if (paths.length === 0) return [];
   // A diff shows what is overwritten, which is the live CRD.
   const json = JSON.stringify(found.now);
-  return [{ action: 'Change', due: false, paths, lineage: { ...lineage, stored: { ...next, json } } }];
+  return [{ action: 'Change', due: false, paths, tracked: { ...tracked, stored: { ...next, json } } }];
 }
 
 /** Without server-side apply, Flux replaces a CRD whole. That drops what others have added, which the dry run keeps. */

@@ -14,7 +14,7 @@ export function deletedDriftOf({ failure, stored, absent, settings }: Subject): 
 }
 
 export function isCorrectedDrift(
-  { isDrift, path, lineage: { stored } }: Upgrade['overwrites'][number],
+  { isDrift, path, tracked: { stored } }: Upgrade['overwrites'][number],
   subject: Subject,
 ): boolean {
   return (
@@ -27,7 +27,7 @@ export function isCorrectedDrift(
 
 /** We cannot be sure that Flux sees this drift, so the plan stays that of the upgrade. */
 export function driftNotesOn({ subject, overwrites }: Upgrade): string[] {
-  const changed = overwrites.filter((each) => isCorrectedDrift(each, subject)).map(({ lineage }) => lineage);
+  const changed = overwrites.filter((each) => isCorrectedDrift(each, subject)).map(({ tracked }) => tracked);
   const drifted = distinct(
     [...deletedDriftOf(subject), ...changed].map(({ ref }) => ref),
     refId,

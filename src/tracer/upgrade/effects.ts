@@ -8,7 +8,7 @@ import type { Change } from '../../domain/trace/plan.js';
 import type { Action } from '../../domain/trace/policy.js';
 import type { Compared } from '../compare/differences.js';
 import { changedPaths } from '../compare/fields.js';
-import type { Lineage } from '../compare/pairing.js';
+import type { TrackedObject } from '../compare/pairing.js';
 import { alreadyHas, asServed, belongsTo, keepsContent } from '../dry-run/compare-live.js';
 import type { Live } from '../dry-run/dry-run.js';
 import { hasFinished } from '../dry-run/readiness.js';
@@ -21,7 +21,7 @@ export interface Effect {
   readonly paths: readonly Path[];
   /** Whether it is a reason to force. False for a side effect, which any upgrade would have. */
   readonly due: boolean;
-  readonly lineage: Lineage;
+  readonly tracked: TrackedObject;
 }
 
 /** The ids of the stored objects that the cluster no longer has. */
@@ -42,13 +42,13 @@ export function anyDiffers(compared: readonly Compared[], absent: Absent): boole
 }
 
 /** `paths` are where the stored object differs from its renders, apart from what is random. */
-export function effectsOn(lineage: Lineage, paths: readonly Path[], absent: Absent): Effect[] {
-  const { stored, renders, next } = lineage;
+export function effectsOn(tracked: TrackedObject, paths: readonly Path[], absent: Absent): Effect[] {
+  const { stored, renders, next } = tracked;
   const effect = (action: Action, due: boolean, at: readonly Path[] = []): Effect => ({
     action,
     paths: at,
     due,
-    lineage,
+    tracked,
   });
   if (stored === undefined) return next ? [effect('Add', renders.length > 0)] : [];
   if (next === undefined)
@@ -74,7 +74,7 @@ export function stillToDo(
   release: { readonly name: string; readonly namespace: string },
 ): Effect[] {
   return effects.flatMap((effect): Effect[] => {
-    const { stored, next } = effect.lineage;
+    const { stored, next } = effect.tracked;
     const live = objects.get((next ?? stored)?.id ?? '');
     // Helm does not delete what it cannot read.
     if (next === undefined) {
@@ -91,18 +91,18 @@ export function stillToDo(
 }
 
 /** That is tidying up: it is no reason to force, and none to hold. */
-export function removesFinishedJob({ action, lineage: { ref, stored } }: Effect, live: Live): boolean {
+export function removesFinishedJob({ action, tracked: { ref, stored } }: Effect, live: Live): boolean {
   return action === 'Remove' && hasFinished(ref, live.objects.get(stored?.id ?? '')?.now);
 }
 
 /** Adds fields that the upgrade changes on the live objects, although the manifests do not show it. */
 export function withSideEffects(
   effects: readonly Effect[],
-  fields: readonly { readonly lineage: Lineage; readonly path: Path }[],
+  fields: readonly { readonly tracked: TrackedObject; readonly path: Path }[],
 ): Effect[] {
   const all = [...effects];
-  for (const [lineage, found] of groupBy(fields, (each) => each.lineage)) {
-    const own = effects.filter((effect) => effect.lineage === lineage);
+  for (const [tracked, found] of groupBy(fields, (each) => each.tracked)) {
+    const own = effects.filter((effect) => effect.tracked === tracked);
     const isKnown = (path: Path): boolean =>
       own.some(({ action, paths }) => action !== 'Change' || paths.some((other) => overlap(path, other)));
     const paths = distinct(
@@ -112,15 +112,15 @@ export function withSideEffects(
     const incidental = own.find(({ due }) => !due);
     if (paths.length === 0) continue;
     if (incidental) all[all.indexOf(incidental)] = { ...incidental, paths: [...incidental.paths, ...paths] };
-    else all.push({ action: 'Change', due: false, lineage, paths });
+    else all.push({ action: 'Change', due: false, tracked, paths });
   }
   return all;
 }
 
-export function changeOf({ action, paths, lineage }: Effect): Change {
+export function changeOf({ action, paths, tracked }: Effect): Change {
   return {
     action,
-    ...lineage.ref,
+    ...tracked.ref,
     fields: action === 'Change' ? paths.slice(0, MAX_FIELDS).map(formatPath) : [],
   };
 }

@@ -1,5 +1,5 @@
 import { valueAt, type Path } from '../../domain/paths.js';
-import { chanceIn, secondAfter } from '../compare/chance.js';
+import { varianceOf, secondAfter } from '../compare/variance.js';
 import { compare, type Compared } from '../compare/differences.js';
 import { differsOnlyInOrder } from '../compare/order.js';
 import { helmIsMissing } from '../render/helms.js';
@@ -23,7 +23,7 @@ export async function reproduce(subject: Subject): Promise<Reproduction> {
   observer.step?.(`rendering revision ${release.revision}`);
   const renders = [await render({ mode: release.mode })];
   const renderedAt = Date.now();
-  const chance = chanceIn(vocabulary, answers.lookups);
+  const variance = varianceOf(vocabulary, answers.lookups);
   const explained = new Set<string>();
   const counts = ({ stored: old, renders: [now] }: Compared, path: Path): boolean => {
     if (old === undefined || now === undefined || explained.has(keyOf(old, path))) return false;
@@ -39,11 +39,11 @@ export async function reproduce(subject: Subject): Promise<Reproduction> {
   };
   let compared = await comparison();
 
-  for (const zones of ROUNDS.slice(0, chance === 'none' ? 1 : undefined)) {
+  for (const zones of ROUNDS.slice(0, variance === 'none' ? 1 : undefined)) {
     if (!anyDiffers(compared, absent)) break;
-    if (chance !== 'none') {
+    if (variance !== 'none') {
       observer.step?.('rendering it again to see what varies');
-      if (chance === 'clock' && zones === ROUNDS.at(-1)) await secondAfter(renderedAt);
+      if (variance === 'clock' && zones === ROUNDS.at(-1)) await secondAfter(renderedAt);
       renders.push(...(await Promise.all(zones.map((zone) => render({ mode: release.mode, zone })))));
       compared = await comparison();
     }

@@ -17,14 +17,14 @@ export function isWorkload(kind: Kind): boolean {
 }
 
 export function restartsOf(effects: readonly Effect[]): Ref[] {
-  const restarted = effects.filter(({ action, paths, lineage: { ref, next } }) => {
+  const restarted = effects.filter(({ action, paths, tracked: { ref, next } }) => {
     if (action !== 'Change') return false;
     if (!isWorkload(ref) || !next || !paths.some((path) => overlap(path, ['spec', 'template']))) return false;
     const spec = field(bodyOf(next), 'spec');
     return stringAt(spec, 'updateStrategy', 'type') !== 'OnDelete' && field(spec, 'paused') !== true;
   });
   return distinct(
-    restarted.map(({ lineage }) => lineage.ref),
+    restarted.map(({ tracked }) => tracked.ref),
     refId,
   );
 }

@@ -3,8 +3,8 @@ import { runsToCompletion } from '../../domain/inventory.js';
 import { CRD, kindId, kindOf, sameKind, type Kind, type Ref } from '../../domain/refs.js';
 import { unlessPassing } from '../../domain/trace/failure.js';
 import { queryId } from '../../domain/trace/query.js';
-import { chanceIn, secondAfter, zoneOfAnotherDay } from '../compare/chance.js';
-import { follow, pair, type Lineage } from '../compare/pairing.js';
+import { varianceOf, secondAfter, zoneOfAnotherDay } from '../compare/variance.js';
+import { follow, pair, type TrackedObject } from '../compare/pairing.js';
 import { inputsOf, type Inputs } from '../inputs/inputs.js';
 import type { Live } from '../dry-run/dry-run.js';
 import { dependencyOn, hasFinished } from '../dry-run/readiness.js';
@@ -24,16 +24,16 @@ export interface Upgrade {
   /** The upgrade's render, and a second one that shows what is random in it. */
   readonly renders: readonly [Render, Render];
   /** Every object of the stored revision or of the upgrade. */
-  readonly lineages: readonly Lineage[];
+  readonly trackedObjects: readonly TrackedObject[];
   /** The CRDs of `crds/` that Flux would write. */
-  readonly crds: readonly Lineage[];
+  readonly crds: readonly TrackedObject[];
   readonly effects: readonly Effect[];
   /** The hooks that run. `ref` has `*` for what is random in a name. */
   readonly hooks: readonly { readonly ref: Ref; readonly hook: Hook }[];
   /** By the id of an object or hook of the upgrade, the same from a second render, if the chart has random output. */
-  readonly twins: ReadonlyMap<string, ManifestObject>;
+  readonly secondRender: ReadonlyMap<string, ManifestObject>;
   readonly live: Live;
-  readonly overwrites: readonly (Overwrite & { readonly lineage: Lineage })[];
+  readonly overwrites: readonly (Overwrite & { readonly tracked: TrackedObject })[];
   readonly terminating: readonly Ref[];
   readonly unserved: readonly Kind[];
   readonly lookups: readonly Lookup[];
@@ -45,7 +45,7 @@ export interface Upgrade {
 }
 
 /** Renders the upgrade, and compares it with the live cluster. It rejects if the chart fails as an upgrade. */
-export async function foresee(subject: Subject, reproduction: Reproduction): Promise<Upgrade> {
+export async function planUpgrade(subject: Subject, reproduction: Reproduction): Promise<Upgrade> {
   const { release, stored, absent, render, answers, vocabulary, observer } = subject;
   const mode = subject.action === 'install' ? 'install' : { upgradeTo: release.revision + 1 };
   observer.step?.(`rendering the ${subject.action}`);
@@ -53,10 +53,10 @@ export async function foresee(subject: Subject, reproduction: Reproduction): Pro
   const next = await render({ mode });
   const renderedAt = Date.now();
   const { lookups } = answers;
-  const chance = chanceIn(vocabulary, lookups);
-  const renderTwin = async (): Promise<Render> => {
-    if (chance === 'clock') await secondAfter(renderedAt);
-    return chance === 'none' ? next : render({ mode, zone: zoneOfAnotherDay(renderedAt) });
+  const variance = varianceOf(vocabulary, lookups);
+  const renderAgain = async (): Promise<Render> => {
+    if (variance === 'clock') await secondAfter(renderedAt);
+    return variance === 'none' ? next : render({ mode, zone: zoneOfAnotherDay(renderedAt) });
   };
 
   const crds = appliedCrdsOf(subject);
@@ -64,21 +64,21 @@ export async function foresee(subject: Subject, reproduction: Reproduction): Pro
   const willBeServed = (object: ManifestObject | undefined): boolean =>
     object !== undefined &&
     (object.served || comingKinds.some(({ defines }) => sameKind(defines, object.ref)));
-  const lineages = follow(reproduction.compared, next.objects);
-  const planned = lineages
-    .flatMap((lineage, index): Effect[] =>
+  const trackedObjects = follow(reproduction.compared, next.objects);
+  const planned = trackedObjects
+    .flatMap((tracked, index): Effect[] =>
       // It is deleted after all if someone has taken `keep` off the live object.
-      lineage.stored?.kept && !lineage.next
-        ? [{ action: 'Remove', due: false, paths: [], lineage }]
-        : effectsOn(lineage, reproduction.compared[index]?.paths ?? [], absent),
+      tracked.stored?.kept && !tracked.next
+        ? [{ action: 'Remove', due: false, paths: [], tracked }]
+        : effectsOn(tracked, reproduction.compared[index]?.paths ?? [], absent),
     )
     // An object of a kind that is not served is shown by its kind, and is no reason to force.
-    .filter(({ lineage }) => willBeServed(lineage.next ?? lineage.stored));
+    .filter(({ tracked }) => willBeServed(tracked.next ?? tracked.stored));
   const hooks = running(next.hooks, subject);
-  const removed = planned.flatMap(({ lineage }) => (lineage.next ? [] : (lineage.stored ?? [])));
+  const removed = planned.flatMap(({ tracked }) => (tracked.next ? [] : (tracked.stored ?? [])));
   observer.step?.('dry-running it on the API server');
   const [twin, live] = await Promise.all([
-    renderTwin(),
+    renderAgain(),
     subject.dryRun.run(
       [...crds.flatMap((crd) => crd.next ?? []), ...next.objects],
       [...removed, ...hooks.filter(({ ref }) => !ref.name.includes('*'))],
@@ -91,27 +91,27 @@ export async function foresee(subject: Subject, reproduction: Reproduction): Pro
   const terminating = await subject.terminating([...new Set([release.namespace, ...namespaces])]);
 
   const method = applyMethodOf(subject);
-  const overwrites = lineages.flatMap((lineage) => {
-    const { stored: old, next: object } = lineage;
+  const overwrites = trackedObjects.flatMap((tracked) => {
+    const { stored: old, next: object } = tracked;
     const found = object ? overwritesOf(live.objects.get(object.id) ?? {}, old, object, method) : [];
-    return found.map((overwrite) => ({ ...overwrite, lineage }));
+    return found.map((overwrite) => ({ ...overwrite, tracked }));
   });
-  const putBack = lineages.flatMap((lineage) => {
-    const { stored: old, next: object } = lineage;
+  const putBack = trackedObjects.flatMap((tracked) => {
+    const { stored: old, next: object } = tracked;
     const paths = old && object ? removedFieldsOf(live.objects.get(object.id) ?? {}, object, method) : [];
-    return paths.map((path) => ({ lineage, path }));
+    return paths.map((path) => ({ tracked, path }));
   });
   const crdEffects = crds.flatMap((crd) => effectsOnCrd(crd, live, subject));
-  const refused = lineages.filter(({ next: object }) => object && live.objects.get(object.id)?.refusal);
+  const refused = trackedObjects.filter(({ next: object }) => object && live.objects.get(object.id)?.refusal);
   dependOnLive(subject, live, [
     ...[...planned.filter(({ due, action }) => due || action === 'Remove'), ...crdEffects, ...overwrites].map(
-      ({ lineage }) => lineage,
+      ({ tracked }) => tracked,
     ),
     ...refused,
   ]);
   // Helm looks a hook's kind up only when it runs the hook.
   const createsCrds = [...next.objects, ...hooks].some(({ ref }) => sameKind(ref, CRD));
-  const hookLineages = pair([], [hooks, running(twin.hooks, subject)]);
+  const trackedHooks = pair([], [hooks, running(twin.hooks, subject)]);
   const inputs = await inputsOf(lookups, new Set(stored.objects.map(({ id }) => id)));
   let empty: Promise<Render | undefined> | undefined;
   const whatIf = (overrides: Overrides): Promise<Render | undefined> =>
@@ -120,7 +120,7 @@ export async function foresee(subject: Subject, reproduction: Reproduction): Pro
     subject,
     reproduction,
     renders: [next, twin],
-    lineages,
+    trackedObjects,
     crds,
     effects: [
       ...crdEffects,
@@ -128,9 +128,9 @@ export async function foresee(subject: Subject, reproduction: Reproduction): Pro
     ],
     hooks: hooks.map((hook) => ({
       hook,
-      ref: hookLineages.find(({ renders }) => renders[0] === hook)?.ref ?? hook.ref,
+      ref: trackedHooks.find(({ renders }) => renders[0] === hook)?.ref ?? hook.ref,
     })),
-    twins: twinsOf([...hookLineages, ...pair([], [next.objects, twin.objects])]),
+    secondRender: secondRenderOf([...trackedHooks, ...pair([], [next.objects, twin.objects])]),
     live,
     overwrites,
     terminating,
@@ -153,15 +153,15 @@ export function unservedIn(manifest: Manifest): Kind[] {
   );
 }
 
-function twinsOf(lineages: readonly Lineage[]): Map<string, ManifestObject> {
+function secondRenderOf(trackedObjects: readonly TrackedObject[]): Map<string, ManifestObject> {
   return new Map(
-    lineages.flatMap(({ renders: [one, other] }) => (one && other ? [[one.id, other] as const] : [])),
+    trackedObjects.flatMap(({ renders: [one, other] }) => (one && other ? [[one.id, other] as const] : [])),
   );
 }
 
 /** A change that is live already, an overwrite and a refusal all last only while the object stays as it is. */
-function dependOnLive({ log }: Subject, live: Live, lineages: readonly Lineage[]): void {
-  for (const { stored, next } of new Set(lineages)) {
+function dependOnLive({ log }: Subject, live: Live, trackedObjects: readonly TrackedObject[]): void {
+  for (const { stored, next } of new Set(trackedObjects)) {
     const object = next ?? stored;
     const now = live.objects.get(object?.id ?? '')?.now;
     if (object && now !== undefined) log.dependOnContent(object.ref, now);

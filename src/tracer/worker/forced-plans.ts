@@ -35,8 +35,8 @@ export class ForcedPlans {
     if (deviation) {
       // If a trace saw the change before Flux ran, its plan tells the harm best.
       const objects = new Set(deviation.objects.map(refId));
-      const foreseen = this.#harms.filter(({ object: ref }) => ref && objects.has(refId(ref)));
-      this.#deviation = { newest, found: { ...deviation, harms: [...deviation.harms, ...foreseen] } };
+      const planned = this.#harms.filter(({ object: ref }) => ref && objects.has(refId(ref)));
+      this.#deviation = { newest, found: { ...deviation, harms: [...deviation.harms, ...planned] } };
     }
     if (inputs !== undefined) {
       const forced = this.#forced(object).outline;

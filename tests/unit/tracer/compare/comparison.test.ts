@@ -133,8 +133,8 @@ describe('objects with random names', () => {
 
   test('are followed into the upgrade, as are those named after the revision, and no others', () => {
     const stored = jobs('migrate-9', 'install');
-    const lineages = follow(pair(stored, [stored]), jobs('upgrade', 'migrate-10'));
-    expect(lineages.map(({ stored, next }) => [stored?.id, next?.id])).toEqual([
+    const trackedObjects = follow(pair(stored, [stored]), jobs('upgrade', 'migrate-10'));
+    expect(trackedObjects.map(({ stored, next }) => [stored?.id, next?.id])).toEqual([
       ['migrate-9', 'migrate-10'],
       ['install', undefined],
       [undefined, 'upgrade'],

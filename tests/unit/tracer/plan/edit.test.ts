@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals';
 import { harmsOfEdit } from '../../../../src/tracer/plan/edit-harms.js';
 import { assessEdit } from '../../../../src/tracer/plan/edit.js';
 import { reproduce } from '../../../../src/tracer/upgrade/reproduce.js';
-import { foresee } from '../../../../src/tracer/upgrade/upgrade.js';
+import { planUpgrade } from '../../../../src/tracer/upgrade/upgrade.js';
 import type { Json } from '../../../support/api.js';
 import { configMap, secret, World, type Chart } from '../world.js';
 
@@ -20,7 +20,7 @@ const chartWith =
 
 async function upgradeOf(world: World) {
   const subject = world.subject();
-  return foresee(subject, await reproduce(subject));
+  return planUpgrade(subject, await reproduce(subject));
 }
 
 test.each<[string, Json, Json, Json[], string[]]>([

@@ -3,7 +3,7 @@ import type { Vocabulary } from '../load/vocabulary.js';
 import type { Lookup } from '../render/answers.js';
 
 /** What can make two renders of the same cluster differ. A timestamp only differs once time has passed. */
-export type Chance = 'none' | 'random' | 'clock';
+export type Variance = 'none' | 'random' | 'clock';
 
 /** Every function of Helm's whose result does not depend on its arguments alone. */
 const CLOCK = [
@@ -24,7 +24,7 @@ const RANDOM = [
   ...['keys', 'values'],
 ];
 
-export function chanceIn(vocabulary: Vocabulary, lookups: readonly Lookup[]): Chance {
+export function varianceOf(vocabulary: Vocabulary, lookups: readonly Lookup[]): Variance {
   const names = (word: string): boolean => vocabulary.names(word);
   // With `tpl`, what a lookup finds may be a template too.
   if (CLOCK.some(names) || (names('tpl') && lookups.some(({ objects }) => objects.length > 0)))
