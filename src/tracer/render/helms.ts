@@ -1,6 +1,7 @@
 /** Chooses among the Helms on PATH: for a stored revision the one that made it, and for an upgrade the one Flux has now. */
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
+import { parseJson } from '../../domain/json.js';
 import { isLasting, TraceFailure } from '../../domain/trace/failure.js';
 import type { HelmVersion } from '../../flux/helm-version.js';
 import type { Renderable } from '../../flux/stored-release.js';
@@ -67,20 +68,21 @@ export class Helms {
   }
 
   /**
-   * A stored release does not tell patch versions apart, and some of those treat nulls differently. So where the best
-   * candidate does not reproduce the manifest and another might, the one that comes closest is chosen.
+   * A stored release does not tell patch versions apart, and some of those treat nulls differently. So if the best
+   * candidate does not reproduce the manifest, others are tried. One wins only if it gets more fields right and no
+   * further field wrong: counting differences would let random values decide.
    */
   async #choose(stored: HelmVersion, variation: Variation): Promise<Choice> {
     const nullsMatter = hasNull([this.release.values, this.release.defaults]);
     const objects = await this.ports.storedObjects();
-    const attempts: (Attempt & Choice & { readonly distance: number })[] = [];
+    const attempts: (Attempt & Choice & { readonly wrong: ReadonlySet<string> })[] = [];
     const failures: TraceFailure[] = [];
     for (const program of this.#candidates(stored)) {
       try {
         const attempt = await this.ports.render(program, variation);
-        const distance = distanceBetween(objects, attempt.render.objects);
-        if (distance === 0) return { program, render: attempt.render };
-        attempts.push({ ...attempt, program, distance });
+        const wrong = differingFields(objects, attempt.render.objects);
+        if (wrong.size === 0) return { program, render: attempt.render };
+        attempts.push({ ...attempt, program, wrong });
         if (attempt.version === stored && !nullsMatter) break;
       } catch (error) {
         if (!isLasting(error) || (attempts.length === 0 && !nullsMatter)) throw error;
@@ -88,17 +90,18 @@ export class Helms {
       }
     }
     const standsIn = ({ version }: Attempt): boolean =>
-      version === stored ||
-      (nullsMatter ? stored === '4.1' && version === '3' : stored !== '3' && version !== '3');
-    const [closest] = attempts.toSorted((a, b) => a.distance - b.distance);
+      nullsMatter ? stored === '4.1' && version === '3' : stored !== '3' && version !== '3';
+    const exact = attempts.find(({ version }) => version === stored);
+    const suitable = exact ?? attempts.find(standsIn);
+    const first = suitable ?? attempts[0];
     // That the chart renders on another version does not excuse its failure on Flux's.
-    if (!closest || (failures.length > 0 && !attempts.some(({ version }) => version === stored)))
-      throw failures[0] ?? helmIsMissing(stored);
-    const missingHelm = attempts.some(standsIn) ? undefined : stored;
-    return {
-      ...closest,
-      render: { ...closest.render, missingHelm, byOtherHelm: closest.version !== stored },
-    };
+    if (!first || (failures.length > 0 && !exact)) throw failures[0] ?? helmIsMissing(stored);
+    const { program, render, version } = attempts.reduce(
+      (best, other) => (isStrictSubset(other.wrong, best.wrong) ? other : best),
+      first,
+    );
+    const missingHelm = suitable ? undefined : stored;
+    return { program, render: { ...render, missingHelm, byOtherHelm: version !== stored } };
   }
 
   #candidates(version: HelmVersion): HelmProgram[] {
@@ -123,13 +126,29 @@ function hasNull(value: unknown): boolean {
   return value === null || (typeof value === 'object' && Object.values(value).some(hasNull));
 }
 
-/** How many fields, or lines of a text, only one of the manifests has. */
-function distanceBetween(one: Manifest, other: Manifest): number {
-  const pieces = (manifest: Manifest, but: Manifest): Set<string> => {
-    const same = new Set(but.map(({ json }) => json));
-    const changed = manifest.filter(({ json }) => !same.has(json));
-    return new Set(changed.flatMap(({ id, json }) => json.split(/[,{}]|\\n/).map((piece) => id + piece)));
-  };
-  const [a, b] = [pieces(one, other), pieces(other, one)];
-  return [...a].filter((piece) => !b.has(piece)).length + [...b].filter((piece) => !a.has(piece)).length;
+/** An object that only the render has counts by its kind, as its name may be random. */
+function differingFields(stored: Manifest, rendered: Manifest): Set<string> {
+  const [before, after] = [stored, rendered].map((all) => new Map(all.map(({ id, json }) => [id, json])));
+  return new Set([
+    ...rendered.filter(({ id }) => !before?.has(id)).map(({ ref }) => ref.kind),
+    ...stored.flatMap(({ id, json }) => {
+      const other = after?.get(id) ?? 'null';
+      return json === other ? [] : pathsThatDiffer(parseJson(json), parseJson(other), id);
+    }),
+  ]);
+}
+
+function pathsThatDiffer(a: unknown, b: unknown, path: string): string[] {
+  if (typeof a !== 'object' || typeof b !== 'object' || !a || !b) return a === b ? [] : [path];
+  const [left, right] = [
+    new Map<string, unknown>(Object.entries(a)),
+    new Map<string, unknown>(Object.entries(b)),
+  ];
+  return [...new Set([...left.keys(), ...right.keys()])].flatMap((key) =>
+    pathsThatDiffer(left.get(key), right.get(key), `${path}/${key}`),
+  );
+}
+
+function isStrictSubset(part: ReadonlySet<string>, whole: ReadonlySet<string>): boolean {
+  return part.size < whole.size && [...part].every((item) => whole.has(item));
 }

@@ -15,13 +15,15 @@ interface Case {
   keptNull?: boolean;
   input?: string;
   failsOn?: string[];
+  /** A random value, as it was `stored` and as each program renders it. */
+  random?: Record<string, Json>;
 }
 
-/** A chart that prints its values and an input into one text. */
+/** A chart that prints its values, an input and a random value. */
 function helmsFor({ installed = ALL, input = 'old', failsOn = [], ...given }: Case) {
   const { stored, running, nulls = false, keptNull = stored !== '4.2' } = given;
-  const objects = (keepsNull: boolean, value: string): Json => [
-    { id: 'config', json: JSON.stringify({ text: `${nulls && keepsNull ? 'a: null\n' : ''}b: ${value}\n` }) },
+  const objects = (keepsNull: boolean, value: string, random = given.random?.stored): Json => [
+    { id: 'config', json: JSON.stringify({ values: nulls && keepsNull ? 'a: null' : '', value, random }) },
   ];
   const ran: string[] = [];
   const helms = new Helms(
@@ -34,7 +36,10 @@ function helmsFor({ installed = ALL, input = 'old', failsOn = [], ...given }: Ca
         ran.push(program);
         if (failsOn.includes(program)) throw new TraceFailure('RenderFailed', `${program} fails`, 'lasting');
         const version: Json = installed[program];
-        return { version, render: { objects: objects(version !== '4.2', input), hooks: [] } };
+        return {
+          version,
+          render: { objects: objects(version !== '4.2', input, given.random?.[program]), hooks: [] },
+        };
       },
     },
   );
@@ -49,7 +54,7 @@ test.each<[string, Case, string[], string]>([
   ['a stale release with nulls', { stored: '4.2', nulls: true, input: 'new' }, ['helm', 'helm4.1'], 'helm'],
   ['misleading evidence', { stored: '4.2', nulls: true, keptNull: true }, ['helm', 'helm4.1'], 'helm4.1'],
   [
-    'misleading evidence and a changed input in the same field',
+    'misleading evidence and a changed input',
     { stored: '4.2', nulls: true, keptNull: true, input: 'new' },
     ['helm', 'helm4.1'],
     'helm4.1',
@@ -59,6 +64,22 @@ test.each<[string, Case, string[], string]>([
     { stored: '4.2', nulls: true, keptNull: true, failsOn: ['helm'] },
     ['helm', 'helm4.1'],
     'helm4.1',
+  ],
+  [
+    'a certificate that is by chance more like the stored one on the wrong Helm',
+    {
+      stored: '4.2',
+      nulls: true,
+      random: { stored: 'a\nb\nc\nd', helm: 'w\nx\ny\nz', 'helm4.1': 'a\nb\nc\nz' },
+    },
+    ['helm', 'helm4.1'],
+    'helm',
+  ],
+  [
+    'random fields that the wrong Helm gets right by chance',
+    { stored: '4.2', nulls: true, random: { stored: [1, 2, 3], helm: [4, 5, 6], 'helm4.1': [1, 2, 3] } },
+    ['helm', 'helm4.1'],
+    'helm',
   ],
   ['Helm 3 installed as helm', { stored: '3', installed: { helm: '3' }, input: 'new' }, ['helm'], 'helm'],
   [
