@@ -29,4 +29,10 @@ export const REGRESSIONS: Record<string, Scenario> = {
     inputs: { [site.input]: { host: 'one' }, 'Secret/auth': { user: 'admin' } },
     steps: [{ do: 'delete', input: 'Secret/auth' }, newHost],
   },
+  "a CRD is not replaced whole while it has another writer's annotation": {
+    idioms: [copiesSite, { is: 'crds', upgrade: 'CreateReplace' }],
+    settings: { clientSide: true },
+    inputs: {},
+    steps: [{ do: 'write', object: 'CRD', value: 'theirs', extra: true }, newHost],
+  },
 };
