@@ -29,13 +29,14 @@ const PROGRAM = PLUGIN_OF === undefined ? 'rendergate' : `${PLUGIN_OF} rendergat
 const COMMANDS: readonly Command[] = [
   {
     name: 'run',
-    summary: 'Watch the cluster, and force the upgrades that bring missing objects back',
+    summary: 'Watch the cluster, and force the upgrades that bring stale releases back in sync',
     flags: RUN_FLAGS,
     start: (args) => run(args, process.env, stopSignal()),
   },
   {
     name: 'check',
-    summary: 'Say what is missing and why, without writing anything; exit 0 satisfied, 1 not, 2 unknown',
+    summary:
+      'Say what is missing or stale and why, without writing anything; exit 0 in sync, 1 not, 2 unknown',
     flags: CHECK_FLAGS,
     start: (args) => check(args, process.env),
   },
@@ -100,7 +101,7 @@ async function main(argv: readonly string[]): Promise<number> {
 
 function generalHelp(): string {
   return [
-    'rendergate brings back the objects that a Helm chart skipped because a lookup was empty.',
+    'rendergate keeps Flux HelmReleases in sync with what their charts look up.',
     `Usage: ${PROGRAM} COMMAND [flags]`,
     ...COMMANDS.map(commandHelp),
   ].join('\n\n');

@@ -103,7 +103,14 @@ function writesOf(before: Pick<Render, 'objects'>, after: Render, subject: Subje
       const [was, { ref }] = [old.get(object.id), object];
       if (was === undefined) return [{ action: 'Add', ref, path: [] }];
       const paths = was.json === object.json ? [] : changedPaths(bodyOf(was), [bodyOf(object)]);
-      return paths.map((path) => ({ action: 'Change', ref, path }));
+      // Where a chart ranges over an unsorted map, a position in a list means nothing.
+      const cut = (path: Path): Path => {
+        const index = subject.vocabulary.iteratesMaps
+          ? path.findIndex((step) => typeof step === 'number')
+          : -1;
+        return index === -1 ? path : path.slice(0, index);
+      };
+      return paths.map((path) => ({ action: 'Change', ref, path: cut(path) }));
     }),
     ...before.objects.flatMap(({ id, ref, kept }): Write[] =>
       ids.has(id) || kept ? [] : [{ action: 'Remove', ref, path: [] }],
