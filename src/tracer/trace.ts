@@ -20,6 +20,7 @@ import { ReadLog } from './load/read-log.js';
 import { portsOf } from './load/remote-cluster.js';
 import type { Vocabulary } from './load/vocabulary.js';
 import { inputsFor, type Assessment } from './plan/assessment.js';
+import { refuseMove } from './plan/edit-job.js';
 import { assess, jobOf, type Job } from './plan/job.js';
 import { withNamesMasked } from './plan/mask-names.js';
 import { shownLookups, withObjectsMasked } from './plan/mask-reads.js';
@@ -92,6 +93,8 @@ async function steps(
 ): Promise<Result> {
   const { inCluster, caches, observer, turn } = options;
   const [release, settings] = [parseRelease(object), parseHelmSettings(object)];
+  const refusal = request.edit && request.release && refuseMove(parseRelease(request.release), release);
+  if (refusal) return refusal;
   const hub = withOverrides(options.ports, request.overrides);
   const cluster = await portsOf(release.remote, hub, log.dependOnHub, turn);
   const sources = { hub, inCluster, cache: caches?.charts, space, dependOn: log.dependOnHub };

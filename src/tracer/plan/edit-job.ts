@@ -1,7 +1,7 @@
 /** What Flux would render if a proposal were applied. */
 import { basename } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { parseRelease } from '../../domain/helm-release.js';
+import type { Release } from '../../domain/helm-release.js';
 import { parseHelmSettings, type HelmSettings } from '../../domain/helm-settings.js';
 import { field, isRecord, parseJson, stringAt } from '../../domain/json.js';
 import { composeValues, helmReleaseOf, readReferences } from '../../flux/attempted-release.js';
@@ -48,16 +48,19 @@ export interface EditedUpgrade {
 
 type Start = Exclude<ReleaseState, { type: 'busy' | 'changed-by-hand' }>;
 
+/** Neither cluster alone can tell what an edit does that moves the release to another. */
+export function refuseMove(live: Release, edited: Release): Assessment | undefined {
+  const isMoved =
+    live.hasKubeConfig !== edited.hasKubeConfig || !isDeepStrictEqual(live.remote, edited.remote);
+  return isMoved ? waiting('RemoteCluster', 'an edit of spec.kubeConfig is not previewed') : undefined;
+}
+
 export async function editJobOf(
   proposal: Proposal,
   state: Start,
   context: Context,
 ): Promise<(Setup & { readonly goal: Edit }) | Assessment> {
   const { request, options, release, settings, sources, space } = context;
-  const live = request.release ? parseRelease(request.release) : release;
-  if (live.hasKubeConfig !== release.hasKubeConfig || !isDeepStrictEqual(live.remote, release.remote))
-    return waiting('RemoteCluster', 'an edit of spec.kubeConfig is not previewed');
-
   const failed = state.type === 'failed' && !state.isRolledBack ? state.failed : undefined;
   const base = failed ? { ...(state.deployed ?? failed), revision: failed.revision } : state.deployed;
   const applied: ReadApplied = async (ref) => {
