@@ -73,7 +73,7 @@ export class Helms {
    * further field wrong: counting differences would let random values decide.
    */
   async #choose(stored: HelmVersion, variation: Variation): Promise<Choice> {
-    const nullsMatter = hasNull([this.release.values, this.release.defaults]);
+    const nullsMatter = hasNull([this.release.values, this.release.defaults ?? {}]);
     const objects = await this.ports.storedObjects();
     const attempts: (Attempt & Choice & { readonly wrong: ReadonlySet<string> })[] = [];
     const failures: TraceFailure[] = [];

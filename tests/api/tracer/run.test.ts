@@ -234,9 +234,11 @@ describe('a traced release', () => {
     async (traced) => {
       const app = await traced(`${INPUT}{{ if $input.bad }}{{ fail $input.bad }}{{ end }}${OUTPUT}`);
       await app.inSync();
+      const failed = async () => (await controller.metric('rendergate_renders_total', { result: 'failed' }))!;
+      const before = await failed();
       await app.setInput({ bad: 'hunter2', value: 'one' });
       expect(await app.reaches('RenderFailed')).toMatchObject({ state: 'unknown' });
-      expect(await controller.metric('rendergate_renders_total', { result: 'failed' })).toBe(1);
+      expect(await failed()).toBe(before + 1);
       expect(controller.stderr).not.toContain('hunter2');
       await app.setInput({ value: 'one' });
       await app.repairs(1);
