@@ -2,7 +2,6 @@
 import { parseHelmSettings } from '../domain/helm-settings.js';
 import { refTo, type KubeObject } from '../domain/objects.js';
 import { HELM_RELEASE, refId, type Ref } from '../domain/refs.js';
-import type { Query } from '../domain/trace/query.js';
 import type { TraceReport } from '../report/model.js';
 import { lookupOf } from '../tracer/inputs/inputs.js';
 import type { Request, TraceOptions } from '../tracer/request.js';

@@ -62,6 +62,8 @@ export class Worker implements Findings {
   readonly #oldContent = oldContent();
   readonly #cycles = new Cycles();
   #stopped = false;
+  /** Since the last `catchUp`. The trace may have ended before the next one. */
+  #wasAsked = false;
 
   constructor(options: WorkerOptions) {
     this.#options = options;
@@ -84,6 +86,7 @@ export class Worker implements Findings {
 
   ask(asked: Release, urgency: Urgency): void {
     if (this.#stopped) return;
+    this.#wasAsked ||= urgency !== 'eventually';
     const { ref: target, uid, remote } = asked;
     // A release that was deleted and created again has no past.
     if (this.#releases.get(refId(target))?.uid !== uid) void this.forget(target);
@@ -123,13 +126,15 @@ export class Worker implements Findings {
     await Promise.all([...clusters].map(recheck));
   }
 
-  /** For a command that does not stay: waits for the traces that are wanted soon, and says if there were any. */
+  /** For a command that does not stay: waits for the traces that are wanted soon, and says if any were asked for. */
   async catchUp(): Promise<boolean> {
     const due = [...this.#releases.values()].filter(
       ({ wanted = 'eventually', work }) => wanted !== 'eventually' || work !== undefined,
     );
     await Promise.all(due.map((release) => release.work ?? this.#start(release)));
-    return due.length > 0;
+    const wasAsked = this.#wasAsked;
+    this.#wasAsked = false;
+    return wasAsked || due.length > 0;
   }
 
   /** Drops all that is known of a release, and ends its trace. */
