@@ -24,15 +24,21 @@ export async function list(): Promise<Row[]> {
   await api.ensureNamespace('members');
   await createMany(MEMBERS, (index) => api.apply(member(index, { address: `host-${index}`, port: '80' })));
   const release = await flux.install({ id: 'list/app', chart: inlineChart(PEERS) });
-  const gate = await api.apply(clusterGate('list', { target: { namespace: 'list', name: 'app' }, trace: {} }));
+  const gate = await api.apply(
+    clusterGate('list', { target: { namespace: 'list', name: 'app' }, trace: {} }),
+  );
   const controller = await site.controller({ targets: 1, args: [UNTHROTTLED, '--trace'] });
-  const reaches = (reason: string) => eventually(async () => (await api.get(gate)).status.targets?.[0]?.reason === reason);
+  const reaches = (reason: string) =>
+    eventually(async () => (await api.get(gate)).status.targets?.[0]?.reason === reason);
 
   // Each scrape gives the longest delay since the one before.
   const longestBlock = async () => (await controller.metric('nodejs_eventloop_lag_max_seconds'))! * 1000;
   const blocks = [];
   const changes = [
-    [() => api.apply(member(1, { address: 'moved', port: '80' })), () => eventually(() => flux.forces(release).length === 1)],
+    [
+      () => api.apply(member(1, { address: 'moved', port: '80' })),
+      () => eventually(() => flux.forces(release).length === 1),
+    ],
     [() => api.delete(member(2, {})), () => reaches('InputSettling')],
     [() => api.apply(member(3, { port: '80' })), () => reaches('ChangeNotAllowed')],
   ] as const;

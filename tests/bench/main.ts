@@ -16,7 +16,21 @@ import { trace } from './trace.js';
 import { fleet } from './traced-fleet.js';
 
 const SECTIONS = new Map(
-  Object.entries({ reaction, idle, memory, soak, scale, selectors, buckets, trace, fleet, list, command, spokes, survey }),
+  Object.entries({
+    reaction,
+    idle,
+    memory,
+    soak,
+    scale,
+    selectors,
+    buckets,
+    trace,
+    fleet,
+    list,
+    command,
+    spokes,
+    survey,
+  }),
 );
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : [...SECTIONS.keys()];

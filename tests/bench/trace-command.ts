@@ -13,7 +13,9 @@ const RUNS = 5;
 export async function command(): Promise<Row[]> {
   const folder = process.env.RENDERGATE_BENCH_CHARTS;
   const charts = folder
-    ? readdirSync(folder).map((name) => join(folder, name)).filter((path) => existsSync(join(path, 'Chart.yaml')))
+    ? readdirSync(folder)
+        .map((name) => join(folder, name))
+        .filter((path) => existsSync(join(path, 'Chart.yaml')))
     : [join(ROOT, 'charts/rendergate')];
   const site = await Site.start();
   const flux = site.keep(await Flux.start(site.cluster));
@@ -24,14 +26,19 @@ export async function command(): Promise<Row[]> {
     await flux.install({ id: `${name}/app`, chart, values, spec: { install: { disableHooks: true } } });
     const [traces, templates] = [[], []] as number[][];
     for (let run = 0; run < RUNS; run++) {
-      templates!.push(await timed(output('helm', ['template', 'app', chart, ...(values ? ['-f', file] : [])])));
+      templates!.push(
+        await timed(output('helm', ['template', 'app', chart, ...(values ? ['-f', file] : [])])),
+      );
       const traced = rendergate(['trace', `${name}/app`, `--kubeconfig=${site.cluster.kubeconfig}`]);
       traces!.push(await timed(traced));
       if ((await traced).code !== 0) throw new Error(`${name} is not in sync:\n${(await traced).stdout}`);
     }
     const [trace, template] = [median(traces!), median(templates!)];
     ratios.push(trace / template);
-    rows.push({ measure: `${name}: \`trace\`; \`helm template\``, figure: `${duration(trace)}; ${duration(template)}` });
+    rows.push({
+      measure: `${name}: \`trace\`; \`helm template\``,
+      figure: `${duration(trace)}; ${duration(template)}`,
+    });
   }
   const ratio = median(ratios);
   const figure = `${number(ratio, 1)} times`;

@@ -67,7 +67,13 @@ export async function runContained(space: Workspace, command: Command): Promise<
     kill();
   };
   const deadline = setTimeout(
-    () => fail(new TraceFailure('LimitExceeded', `${program} did not finish within ${seconds} s; --render-timeout sets this limit`)),
+    () =>
+      fail(
+        new TraceFailure(
+          'LimitExceeded',
+          `${program} did not finish within ${seconds} s; --render-timeout sets this limit`,
+        ),
+      ),
     seconds * 1000,
   );
   for (const signal of signals) signal.addEventListener('abort', kill);

@@ -153,8 +153,16 @@ test.each([
     '{"a":["\\u0000","\\u001b","\\b"]}',
     '1769248f44da726555ff837f71440deb04978a2b468d2ff7ce65879f70b189df',
   ],
-['a next-line character, which Flux folds into a space', '{"a":"a\\u0085b"}', 'b7de63e87247ed2359badbf1aa8a002592cdb9bd5875edb4d06e6865a4e4a60a'],
-['a delete character, for which Flux drops all inline values', '{"a":"\\u007f","b":1}', 'e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855'],
+  [
+    'a next-line character, which Flux folds into a space',
+    '{"a":"a\\u0085b"}',
+    'b7de63e87247ed2359badbf1aa8a002592cdb9bd5875edb4d06e6865a4e4a60a',
+  ],
+  [
+    'a delete character, for which Flux drops all inline values',
+    '{"a":"\\u007f","b":1}',
+    'e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855',
+  ],
 ])('the digest of %s is that of helm-controller', (_, json, digest) => {
   expect(hasDigest(compose(JSON.parse(json)), `sha256:${digest}`)).toBe(true);
 });

@@ -13,9 +13,8 @@ import { beforeEach, expect, test } from '@jest/globals';
 import { create } from 'tar';
 import { output, ROOT, run, tempDir } from '../../support/processes.js';
 
-const BASICS = 'awk bash cat chmod cp dirname find gzip install ln mkdir mktemp rm sha256sum shasum tar tr'.split(
-  ' ',
-);
+const BASICS =
+  'awk bash cat chmod cp dirname find gzip install ln mkdir mktemp rm sha256sum shasum tar tr'.split(' ');
 
 let dir: string;
 const script = (path: string, body: string) =>
@@ -55,12 +54,18 @@ test.each(['v3.19.0', 'v4.1.1'])('downloads Helm 4.2 when PATH has %s', async (v
 test.each(['helm3', 'helm4.1'])('installs %s under that name, beside helm', async (name) => {
   script('bin/helm', 'echo v4.2.0');
   const version = name.slice('helm'.length);
-  expect(await install(name)).toMatchObject({ code: 0, stderr: expect.stringContaining(`helm-v${version}.`) });
+  expect(await install(name)).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining(`helm-v${version}.`),
+  });
   expect(readdirSync(join(dir, '.tools/bin'))).toEqual([name]);
 });
 
 test('takes an installed Chrome for chromium, and says so when there is no browser to be had', async () => {
-  expect(await install('chromium')).toMatchObject({ code: 1, stderr: expect.stringContaining('Install Chromium') });
+  expect(await install('chromium')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('Install Chromium'),
+  });
   script('bin/google-chrome', 'echo "Chrome $1"');
   expect((await install('chromium')).code).toBe(0);
   expect(await output(join(dir, '.tools/bin/chromium'), ['--version'])).toBe('Chrome --version\n');
