@@ -1,6 +1,6 @@
 import { stringAt } from '../json.js';
 import type { KubeObject } from '../objects.js';
-import { refId, sameKind, type Kind, type Ref } from '../refs.js';
+import { sameKind, type Kind, type Ref } from '../refs.js';
 import { kubectl } from '../text.js';
 import { formatTime, parseTime } from '../time.js';
 import { hold, type Refusal } from './refusal.js';
@@ -38,11 +38,6 @@ export function pauseOn(
   const namespaceScope = on.name === controllerNamespace ? 'everything' : 'namespace';
   const scope = sameKind(on, NAMESPACE) ? namespaceScope : 'target';
   return { on, scope, until, understood: until !== undefined || value.toLowerCase() === 'true' };
-}
-
-export function appliesTo({ on, scope }: Pause, target: Ref): boolean {
-  if (scope === 'target') return refId(on) === refId(target);
-  return scope === 'everything' || on.name === target.namespace;
 }
 
 /** It does not repeat the annotation's value, which is anyone's text. */

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { Subject, VirtualTimeScheduler } from 'rxjs';
 import { currentPauses } from '../../../../src/app/engine/pauses.js';
-import { appliesTo, describePause, NAMESPACE, pauseOn } from '../../../../src/domain/force/pause.js';
+import { describePause, NAMESPACE, pauseOn } from '../../../../src/domain/force/pause.js';
 import { HELM_RELEASE } from '../../../../src/domain/refs.js';
 
 const DAY = 86_400_000;
@@ -72,11 +72,9 @@ test.each([
 });
 
 test.each([
-  [WEB, true],
-  [{ ...WEB, name: 'db' }, false],
-  [{ ...NAMESPACE, name: 'apps' }, true],
-  [{ ...NAMESPACE, name: 'other' }, false],
-  [{ ...NAMESPACE, name: 'rendergate' }, true],
-])('a pause on %j applies to apps/web: %s', (on, expected) => {
-  expect(appliesTo(pauseOn(on, annotated(on.name, 'true'), 0, 'rendergate'), WEB)).toBe(expected);
+  [WEB, 'target'],
+  [{ ...NAMESPACE, name: 'apps' }, 'namespace'],
+  [{ ...NAMESPACE, name: 'rendergate' }, 'everything'],
+])('a pause on %j has the scope %s', (on, scope) => {
+  expect(pauseOn(on, annotated(on.name, 'true'), 0, 'rendergate').scope).toBe(scope);
 });
