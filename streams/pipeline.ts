@@ -5,8 +5,10 @@ import {
   exhaustMap,
   from,
   ignoreElements,
+  map,
   merge,
   mergeMap,
+  mergeWith,
   timer,
 } from 'rxjs';
 import type { Observable, SchedulerLike } from 'rxjs';
@@ -20,6 +22,8 @@ export interface PipelineOptions<Scope, Item, Update, State, Job, Output extends
   readonly tick$: Observable<unknown>;
   /** Keys to evaluate for a reason that no watch shows. */
   readonly wake$: Observable<string>;
+  /** The same, but at once: these are results of work that has been debounced already. */
+  readonly ready$: Observable<string>;
   readonly debounceMs: number;
   readonly tasks: TaskTree<Interest<Scope, Item>, Keyed<Update>>;
   readonly sink: ForceSink<Update, State, Job, Output>;
@@ -37,7 +41,7 @@ export interface PipelineOptions<Scope, Item, Update, State, Job, Output extends
 export function pipeline<Scope, Item, Update, State, Job, Output extends Step<State, Job>>(
   options: PipelineOptions<Scope, Item, Update, State, Job, Output>,
 ): Observable<Output> {
-  const { watches, tick$, wake$, debounceMs, tasks, sink, onError, scheduler } = options;
+  const { watches, tick$, wake$, ready$, debounceMs, tasks, sink, onError, scheduler } = options;
   const laneOf = (key: string): string => tasks.get(key)?.lane ?? '';
   const urgent = (key: string): boolean => sink.isUrgent(tasks.get(key)?.subject);
   const everything$ = tick$.pipe(exhaustMap(() => paced(tasks.keys(), scheduler)));
@@ -52,6 +56,7 @@ export function pipeline<Scope, Item, Update, State, Job, Output extends Step<St
 
   return merge(watches.changed$, everything$, wake$, tasks.added$).pipe(
     debouncePerKey({ ms: debounceMs, urgent, laneOf, scheduler }),
+    mergeWith(ready$.pipe(map((key) => ({ key, at: scheduler.now() })))),
     mergeMap(evaluate),
     sink.drain,
   );

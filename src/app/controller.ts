@@ -15,7 +15,7 @@ export interface ControllerOptions
   extends
     Omit<
       EngineOptions,
-      'apiChanges' | 'observer' | 'freeze' | 'onWatchRestart' | 'onBug' | 'wake$' | 'renewPlan'
+      'apiChanges' | 'observer' | 'freeze' | 'onWatchRestart' | 'onBug' | 'wake$' | 'planned$' | 'renewPlan'
     >,
     Omit<ReporterOptions, 'policy'> {
   readonly tracing: RecordedTracing | undefined;
@@ -43,6 +43,7 @@ export function createController(options: ControllerOptions): Controller {
     freeze: new Freeze(cluster.namespace, (message) => log('warn', message, { reason: 'Forbidden' })),
     onBug,
     wake$: tracing?.published$ ?? NEVER,
+    planned$: tracing?.planned$ ?? NEVER,
     renewPlan: async (ref) => tracing?.worker.renew(ref),
     onWatchRestart: (reason) => metrics.watchRestarted(reason),
   });

@@ -4,6 +4,7 @@ import {
   merge,
   mergeMap,
   NEVER,
+  partition,
   retry,
   Subject,
   switchMap,
@@ -32,7 +33,9 @@ import { VERSION } from './version.js';
 
 export interface Tracing {
   readonly check: TraceCheck;
-  /** Releases that have a new finding. The served APIs are followed while this is subscribed to. */
+  /** Releases that have a new plan. */
+  readonly planned$: Observable<Ref>;
+  /** Releases that have any other new finding. The served APIs are followed while this is subscribed to. */
   readonly published$: Observable<Ref>;
   readonly apiChanges: ApiChanges;
   readonly worker: Pick<Worker, 'latest' | 'memoryOf' | 'forget' | 'renew' | 'catchUp' | 'stop'>;
@@ -69,9 +72,14 @@ export async function createTracing(
     followApis(),
     cluster.remotes?.opened$.pipe(mergeMap((remote) => followApis(remote))) ?? NEVER,
   );
+  const [planned$, others$] = partition(
+    published$,
+    (target) => worker.latest(target)?.conclusion.state === 'stale',
+  );
   return {
     check: (target, policy, reader) => checkFinding(worker, target, policy, reader),
-    published$: merge(published$, apis$),
+    planned$,
+    published$: merge(others$, apis$),
     apiChanges,
     worker,
   };

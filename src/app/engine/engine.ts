@@ -28,6 +28,8 @@ export interface EngineOptions {
   readonly debounceMs: number;
   /** Targets whose gates read something outside the cluster, which has changed. */
   readonly wake$: Observable<Ref>;
+  /** Targets for which a trace has just made a plan. */
+  readonly planned$: Observable<Ref>;
   readonly renewPlan: (ref: Ref) => Promise<void>;
   readonly observer: GateObserver;
   readonly isLeading: () => boolean;
@@ -59,14 +61,15 @@ export function createEngine(options: EngineOptions): Engine {
   const ports = jobPorts(cluster, context, options);
   const isEvaluated = (): boolean => tasks.isEvaluated(ROOT_KEY);
   const sink = createSink({ policy, slots, ports, isEvaluated, onBug, scheduler });
-  const wake$ = options.wake$.pipe(
-    mergeMap((ref) => sink.stateOf(refId(ref))?.claims.map(({ gate }) => targetKey(gate.name, ref)) ?? []),
+  const taskKeys = mergeMap(
+    (ref: Ref) => sink.stateOf(refId(ref))?.claims.map(({ gate }) => targetKey(gate.name, ref)) ?? [],
   );
 
   const steps$ = pipeline({
     watches: watches.shared,
     tick$,
-    wake$: merge(wake$, watches.secretBudget.room$),
+    wake$: merge(options.wake$.pipe(taskKeys), watches.secretBudget.room$),
+    ready$: options.planned$.pipe(taskKeys),
     debounceMs,
     tasks,
     sink,

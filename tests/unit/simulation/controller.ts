@@ -32,7 +32,7 @@ export function controller(
   apps: App[],
   gates: Json[],
   witness: Witness,
-  { slots = SLOTS, wake$ = NEVER } = {},
+  { slots = SLOTS, wake$ = NEVER, ready$ = NEVER } = {},
 ) {
   const { scheduler, random } = world;
   const appOf = (ref) => apps.find((app) => app.ref.namespace === ref.namespace)!;
@@ -103,6 +103,7 @@ export function controller(
     watches: shared,
     tick$: interval(60_000, scheduler),
     wake$,
+    ready$,
     debounceMs: 50,
     tasks,
     sink: createSink({ policy: POLICY, slots, ports, isEvaluated, onBug: witness.bug, scheduler }),

@@ -31,12 +31,16 @@ class Fleet {
 
   lead(): void {
     this.stop();
-    const { gate, wake$, stop } = tracedGate(this.world, this.apps, this.settings);
+    const { gate, wake$, ready$, stop } = tracedGate(this.world, this.apps, this.settings);
     const witness = {
       bug: (error) => this.bugs.push(error),
       patching: (app, annotations) => annotations[FORCE_AT] && this.forces.push({ app, at: this.world.now }),
     };
-    const running = controller(this.world, this.apps, [gate], witness, { slots: SLOTS, wake$ }).subscribe();
+    const running = controller(this.world, this.apps, [gate], witness, {
+      slots: SLOTS,
+      wake$,
+      ready$,
+    }).subscribe();
     this.stopLeader = () => (running.unsubscribe(), stop());
   }
 

@@ -72,7 +72,7 @@ export class TracedApp extends App {
 
 /** A traced gate and its tracer, which ends one pass at a time and forgets everything with its process. */
 export function tracedGate(world: World, apps: TracedApp[], settings: Json = {}) {
-  const wake$ = new Subject<string>();
+  const [wake$, ready$] = [new Subject<string>(), new Subject<string>()];
   const findings = new Map<string, Json>();
   const queue: TracedApp[] = [];
   let stopped = false;
@@ -85,7 +85,8 @@ export function tracedGate(world: World, apps: TracedApp[], settings: Json = {})
     const sawSync = findings.get(app.ref.namespace)?.sawSync || (newest.value ?? 'first') === shared.value;
     findings.set(app.ref.namespace, { shared, newest, sawSync });
     if (queue.length > 0) world.after(world.upTo(400), pass);
-    wake$.next(targetKey('traced', app.ref));
+    const hasPlan = verdictOf({ shared, newest, sawSync }).state === 'unsatisfied';
+    (hasPlan ? ready$ : wake$).next(targetKey('traced', app.ref));
   }
 
   function verdictOf({ shared, newest, sawSync }: Json) {
@@ -132,5 +133,5 @@ export function tracedGate(world: World, apps: TracedApp[], settings: Json = {})
       return holds ? verdictOf(finding) : unknown('Tracing', 'the chart is being rendered');
     },
   };
-  return { gate, wake$, stop: () => (stopped = true) };
+  return { gate, wake$, ready$, stop: () => (stopped = true) };
 }

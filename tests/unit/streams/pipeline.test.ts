@@ -29,13 +29,13 @@ const reads = (watch) => ({ interests: [{ watch, scope: watch, topic: 'x' }] });
 function running(
   scheduler,
   root,
-  { open = () => NEVER, tick$ = NEVER, wake$ = NEVER, onError = () => undefined },
+  { open = () => NEVER, tick$ = NEVER, wake$ = NEVER, ready$ = NEVER, onError = () => undefined },
 ) {
   const watches = new SharedWatches(open, (item) => item);
   const tasks = new TaskTree(root, (...args) => watches.follow(...args));
   const step = (_, update) => ({ state: undefined, next: {}, update });
   const sink = new ForceSink({ slots: 1, step, run: () => EMPTY, onError, scheduler });
-  return pipeline({ watches, tick$, wake$, debounceMs: 2, tasks, sink, onError, scheduler }).pipe(
+  return pipeline({ watches, tick$, wake$, ready$, debounceMs: 2, tasks, sink, onError, scheduler }).pipe(
     map(({ update }) => update),
   );
 }
@@ -50,6 +50,18 @@ test(
       { open: () => watch$, tick$: cold('20ms t') },
     );
     expectObservable(results$).toBe('--a---a-----a 9ms a');
+  }),
+);
+
+test(
+  'a key whose result is ready is evaluated at once, and one that is woken after the debounce',
+  marbles(({ cold, expectObservable, scheduler }) => {
+    const results$ = running(
+      scheduler,
+      task('a', () => reads('w')),
+      { ready$: cold('-----a'), wake$: cold('10ms a') },
+    );
+    expectObservable(results$).toBe('--a--a------a');
   }),
 );
 
