@@ -1,4 +1,4 @@
-import { stringAt } from '../json.js';
+import { isRecord, stringAt } from '../json.js';
 import { basisOf } from './basis.js';
 import type { Dependency, Finding, Freshness } from './finding.js';
 import type { Query } from './query.js';
@@ -55,10 +55,17 @@ export function versionOf(answer: Listing<unknown>): string {
 
 /** Changes when any of the objects is written, added or deleted. Their order does not count, nor does their content. */
 export function versionOfAll(objects: readonly unknown[]): string {
-  const hashes = objects.map((object) =>
-    hash(
-      `${stringAt(object, 'metadata', 'uid') ?? ''}/${stringAt(object, 'metadata', 'resourceVersion') ?? ''}`,
-    ),
-  );
-  return `${hashes.length}:${hashes.reduce((sum, next) => sum + next, 0).toString(36)}`;
+  const sum = objects.reduce((total: number, object) => total + hashOfVersion(object), 0);
+  return `${objects.length}:${sum.toString(36)}`;
+}
+
+/** A list may have thousands of objects, and is gone through at every evaluation. */
+const hashes = new WeakMap<object, number>();
+
+function hashOfVersion(object: unknown): number {
+  if (!isRecord(object)) return hash('/');
+  const part = (key: string): string => stringAt(object, 'metadata', key) ?? '';
+  const known = hashes.get(object) ?? hash(`${part('uid')}/${part('resourceVersion')}`);
+  hashes.set(object, known);
+  return known;
 }

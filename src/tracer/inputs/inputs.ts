@@ -55,6 +55,7 @@ export async function inputsOf(lookups: readonly Lookup[], owned: ReadonlySet<st
       owned.has(refId(refOf(query, object))) || field(object, 'type') === 'helm.sh/release.v1';
     const members = (await summary).filter((_, index) => query.name !== undefined || !isOwn(objects[index]));
     const input = { ...query, version: contentVersion(members, sameKind(query, SECRET)) };
+    if (objects.length > OBJECTS_PER_TURN) await nextTurn();
     inputs.set(queryId(query), { input, own: owned.has(queryId(query)), members });
   }
   return inputs;

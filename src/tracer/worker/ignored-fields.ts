@@ -15,6 +15,7 @@ import type { Vocabulary } from '../load/vocabulary.js';
  * only wholesale, so what holds for one holds for its siblings.
  */
 type Fields = ReadonlyMap<string, number>;
+type FieldsIn = (objects: readonly unknown[]) => Fields;
 
 /** What is known of one lookup. */
 export interface Noise {
@@ -46,8 +47,8 @@ export function learn(
   // Secrets are never cached wholesale, and a long list would be hashed on the event loop.
   const isOpaque =
     objects.length > MAX_COMPARED_OBJECTS || (query.name === undefined && sameKind(query, SECRET));
-  const fieldsIn = isOpaque ? opaqueFields : (object: unknown): Fields => fieldsOf(object, vocabulary);
-  const fields = sum(objects.map(fieldsIn));
+  const fieldsIn = isOpaque ? opaqueFields : summedFields(vocabulary);
+  const fields = fieldsIn(objects);
   const changed = before ? changedFields(before.fields, fields) : [];
   const idle = new Map(before?.idle);
   for (const name of idle.keys()) {
@@ -73,20 +74,9 @@ export function learn(
   };
 }
 
-function tolerate(
-  ignored: ReadonlySet<string>,
-  fields: Fields,
-  fieldsIn: (object: unknown) => Fields,
-): Dependency['recheck'] {
-  const known = new WeakMap<object, Fields>();
+function tolerate(ignored: ReadonlySet<string>, fields: Fields, fieldsIn: FieldsIn): Dependency['recheck'] {
   return (objects): Freshness => {
-    const now = sum(
-      objects.map((object) => {
-        const own = known.get(object) ?? fieldsIn(object);
-        known.set(object, own);
-        return own;
-      }),
-    );
+    const now = fieldsIn(objects);
     // An input that has been emptied is the one that makes a force destructive.
     const tolerated = (name: string): boolean =>
       ignored.has(name) && (now.has(name) || name.startsWith('/status/'));
@@ -95,12 +85,29 @@ function tolerate(
 }
 
 /** Of a list that is watched as metadata, all that shows is who is in it, and that one of them was written. */
-function opaqueFields(object: unknown): Fields {
-  const [uid = '', version = ''] = ['uid', 'resourceVersion'].map((key) => stringAt(object, 'metadata', key));
+function opaqueFields(objects: readonly unknown[]): Fields {
+  if (objects.length === 0) return new Map();
+  const members = objects.reduce(
+    (total: number, each) => total + hash(stringAt(each, 'metadata', 'uid') ?? ''),
+    0,
+  );
   return new Map([
-    ['/members/*', hash(uid)],
-    ['/writes/*', hash(`${uid}/${version}`)],
+    ['/members/*', members],
+    ['/writes/*', hash(versionOfAll(objects))],
   ]);
+}
+
+/** It goes through each object only once. */
+function summedFields(vocabulary: Vocabulary): FieldsIn {
+  const known = new WeakMap<object, Fields>();
+  return (objects) =>
+    sum(
+      objects.filter(isRecord).map((object) => {
+        const own = known.get(object) ?? fieldsOf(object, vocabulary);
+        known.set(object, own);
+        return own;
+      }),
+    );
 }
 
 function fieldsOf(object: unknown, vocabulary: Vocabulary): Fields {
