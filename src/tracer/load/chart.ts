@@ -1,6 +1,8 @@
 import { createHash } from 'node:crypto';
-import { cp, readdir, readFile, stat, writeFile } from 'node:fs/promises';
+import { readFileSync, statSync } from 'node:fs';
+import { cp, readdir, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isMap, isSeq, parseDocument, type Document } from 'yaml';
 import { stringAt } from '../../domain/json.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
@@ -47,7 +49,7 @@ export async function prepareChart(
   const packed = !(await stat(origin)).isDirectory();
   await (packed ? unpack(origin, folder) : cp(origin, folder, { recursive: true, dereference: true }));
 
-  const metadata = await readDocument(join(folder, 'Chart.yaml'));
+  const metadata = readDocument(join(folder, 'Chart.yaml'));
   const [name, version] = [metadata.get('name'), metadata.get('version')];
   if (metadata.errors.length > 0 || typeof name !== 'string' || typeof version !== 'string') {
     throw new TraceFailure('ChartUnavailable', 'the chart has no valid Chart.yaml', 'lasting');
@@ -55,7 +57,7 @@ export async function prepareChart(
   const scanned = await scan(filesIn(folder, unpack, space));
 
   // Flux does without a dependency that is not there, and the helm command refuses to.
-  const requirements = await readDocument(join(folder, 'requirements.yaml'));
+  const requirements = readDocument(join(folder, 'requirements.yaml'));
   const edits = new Map<string, Document>();
   if (dropAbsent(requirements, scanned.subcharts.names)) edits.set('requirements.yaml', requirements);
   if (dropAbsent(metadata, scanned.subcharts.names) || version !== deployedVersion) {
@@ -82,8 +84,9 @@ async function* filesIn(
       await unpack(join(folder, name), subchart);
       for await (const [inner, data] of filesIn(subchart, unpack, space)) yield [`${name}/${inner}`, data];
     } else {
-      const data = await readSmall(join(folder, name), MAX_FILE_BYTES);
+      const data = readSmall(join(folder, name), MAX_FILE_BYTES);
       if (data) yield [name, data];
+      await nextTurn();
     }
   }
 }
@@ -136,12 +139,13 @@ function dropAbsent(metadata: Document, present: readonly unknown[]): boolean {
 }
 
 /** In a form that can be edited, and in which every other scalar stays as it was written. */
-async function readDocument(file: string): Promise<Document> {
-  const text = (await readSmall(file, MAX_METADATA_BYTES))?.toString() ?? '';
+function readDocument(file: string): Document {
+  const text = readSmall(file, MAX_METADATA_BYTES)?.toString() ?? '';
   return parseDocument(text, { schema: 'failsafe', uniqueKeys: false });
 }
 
-async function readSmall(file: string, maxBytes: number): Promise<Buffer | undefined> {
-  const info = await stat(file).catch(() => undefined);
-  return info?.isFile() && info.size <= maxBytes ? readFile(file) : undefined;
+/** The file has just been written, so reading it at once is quicker than five trips to the thread pool. */
+function readSmall(file: string, maxBytes: number): Buffer | undefined {
+  const info = statSync(file, { throwIfNoEntry: false });
+  return info?.isFile() && info.size <= maxBytes ? readFileSync(file) : undefined;
 }
