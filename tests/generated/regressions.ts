@@ -29,6 +29,11 @@ export const REGRESSIONS: Record<string, Scenario> = {
     inputs: { [site.input]: { host: 'one' }, 'Secret/auth': { user: 'admin' } },
     steps: [{ do: 'delete', input: 'Secret/auth' }, newHost],
   },
+  'a hook that an input switches on is not taken for a migration that is no longer rendered': {
+    idioms: [copiesSite, { is: 'hook', from: site, when: site }, { is: 'migration' }],
+    inputs: {},
+    steps: [newHost],
+  },
   "a CRD is not replaced whole while it has another writer's annotation": {
     idioms: [copiesSite, { is: 'crds', upgrade: 'CreateReplace' }],
     settings: { clientSide: true },

@@ -1,6 +1,5 @@
-import { arrayAt, field } from '../../domain/json.js';
+import { field } from '../../domain/json.js';
 import { contains } from '../../domain/paths.js';
-import { kindId } from '../../domain/refs.js';
 import type { Harm } from '../../domain/trace/harms.js';
 import { queryId } from '../../domain/trace/query.js';
 import { asServed } from '../dry-run/compare-live.js';
@@ -8,7 +7,8 @@ import { lookupOf } from '../inputs/inputs.js';
 import { isMissing } from '../upgrade/effects.js';
 import { running } from '../upgrade/settings.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
-import { bodyOf, type Hook } from '../render/manifest.js';
+import type { Hook } from '../render/manifest.js';
+import { hookMatcher, type Without } from './hook-names.js';
 
 const MAX_EXPERIMENTS = 8;
 
@@ -16,17 +16,19 @@ const MAX_EXPERIMENTS = 8;
 export async function runsNewHook(upgrade: Upgrade): Promise<Harm[]> {
   const { hooks, subject, reproduction, lookups, whatIf } = upgrade;
   const all = hooks.map(({ hook }) => hook);
-  const unstored = without(all, running(subject.stored.hooks, subject));
+  const without = hookMatcher(upgrade);
+  const unstored = await without(all, running(subject.stored.hooks, subject));
   // The stored revision's own mode tells what has been switched on since. It cannot tell of a hook that only an upgrade has.
-  const upgradeOnly = without(unstored, running(reproduction.renders[0]?.hooks ?? [], subject));
+  const upgradeOnly = await without(unstored, running(reproduction.renders[0]?.hooks ?? [], subject));
   const unconditional = async (): Promise<Hook[]> =>
     lookups.length === 0 ? upgradeOnly : running((await whatIf('empty'))?.hooks ?? [], subject);
   const switchedOn = [
     ...unstored.filter((hook) => !upgradeOnly.includes(hook)),
-    ...(upgradeOnly.length === 0 ? [] : without(upgradeOnly, await unconditional())),
+    ...(upgradeOnly.length === 0 ? [] : await without(upgradeOnly, await unconditional())),
     ...(await switchedOnByAbsence(
       all.filter((hook) => !unstored.includes(hook)),
       upgrade,
+      without,
     )),
   ];
   return hooks
@@ -41,6 +43,7 @@ export async function runsNewHook(upgrade: Upgrade): Promise<Harm[]> {
 async function switchedOnByAbsence(
   hooks: readonly Hook[],
   { subject, lookups, live, whatIf }: Upgrade,
+  without: Without,
 ): Promise<Hook[]> {
   const { stored, release } = subject;
   const lost = stored.objects.filter((object) => {
@@ -80,35 +83,4 @@ async function switchedOnByAbsence(
     found.push(...(await goneWith(left, [[queryId({ ...query, name }), marker]])));
   }
   return found;
-}
-
-/** Each of `known` accounts for one hook: by its name, or else by a name that differs in one word, such as a digest. */
-function without(hooks: readonly Hook[], known: readonly Hook[]): Hook[] {
-  const left = new Set(known);
-  const take = (hook: Hook, differences: number): boolean => {
-    const match = [...left].find((other) => isLike(hook, other, differences));
-    return match !== undefined && left.delete(match);
-  };
-  return hooks.filter((hook) => !take(hook, 0)).filter((hook) => !take(hook, 1));
-}
-
-function isLike(hook: Hook, other: Hook, differences: number): boolean {
-  const [words = [], others = []] = [hook, other].map(({ ref }) => ref.name.split(/[-.]/));
-  const differing = words.filter((word, index) => word !== others[index]);
-  return (
-    kindId(hook.ref) === kindId(other.ref) &&
-    hook.events.every((event) => other.events.includes(event)) &&
-    words.length === others.length &&
-    differing.length <= differences &&
-    // Two hooks that do different things under names such as `db-backup` and `db-drop` are not one.
-    (differing.length === 0 || commandsOf(hook) === commandsOf(other))
-  );
-}
-
-function commandsOf(hook: Hook): string {
-  const spec = field(bodyOf(hook), 'spec');
-  const containers = arrayAt(field(spec, 'template', 'spec') ?? spec, 'containers');
-  return JSON.stringify(
-    containers.map((container) => [field(container, 'command'), field(container, 'args')]),
-  );
 }

@@ -284,6 +284,19 @@ describe('RunNewHook', () => {
     expect((await world.trace()).holds.some((hold) => hold.startsWith('RunNewHook'))).toBe(isHeld);
   });
 
+  test.each([
+    ['an input has switched off', (_: Helm, value: string) => value === 'one', false],
+    ["the release's marker has switched off", ({ get }: Helm) => !get('v1/ConfigMap', 'marker'), false],
+    ['only the install rendered', ({ get }: Helm) => !get('v1/ConfigMap', 'marker'), true],
+  ])('does not take a new hook for one of a similar name that %s', async (_, isOn, onlyInUpgrades) => {
+    const world = await changed((helm, value) => [
+      MARKER,
+      isOn(helm, value) && hook(job('db-init')),
+      value === 'two' && (helm.isUpgrade || !onlyInUpgrades) && hook(job('db-drop')),
+    ]);
+    await expectHolds(world, /^RunNewHook: .*Job\/db-drop/);
+  });
+
   test('lets hooks run that every upgrade runs, whatever their names, unless trace.deny says so', async () => {
     const world = await changed(({ revision, randAlphaNum }, value) => [
       ...['plain', `by-${revision}`, `x-${randAlphaNum()}`, `for-${value}`].map((name) => hook(job(name))),
