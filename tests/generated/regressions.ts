@@ -34,6 +34,12 @@ export const REGRESSIONS: Record<string, Scenario> = {
     inputs: {},
     steps: [newHost],
   },
+  'an input that is read by name does not replace a lost member of the list that has it too': {
+    idioms: [copiesSite, { is: 'list', as: 'joined', to: 'config' }],
+    settings: { listOwnNamespace: true },
+    inputs: { 'Member/m1': { role: 'peer', address: 'one' }, 'Member/m2': { role: 'peer', address: 'two' } },
+    steps: [{ do: 'delete', input: 'Member/m2' }, newHost],
+  },
   "a CRD is not replaced whole while it has another writer's annotation": {
     idioms: [copiesSite, { is: 'crds', upgrade: 'CreateReplace' }],
     settings: { clientSide: true },

@@ -9,7 +9,7 @@ import type { Harm } from '../../domain/trace/harms.js';
 import { describeQuery, queryId } from '../../domain/trace/query.js';
 import { zoneOfAnotherDay } from '../compare/variance.js';
 import { compare } from '../compare/differences.js';
-import type { Baseline, Found, Inputs } from '../inputs/inputs.js';
+import type { Baseline, Found, Inputs, Member } from '../inputs/inputs.js';
 import { describeLoss, idOfMember, lossesOf, newMembers, undoing, type Loss } from '../inputs/losses.js';
 import type { Overrides } from '../render/answers.js';
 import { bodyOf, type ManifestObject, type Render } from '../render/manifest.js';
@@ -60,7 +60,7 @@ export async function judgeLosses(
     type === 'member' ? queryId(query) : '',
   )) {
     const list = upgrade.inputs.get(id);
-    if (list && (await hasNoneLeft(list, upgrade)))
+    if (list && !(await usesAny(list.members, list, upgrade)))
       harms.push(...harmsTo(fewer.writes, listFew(lost.slice(0, 1), 1, describeLoss), upgrade));
     else if (!list || !(await areReplaced(lost.length, list, upgrade, baseline)))
       shrunk.push(...lost.map((loss) => loss.id));
@@ -141,9 +141,12 @@ async function differences(other: Render, renders: readonly Render[], subject: S
   );
 }
 
-async function hasNoneLeft({ input, members }: Found, upgrade: Upgrade): Promise<boolean> {
-  const hidden = new Map(members.map((member) => [idOfMember(input, member), undefined]));
-  return hidden.size === 0 || (await differencesWith(hidden, upgrade)).length === 0;
+/** Whether the chart uses any of these as a member of the list. Reading one by its name does not count. */
+async function usesAny(members: readonly Member[], list: Found, upgrade: Upgrade): Promise<boolean> {
+  if (members.length === 0) return false;
+  const objects = new Set(members.map((member) => idOfMember(list.input, member)));
+  const writes = await differencesWith({ objects, groups: new Set(), onlyFromLists: true }, upgrade);
+  return writes.some(({ ref }) => !objects.has(refId(ref)));
 }
 
 /** Whether as many members that matter to the chart have come. */
@@ -157,8 +160,7 @@ async function areReplaced(
   let needed = count;
   for (const [index, member] of come.entries()) {
     if (needed === 0 || needed > come.length - index) break;
-    const hidden = new Map([[idOfMember(list.input, member), undefined]]);
-    if ((await differencesWith(hidden, upgrade)).length > 0) needed--;
+    if (await usesAny([member], list, upgrade)) needed--;
   }
   return needed === 0;
 }

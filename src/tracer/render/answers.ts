@@ -33,6 +33,8 @@ export type Overrides = Replacements | Hidden | 'empty';
 export interface Hidden {
   readonly objects: ReadonlySet<string>;
   readonly groups: ReadonlySet<string>;
+  /** A lookup by name still finds the objects. */
+  readonly onlyFromLists?: boolean;
 }
 
 export interface ServedKind {
@@ -184,6 +186,7 @@ function objectsOf(query: Query, { status, body }: Answer): readonly unknown[] {
 /** What a lookup finds on made-up answers. */
 export function overridden({ query, objects }: Lookup, overrides: Overrides): readonly unknown[] {
   if (overrides === 'empty') return [];
+  if ('groups' in overrides && overrides.onlyFromLists && query.name !== undefined) return objects;
   const all =
     'groups' in overrides ? [...overrides.objects].map((id) => [id, undefined] as const) : [...overrides];
   const within = query.namespace === undefined ? `${kindId(query)}/` : queryId(query);

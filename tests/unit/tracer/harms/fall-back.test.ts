@@ -28,6 +28,14 @@ const ADDRESSES: Chart = ({ get }) => [
     all: (get('v1/Service', 'lb')?.status?.ingress ?? []).map(({ ip }: Json) => ip ?? 'none').join(),
   }),
 ];
+/** The list has every ConfigMap, so it has `input` too. */
+const PEERS: Chart = ({ list, data }) => [
+  secret('output', {
+    peers: String(list('v1/ConfigMap').filter(({ metadata }) => metadata.labels?.peer).length),
+    host: data('ConfigMap', 'input').host ?? 'none',
+  }),
+];
+const peer = (name: string) => configMap(name, {}, { labels: { peer: 'yes' } });
 const lb = (...ingress: Json[]) => thing('v1/Service', 'lb', { status: { ingress } });
 const POINTER: Chart = ({ data, required }) => [
   secret('copy', {
@@ -219,6 +227,14 @@ const CASES: Case[] = [
     /no member/,
   ],
   [
+    'the last member that matters goes, and the list still has an input that is read by name',
+    PEERS,
+    [peer('a'), INPUT],
+    (world) => world.delete(peer('a')),
+    'hold hold hold',
+    /no member/,
+  ],
+  [
     'an array is emptied',
     ADDRESSES,
     [lb({ ip: '1' })],
@@ -248,6 +264,13 @@ const CASES: Case[] = [
     QUORUM,
     NODES,
     (world) => world.delete(node('c')).put(node('d', {})),
+    'wait wait wait',
+  ],
+  [
+    'a member is deleted, and an input that is read by name joins the list',
+    PEERS,
+    [peer('a'), peer('b')],
+    (world) => world.delete(peer('b')).put(INPUT),
     'wait wait wait',
   ],
   [
