@@ -66,8 +66,12 @@ function compareObject(
   ];
 }
 
-const isWithin = (field: string, path: string) =>
-  field === path || field.startsWith(`${path}.`) || field.startsWith(`${path}[`);
+/** In a plan, `*` stands for a word that may come from a Secret. */
+function isWithin(field: string, path: string): boolean {
+  const [planned, changed] = [field, path].map((text) => text.match(/\w+|./g)!);
+  const isPrefix = changed.every((part, index) => planned[index] === part || planned[index] === '*');
+  return isPrefix && [undefined, '.', '['].includes(planned[changed.length]);
+}
 
 function compareLists(verb: string, planned: string[], real: string[]): string[] {
   return [

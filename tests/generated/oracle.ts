@@ -253,7 +253,15 @@ export class Oracle {
     const findsAll =
       named.every((id) => now[id] && before[id]) &&
       (!idiomOf(this.scenario, 'list') || Object.keys(now).some(isMember));
-    return findsAll && changed.every(isOnlyNewText) ? undefined : doubt('there is no baseline');
+    if (!findsAll || !changed.every(isOnlyNewText)) return doubt('there is no baseline');
+    const isShorter = (id: string) =>
+      Object.keys(now[id]!).some((key) => {
+        const [old, text] = [before[id]![key]!, now[id]![key]!];
+        return text.length < old.length || Number(text) < Number(old);
+      });
+    return idiomOf(this.scenario, 'list') && changed.some(isShorter)
+      ? doubt('without a baseline, a shorter text may be a list that has shrunk')
+      : undefined;
   }
 
   private readonly renderWith = (inputs: Inputs) => this.chart.render({ ...this.world, inputs });

@@ -70,6 +70,7 @@ test.each([
     ['data.x is in the plan, and did not change'],
   ],
   [planned('Change', 'data'), live({ x: 1 }), live({ x: 2 }), ['data.x changed', 'data is in the plan']],
+  [planned('Change', 'data.x-*'), live({ 'x-a': 1, y: 1 }), live({}), ['data.y changed']],
   [[], live({}), live(), ['the plan has nothing, and it was deleted']],
   [planned('Remove'), live({}), live({}), ['the plan has Remove, and it is still the same object']],
   [[], hook('1'), hook('2'), ['the plan does not run the hook ConfigMap/a']],
