@@ -28,7 +28,11 @@ export class ChartRepository {
     response.writeHead(200, head).end(body);
   });
 
-  private constructor(private readonly files: Record<string, string | Buffer>) {}
+  private constructor(
+    private readonly files: Record<string, string | Buffer>,
+    /** Of the OCI manifest. */
+    readonly digest: string,
+  ) {}
 
   static async start(folder: string): Promise<ChartRepository> {
     const archive = await create({ gzip: true, cwd: dirname(folder) }, [basename(folder)]).concat();
@@ -44,18 +48,21 @@ export class ChartRepository {
       config: blob('config.v1+json', config),
       layers: [blob('chart.content.v1.tar+gzip', archive)],
     });
-    const repository = new ChartRepository({
-      '/index.yaml': JSON.stringify({
-        apiVersion: 'v1',
-        entries: { app: [{ ...metadata, urls: ['app-1.0.0.tgz'] }] },
-      }),
-      '/app-1.0.0.tgz': archive,
-      '/v2/charts/app/tags/list': JSON.stringify({ tags: ['1.0.0'] }),
-      '/v2/charts/app/manifests/1.0.0': manifest,
-      [`/v2/charts/app/manifests/${sha256(manifest)}`]: manifest,
-      [`/v2/charts/app/blobs/${sha256(config)}`]: config,
-      [`/v2/charts/app/blobs/${sha256(archive)}`]: archive,
-    });
+    const repository = new ChartRepository(
+      {
+        '/index.yaml': JSON.stringify({
+          apiVersion: 'v1',
+          entries: { app: [{ ...metadata, urls: ['app-1.0.0.tgz'] }] },
+        }),
+        '/app-1.0.0.tgz': archive,
+        '/v2/charts/app/tags/list': JSON.stringify({ tags: ['1.0.0'] }),
+        '/v2/charts/app/manifests/1.0.0': manifest,
+        [`/v2/charts/app/manifests/${sha256(manifest)}`]: manifest,
+        [`/v2/charts/app/blobs/${sha256(config)}`]: config,
+        [`/v2/charts/app/blobs/${sha256(archive)}`]: archive,
+      },
+      sha256(manifest),
+    );
     await once(repository.server.listen(0, '127.0.0.1'), 'listening');
     return repository;
   }

@@ -137,6 +137,19 @@ test('a record keeps the cause and the history through a new gate, a failover an
   expect(await bed.api.get(held)).toEqual(repaired);
 });
 
+test('trace and check know from the record what was lost while no controller ran', async () => {
+  const group = await new TracedGroup(bed, 'recalled').install();
+  await start(group, []);
+  const record = await recorded(group.releases[0]!, { standing: 'in sync', memory: { baseline: {} } });
+  await group.stop();
+  await group.setInput({ other: 'text' });
+  const reports = async () => [(await cli('trace recalled-0/app')).stdout, await group.check()];
+  const both = (text: string) => Array(2).fill(expect.stringContaining(text));
+  expect(await reports()).toEqual(both('key `value` is missing from ConfigMap/recalled/shared'));
+  await bed.api.delete(record);
+  expect(await reports()).toEqual(both('no record of the earlier inputs'));
+});
+
 test('bad records are replaced, and a controller deletes only its own', async () => {
   const group = await new TracedGroup(bed, 'bad').install({ size: 3 });
   const [garbled, recreated, lying] = group.releases as [Manifest, Manifest, Manifest];

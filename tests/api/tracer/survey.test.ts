@@ -517,20 +517,26 @@ describe('a check of a pull request', () => {
       const from = (name: string) => ({
         chart: { spec: { chart: 'app', version: '1.x', sourceRef: { kind: 'HelmRepository', name } } },
       });
+      const byRef = (name: string, ref: Json) => [
+        source('OCIRepository', name, { url: `oci://${repository.host}/charts/app`, ref }),
+        release(name, { chartRef: { kind: 'OCIRepository', name } }),
+      ];
       const file = [
         source('HelmRepository', 'http', { url: `http://${repository.host}/` }),
         source('HelmRepository', 'oci', { type: 'oci', url: `oci://${repository.host}/charts` }),
-        source('OCIRepository', 'app', { url: `oci://${repository.host}/charts/app`, ref: { tag: '1.0.0' } }),
         release('by-http', from('http')),
         release('by-oci', from('oci')),
-        release('by-ref', { chartRef: { kind: 'OCIRepository', name: 'app' } }),
+        // A digest wins over a range, and that over a tag.
+        ...byRef('by-tag', { tag: '1.0.0' }),
+        ...byRef('by-range', { semver: '1.x', tag: '2.0.0' }),
+        ...byRef('by-digest', { digest: repository.digest, semver: '2.x' }),
       ];
       const messages = async (...args: string[]) => {
         const input = file.map((each) => stringify(each)).join('---\n');
         const { releases } = await json(['-f', '-', '-l', 'pull', ...args], { input, env });
         return releases.map(({ message }: Json) => message);
       };
-      const all = (text: string) => Array(3).fill(expect.stringContaining(text));
+      const all = (text: string) => Array(5).fill(expect.stringContaining(text));
       expect([await messages(), repository.requests]).toEqual([all('add --pull'), 0]);
       expect(await messages('--pull')).toEqual(all('cannot pull'));
       repository.logIn(env.HELM_CONFIG_HOME);
