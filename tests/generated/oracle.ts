@@ -226,7 +226,10 @@ export class Oracle {
     const some = judged.find(Boolean);
     if (some)
       return doubt(some.certain ? 'a loss matters, but may have been forgotten while in sync' : some.why);
-    if (this.restarted && this.baselines.some((before) => lossesOf(before, inputs).length > 0))
+    // A key counts even if its value was empty, since a chart can ask whether it exists.
+    const lacksKey = (before: Inputs) =>
+      Object.entries(before).some(([id, data]) => Object.keys(data).some((key) => !(key in inputs[id]!)));
+    if (this.restarted && this.baselines.some((each) => lossesOf(each, inputs).length > 0 || lacksKey(each)))
       return doubt('after a restart, the content of what was lost is unknown');
     return undefined;
   }

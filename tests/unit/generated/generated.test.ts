@@ -35,6 +35,14 @@ test.each<[string, Step[], string]>([
   ['a lost value that nothing reads, and then a new value', [loseUnread, newHost], 'must'],
   ['the same while the controller is down', [{ do: 'restart', meanwhile: [loseUnread, newHost] }], 'may'],
   [
+    'an empty key that goes while the controller is down',
+    [
+      { ...loseUnread, data: { mode: '' } },
+      { do: 'restart', meanwhile: [loseUnread, newHost] },
+    ],
+    'may',
+  ],
+  [
     'a lost member, and an unrelated one that joins',
     [loseMember, joins('worker')],
     'never: the list has lost a member',
