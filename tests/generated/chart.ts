@@ -6,8 +6,8 @@ export interface Rendered {
   /** By the name of each field. An object with one value has the field `value`. */
   fields: Record<string, string>;
   policy?: string;
-  /** It is rendered only under a condition. */
-  isConditional?: boolean;
+  /** It is rendered only while something is present, or absent. */
+  condition?: 'present' | 'absent';
 }
 
 /** By `KIND/NAME`. */
@@ -64,7 +64,8 @@ export class Chart {
       }
       for (const { kind, name, value, block, policy, isHook } of this.singles) {
         for (const at of block?.worlds(world) ?? [world]) {
-          const rendered = { fields: { value: value.value(at) }, policy, isConditional: block !== undefined };
+          const condition = block && (block.open.startsWith('if not') ? 'absent' : 'present');
+          const rendered: Rendered = { fields: { value: value.value(at) }, policy, condition };
           render[isHook ? 'hooks' : 'objects'][`${kind}/${name.value(at)}`] = rendered;
         }
       }

@@ -284,7 +284,7 @@ export class Oracle {
   }
 
   private harmsOfHooks(next: Render): Objection[] {
-    return Object.entries(next.hooks).flatMap(([id, { isConditional }]) => {
+    return Object.entries(next.hooks).flatMap(([id, { condition }]) => {
       const content = (inputs: Inputs) =>
         this.renderWith(inputs)?.hooks[id]?.fields ?? next.hooks[id]!.fields;
       if (
@@ -292,9 +292,13 @@ export class Oracle {
         this.baselines.length > 0
       )
         return certain('a hook would run without a value that it had');
-      if (!isConditional) return [];
-      const ranLastTime = this.revision > 1 && id in this.deployed.render.hooks;
-      if (!ranLastTime && this.switchedOff.has(id)) return certain('a lookup has switched a hook on');
+      if (!condition) return [];
+      const isStored = id in this.deployed.render.hooks;
+      const ranLastTime = this.revision > 1 && isStored;
+      // An input that has come back only puts things as they were at the install.
+      const isAsInstalled = isStored && condition === 'present';
+      if (!ranLastTime && !isAsInstalled && this.switchedOff.has(id))
+        return certain('a lookup has switched a hook on');
       return ranLastTime && !this.switchedOff.has(id)
         ? []
         : doubt('a hook that depends on a lookup would run');
