@@ -1,8 +1,10 @@
+import { join } from 'node:path';
 import { CONFIG_MAP, object } from '../support/api.js';
 import { clusterGate } from '../support/cluster-gates.js';
 import { eventually, sleep } from '../support/eventually.js';
 import { Flux } from '../support/flux.js';
 import { document, inlineChart } from '../support/inline-chart.js';
+import { ROOT } from '../support/processes.js';
 import { duration, mib, type Row } from './report.js';
 import { createMany, peakRss, Site, UNTHROTTLED } from './site.js';
 
@@ -27,12 +29,18 @@ export async function list(): Promise<Row[]> {
   const gate = await api.apply(
     clusterGate('list', { target: { namespace: 'list', name: 'app' }, trace: {} }),
   );
-  const controller = await site.controller({ targets: 1, args: [UNTHROTTLED, '--trace'] });
+  const env = { NODE_OPTIONS: `--require=${JSON.stringify(join(ROOT, 'tests/bench/longest-block.cjs'))}` };
+  const controller = await site.controller({ targets: 1, args: [UNTHROTTLED, '--trace'], env });
   const reaches = (reason: string) =>
     eventually(async () => (await api.get(gate)).status.targets?.[0]?.reason === reason);
 
-  // Each scrape gives the longest delay since the one before.
-  const longestBlock = async () => (await controller.metric('nodejs_eventloop_lag_max_seconds'))! * 1000;
+  /** Since the call before. */
+  const longestBlock = async () => {
+    const { length } = controller.stdout;
+    controller.signal('SIGUSR2');
+    await eventually(() => controller.stdout.length > length);
+    return Number(controller.stdout.slice(length));
+  };
   const blocks = [];
   const changes = [
     [
