@@ -15,7 +15,11 @@ export interface PostRendered {
   readonly untouchedHooks: readonly string[];
 }
 
-const FOLDED_SCALAR = /[ \t]>[-+\d]{0,2}[ \t]*(#.*)?$/m;
+/** Writing these out again changes their value: a folded scalar, and a time in `[]` or `{}`, which gets quotes. */
+const CHANGED_BY_REWRITE = [
+  /[ \t]>[-+\d]{0,2}[ \t]*(#.*)?$/m,
+  /\d{4}-\d\d?-\d\d?[Tt ][\d:.Z+-]{5,40} ?[,\]}]/,
+];
 
 /** Applies a HelmRelease's `postRenderers` as Flux does, one after the other. */
 export async function postRender(
@@ -26,8 +30,8 @@ export async function postRender(
 ): Promise<PostRendered> {
   const strategy = version === '3' ? 'nohooks' : (postRenderStrategy ?? defaultStrategy(storedHooks));
   if (handedOver === undefined) {
-    // Helm 3 does not reformat its YAML, so kustomize must reformat a folded scalar once, as Flux does.
-    const rewrite = version === '3' && FOLDED_SCALAR.test(manifest);
+    // Helm 3 does not reformat its YAML, so kustomize must do that once, as it does in Flux.
+    const rewrite = version === '3' && CHANGED_BY_REWRITE.some((pattern) => pattern.test(manifest));
     const manifests = [rewrite ? await kustomize(manifest, space) : manifest];
     return strategy === 'nohooks'
       ? { manifests, hooks: [], untouchedHooks: hooks }
