@@ -28,6 +28,11 @@ export function fluxHasHelm4(): boolean {
   return !helmOfFlux().startsWith('3.');
 }
 
+/** `chartNameChangeStrategy`, and `literal` in `valuesFrom`, came after helm-controller 1.5.0. */
+export function fluxHasNewestFields(): boolean {
+  return !['3.19', '4.1'].includes(helmOfFlux());
+}
+
 /** Starts a real helm-controller binary, with its servers switched off, and waits for its workers. */
 export async function startHelmController(
   cluster: Cluster,

@@ -4,6 +4,7 @@ import { BUCKET_INFO, routeTo, SECRETS } from '../../support/backup-story.js';
 import { ALL_RIGHTS, type Rule } from '../../support/cluster.js';
 import { customKind, installCrds, minimalCrd, STRATEGIES } from '../../support/crds.js';
 import { eventually } from '../../support/eventually.js';
+import { fluxHasHelm4 } from '../../support/helm-controller.js';
 import { ERRORS, FORCES, GAUGE, useStage, type Scene } from '../../support/scenes.js';
 
 const stage = useStage({ audit: true });
@@ -351,6 +352,11 @@ describe('a deleted BackupClass', () => {
     await stage.api.delete(scene.backupClass);
     await stage.api.delete(scene.strategies[0]);
     await scene.run();
+    if (!fluxHasHelm4()) {
+      // This Flux writes no inventory, so nothing shows that the release made the BackupClass.
+      await scene.reports('InvalidInput', 0);
+      return scene.forcedOnly(0);
+    }
     await scene.forced(1);
     await scene.reaches(GAUGE, 1);
 

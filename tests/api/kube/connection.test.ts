@@ -264,6 +264,9 @@ async function applyReleases(s: Scenario, values: Json[]): Promise<void> {
 const GATED = { selector: { matchLabels: { gated: 'yes' } } };
 
 describe('after a reset', () => {
+  /** A watch that ends sooner is not resumed, but listed again. */
+  const WATCH_PROVEN_MS = 1100;
+
   test.concurrent(
     'Secret watches resume without a list each, and hear what they missed',
     scenario(async (s) => {
@@ -274,6 +277,7 @@ describe('after a reset', () => {
       const controller = await runGates(s, { server: relay.url });
       // One absent Secret makes the verdict, while the other watches may still be listing.
       await eventually(async () => expect(await controller.metric('rendergate_missing_objects')).toBe(40));
+      await sleep(WATCH_PROVEN_MS);
       const before = relay.exchanges.length;
       for (const watch of relay.watches()) watch.mute();
       await api.apply(object(SECRET, `${s.name}/wanted-7`, { stringData: { key: 'canary-value' } }));
@@ -299,6 +303,7 @@ describe('after a reset', () => {
     scenario(async (s) => {
       const relay = await s.httpRelay();
       const controller = await s.start({ server: relay.url }, { args: ['--log-level=debug'] });
+      await sleep(WATCH_PROVEN_MS);
       // The deletion is seen, but its confirmation is held up, and the object’s return is not seen.
       const reads = relay.intercept(({ path }) => path.includes('/cnpgs/'));
       await s.deleteStrategy();
@@ -332,7 +337,7 @@ describe('after a reset', () => {
       future.metadata.resourceVersion = '999999999';
       watch.write(`${JSON.stringify({ type: 'MODIFIED', object: future })}\n`);
       await s.deleteStrategy();
-      await sleep(1000);
+      await sleep(WATCH_PROVEN_MS);
       relay.reset();
 
       await s.expectRepairedOnce(controller);

@@ -12,6 +12,7 @@ import { Renderer } from '../../../src/tracer/render/renderer.js';
 import { Workspace } from '../../../src/tracer/workspace.js';
 import { CONFIG_MAP, object, SECRET, type Json, type Manifest } from '../../support/api.js';
 import { customKind, HELM_CHART, installCrds } from '../../support/crds.js';
+import { fluxHasNewestFields } from '../../support/helm-controller.js';
 import { configMap, document, INPUT, inlineChart, job, secret } from '../../support/inline-chart.js';
 import { DETACHED } from '../../support/releases.js';
 import { TraceBed, type App, type AppOptions } from '../../support/trace-bed.js';
@@ -324,7 +325,9 @@ test('a release that was never installed is rendered with the values that Flux t
       'values.yaml': `a: {kept: yes, lost: 1, mode: 0644}\nlong: ${'word '.repeat(30)}\nfloat: 1234567.5\ntext: "a\\n b\\n"`,
     },
   });
-  const stringData = { million: '1000000', quoted: '"1"', list: '{a,2}', literal: 'a,b=\\c' };
+  // An older Flux gets the same value by escapes.
+  const literal = fluxHasNewestFields() ? 'a,b=\\c' : 'a\\,b=\\\\c';
+  const stringData = { million: '1000000', quoted: '"1"', list: '{a,2}', literal };
   await api.applyAll([file, object(SECRET, 'never/set', { stringData })]);
   const set = (valuesKey: string, targetPath: string) => ({
     kind: 'Secret',
@@ -350,7 +353,7 @@ test('a release that was never installed is rendered with the values that Flux t
         set('million', 'a.million'),
         set('quoted', 'b[1].x\\.y'),
         set('list', 'c'),
-        { ...set('literal', 'd'), literal: true },
+        { ...set('literal', 'd'), literal: fluxHasNewestFields() || undefined },
       ],
     },
   });

@@ -185,7 +185,7 @@ describe('a chart is contained', () => {
       'prints too much',
       configMap('big', { a: 'repeat 6000000 "a"' }),
       'LimitExceeded',
-      /the output of helm is larger than 5 MiB/,
+      /the output of helm[\d.]* is larger than 5 MiB/,
     ],
     [
       'blows small documents up with aliases',
@@ -212,7 +212,7 @@ describe('a chart is contained', () => {
       '{{ $all := list }}{{ range until 20 }}{{ $all = append $all (repeat 50000000 "a") }}{{ end }}',
     );
     const { verdict } = await app.trace({ limits: { ...LIMITS, memoryBytes: 256 * MIB } });
-    expect(verdict).toMatchObject(unknown('LimitExceeded', /helm needs more than 256 MiB/));
+    expect(verdict).toMatchObject(unknown('LimitExceeded', /helm[\d.]* needs more than 256 MiB/));
   });
 
   test('if it never ends, by a deadline or by Ctrl-C', async () => {

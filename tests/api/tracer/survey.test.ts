@@ -6,6 +6,7 @@ import { ChartRepository } from '../../support/chart-repository.js';
 import { bareRelease } from '../../support/cluster-gates.js';
 import { READ_ONLY } from '../../support/cluster.js';
 import { CRD, customKind, HELM_CHART, HELM_RELEASE, installCrds } from '../../support/crds.js';
+import { fluxHasNewestFields } from '../../support/helm-controller.js';
 import { configMap, INPUT, inlineChart, KEPT_PASSWORD, secret } from '../../support/inline-chart.js';
 import { output, tempDir, type ProcessOptions } from '../../support/processes.js';
 import { rendergate } from '../../support/rendergate.js';
@@ -483,7 +484,11 @@ describe('a check of a pull request', () => {
       });
     const file = [
       renamed(reader, './charts/one'),
-      renamed(valued, 'two', { chartNameChangeStrategy: 'InPlaceUpdate' }),
+      renamed(
+        valued,
+        'two',
+        fluxHasNewestFields() ? { chartNameChangeStrategy: 'InPlaceUpdate' } : undefined,
+      ),
     ];
     const { releases, notes } = await check(
       file,
@@ -491,7 +496,9 @@ describe('a check of a pull request', () => {
     );
     expect(releases).toMatchObject([
       { reason: 'WouldUninstall' },
-      { preview: { action: 'upgrade' }, changes: [{ action: 'Add', name: 'from-two' }] },
+      fluxHasNewestFields()
+        ? { preview: { action: 'upgrade' }, changes: [{ action: 'Add', name: 'from-two' }] }
+        : { reason: 'WouldUninstall' },
     ]);
     expect(notes).toEqual([expect.stringContaining('no release of the file uses --chart')]);
   });
