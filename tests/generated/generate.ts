@@ -1,5 +1,6 @@
-/** Makes a scenario from a seed. The same seed and length give the same scenario. */
+/** Makes a scenario from a seed. The same seed, length and Flux give the same scenario. */
 import { createHash } from 'node:crypto';
+import { fluxHasHelm4 } from '../support/helm-controller.js';
 import { Rehearsal } from './rehearsal.js';
 import {
   CRD_ID,
@@ -68,7 +69,7 @@ export function generate(seed: number, length: number): Scenario {
   const dice = new Dice(seed);
   const idioms = idiomsFrom(dice);
   const settings = {
-    clientSide: dice.chance(0.25) || undefined,
+    clientSide: dice.chance(0.25) || !fluxHasHelm4() || undefined,
     stringData: dice.chance(0.3) || undefined,
     listOwnNamespace: dice.chance(0.4) || undefined,
   };

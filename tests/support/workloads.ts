@@ -1,5 +1,6 @@
 /** Templates of the kinds that harm is done to. Arguments are YAML, which may hold template actions. */
-import type { Api, Manifest, Type } from './api.js';
+import { object, type Api, type Manifest, type Type } from './api.js';
+import { fluxHasHelm4 } from './helm-controller.js';
 import { configMap, document } from './inline-chart.js';
 
 export const DEPLOYMENT: Type = { apiVersion: 'apps/v1', kind: 'Deployment' };
@@ -56,17 +57,34 @@ export async function setImage(api: Api, deployment: Manifest, image: string): P
 
 /** Reports every Deployment as rolled out, unless its image is `broken`, until the returned function is called. */
 export function rollOutDeployments(api: Api): Promise<() => void> {
-  return api.watch(DEPLOYMENT, {}, (event, { spec, status, ...deployment }) => {
-    const { generation } = deployment.metadata;
-    if (event === 'DELETED' || status.observedGeneration === generation) return;
-    void reportReady(api, deployment as Manifest, spec.template.spec.containers[0].image !== 'broken').catch(
-      () => {},
-    );
+  return api.watch(DEPLOYMENT, {}, (event, deployment) => {
+    const { metadata, spec, status } = deployment;
+    if (event === 'DELETED' || status.observedGeneration === metadata.generation) return;
+    void reportReady(api, deployment, spec.template.spec.containers[0].image !== 'broken').catch(() => {});
   });
 }
 
-export function reportReady(api: Api, deployment: Manifest, isReady = true): Promise<Manifest> {
+/** Helm 3 waits for the Deployment's ReplicaSet. */
+async function reportReplicaSet(api: Api, deployment: Manifest, readyReplicas: number): Promise<void> {
+  const {
+    metadata: { namespace, name, uid },
+    spec: { selector, template },
+  } = await api.get(deployment);
+  const set = await api.apply(
+    object({ ...DEPLOYMENT, kind: 'ReplicaSet' }, `${namespace}/${name}`, {
+      metadata: {
+        labels: template.metadata.labels,
+        ownerReferences: [{ ...DEPLOYMENT, name, uid, controller: true }],
+      },
+      spec: { selector, template },
+    }),
+  );
+  await api.patchStatus(set, { observedGeneration: set.metadata.generation, replicas: 1, readyReplicas });
+}
+
+export async function reportReady(api: Api, deployment: Manifest, isReady = true): Promise<Manifest> {
   const ready = Number(isReady);
+  if (!fluxHasHelm4()) await reportReplicaSet(api, deployment, ready);
   return api.patchStatus(deployment, {
     observedGeneration: deployment.metadata.generation,
     ...{ replicas: 1, updatedReplicas: 1, readyReplicas: ready, availableReplicas: ready },

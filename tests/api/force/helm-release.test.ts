@@ -1,6 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import type { Json, Manifest } from '../../support/api.js';
 import { eventually } from '../../support/eventually.js';
+import { fluxHasHelm4 } from '../../support/helm-controller.js';
 import { conditionOf, FORCE_AT, isIdle, REQUESTED_AT, revisionOf } from '../../support/releases.js';
 import { condition, useStage, type Scene } from '../../support/scenes.js';
 
@@ -170,7 +171,9 @@ describe('the outcome of a force', () => {
     const controller = await scene.run();
     await scene.outcomes('failed', 1);
     await controller.logged({ reason: 'ForceFailed', msg: /UpgradeFailed/ });
-    expect(revisionOf(await stage.flux.until(scene.objectsRelease, isReady))).toBe(revision);
+    // Before 1.5, Flux does so only after a rollback.
+    const hasEnded = fluxHasHelm4() || fault === 'apply' ? isReady : isIdle;
+    expect(revisionOf(await stage.flux.until(scene.objectsRelease, hasEnded))).toBe(revision);
     await scene.reports('BackingOff', 8);
     await scene.forcedOnly(1);
   });

@@ -3,6 +3,7 @@ import { CONFIG_MAP, type Json } from '../../support/api.js';
 import { clusterGateCrd } from '../../support/cluster-gates.js';
 import { installCrds } from '../../support/crds.js';
 import { consistently, eventually } from '../../support/eventually.js';
+import { fluxHasHelm4 } from '../../support/helm-controller.js';
 import { configMap, document, INPUT } from '../../support/inline-chart.js';
 import { output } from '../../support/processes.js';
 import { conditionOf } from '../../support/releases.js';
@@ -247,7 +248,7 @@ describe('the helm command', () => {
           command,
           'app',
           `--namespace=${app.namespace}`,
-          ...(command === 'rollback' ? ['--force-conflicts'] : []),
+          ...(command === 'rollback' && fluxHasHelm4() ? ['--force-conflicts'] : []),
         ],
         { env: { KUBECONFIG: bed.cluster.kubeconfig } },
       );
