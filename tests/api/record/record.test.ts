@@ -138,6 +138,7 @@ test('a record keeps the cause and the history through a new gate, a failover an
 });
 
 test('trace and check know from the record what was lost while no controller ran', async () => {
+  await installCrds(bed.api, [releaseTraceCrd()]);
   const group = await new TracedGroup(bed, 'recalled').install();
   await start(group, []);
   const record = await recorded(group.releases[0]!, { standing: 'in sync', memory: { baseline: {} } });
