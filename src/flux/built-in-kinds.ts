@@ -23,7 +23,7 @@ const GROUPS = [
 ].map((group) => `${group}.k8s.io`);
 
 export function isBuiltIn({ apiGroup }: Kind): boolean {
-  return !apiGroup.includes('.') || GROUPS.includes(apiGroup);
+  return ['', 'apps', 'autoscaling', 'batch', 'policy'].includes(apiGroup) || GROUPS.includes(apiGroup);
 }
 
 /** Helm's patch of a kind whose Go type it lacks ignores the live object. It has only what changed between two manifests. */

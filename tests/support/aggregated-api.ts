@@ -6,17 +6,27 @@ import { object } from './api.js';
 import type { Cluster } from './cluster.js';
 import { SERVICE } from './workloads.js';
 
-/** Serves an API with one kind on loopback, and registers it as an APIService, until the returned function is called. */
-export async function aggregateApi(cluster: Cluster, groupVersion: string): Promise<() => Promise<void>> {
+/**
+ * Serves an API with one kind on loopback, and registers it as an APIService, until the returned function is called.
+ * It has no objects, and adds the method of every request that it gets to `methods`.
+ */
+export async function aggregateApi(
+  cluster: Cluster,
+  groupVersion: string,
+  methods: string[] = [],
+): Promise<() => Promise<void>> {
   const [group, version] = groupVersion.split('/');
   const resources = [{ name: 'gauges', kind: 'Gauge', namespaced: true, verbs: ['get'] }];
   const list = JSON.stringify({ apiVersion: 'v1', kind: 'APIResourceList', groupVersion, resources });
+  const notFound = JSON.stringify({ apiVersion: 'v1', kind: 'Status', reason: 'NotFound', code: 404 });
   const server = createServer(
     { cert: cluster.ca, key: readFileSync(cluster.keyFile) },
-    ({ url }, response) =>
-      url?.split('?')[0] === `/apis/${groupVersion}`
-        ? response.writeHead(200, { 'content-type': 'application/json' }).end(list)
-        : response.writeHead(404).end(),
+    (request, response) => {
+      methods.push(request.method!);
+      const isDiscovery = request.url?.split('?')[0] === `/apis/${groupVersion}`;
+      response.writeHead(isDiscovery ? 200 : 404, { 'content-type': 'application/json' });
+      response.end(isDiscovery ? list : notFound);
+    },
   );
   await once(server.listen(0, '127.0.0.1'), 'listening');
 

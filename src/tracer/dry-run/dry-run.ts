@@ -1,9 +1,10 @@
 import { buffer } from 'node:stream/consumers';
 import pLimit from 'p-limit';
-import { arrayAt, isRecord, parseJson } from '../../domain/json.js';
+import { arrayAt, field, isRecord, parseJson } from '../../domain/json.js';
 import { describeRef, kindId, type Ref } from '../../domain/refs.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
 import { byteBudget } from '../../domain/trace/limits.js';
+import { isBuiltIn } from '../../flux/built-in-kinds.js';
 import { ruleToGrant } from '../load/forbidden.js';
 import type { Ports, Reply } from '../ports.js';
 import type { Manifest, ManifestObject } from '../render/manifest.js';
@@ -28,6 +29,8 @@ export interface Live {
   readonly objects: ReadonlyMap<string, LiveObject>;
   /** Why the dry run was not made of every object. */
   readonly skipped?: string;
+  /** The objects that were only read, because their API may be an aggregated one. */
+  readonly notSent?: readonly Ref[];
 }
 
 export interface Actor {
@@ -47,6 +50,8 @@ const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v
 export class DryRun {
   readonly #limit = pLimit(CONCURRENT_REQUESTS);
   readonly #budget: ReturnType<typeof byteBudget>;
+  /** By the name of an APIService, whether kube-apiserver serves it by itself. */
+  readonly #isLocal = new Map<string, Promise<boolean>>();
 
   constructor(
     private readonly ports: Ports,
@@ -80,8 +85,10 @@ export class DryRun {
     const awaited = created.map(({ ref }) => ref.name);
     let skipped: string | undefined;
     let denied = false;
+    const notSent = new Set<Address>();
     await this.#each(applied, async (object) => {
       if (denied || objects.get(object.id)?.isHidden) return;
+      if (!(await this.#honoursDryRun(object))) return notSent.add(object);
       const { status, body } = await this.#apply(object);
       const answer = readAnswer(status, this.actor.inRemote ? withoutReason(body) : body, awaited);
       const set = (found: LiveObject): unknown =>
@@ -111,7 +118,26 @@ export class DryRun {
     });
     if (applied.length < all.length)
       skipped ??= `namespace ${comingNamespaces.join(' and ')} does not exist yet`;
-    return { objects, skipped };
+    return { objects, skipped, notSent: applied.filter((each) => notSent.has(each)).map(({ ref }) => ref) };
+  }
+
+  /** An aggregated API may ignore `dryRun` and carry the write out, as Cozystack's does. */
+  async #honoursDryRun({ ref, resource }: Address): Promise<boolean> {
+    if (isBuiltIn(ref)) return true;
+    const name = `${resource?.apiVersion.split('/')[1] ?? ''}.${ref.apiGroup}`;
+    const isLocal = this.#isLocal.get(name) ?? this.#readIsLocal(name);
+    this.#isLocal.set(name, isLocal);
+    return isLocal;
+  }
+
+  /** A CRD proves nothing: an APIService that names a Service takes the group's requests away from it. */
+  async #readIsLocal(name: string): Promise<boolean> {
+    const purpose = `read APIService/${name}`;
+    const path = `/apis/apiregistration.k8s.io/v1/apiservices?fieldSelector=metadata.name=${encodeURIComponent(name)}`;
+    const { status, body } = await this.#exchange(purpose, this.ports.get(path, {}, this.space.signal));
+    if (status !== 200 && status !== 403) throw answered(purpose, status);
+    const [found] = arrayAt(body, 'items');
+    return found !== undefined && (field(found, 'spec', 'service') ?? undefined) === undefined;
   }
 
   #who(): string {

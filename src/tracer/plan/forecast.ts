@@ -1,4 +1,5 @@
 import { distinct } from '../../domain/distinct.js';
+import { describeRefs } from '../../domain/refs.js';
 import type { Harm } from '../../domain/trace/harms.js';
 import type { Forecast, InputChange } from '../../domain/trace/plan.js';
 import { queryId } from '../../domain/trace/query.js';
@@ -17,13 +18,20 @@ export function forecastOf(upgrade: Upgrade, harms: readonly Harm[]): Forecast {
   const skipped =
     live.skipped &&
     `the dry run was skipped, because ${live.skipped}; the plan is based on reading the live objects only`;
+  const notSent =
+    live.notSent?.[0] &&
+    `not dry-run, and planned from the live state only: ${describeRefs(live.notSent)}. An aggregated API may treat a dry run as a real write, so one is sent only where the APIService can be read and is local`;
   const isRefused = !skipped && harms.some(({ code }) => code === 'WouldFail' || code === 'NotOwned');
   return {
     ...renderedForecast(subject, effects, inputs, harms),
     id: planIdOf(upgrade, harms),
     hooks,
-    notes: [...notesOn(subject, hooks), ...driftNotesOn(upgrade), ...(skipped ? [skipped] : [])],
-    dryRun: isRefused ? 'refused' : skipped ? 'skipped' : 'passed',
+    notes: [
+      ...notesOn(subject, hooks),
+      ...driftNotesOn(upgrade),
+      ...[skipped, notSent].flatMap((note) => note ?? []),
+    ],
+    dryRun: isRefused ? 'refused' : (skipped ?? notSent) ? 'skipped' : 'passed',
     unserved,
     finished: effects.filter((effect) => removesFinishedJob(effect, live)).map(({ tracked }) => tracked.ref),
   };

@@ -1,5 +1,6 @@
 import { Readable } from 'node:stream';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { aggregateApi } from '../../support/aggregated-api.js';
 import { CONFIG_MAP, NAMESPACE, object, SECRET, type Json } from '../../support/api.js';
 import { ALL_RIGHTS, READ_ONLY, type Account } from '../../support/cluster.js';
 import { customKind, installCrds } from '../../support/crds.js';
@@ -203,6 +204,39 @@ describe('the dry run', () => {
       expect(requestURI).toContain('?dryRun=All&fieldManager=helm-controller&');
     }
     expect(await everything()).toEqual(before);
+  });
+
+  test.concurrent('is not sent to an aggregated API, which may take it for a real write', async () => {
+    const methods: string[] = [];
+    const withdraw = await aggregateApi(bed.cluster, 'apps.example.com/v1', methods);
+    try {
+      const app = await changed(
+        onceTwo(document('apps.example.com/v1/Gauge', 'new') + document('example.com/v1/Widget', 'new')),
+      );
+      const { plan } = await eventually(async () => {
+        const traced = await app.trace();
+        expect(traced.summary).toContain('Add Gauge/new');
+        return traced;
+      });
+      expect(new Set(methods)).toEqual(new Set(['GET']));
+      expect(plan).toMatchObject({ dryRun: 'skipped', holds: [], notes: [expect.stringContaining('Gauge')] });
+      expect(plan.notes[0]).not.toContain('Widget');
+    } finally {
+      await withdraw();
+    }
+  });
+
+  test.concurrent('is sent only for built-in kinds if APIServices cannot be read', async () => {
+    const apiGroups = ['', 'apps', 'example.com', 'helm.toolkit.fluxcd.io', 'source.toolkit.fluxcd.io'];
+    const account = await bed.cluster.account('default/narrow', [
+      { apiGroups, resources: ['*'], verbs: ['*'] },
+    ]);
+    const app = await changed(onceTwo(document('example.com/v1/Widget', 'new')));
+    expect(await traceAs(account, app)).toMatchObject({ reason: 'ForceDue', dryRun: 'skipped' });
+    const patched = () => account.requests().filter(({ verb }) => verb === 'patch');
+    await eventually(() =>
+      expect(patched().map(({ objectRef }) => objectRef.resource)).toEqual(['configmaps']),
+    );
   });
 
   test.concurrent("acts as the release's own account, and what that may not do would fail", async () => {
