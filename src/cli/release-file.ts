@@ -72,8 +72,8 @@ export function readReleaseFile(bytes: Uint8Array, fileName: string, namespaces:
  * is true, `0644` is octal, and a null stays, since it takes a default away.
  */
 function asGoReads(text: string, parse: () => unknown[]): unknown[] {
-  const read = (dialect: Dialect): unknown[] | undefined =>
-    readYaml(text, dialect, 'the document', 4 * MIB + 2 * text.length);
+  const maxBytes = (4 + Math.floor((2 * text.length) / MIB)) * MIB;
+  const read = (dialect: Dialect): unknown[] | undefined => readYaml(text, dialect, 'the document', maxBytes);
   const strict = read('kustomize') ?? (parse(), undefined);
   const documents = strict && text.includes(HELM_RELEASE.apiGroup) ? read('helm') : strict;
   if (documents === undefined) throw new SyntaxError('Go cannot read it');

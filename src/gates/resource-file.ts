@@ -4,6 +4,7 @@ import { isMap, isNode, isScalar, isSeq, parseAllDocuments, type Document } from
 import { arrayAt, field, parseJson, stringAt } from '../domain/json.js';
 import { TraceFailure } from '../domain/trace/failure.js';
 import { LIMITS } from './cluster-gate/limits.js';
+import { findYamlFault } from './yaml-fault.js';
 
 type FieldPath = readonly (string | number)[];
 
@@ -22,6 +23,9 @@ interface Reading {
 
 /** A document starts at `---`, or at the directives before it. */
 const DOCUMENT_START = /^(?:%.*\n){0,4}---(?=\s|$)/gm;
+
+/** The parser's own search for repeated keys takes quadratic time, and its warnings quote the text. */
+const PARSING = { merge: true, prettyErrors: false, uniqueKeys: false, logLevel: 'error' } as const;
 
 class BadSyntax extends Error {}
 
@@ -46,10 +50,10 @@ export function readResourceFile(
     const text = whole.slice(start, starts[position + 1]);
     const at = (offset: number, cause: string): string =>
       `${fileName}:${whole.slice(0, start + offset).split('\n').length}: ${cause.replace(/\p{Cc}+/gu, ' ')}`;
-    const documents = (): Document.Parsed[] => parseAllDocuments(text, { merge: true, prettyErrors: false });
+    const documents = (): Document.Parsed[] => parseAllDocuments(text, PARSING);
     const contentOf = (document: Document.Parsed): unknown => {
-      const [error] = document.errors;
-      if (error) throw new BadSyntax(at(error.pos[0], pasteFault(text, error.pos[0]) ?? error.message));
+      const fault = findYamlFault(document, text);
+      if (fault) throw new BadSyntax(at(fault.offset, fault.cause));
       return document.toJS();
     };
     try {
@@ -61,9 +65,9 @@ export function readResourceFile(
           });
     } catch (error) {
       if (error instanceof BadSyntax) return { error: error.message };
-      const isExplained = error instanceof ReferenceError || error instanceof TraceFailure;
       const offset = /^[ \t]*[^#\s]/m.exec(text)?.index ?? 0;
-      return { error: at(offset, isExplained ? error.message : 'is not plain data') };
+      if (error instanceof ReferenceError) return { error: at(offset, 'has too many aliases') };
+      return { error: at(offset, error instanceof TraceFailure ? error.message : 'is not plain data') };
     }
   }
   return { resources };
@@ -72,17 +76,11 @@ export function readResourceFile(
 /** YAML has no `//` or block comments, but editors allow them in JSON. Line breaks stay, to keep line numbers. */
 function withoutJsonComments(text: string): string {
   if (!/^\s*[{[/]/.test(text)) return text;
-  const bare = text.replace(/"(?:[^"\\]|\\.)*"?|\/\/.*|\/\*[^]*?(?:\*\/|$)/g, (token) =>
+  // A pattern that repeats a group for each character of a string would overflow the stack on a long one.
+  const bare = text.replace(/"[^]*?(?:(?<!\\)(?:\\\\)*"|$)|\/\/.*|\/\*[^]*?(?:\*\/|$)/g, (token) =>
     token.startsWith('"') ? token : token.replace(/.+/g, ' '),
   );
   return parseJson(bare) === undefined ? text : bare;
-}
-
-/** What copying from a web page leaves on a line, and the parser's own message would not explain. */
-function pasteFault(text: string, offset: number): string | undefined {
-  const [line = ''] = text.slice(text.lastIndexOf('\n', offset) + 1).split('\n', 1);
-  if (line.startsWith('```')) return 'a Markdown fence is not YAML: remove the line';
-  return line.includes('\u00a0') ? 'the line holds a no-break space: use a plain one' : undefined;
 }
 
 function resourcesIn(content: unknown): (readonly [FieldPath, unknown])[] {

@@ -100,7 +100,7 @@ spec:
     [`${RELEASE}values: {}`, 'f:7: values: is not a known field'],
     [`${RELEASE}  values: text`, 'f:7: spec.values: must be a map'],
     [`${RELEASE}  chart: {}`, 'f:5: spec: needs exactly one of chart and chartRef'],
-    [`${RELEASE}${RELEASE}`, 'f:7: Map keys must be unique'],
+    [`${RELEASE}${RELEASE}`, 'f:7: invalid YAML: a key is repeated'],
     [`${RELEASE}---\na: 1\n---\nb: [\n`, 'f:11: '],
     [`${RELEASE}---\n${RELEASE}`, 'f:11: a second HelmRelease is named app'],
     [
@@ -109,6 +109,26 @@ spec:
     ],
   ])('is refused with its line (%#)', (text, message) => {
     expect(() => read(text, 'given')).toThrow(message);
+  });
+
+  test.each([
+    ...['*hunter2', '|hunter2', '>hunter2', '!hunter2!x', '!<hunter2', '!!hunter2!', '@hunter2', '] hunter2'],
+    ...['"\\Uhunter2x"', '"a" hunter2', '!!omap [hunter2: 1, hunter2: 2]', '[*hunter2]'],
+  ])('is refused with the line, and none of the text, for the password %s', (password) => {
+    const refusal = () => read(`${RELEASE}  values:\n    password: ${password}\n`);
+    expect(refusal).toThrow(/^f:8: /);
+    expect(refusal).not.toThrow(/unter/);
+  });
+
+  test('may be JSON with a comment and a string of 12 MB', () => {
+    const data = { long: 'a'.repeat(12e6), escaped: '\\" // '.repeat(1000) + '\\' };
+    const map = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'big' }, data };
+    expect(read(`// ours\n${JSON.stringify(map)}`).objects[0].content).toEqual(map);
+  });
+
+  test('is refused with a round limit if its aliases blow it up', () => {
+    const levels = [1, 2, 3, 4, 5, 6, 7].map((n) => `a${n}: &a${n} [${`*a${n - 1}, `.repeat(10)}]`);
+    expect(() => read(['a0: &a0 text', ...levels].join('\n'))).toThrow(/ 4 MiB$/);
   });
 
   test.each([
