@@ -19,7 +19,7 @@ import { chartFor, readLocalCharts } from './local-charts.js';
 import { resolveObject } from './named-object.js';
 import { readNamespacePauses } from './read-pauses.js';
 import { progressOn, screenOf } from './terminal.js';
-import { previewFile } from './trace-file.js';
+import { previewFile } from '../preview/preview-file.js';
 import { SURVEY_FLAGS } from './trace-flags.js';
 import { traceRelease, valuesRefs, type Traced } from './trace-one.js';
 import { reportOf } from './trace-report.js';

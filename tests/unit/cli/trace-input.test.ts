@@ -2,7 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { parseArguments } from '../../../src/cli/arguments.js';
 import { TRACE_FLAGS } from '../../../src/cli/flags.js';
-import { readReleaseFile } from '../../../src/cli/release-file.js';
+import { readReleaseFile } from '../../../src/preview/release-file.js';
 import { parseObjectName, SURVEY_FLAGS } from '../../../src/cli/trace-flags.js';
 import { scopeOf } from '../../../src/cli/trace-scope.js';
 import { kindId, refId } from '../../../src/domain/refs.js';

@@ -18,16 +18,16 @@ import { asApplied, sourceRefOf, type PullChart } from '../tracer/load/proposal.
 import type { TraceOptions } from '../tracer/request.js';
 import { trace, type Trace } from '../tracer/trace.js';
 import { resolveFileObjects, type FileObjects } from './file-objects.js';
-import { readInputFile } from './input-file.js';
-import { chartFor, readLocalCharts } from './local-charts.js';
+import { readInputFile } from '../cli/input-file.js';
+import { chartFor, readLocalCharts } from '../cli/local-charts.js';
 import { chartPuller } from './pull-chart.js';
 import { MAX_FILE_BYTES, readReleaseFile, type FileRelease } from './release-file.js';
 import { checkSchema } from './release-schema.js';
-import { valuesRefs, withDiff } from './trace-one.js';
-import { reportOf } from './trace-report.js';
-import type { Scope } from './trace-scope.js';
-import type { Session } from './trace-session.js';
-import { previewReportOf } from './what-if-report.js';
+import { valuesRefs, withDiff } from '../cli/trace-one.js';
+import { reportOf } from '../cli/trace-report.js';
+import type { Scope } from '../cli/trace-scope.js';
+import type { Session } from '../cli/trace-session.js';
+import { previewReportOf } from '../cli/what-if-report.js';
 
 /** A release of the file, of the cluster, or of both. */
 interface Candidate {

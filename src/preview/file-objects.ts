@@ -9,7 +9,7 @@ import { UsageError } from '../domain/usage-error.js';
 import { explain } from '../kube/explain.js';
 import { ClusterOverrides, readApplied, type Override } from '../tracer/load/overrides.js';
 import type { FileObject } from './release-file.js';
-import type { Session } from './trace-session.js';
+import type { Session } from '../cli/trace-session.js';
 
 export interface FileObjects {
   /** Unset if there is nothing to override. */
