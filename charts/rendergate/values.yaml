@@ -107,6 +107,10 @@ log:
   level: info
   encoding: json
 
+# The status page has no login, so only localhost (kubectl port-forward) may read it. Set this for an authenticating
+# proxy in another pod, and let only that proxy and Prometheus through networkPolicy.metricsFrom.
+publicStatusPage: false
+
 # The URL of Flux's notification-controller, which then gets the Events too.
 eventsAddr: ''
 # The name of the leader election Lease. Empty means the release's full name.
@@ -156,7 +160,7 @@ monitoring:
 
 networkPolicy:
   enabled: false
-  # Who may reach the metrics and the status page. An empty list means nobody.
+  # Who may reach the metrics port. An empty list means nobody.
   metricsFrom:
     - namespaceSelector: {}
   # DNS and the API server. Flux's ports are added for tracing and for eventsAddr.

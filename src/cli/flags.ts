@@ -208,6 +208,12 @@ export const FLAGS = {
     ':8080',
     'serves /metrics and the status page; 0 disables',
   ),
+  publicPage: flag(
+    'public-status-page',
+    toggle,
+    'false',
+    'serve the status page, which has no login, to other clients than localhost',
+  ),
   probesAddress: flag(
     'health-probe-bind-address',
     address,
@@ -252,6 +258,7 @@ export const RUN_FLAGS: readonly Flag<unknown>[] = [
   FLAGS.leaderElect,
   FLAGS.leaseName,
   FLAGS.metricsAddress,
+  FLAGS.publicPage,
   FLAGS.probesAddress,
   FLAGS.eventsAddress,
   FLAGS.logLevel,

@@ -65,7 +65,11 @@ export async function run(args: Arguments, env: Environment, stop: AbortSignal):
   };
   // Nothing is logged until both have their address, so that a bad one gives just its one line.
   const announcements = [
-    await listen('metrics', FLAGS.metricsAddress, metricsRoutes(replica, metrics, announcer, policy.observe)),
+    await listen(
+      'metrics',
+      FLAGS.metricsAddress,
+      metricsRoutes(replica, metrics, announcer, policy.observe, get(FLAGS.publicPage)),
+    ),
     await listen('probes', FLAGS.probesAddress, probeRoutes(replica)),
   ];
   log('info', 'starting', { version: VERSION, mode: policy.observe ? 'observe' : 'force' });

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer, type ServerResponse } from 'node:http';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { Reply } from '../report/page/content.js';
 import { CONTENT_POLICY } from '../report/page/script.js';
 
@@ -9,7 +9,12 @@ export interface Address {
   readonly port: number;
 }
 
-export type Routes = ReadonlyMap<string, (query: URLSearchParams) => Reply | Promise<Reply>>;
+/** `isLocal`: the client is at 127.0.0.1 or ::1, which is where `kubectl port-forward` arrives. */
+export type Route = (query: URLSearchParams, isLocal: boolean) => Reply | Promise<Reply>;
+export type Routes = ReadonlyMap<string, Route>;
+
+/** Not all of 127.0.0.0/8, because Istio's sidecar passes other pods' requests on from 127.0.0.6. */
+const LOCAL_CLIENTS = ['127.0.0.1', '::ffff:127.0.0.1', '::1'];
 
 /** Serves read-only routes until the process ends. Resolves to the address that it got. */
 export async function serve(
@@ -17,20 +22,23 @@ export async function serve(
   routes: Routes,
   onError: (error: unknown) => void,
 ): Promise<string> {
-  const answer = async (method = '', url = ''): Promise<Reply> => {
+  const answer = async ({ method, url = '', socket }: IncomingMessage): Promise<Reply> => {
     const [path = ''] = url.split('?', 1);
     const route = routes.get(path);
     if (route === undefined) return { status: 404, body: 'not found\n' };
     if (method !== 'GET' && method !== 'HEAD') return { status: 405, body: 'read-only\n' };
     try {
-      return await route(new URLSearchParams(url.slice(path.length)));
+      return await route(
+        new URLSearchParams(url.slice(path.length)),
+        LOCAL_CLIENTS.includes(socket.remoteAddress ?? ''),
+      );
     } catch (error) {
       onError(error);
       return { status: 500, body: 'internal error\n' };
     }
   };
   const server = createServer((request, response) => {
-    void answer(request.method, request.url).then((reply) => send(response, reply));
+    void answer(request).then((reply) => send(response, reply));
   });
   await once(server.listen(port, host), 'listening');
   const bound = server.on('error', onError).address();

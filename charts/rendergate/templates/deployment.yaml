@@ -56,6 +56,9 @@ spec:
             {{- if (.Values.remoteClusters).enabled }}
             - --remote-clusters=true
             {{- end }}
+            {{- if .Values.publicStatusPage }}
+            - --public-status-page=true
+            {{- end }}
             {{- with .Values.eventsAddr }}
             - {{ print "--events-addr=" . | quote }}
             {{- end }}

@@ -1,7 +1,7 @@
 import type { Findings } from '../../domain/trace/finding.js';
 import type { Announcer } from '../../telemetry/announcer.js';
 import type { Metrics } from '../../telemetry/metrics.js';
-import type { Routes } from '../../telemetry/server.js';
+import type { Route, Routes } from '../../telemetry/server.js';
 import type { Reply } from '../../report/page/content.js';
 import { statusPage } from '../../report/page/status-page.js';
 import type { Controller } from '../controller.js';
@@ -23,6 +23,7 @@ export function metricsRoutes(
   metrics: Metrics,
   announcer: Announcer,
   observe: boolean,
+  isPagePublic: boolean,
 ): Routes {
   const scrape = async (): Promise<Reply> => {
     const { controller } = replica;
@@ -33,7 +34,10 @@ export function metricsRoutes(
     };
     return { type: metrics.registry.contentType, body: await metrics.render(readings) };
   };
-  const page = (query: URLSearchParams): Reply => {
+  const page = (query: URLSearchParams, isLocal: boolean): Reply => {
+    // The page has no login, and tells which Secrets each release uses.
+    if (!isLocal && !isPagePublic)
+      return { status: 403, body: 'the status page is served only to localhost; use kubectl port-forward\n' };
     const { controller, leader, findings } = replica;
     const role = controller
       ? observe
@@ -50,7 +54,7 @@ export function metricsRoutes(
     };
     return statusPage(content, query);
   };
-  return new Map<string, (query: URLSearchParams) => Reply | Promise<Reply>>([
+  return new Map<string, Route>([
     ['/metrics', scrape],
     ['/', page],
   ]);

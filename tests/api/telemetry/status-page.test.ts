@@ -1,3 +1,4 @@
+import { get } from 'node:http';
 import { expect, test } from '@jest/globals';
 import { CONFIG_MAP, object } from '../../support/api.js';
 import { routeTo } from '../../support/backup-story.js';
@@ -95,6 +96,28 @@ test('is read-only HTML that may run only its own script', async () => {
   expect(response.headers.get('content-security-policy')).toMatch(
     /^default-src 'none'; style-src 'unsafe-inline'; connect-src 'self'; script-src 'sha256-[^' ]+'$/,
   );
+});
+
+test('only localhost may read the page, unless a flag opens it; anyone may read the metrics', async () => {
+  const scene = await stage.scene().byHand();
+  const codes = async (args: string[]) => {
+    const url = await (await scene.run(args)).url('metrics');
+    const code = (path: string, localAddress: string) =>
+      new Promise((resolve, reject) =>
+        get(url + path, { localAddress, agent: false }, (response) =>
+          resolve(response.resume().statusCode),
+        ).on('error', reject),
+      );
+    const all = await Promise.all([
+      code('/', '127.0.0.1'),
+      code('/', '127.77.0.9'),
+      code('/metrics', '127.77.0.9'),
+    ]);
+    await scene.controller.stop();
+    return all;
+  };
+  expect(await codes([])).toEqual([200, 403, 200]);
+  expect(await codes(['--public-status-page'])).toEqual([200, 200, 200]);
 });
 
 test("users' text stays text", async () => {
