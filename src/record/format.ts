@@ -53,7 +53,7 @@ const PLAN = z.object({
   holds: list(
     z.object({
       code: word<HarmCode>(),
-      reason: word<Reason>(),
+      reason: word<HarmCode>(),
       message: sentence,
       object: z.optional(z.object(ref)),
       paths: list(text(), LIMITS.lines),

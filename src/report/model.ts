@@ -1,6 +1,6 @@
 /** What people and scripts are told. JSON output and status print these types as they are, so every field is public. */
 import type { Pause } from '../domain/force/pause.js';
-import type { Cause, Reason } from '../domain/reasons.js';
+import type { Cause, Reason, Standing } from '../domain/reasons.js';
 import type { Kind, Ref } from '../domain/refs.js';
 import type { Outcome } from '../domain/status/status.js';
 import type { Hold } from '../domain/trace/harms.js';
@@ -8,9 +8,7 @@ import type { Change, HookRun, Plan } from '../domain/trace/plan.js';
 import type { Query } from '../domain/trace/query.js';
 import type { Mismatch, Missing, Mode, State } from '../domain/verdicts.js';
 
-/** The words that people see for a target's condition, the worst first. */
-export const STANDINGS = ['failed', 'held', 'stale', 'unknown', 'waiting', 'in sync'] as const;
-export type Standing = (typeof STANDINGS)[number];
+export { STANDINGS, type Standing } from '../domain/reasons.js';
 
 /** What every output says of one target. */
 export interface Report {
@@ -21,8 +19,7 @@ export interface Report {
   /** The gate's verdict, for scripts. People are shown `standing`. */
   readonly state: State;
   readonly standing: Standing;
-  /** The last three come only from `trace -f`, and never reach a metric or a status. */
-  readonly reason: Reason | 'WouldInstall' | 'WouldUpgrade' | 'WouldNotUpgrade';
+  readonly reason: Reason;
   readonly message: string;
   readonly unserved: readonly Kind[];
   readonly planId?: string;

@@ -1,44 +1,34 @@
+import { rowFor } from '../domain/reasons.js';
 import { STANDINGS, type Report, type Standing } from './model.js';
-
-/** Why a stale target may go unforced although nothing is wrong with the force. Any other reason needs a person. */
-const NOT_HOLDS = new Set<Report['reason']>([
-  // These pass by themselves.
-  'ForceDue',
-  'Forcing',
-  'Queued',
-  'Throttled',
-  'BackingOff',
-  'RequestPending',
-  'TargetBusy',
-  'InputSettling',
-  'OutsideWindow',
-  'AwaitingDependency',
-  'AwaitingWave',
-  'ValuesChanged',
-  'WorkloadUnready',
-  'ApiError',
-  'Syncing',
-  'Tracing',
-  // Someone asked for these.
-  'Observing',
-  'Paused',
-  'WouldInstall',
-  'WouldUpgrade',
-  'WouldNotUpgrade',
-]);
 
 type Verdict = Pick<Report, 'state' | 'reason'>;
 
-export function isHeld({ state, reason }: Verdict): boolean {
-  return state === 'unsatisfied' && !NOT_HOLDS.has(reason);
-}
+type Stated = Pick<Report, 'standing' | 'reason'>;
 
 /** `hasFailed`: the target's last install or upgrade failed, and it has not recovered. */
-export function standingOf(verdict: Verdict, hasFailed = false): Standing {
-  const { state, reason } = verdict;
-  if (hasFailed || reason === 'ReleaseFailed') return 'failed';
-  if (state === 'unsatisfied') return isHeld(verdict) ? 'held' : 'stale';
+export function standingOf({ state, reason }: Verdict, hasFailed = false): Standing {
+  const { standing, holdsForce } = rowFor(reason);
+  if (hasFailed || standing === 'failed') return 'failed';
+  if (state === 'unsatisfied') return standing === 'held' || holdsForce ? 'held' : 'stale';
   return state === 'satisfied' ? 'in sync' : state;
+}
+
+/** A failed target may also be held, stale, unknown or in sync, and its reason tells which. */
+export function standingBesideFailure({ standing, reason }: Stated): Standing {
+  return standing === 'failed' ? rowFor(reason).standing : standing;
+}
+
+export function isHeld(report: Stated): boolean {
+  return standingBesideFailure(report) === 'held';
+}
+
+/** Whether a force would repair it, be that held or not. */
+export function isStale(report: Stated): boolean {
+  return isHeld(report) || standingBesideFailure(report) === 'stale';
+}
+
+export function isUnknown(report: Stated): boolean {
+  return standingBesideFailure(report) === 'unknown';
 }
 
 /** Reports of equal standing keep their order. */

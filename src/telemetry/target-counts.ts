@@ -1,4 +1,4 @@
-import { isRemoteFault, type Reason } from '../domain/reasons.js';
+import { isRemoteFault, rowFor, type Reason } from '../domain/reasons.js';
 import type { GateStatus, PauseReport, Standing, TargetStatus } from '../report/model.js';
 import { pausesIn } from '../report/pauses.js';
 import type { HarmCode } from '../domain/trace/harms.js';
@@ -18,17 +18,6 @@ export interface TargetCounts {
 
 /** Per gate. `rendergate_targets` still counts them all. */
 const MAX_SERIES = 100;
-
-/** No alert on a single target fires for these. */
-const EXPECTED_WAITS: ReadonlySet<Reason> = new Set([
-  'OutsideWindow',
-  'InputSettling',
-  'AwaitingApproval',
-  'RolloutHalted',
-  'Paused',
-  'AwaitingDependency',
-  'AwaitingWave',
-]);
 
 /** What the gauges say of one gate's targets. It is one loop with no sort, since a scrape holds up every repair. */
 export function countTargets(targets: readonly TargetStatus[]): TargetCounts {
@@ -52,8 +41,7 @@ export function countTargets(targets: readonly TargetStatus[]): TargetCounts {
       for (const code of new Set(target.plan.holds.map((hold) => hold.code))) increment(holds, code);
     const blamesRemote = isRemoteFault(reason);
     if (blamesRemote && cluster !== undefined) remoteFaults.push({ remote: cluster, reason });
-    const rank =
-      blamesRemote || EXPECTED_WAITS.has(reason) ? expected : target.missing.length > 0 ? lacking : unclear;
+    const rank = rowFor(reason).quiet ? expected : target.missing.length > 0 ? lacking : unclear;
     if (rank.length < MAX_SERIES) rank.push(target);
   }
   // The cap must never hide a target that lacks something behind those that wait.

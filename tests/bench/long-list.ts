@@ -48,7 +48,7 @@ export async function list(): Promise<Row[]> {
       () => eventually(() => flux.forces(release).length === 1),
     ],
     [() => api.delete(member(2, {})), () => reaches('InputSettling')],
-    [() => api.apply(member(3, { port: '80' })), () => reaches('ChangeNotAllowed')],
+    [() => api.apply(member(3, { port: '80' })), () => reaches('FallBack')],
   ] as const;
   for (const [index, [change, effect]] of changes.entries()) {
     await longestBlock();

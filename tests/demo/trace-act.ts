@@ -44,7 +44,7 @@ export async function traceAct(flux: Flux, controller: Controller, kubeconfig: s
   await flux.idle(release);
   say('The input is deleted. An upgrade would now put the chart\'s default in place of "open".');
   await api.delete(input('open'));
-  const { reason, msg } = await controller.logged({ target: /shop\/banner$/, reason: 'ChangeNotAllowed' });
+  const { reason, msg } = await controller.logged({ target: /shop\/banner$/, reason: 'FallBack' });
   say(`  ${reason}: ${msg}`);
   say(`Nothing was forced, and the chart's ConfigMap still says "${await output()}".`);
 }

@@ -4,7 +4,7 @@ import { stringAt } from '../json.js';
 import type { KubeObject } from '../objects.js';
 import { kindId } from '../refs.js';
 import { oneLine } from '../text.js';
-import { allowWordOf, PERMITS, type Harm } from './harms.js';
+import { PERMITS, type Harm } from './harms.js';
 import type { TracePolicy } from './policy.js';
 
 export const ALLOW_ANNOTATION = 'rendergate.dev/allow';
@@ -51,11 +51,6 @@ export function isAllowed({ code, object }: Harm, { allow, allowances = [] }: Re
     (namespace ?? object.namespace) === object.namespace &&
     matches(name, object.name);
   return allow.some((word) => word === code) || allowances.some(covers);
-}
-
-/** The entry that would allow this harm, if one can. */
-export function entryFor({ code, object }: Harm): string | undefined {
-  return allowWordOf(code) && object && `${code}=${object.kind}/${object.name}`;
 }
 
 /** Not by a regular expression, with which a tenant's many `*` could stall the event loop. */

@@ -1,7 +1,6 @@
 /** What an upgrade can do that a person should decide on. A rule in src/tracer/harms finds it, and a row here words it. */
 import { listFew } from '../first-few.js';
-import type { Cause, Reason } from '../reasons.js';
-import { describeRef, kindId, type Ref } from '../refs.js';
+import { describeRef, type Ref } from '../refs.js';
 
 export interface Harm {
   readonly code: HarmCode;
@@ -15,8 +14,10 @@ export interface Harm {
   readonly ifDataKind?: true;
 }
 
-/** A harm that the gate's policy does not allow. Its message says what would happen, and how to go on. */
-export interface Hold extends Harm, Cause {
+/** A harm that the gate's policy does not allow. Its message says what would happen, and how to fix the cause. */
+export interface Hold extends Harm {
+  readonly reason: HarmCode;
+  readonly message: string;
   readonly paths: readonly string[];
 }
 
@@ -28,34 +29,33 @@ interface Words {
   readonly hasPaths: boolean;
 }
 
-type Row = { readonly text: (words: Words) => string } & (
-  | { readonly liftedBy: 'allow' | 'deny' }
+interface Row {
+  readonly text: (words: Words) => string;
   /** `nothing`: the force would fail or be useless, so there is no risk for a person to accept. */
-  | { readonly liftedBy: 'approval' | 'nothing'; readonly reason: Reason; readonly remedy?: string }
-);
+  readonly liftedBy: 'allow' | 'deny' | 'approval' | 'nothing';
+  /** How to fix the cause. The views add the one way to go ahead anyway, which is `rendergate approve`. */
+  readonly remedy?: string;
+}
 
 /** The gravest comes first. Where `allow` or `deny` decides, the code is the word for that list. */
 const HARMS = {
   ObjectTerminating: {
     liftedBy: 'nothing',
-    reason: 'ObjectTerminating',
     text: ({ object }) => `${object} is still being deleted`,
+    remedy: 'find the finalizer that keeps it',
   },
   WouldUninstall: {
     liftedBy: 'nothing',
-    reason: 'WouldUninstall',
     text: ({ detail }) => `the ${detail} changes, so Flux would uninstall the release and install a new one`,
   },
   ChartChanged: {
     liftedBy: 'approval',
-    reason: 'ChartChanged',
     text: ({ detail }) =>
       `the upgrade would deploy a chart that has changed under the same version (${detail})`,
     remedy: 'give the chart a new version',
   },
   WouldRegenerateSecret: {
     liftedBy: 'approval',
-    reason: 'WouldRegenerateSecret',
     text: ({ object }) =>
       `the upgrade would generate new values for ${object}, which the chart keeps by looking it up`,
     remedy: 'restore the Secret',
@@ -63,42 +63,37 @@ const HARMS = {
   RecreateData: {
     liftedBy: 'allow',
     text: ({ object }) => `the upgrade would recreate ${object} without its data`,
+    remedy: 'restore it from a backup',
   },
   WouldDeleteInput: {
     liftedBy: 'approval',
-    reason: 'WouldDeleteInput',
     text: ({ object }) => `the upgrade would delete ${object}, which the chart itself looks up`,
     remedy: 'fix the chart',
   },
   UpgradeDoesNotRender: {
     liftedBy: 'nothing',
-    reason: 'RenderFailed',
     text: ({ detail }) => `the upgrade would fail: ${detail}`,
     remedy: 'give the chart what it demands for an upgrade, such as the current passwords',
   },
   KindNotServed: {
     liftedBy: 'nothing',
-    reason: 'RenderFailed',
     text: ({ detail }) =>
       `the upgrade would fail: the cluster does not serve ${detail} at the chart's API version`,
     remedy: 'install its CRD',
   },
   WouldFail: {
     liftedBy: 'nothing',
-    reason: 'WouldFail',
     text: ({ fields, detail }) => `the upgrade would fail: the API server refuses ${fields} (${detail})`,
     remedy: 'change the input back, or remove what is in the way',
   },
   HookExists: {
     liftedBy: 'nothing',
-    reason: 'WouldFail',
     text: ({ object }) =>
       `the upgrade would fail: the hook ${object} exists, and its delete policy leaves it in place`,
     remedy: 'delete it',
   },
   NotOwned: {
     liftedBy: 'nothing',
-    reason: 'WouldFail',
     text: ({ object }) => `the upgrade would fail: ${object} exists, and does not belong to the release`,
     remedy: 'delete it, or unset upgrade.disableTakeOwnership',
   },
@@ -108,20 +103,30 @@ const HARMS = {
       hasPaths
         ? `the upgrade would leave ${fields} empty or at a default: ${detail}`
         : `the upgrade would fall back to the chart's default for ${fields}: ${detail}`,
+    remedy: 'restore the input',
   },
   OverwriteCRD: {
     liftedBy: 'allow',
-    text: ({ fields }) =>
-      `Flux would overwrite ${fields} with the version in the chart's crds/ (upgrade.crds: Skip prevents that)`,
+    text: ({ fields }) => `Flux would overwrite ${fields} with the version in the chart's crds/`,
+    remedy: 'set upgrade.crds to Skip',
   },
-  Regenerate: { liftedBy: 'allow', text: ({ fields }) => `the upgrade would regenerate ${fields}` },
-  Remove: { liftedBy: 'allow', text: ({ object }) => `the upgrade would remove ${object}` },
+  Regenerate: {
+    liftedBy: 'allow',
+    text: ({ fields }) => `the upgrade would regenerate ${fields}`,
+    remedy: 'give the chart a fixed value or an existing Secret',
+  },
+  Remove: {
+    liftedBy: 'allow',
+    text: ({ object }) => `the upgrade would remove ${object}`,
+    remedy: 'restore the input that made the chart render it',
+  },
   Overwrite: {
     liftedBy: 'allow',
     text: ({ fields, detail, hasPaths }) =>
       hasPaths
         ? `the upgrade would overwrite ${fields}, which ${detail} set`
         : `the upgrade would adopt ${fields}, which does not belong to the release`,
+    remedy: "undo the other writer's change, or make it in the release's values too",
   },
   ReplaceHookObject: {
     liftedBy: 'allow',
@@ -129,17 +134,17 @@ const HARMS = {
   },
   CreateCRD: {
     liftedBy: 'allow',
-    text: ({ object }) =>
-      `Flux would create ${object} from the chart's crds/, which the install skipped (upgrade.crds: Skip prevents that)`,
+    text: ({ object }) => `Flux would create ${object} from the chart's crds/, which the install skipped`,
+    remedy: 'set upgrade.crds to Skip',
   },
   RunNewHook: {
     liftedBy: 'allow',
     text: ({ object, detail }) =>
       `the upgrade would run the ${detail} hook ${object}, which a lookup has switched on`,
+    remedy: 'change the input back',
   },
   NeverSettles: {
     liftedBy: 'approval',
-    reason: 'NeverSettles',
     text: ({ detail }) => `the release never stays in sync: ${detail}`,
     remedy: 'fix the chart',
   },
@@ -185,27 +190,8 @@ export function describeHarm({ code, object: ref, paths = [], detail = '' }: Har
 
 export function holdOf(harm: Harm): Hold {
   const { code, object, paths = [], detail } = harm;
-  const message = [describeHarm(harm), remedyOf(harm)].filter(Boolean).join('; ');
-  return { reason: reasonOf(harm), message, code, object, paths, detail };
-}
-
-function reasonOf({ code, object }: Harm): Reason {
-  const row: Row = HARMS[code];
-  if ('reason' in row) return row.reason;
-  const isVolume = code === 'RecreateData' && object && kindId(object) === 'PersistentVolumeClaim';
-  return isVolume ? 'WouldRecreateVolume' : 'ChangeNotAllowed';
-}
-
-function remedyOf({ code }: Harm): string | undefined {
-  const row: Row = HARMS[code];
-  switch (row.liftedBy) {
-    case 'allow':
-      return `to allow it, add ${code} to trace.allow`;
-    case 'deny':
-      return `trace.deny lists ${code}`;
-    case 'approval':
-      return [row.remedy, 'approve the plan'].filter(Boolean).join(', or ');
-    case 'nothing':
-      return row.remedy;
-  }
+  const { liftedBy, remedy }: Row = HARMS[code];
+  const denied = liftedBy === 'deny' ? `; trace.deny lists ${code}` : '';
+  const message = describeHarm(harm) + denied + (remedy ? `; to fix it, ${remedy}` : '');
+  return { reason: code, message, code, object, paths, detail };
 }

@@ -1,7 +1,7 @@
 import { distinct } from '../distinct.js';
 import { kindOf, refId, sameKind, type Ref } from '../refs.js';
-import { ALLOW_ANNOTATION, entryFor, isAllowed, type ReleasePolicy } from './allowances.js';
-import { gravestFirst, holdOf, type Harm, type Hold } from './harms.js';
+import { isAllowed, type ReleasePolicy } from './allowances.js';
+import { gravestFirst, holdOf, type Harm } from './harms.js';
 import type { Change, Forecast, Plan } from './plan.js';
 
 /** Applies a gate's `trace` to a forecast. */
@@ -11,9 +11,7 @@ export function planOf(forecast: Forecast, policy: ReleasePolicy): Plan {
   return {
     ...{ id, revision, causes, lookups, changes, sideEffects, restarts, hooks, notes, dryRun },
     ...{ leftover, failedRelease, deletedDrift },
-    holds: gravestFirst(harmsIn(forecast).filter((harm) => isHeld(harm, policy))).map((harm) =>
-      withRemedies(harm, forecast),
-    ),
+    holds: gravestFirst(harmsIn(forecast).filter((harm) => isHeld(harm, policy))).map(holdOf),
     settlesAt: shrunkAt === undefined ? undefined : shrunkAt + policy.settleMs,
   };
 }
@@ -40,19 +38,4 @@ export function isHeld(harm: Harm, policy: ReleasePolicy): boolean {
   if (code === 'Restart' || code === 'RunHook') return policy.deny.includes(code);
   if (ifDataKind && !policy.dataKinds.some((kind) => object && sameKind(kind, object))) return false;
   return !isAllowed(harm, policy);
-}
-
-/** Adds the ways out that leave the gate's policy as it is. */
-function withRemedies(harm: Harm, { changes, failedRelease }: Forecast): Hold {
-  const hold = holdOf(harm);
-  const entry = entryFor(harm);
-  const annotation = entry ? `, or add "${entry}" to the HelmRelease's annotation ${ALLOW_ANNOTATION}` : '';
-  // Where only the rest of the upgrade does harm, deleted objects can come back without one.
-  const isBeside = (change: Change): boolean =>
-    change.action === 'Restore' && refId(change) !== (harm.object && refId(harm.object));
-  const drift =
-    !failedRelease && harm.code !== 'ObjectTerminating' && changes.every(isBeside)
-      ? '; with driftDetection.mode: enabled, Flux restores deleted objects without an upgrade'
-      : '';
-  return { ...hold, message: hold.message + annotation + drift };
 }

@@ -279,7 +279,7 @@ describe("a person's say", () => {
     const group = await running('once', { gate: { trace: { allow: ['Add'] } }, spec });
     const [release] = group.releases;
     await group.setInput({ value: 'bad' });
-    const { planId, message } = await group.row({ reason: 'ChangeNotAllowed' });
+    const { planId, message } = await group.row({ reason: 'Change' });
     expect(message).toContain('ConfigMap/once/shared changed');
     await bed.api.annotate(release, { [APPROVE]: planId, [PAUSE]: 'true' });
     await group.row({ reason: 'Paused' });
@@ -287,7 +287,7 @@ describe("a person's say", () => {
     await bed.api.annotate(release, { [PAUSE]: 'false' });
     await group.event(release, 'ForceFailed');
     await group.run(['--min-force-interval=1ms']);
-    await group.controller.logged({ reason: 'ChangeNotAllowed' });
+    await group.controller.logged({ reason: 'Change' });
     await consistently(() => expect(group.forces()).toEqual([1]));
   });
 

@@ -43,7 +43,7 @@ describe('`rendergate trace`', () => {
     await app.setInput({ value: 'hunter2' });
     const { namespace } = app;
     const message = expect.stringMatching(
-      `^the upgrade would leave data.value of ConfigMap/${namespace}/output .*trace.allow`,
+      `^the upgrade would leave data.value of ConfigMap/${namespace}/output .*restore the input`,
     );
     const command = expect.stringMatching(/^flux reconcile helmrelease app .*--force/);
     expect(await report(app)).toEqual({
@@ -54,7 +54,7 @@ describe('`rendergate trace`', () => {
       revision: 1,
       state: 'unsatisfied',
       standing: 'held',
-      reason: 'ChangeNotAllowed',
+      reason: 'FallBack',
       message,
       lookups: [
         { apiGroup: '', kind: 'ConfigMap', namespace, name: 'input', count: 1 },
@@ -87,14 +87,14 @@ describe('`rendergate trace`', () => {
       hooks: [],
       holds: [
         {
-          reason: 'ChangeNotAllowed',
+          reason: 'FallBack',
           message,
           code: 'FallBack',
           object: { apiGroup: '', kind: 'ConfigMap', namespace, name: 'output' },
           paths: ['data.value'],
         },
         {
-          reason: 'ChangeNotAllowed',
+          reason: 'Regenerate',
           message: expect.stringMatching(/^the upgrade would regenerate data.password of Secret/),
           code: 'Regenerate',
           object: { apiGroup: '', kind: 'Secret', namespace, name: 'random' },

@@ -47,7 +47,7 @@ async function traceAs({ kubeconfig }: { kubeconfig: string }, app: App, ...args
 async function expectRefusal(app: App, message: RegExp): Promise<void> {
   const traced = await app.trace();
   expect(traced.holds).toEqual([expect.stringMatching(message)]);
-  expect(traced.plan).toMatchObject({ dryRun: 'refused', holds: [{ reason: 'WouldFail' }] });
+  expect(traced.plan).toMatchObject({ dryRun: 'refused', holds: [{ code: 'WouldFail' }] });
   expect(JSON.stringify(traced.verdict)).not.toContain('hunter2');
 }
 

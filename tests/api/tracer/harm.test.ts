@@ -40,9 +40,7 @@ async function expectHold(app: App, word: Json, message: RegExp) {
   const traced = await app.trace();
   expect(traced.holds).toEqual([expect.stringMatching(message)]);
   expect(traced.plan.holds[0]).toMatchObject({
-    reason: 'ChangeNotAllowed',
     code: word,
-    message: expect.stringContaining(`add ${word} to trace.allow`),
   });
   expect(JSON.stringify(traced.verdict)).not.toMatch(/hunter2|aHVudGVyMg/);
   expect(traced.under({ allow: ['Add', 'Change', 'Restore', word] })).toMatchObject({

@@ -64,11 +64,11 @@ describe('a loss that matters', () => {
       WITH_DB,
     );
     await bed.api.patch(app.ref(SECRET, 'db'), { data: { password: null } });
-    const held = await app.reaches('ChangeNotAllowed');
+    const held = await app.reaches('FallBack');
     expect(held.message).toContain(`key \`password\` is missing from Secret/${app.namespace}/db`);
     await bed.api.delete(app.ref(SECRET, 'db'));
     await app.setInput({ value: 'two' });
-    expect((await replanned(app, 'ChangeNotAllowed', held)).plan.holds).toMatchObject([
+    expect((await replanned(app, 'FallBack', held)).plan.holds).toMatchObject([
       { code: 'FallBack', object: { name: 'output' }, paths: ['data.value'] },
     ]);
     expect(app.forces()).toBe(0);
@@ -87,7 +87,7 @@ describe('a loss that matters', () => {
       { code: 'FallBack', paths: ['data.ALLOW_EMPTY_PASSWORD'] },
       { code: 'FallBack', object: { name: 'built-in' } },
     ];
-    for (const { plan } of [await app.reaches('ChangeNotAllowed'), await app.trace()])
+    for (const { plan } of [await app.reaches('FallBack'), await app.trace()])
       expect(plan.holds).toEqual(
         expect.arrayContaining(
           holds.map((hold) =>
@@ -109,11 +109,11 @@ describe('a loss that matters', () => {
         objects: CLUSTER,
       });
       await label(app, 'b', { zone: null });
-      const { message } = await app.reaches('ChangeNotAllowed');
+      const { message } = await app.reaches('FallBack');
       expect(message).toContain(`key \`metadata.labels.zone\` is missing from Machine/${app.namespace}/b`);
       await bed.api.annotate(app.release, { 'rendergate.dev/allow': 'FallBack' });
       await eventually(async () =>
-        expect((await app.reaches('ChangeNotAllowed')).allowanceError).toContain('"FallBack"'),
+        expect((await app.reaches('FallBack')).allowanceError).toContain('"FallBack"'),
       );
       expect(app.forces()).toBe(0);
       await bed.api.annotate(app.release, { 'rendergate.dev/allow': /add "(.*?)"/.exec(message)![1]! });
@@ -172,9 +172,7 @@ test.concurrent('an approval does not lift a hold that arose after the review', 
     'rendergate.dev/pause': null,
     'rendergate.dev/approve': reviewed.planId,
   });
-  expect((await replanned(app, 'ChangeNotAllowed', reviewed)).plan.holds).toMatchObject([
-    { code: 'Overwrite' },
-  ]);
+  expect((await replanned(app, 'Overwrite', reviewed)).plan.holds).toMatchObject([{ code: 'Overwrite' }]);
   expect(app.forces()).toBe(0);
 });
 

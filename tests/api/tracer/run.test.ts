@@ -201,7 +201,7 @@ describe('a traced release', () => {
     const app = await traced(`${INPUT}{{ if $input.value }}${OUTPUT}{{ end }}`, { input: { value: 'one' } });
     await app.inSync();
     await bed.api.delete(app.ref(CONFIG_MAP, 'input'));
-    await app.reaches('ChangeNotAllowed');
+    await app.reaches('Remove');
     expect(forces(app)).toBe(0);
     await bed.api.patch(app.gate, { spec: { trace: { allow: ['Remove'] } } });
     await app.repairs(1);
@@ -261,7 +261,7 @@ describe('a plan', () => {
       await scale(app, 5);
       await sleep(2000);
       await bed.api.annotate(app.release, { [PAUSE]: null });
-      expect((await app.reaches('ChangeNotAllowed')).message).toContain('overwrite spec.replicas');
+      expect((await app.reaches('Overwrite')).message).toContain('overwrite spec.replicas');
       expect(forces(app)).toBe(0);
       await scale(app, 1);
       await app.repairs(1);
@@ -281,7 +281,7 @@ describe('a plan', () => {
     await traceAfter(app, () => app.setInput({ k1: 'on', k2: 'x2', k3: 'on' }));
     await app.setInput({ k2: 'x2', k3: 'on' });
     await bed.api.annotate(app.release, { [PAUSE]: null });
-    expect((await app.reaches('ChangeNotAllowed')).message).toContain('FallBack');
+    await app.reaches('FallBack');
     expect(forces(app)).toBe(0);
   });
 

@@ -127,7 +127,7 @@ describe('a survey', () => {
   });
 
   test.each([
-    ['an input', 'ConfigMap/NS/input', ['Change ConfigMap/output data.value'], 'ChangeNotAllowed'],
+    ['an input', 'ConfigMap/NS/input', ['Change ConfigMap/output data.value'], 'FallBack'],
     ['a member of a list', 'ConfigMap/shared/a', ['Change ConfigMap/seen data.count'], 'InputSettling'],
     ['an object of the release', 'ConfigMap/NS/output', ['Restore ConfigMap/output'], 'ForceDue'],
     ['a Secret that it keeps', 'Secret/NS/password', ['Restore Secret/password'], 'WouldRegenerateSecret'],

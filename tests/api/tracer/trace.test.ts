@@ -251,7 +251,7 @@ describe('a force is held when it would', () => {
     const { verdict } = await app.trace();
     expect(verdict).toMatchObject(
       hold(
-        'RenderFailed',
+        'UpgradeDoesNotRender',
         /upgrade would fail: the chart calls fail or required \(templates\/all.yaml:\d+\)/,
       ),
     );
@@ -269,7 +269,7 @@ describe('a force is held when it would', () => {
     });
     await app.setInput({ more: 'yes', value: 'one' });
     expect((await app.trace()).verdict).toMatchObject(
-      hold('RenderFailed', /does not serve Widget.example.com/),
+      hold('KindNotServed', /does not serve Widget.example.com/),
     );
   });
 });

@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
-import { REASONS } from '../../../src/domain/reasons.js';
+import { OTHER_REASONS, REASONS, type ReasonRow } from '../../../src/domain/reasons.js';
 import { STOCK } from '../../../src/gates/cozystack/settings.js';
 import type { Json } from '../../support/api.js';
 import { only, renderChart } from '../../support/chart.js';
@@ -14,11 +14,16 @@ const rules: Json[] = parse(read('charts/rendergate/alerts/rules.yaml')).groups[
 const alerts = rules.map(({ alert }) => alert);
 
 const firstGroups = (text: string, pattern: RegExp) => [...text.matchAll(pattern)].map(([, found]) => found);
-/** The rows that have a reason, a meaning and a remedy. */
-const reasonsIn = (text: string) => firstGroups(text, /^\| `(\w+)` +\| \S.* \| \S.* \|$/gm);
+const rows: [string, ReasonRow][] = Object.entries(REASONS);
 
-test('the runbook explains every reason, once', () => {
-  expect(reasonsIn(runbook.split('\n## Reasons\n')[1]!).sort()).toEqual([...REASONS].sort());
+test('the runbook explains every reason once, with the state and the remedy that the views give', () => {
+  const cells = firstGroups(runbook.split('\n## Reasons\n')[1]!, /^\| (`.*)\|$/gm).map((row) =>
+    row!.split('|').map((cell) => cell.trim()),
+  );
+  expect(cells.map((row) => (row.length === 4 ? [row[0], row[1], row[3]] : [row[0]]))).toEqual([
+    ...rows.map(([reason, { standing, remedy = '' }]) => [`\`${reason}\``, standing, remedy]),
+    ...OTHER_REASONS.map((reason) => [`\`${reason}\``]),
+  ]);
 });
 
 test('every alert has a section in the runbook, and a row that links to it', () => {
@@ -28,10 +33,18 @@ test('every alert has a section in the runbook, and a row that links to it', () 
   );
 });
 
-test('RendergateCannotEvaluate selects every reason for which a gate cannot conclude', () => {
-  const section = runbook.split('\n### ').find((text) => text.startsWith('The gate cannot conclude'));
-  const { expr } = rules.find(({ alert }) => alert === 'RendergateCannotEvaluate');
-  expect(firstGroups(expr, /reason=~"(.*)"/g)).toEqual([reasonsIn(section!).join('|')]);
+test.each<[string, (row: ReasonRow, reason: string) => unknown]>([
+  [
+    'RendergateCannotEvaluate',
+    ({ standing, quiet }, reason) => standing === 'unknown' && !quiet && reason !== 'RecordOutdated',
+  ],
+  ['RendergateObjectsMissing', ({ standing, quiet }) => standing !== 'unknown' && quiet],
+])('the reasons that %s lists are those of the table', (name, isListed) => {
+  const { expr } = rules.find(({ alert }) => alert === name);
+  const wanted = rows.filter(([reason, row]) => isListed(row, reason)).map(([reason]) => reason);
+  for (const list of firstGroups(expr, /reason[=!]~"(.*?)"/g))
+    expect(list!.split('|').sort()).toEqual(wanted.sort());
+  expect.hasAssertions();
 });
 
 test("the chart, the executable and the docs agree on Cozystack's stock names", async () => {

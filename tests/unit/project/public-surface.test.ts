@@ -9,7 +9,7 @@ import { APPROVE_ANNOTATION, SPENT_ANNOTATION } from '../../../src/domain/force/
 import { PAUSE_ANNOTATION, pauseOn } from '../../../src/domain/force/pause.js';
 import { WAVE_ANNOTATION } from '../../../src/domain/force/placement.js';
 import { LEDGER_ANNOTATION } from '../../../src/domain/force/ledger.js';
-import { REASONS } from '../../../src/domain/reasons.js';
+import { OTHER_REASONS, REASONS } from '../../../src/domain/reasons.js';
 import { OUTCOMES } from '../../../src/domain/status/status.js';
 import { ALLOW_ANNOTATION } from '../../../src/domain/trace/allowances.js';
 import { HARM_CODES, holdOf } from '../../../src/domain/trace/harms.js';
@@ -115,7 +115,7 @@ test('flags, variables, exit codes, routes, metrics, words and JSON are exactly 
     ...ourMetrics().map(({ name, type, labelNames }) => `metric ${type} ${name}{${labelNames}}`),
     ...ANNOTATIONS.map((name) => `annotation ${name}`),
     ...Object.entries({
-      reason: REASONS,
+      reason: [...Object.keys(REASONS), ...OTHER_REASONS],
       outcome: OUTCOMES,
       'hold-code': HARM_CODES,
       standing: STANDINGS,

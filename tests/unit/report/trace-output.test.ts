@@ -104,7 +104,7 @@ describe("a release's report", () => {
       /\(Suspended\).*\nPlan: abc123\nFirst: flux resume helmrelease checkout -n shop\n$/,
     );
     expect(held).toMatchObject({
-      reason: 'ChangeNotAllowed',
+      reason: 'FallBack',
       message: expect.stringContaining('; and Suspended'),
       command: alone.command,
     });
@@ -113,7 +113,7 @@ describe("a release's report", () => {
 
   test('of a preview has no id, no command and no remedy', () => {
     const text = textOf(previewReportOf(TARGET, release(), { ...stale(FALL_BACK), action: 'upgrade' }), PIPE);
-    expect(text).toMatch(/\nheld \(ChangeNotAllowed\): the upgrade would leave data.host .*: it is gone\n/);
+    expect(text).toMatch(/\nheld \(FallBack\): the upgrade would leave data.host .*: it is gone\n/);
     expect(text).not.toMatch(/abc123|--force|A force|approve|trace.allow/);
   });
 });

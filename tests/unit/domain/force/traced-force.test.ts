@@ -119,7 +119,7 @@ describe('saying why', () => {
     expect(Object.fromEntries(factsOf(machine.status, 0))).toEqual({
       stale: ['ConfigMap/x'],
       because: ['ConfigMap/shared/input changed'],
-      why: ['ChangeNotAllowed: no Remove (ConfigMap/shared/input changed)'],
+      why: ['Remove: no Remove (ConfigMap/shared/input changed)'],
       'also held': ['ChartChanged: no ChartChanged'],
       plan: ['plan-1 (dry run passed)'],
       force: ['flux reconcile helmrelease web -n apps --force'],
@@ -135,7 +135,7 @@ describe('saying why', () => {
   test('a plan of any size makes a small status', () => {
     const many = (item: Json) => Array(5000).fill(item);
     const ref = { kind: 'Job', name: 'n'.repeat(253), events: ['test'], change: 'changed', version: '1' };
-    const holds = many({ reason: 'ChangeNotAllowed', code: 'Remove', paths: [], message: 'm'.repeat(9000) });
+    const holds = many({ reason: 'Remove', code: 'Remove', paths: [], message: 'm'.repeat(9000) });
     const verdict = stale({
       causes: [ref, ref],
       restarts: many(ref),
@@ -161,7 +161,7 @@ describe('saying why', () => {
 
 describe('an approval', () => {
   test.each([
-    ['the holds of its plan', {}, held('Remove', 'ChartChanged'), 'ChangeNotAllowed'],
+    ['the holds of its plan', {}, held('Remove', 'ChartChanged'), 'Remove'],
     ['mode Approve', { mode: 'Approve' }, stale(), 'AwaitingApproval'],
     ['a window', CLOSED, stale(), 'OutsideWindow'],
     ['the wait for a list', {}, stale({ settlesAt: Date.parse('2027-01-01') }), 'InputSettling'],
@@ -176,7 +176,7 @@ describe('an approval', () => {
 
   test.each([
     ['WouldFail', 'WouldFail'],
-    ['KindNotServed', 'RenderFailed'],
+    ['KindNotServed', 'KindNotServed'],
     ['ObjectTerminating', 'ObjectTerminating'],
   ])('never lifts %s, wherever it is among the holds', (code, reason) => {
     const machine = traced().report(held('Remove', code)).change(approve('plan-1'));

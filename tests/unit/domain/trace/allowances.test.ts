@@ -70,29 +70,17 @@ test('it lifts no trace.deny, no hold without a word, and nothing of another obj
   ]);
 });
 
-test("the entry in a hold's message lifts that hold", () => {
+test('an entry with the code and the object of a hold lifts it', () => {
   fc.assert(
     fc.property(
       fc.constantFrom(...PERMITS),
       fc.stringMatching(/^[a-z0-9][a-z0-9.:*-]{0,20}$/),
       (code, name) => {
         const forecast = { changes: [], harms: [{ code, object: { ...JOB, name } }] };
-        const [, entry] = /add "(.*)" to the HelmRelease's annotation rendergate.dev\/allow/.exec(
-          judge(undefined, forecast, { allow: [] }).hold.message,
-        )!;
+        const entry = `${code}=Job/${name}`;
         expect(judge(entry, forecast, { allow: [] }).hold).toBeUndefined();
       },
     ),
     { seed: 1 },
   );
-});
-
-test.each([
-  ['nothing is stale', [], true],
-  ['another object was deleted', [{ ...JOB, name: 'other', action: 'Restore' }], true],
-  ['the harmed object was deleted', [{ ...JOB, action: 'Restore' }], false],
-  ['an input changed', [{ ...JOB, name: 'other', action: 'Change', fields: [] }], false],
-])("a hold offers Flux's drift detection where %s: %j", (_, changes, isOffered) => {
-  const { hold } = judge(undefined, { changes, harms: [{ code: 'Regenerate', object: JOB }] });
-  expect(hold.message.includes('driftDetection')).toBe(isOffered);
 });

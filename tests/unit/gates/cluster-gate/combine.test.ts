@@ -8,7 +8,7 @@ test('what `expect` asks for is kept apart from the plan, as it waits for no rol
 });
 
 test("a hold of `expect` is among the plan's, where an approval of the others cannot pass over it", () => {
-  const [allowable, final] = ['ChangeNotAllowed', 'ObjectTerminating'].map((reason) => ({ reason }));
+  const [allowable, final] = ['Remove', 'ObjectTerminating'].map((reason) => ({ reason }));
   const { hold, plan } = combine(lacks('y', { hold: final }), stale({ holds: [allowable] }));
   expect([hold, plan.holds]).toEqual([allowable, [allowable, final]]);
 });

@@ -20,11 +20,9 @@ async function expectHolds(world: World, ...holds: RegExp[]) {
   expect([traced.state, traced.holds]).toEqual(['stale', holds.map((hold) => expect.stringMatching(hold))]);
   expect(JSON.stringify(traced.plan)).not.toMatch(/hunter2|aHVudGVyMg/);
   const words = traced.plan!.holds.flatMap(({ code }) => allowWordOf(code) ?? []);
-  for (const { code, message } of traced.plan!.holds.filter(({ code }) => allowWordOf(code)))
-    expect(message).toContain(`add ${code} to trace.allow`);
   const allowed = await world.trace({}, { allow: [...DEFAULT_POLICY.allow, ...words] });
   expect(allowed.holds).toHaveLength(holds.length - words.length);
-  return { ...traced, reasons: traced.plan!.holds.map(({ reason }) => reason) };
+  return { ...traced, reasons: traced.plan!.holds.map(({ code }) => code) };
 }
 
 const keep = (object: Json, word = 'keep') => annotated(object, { 'helm.sh/resource-policy': word });
@@ -49,7 +47,7 @@ describe('a generated value', () => {
       world.delete(secret('db')),
       /^Regenerate: .*data.url of Secret\/db/,
     );
-    expect(reasons).toEqual(['ChangeNotAllowed']);
+    expect(reasons).toEqual(['Regenerate']);
   });
 
   test('in a Secret that is a hook of every upgrade is held', async () => {
@@ -111,16 +109,16 @@ describe('an object that was deleted', () => {
     (await World.install(() => [object], [], spec)).delete(object);
 
   test.each([
-    ['a database', DATABASE, 'ChangeNotAllowed'],
-    ['a claim', thing('v1/PersistentVolumeClaim', 'data'), 'WouldRecreateVolume'],
-    ['a custom resource marked keep', keep(WIDGET), 'ChangeNotAllowed'],
-    ['a custom resource marked Keep', keep(WIDGET, 'Keep'), 'ChangeNotAllowed'],
+    ['a database', DATABASE, 'RecreateData'],
+    ['a claim', thing('v1/PersistentVolumeClaim', 'data'), 'RecreateData'],
+    ['a custom resource marked keep', keep(WIDGET), 'RecreateData'],
+    ['a custom resource marked Keep', keep(WIDGET, 'Keep'), 'RecreateData'],
     [
       'a Gateway API object marked keep',
       keep(thing('gateway.networking.k8s.io/v1/Gateway', 'data')),
-      'ChangeNotAllowed',
+      'RecreateData',
     ],
-    ['a ConfigMap marked keep', keep(configMap('data')), 'ChangeNotAllowed'],
+    ['a ConfigMap marked keep', keep(configMap('data')), 'RecreateData'],
   ])('is held as data if it is %s, with drift detection too', async (_, object, reason) => {
     for (const mode of ['disabled', 'enabled']) {
       const world = await deleted(object, { driftDetection: { mode } });
@@ -160,7 +158,7 @@ describe('an object that was deleted', () => {
 describe('Remove holds', () => {
   test('an object that only an upgrade removes', async () => {
     const world = await changed(({ isUpgrade }) => [!isUpgrade && configMap('first')]);
-    expect((await expectHolds(world, /^Remove: .*ConfigMap\/first/)).reasons).toEqual(['ChangeNotAllowed']);
+    expect((await expectHolds(world, /^Remove: .*ConfigMap\/first/)).reasons).toEqual(['Remove']);
   });
 
   test('a Job while it runs, and not once it has finished or gone', async () => {
@@ -197,8 +195,8 @@ describe('Overwrite holds a force that would', () => {
   });
 
   test.each([
-    [false, /^Overwrite: .*adopt ConfigMap\/theirs/, 'ChangeNotAllowed'],
-    [true, /^NotOwned: .*ConfigMap\/theirs exists/, 'WouldFail'],
+    [false, /^Overwrite: .*adopt ConfigMap\/theirs/, 'Overwrite'],
+    [true, /^NotOwned: .*ConfigMap\/theirs exists/, 'NotOwned'],
   ])(
     "adopt another's object, which fails if disableTakeOwnership is %s",
     async (disableTakeOwnership, hold, reason) => {

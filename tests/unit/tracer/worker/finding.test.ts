@@ -161,7 +161,7 @@ describe('a finding', () => {
 
   test('holds a force while an input is being deleted', () => {
     const story = new Story().write({}, { metadata: { deletionTimestamp: 'now' } }).trace(CHANGED);
-    expect(story.check().hold.reason).toBe('ObjectTerminating');
+    expect(story.check().hold.code).toBe('ObjectTerminating');
   });
 
   test('of a passing fault is renewed, ever more slowly', () => {
@@ -237,10 +237,7 @@ describe('a release that stays out of sync', () => {
     );
 
   test('is held before the fourth force', () => {
-    expect([2, 3].map((upgrades) => after(upgrades).check().hold?.reason)).toEqual([
-      undefined,
-      'NeverSettles',
-    ]);
+    expect([2, 3].map((upgrades) => after(upgrades).check().hold?.code)).toEqual([undefined, 'NeverSettles']);
   });
 
   test('is not held if its input changed during each of those upgrades', () => {
@@ -257,7 +254,7 @@ describe('a release that stays out of sync', () => {
     ).toBeUndefined();
     const story = after(3).write({ address: 'a' }).trace(CHANGED);
     expect(story.check().hold).toBeUndefined();
-    expect(story.upgrade().trace(CHANGED).check().hold.reason).toBe('NeverSettles');
+    expect(story.upgrade().trace(CHANGED).check().hold.code).toBe('NeverSettles');
   });
 
   test('is released by an in-sync finding, or by a new spec', () => {
