@@ -80,6 +80,8 @@ trace:
     deny: []
     # How long one rendergate.dev/wave must stay Ready before the next is forced, such as 10m.
     soak: ''
+    # How long the workloads that a force restarted must stay ready before its rollout goes on. Empty means 30s.
+    minReady: ''
     # Such as {schedule: '0 22 * * mon-fri', duration: 2h, timeZone: Europe/Berlin}.
     windows: []
   # Opens the artifact port to rendergate, if Flux's NetworkPolicies close it. Cozystack's Flux needs no such policy.

@@ -58,6 +58,7 @@ export const REASONS = {
   Paused: { standing: 'stale', quiet: true },
 
   AwaitingApproval: { standing: 'held', quiet: true },
+  DependencyNotRestarted: { standing: 'held', remedy: 'restart the pods that the message names' },
   RolloutHalted: {
     standing: 'held',
     quiet: true,
@@ -76,7 +77,15 @@ export const REASONS = {
 
 /** The reasons of an Event about a force, and of a gate as a whole. No target has them. */
 export const OTHER_REASONS = [
-  ...(['Forced', 'Repaired', 'ForceFutile', 'ForceFailed', 'ForceSwallowed', 'ForceUnanswered'] as const),
+  ...([
+    'Forced',
+    'ForceWithdrawn',
+    'Repaired',
+    'ForceFutile',
+    'ForceFailed',
+    'ForceSwallowed',
+    'ForceUnanswered',
+  ] as const),
   ...(['PlanMismatch', 'InvalidGate', 'NoTargets', 'FruitlessForces'] as const),
 ];
 

@@ -78,6 +78,8 @@ export interface ReleaseReport extends Report, PlanReport {
   readonly diff?: string;
 }
 
+export type Status = ReleaseReport;
+
 /** A release as `trace` has just found it. */
 export type TraceReport = ReleaseReport & Required<Pick<ReleaseReport, 'lookups'>>;
 

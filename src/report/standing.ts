@@ -3,7 +3,7 @@ import { STANDINGS, type Report, type Standing } from './model.js';
 
 type Verdict = Pick<Report, 'state' | 'reason'>;
 
-type Stated = Pick<Report, 'standing' | 'reason'>;
+type Stated = Pick<Report, 'standing' | 'reason' | 'planId'>;
 
 /** `hasFailed`: the target's last install or upgrade failed, and it has not recovered. */
 export function standingOf({ state, reason }: Verdict, hasFailed = false): Standing {
@@ -14,7 +14,8 @@ export function standingOf({ state, reason }: Verdict, hasFailed = false): Stand
 }
 
 /** A failed target may also be held, stale, unknown or in sync, and its reason tells which. */
-export function standingBesideFailure({ standing, reason }: Stated): Standing {
+export function standingBesideFailure({ standing, reason, planId }: Stated): Standing {
+  if (reason === 'ReleaseFailed' && planId !== undefined) return 'held';
   return standing === 'failed' ? rowFor(reason).standing : standing;
 }
 
@@ -29,6 +30,11 @@ export function isStale(report: Stated): boolean {
 
 export function isUnknown(report: Stated): boolean {
   return standingBesideFailure(report) === 'unknown';
+}
+
+/** For `trace` and `check`. */
+export function exitCodeFor(report: Stated): 0 | 1 | 2 {
+  return isUnknown(report) ? 2 : report.standing === 'in sync' ? 0 : 1;
 }
 
 /** Reports of equal standing keep their order. */

@@ -29,6 +29,7 @@ const OUTCOME_REASONS: Readonly<Record<Outcome, Reason>> = {
   failed: 'ForceFailed',
   swallowed: 'ForceSwallowed',
   unanswered: 'ForceUnanswered',
+  withdrawn: 'ForceWithdrawn',
 };
 
 const RECENT_FORCES = 200;
@@ -119,7 +120,7 @@ export class Announcer {
   #force(known: TargetState, ledger: Ledger, cause: Cause, demands?: readonly Demand[]): void {
     const { token, at, missing, end, plan } = ledger;
     const { ref } = known;
-    const fruitless = end !== undefined && end.outcome !== 'repaired';
+    const fruitless = end !== undefined && end.outcome !== 'repaired' && end.outcome !== 'withdrawn';
     const gates = [...missing.keys()].map((gate) => oneLine(gate, 253));
     this.log(fruitless ? 'warn' : 'info', oneLine(cause.message), {
       gate: gates.join(','),

@@ -105,7 +105,7 @@ spec:
                       changes: {type: array, items: {type: string}, description: What the plan was to change.}
                       approved: {type: boolean, description: A person approved the plan.}
                       revision: {type: integer, description: 'The Helm revision that the force made, if it made one.'}
-                      outcome: {type: string, description: 'repaired, futile, failed, swallowed or unanswered. Unset until the force has ended.'}
+                      outcome: {type: string, description: 'repaired, futile, failed, swallowed, unanswered or withdrawn. Unset until the force has ended.'}
                       message: {type: string, description: What went wrong.}
                 memory:
                   description: What the chart's lookups found when the release was last in sync. It is for the controller.

@@ -1,2 +1,2 @@
-export const OUTCOMES = ['repaired', 'futile', 'failed', 'swallowed', 'unanswered'] as const;
+export const OUTCOMES = ['repaired', 'futile', 'failed', 'swallowed', 'unanswered', 'withdrawn'] as const;
 export type Outcome = (typeof OUTCOMES)[number];
