@@ -3,29 +3,21 @@ import { unknown, type Reader } from '../../domain/reads.js';
 import type { Ref } from '../../domain/refs.js';
 import type { Report } from '../../domain/force/updates.js';
 import type { Gate, Verdict } from '../../domain/verdicts.js';
-import type { PausedNamespaces } from './freeze.js';
+import type { ReadPauses } from './freeze.js';
 import { protocolOf } from './protocols.js';
 
 export type OnBug = (error: unknown) => void;
 
 /** One gate's evaluation of one candidate, from the cache or live. */
-export function evaluate(
-  gate: Gate,
-  ref: Ref,
-  reader: Reader,
-  pausedNamespacesOf: PausedNamespaces,
-  onBug: OnBug,
-): Report {
+export function evaluate(gate: Gate, ref: Ref, reader: Reader, readPauses: ReadPauses, onBug: OnBug): Report {
   const verdict = check(gate, ref, reader, onBug);
   const target = verdict && reader.get(ref, targetDetail(ref));
   const report = { type: 'report', ref, protocol: protocolOf(ref), gate, verdict, target } as const;
   // A gate that cannot see its target could not force it, and that should show before the day that it has to.
   if (target?.state === 'unknown' && verdict?.state !== 'unknown') return { ...report, verdict: target };
   if (verdict?.state !== 'unsatisfied' || gate.mode === 'Observe') return report;
-  const pausedNamespaces = pausedNamespacesOf(ref, reader);
-  return 'state' in pausedNamespaces
-    ? { ...report, verdict: pausedNamespaces }
-    : { ...report, pausedNamespaces };
+  const object = target?.state === 'present' ? target.object : undefined;
+  return { ...report, pausedNamespaces: readPauses(ref, object, reader) };
 }
 
 function check(gate: Gate, ref: Ref, reader: Reader, onBug: OnBug): Verdict | undefined {

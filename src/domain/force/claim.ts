@@ -1,12 +1,16 @@
 import type { KubeObject } from '../objects.js';
+import type { Unknown } from '../reads.js';
 import type { Gate, Unsatisfied, Verdict } from '../verdicts.js';
+
+/** The Namespaces with a pause annotation that bears on a target, or why they cannot be read. */
+export type PausedNamespaces = readonly KubeObject[] | Unknown;
 
 /** What one gate says of a target. */
 export interface Claim {
   readonly gate: Gate;
   readonly verdict: Verdict;
-  /** The Namespaces with a pause annotation that bears on the target. They are read only while it is unsatisfied. */
-  readonly pausedNamespaces?: readonly KubeObject[];
+  /** They are read only while the target is unsatisfied. */
+  readonly pausedNamespaces?: PausedNamespaces;
 }
 
 /** Without a verdict, the gate no longer has the target. */

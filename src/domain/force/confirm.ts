@@ -1,4 +1,5 @@
 import type { KubeObject } from '../objects.js';
+import type { Unknown } from '../reads.js';
 import type { Cause } from '../reasons.js';
 import { oneLine } from '../text.js';
 import { whyStale } from '../trace/causes.js';
@@ -48,10 +49,11 @@ export function confirm(
   const asked = live.target.state === 'present' && demandsOf(fresh).length > 0;
   const decision = asked ? decide(fresh, fleet, now) : undefined;
   if (decision?.action !== 'force' || !protocol || !target) {
-    const fault = [live.target, ...live.verdicts.map(({ verdict }) => verdict)].find(
-      (read) => read?.state === 'unknown',
-    );
-    // The watches never learn of a pause on a Namespace that may be read but not watched.
+    const fault = [
+      live.target,
+      ...live.verdicts.flatMap((each) => [each.verdict, each.pausedNamespaces]),
+    ].find((read): read is Unknown => read !== undefined && 'state' in read && read.state === 'unknown');
+    // A broken watch of Namespaces does not show a pause.
     const paused = decision?.action === 'hold' && decision.reason === 'Paused' ? decision : undefined;
     return { refusal: { cause: fault ?? paused ?? CACHE_BEHIND, routine: fault === undefined } };
   }

@@ -1,4 +1,4 @@
-import { refTo, type KubeObject } from '../objects.js';
+import type { KubeObject } from '../objects.js';
 import { describeRef } from '../refs.js';
 import { formatTime } from '../time.js';
 import { approveCommand, isApprovalSpent, isApproved } from './approval.js';
@@ -6,7 +6,7 @@ import type { Demand } from './claim.js';
 import { demandsOf } from './demands.js';
 import { missingDigests } from './flight.js';
 import { digest } from './ledger.js';
-import { NAMESPACE, pauseHold, pauseOn } from './pause.js';
+import { pauseOf } from './pause.js';
 import { certain, isEnded, isInFlight, type Ended } from './phase.js';
 import type { Protocol } from './protocol.js';
 import { hold, wait, type Refusal } from './refusal.js';
@@ -32,7 +32,7 @@ export function decide(known: TargetState, { policy, rollouts }: Fleet, now: num
   if (target === undefined) return hold('TargetMissing', `${describeRef(ref)} does not exist`);
 
   const asking = demandsOf(known);
-  const paused = pauseOf(known, target, asking, now);
+  const paused = pauseOf(ref, target, asking, now);
   if (paused) return paused;
 
   const obstacle = obstacleOf(known, protocol, target, asking, policy, now);
@@ -88,19 +88,6 @@ export function deferralOf(
         command: approve,
         approve,
       };
-}
-
-function pauseOf(
-  { ref }: TargetState,
-  target: KubeObject,
-  demands: readonly Demand[],
-  now: number,
-): Refusal | undefined {
-  const namespaces = demands.flatMap(({ pausedNamespaces = [] }) => pausedNamespaces);
-  const pause =
-    pauseOn(ref, target, now) ??
-    namespaces.map((each) => pauseOn(refTo(NAMESPACE, each), each, now)).find((each) => each);
-  return pause && pauseHold(pause);
 }
 
 function obstacleOf(

@@ -1,9 +1,12 @@
+import { targetNamespaceOf } from '../helm-release.js';
 import { stringAt } from '../json.js';
-import type { KubeObject } from '../objects.js';
-import { sameKind, type Kind, type Ref } from '../refs.js';
+import { refTo, type KubeObject } from '../objects.js';
+import { HELM_RELEASE, isValidNamespace, sameKind, type Kind, type Ref } from '../refs.js';
+import { isRemote } from '../remote-clusters.js';
 import { kubectl } from '../text.js';
 import { formatTime, parseTime } from '../time.js';
-import { hold, type Refusal } from './refusal.js';
+import type { Claim } from './claim.js';
+import { hold, wait, type Refusal } from './refusal.js';
 
 export const PAUSE_ANNOTATION = 'rendergate.dev/pause';
 export const NAMESPACE: Kind = { apiGroup: '', kind: 'Namespace' };
@@ -18,6 +21,14 @@ export interface Pause {
   readonly until?: number;
   /** A value that is not understood pauses without an end, as whoever mistyped it meant to pause. */
   readonly understood: boolean;
+}
+
+/** The Namespaces whose pause covers a target: its own, and the one of this cluster that it deploys to. */
+export function namespacesOf(ref: Ref, target: KubeObject | undefined): string[] {
+  const deploysTo = target && sameKind(ref, HELM_RELEASE) && !isRemote(target) && targetNamespaceOf(target);
+  return [...new Set([ref.namespace, deploysTo])].flatMap((name) =>
+    name && isValidNamespace(name) ? name : [],
+  );
 }
 
 export function pauseValueOf(object: KubeObject | undefined): string | undefined {
@@ -54,6 +65,20 @@ export function resumeCommand({ on }: Pause): string {
   return kubectl('annotate', on, `${PAUSE_ANNOTATION}-`);
 }
 
-export function pauseHold(pause: Pause): Refusal {
-  return { ...hold('Paused', describePause(pause)), until: pause.until, command: resumeCommand(pause) };
+/** The hold of a pause that applies to a target, or the wait while one cannot be ruled out. */
+export function pauseOf(
+  ref: Ref,
+  target: KubeObject,
+  claims: readonly Claim[],
+  now: number,
+): Refusal | undefined {
+  const reads = claims.flatMap(({ pausedNamespaces = [] }) => [pausedNamespaces]);
+  const namespaces = reads.flatMap((read) => ('state' in read ? [] : read));
+  const pause =
+    pauseOn(ref, target, now) ??
+    namespaces.map((each) => pauseOn(refTo(NAMESPACE, each), each, now)).find((each) => each);
+  if (pause)
+    return { ...hold('Paused', describePause(pause)), until: pause.until, command: resumeCommand(pause) };
+  const fault = reads.find((read) => 'state' in read);
+  return fault && wait(fault.reason, `cannot tell whether a Namespace is paused: ${fault.message}`);
 }

@@ -66,7 +66,7 @@ export function withClaim(known: TargetState, evaluated: Evaluated, now: number)
       ? { ...ended, awaited: [...ended.awaited, gate.name] }
       : ended,
   );
-  const claim = pausedNamespaces?.length ? { gate, verdict, pausedNamespaces } : { gate, verdict };
+  const claim = pausedNamespaces ? { gate, verdict, pausedNamespaces } : { gate, verdict };
   const claims = [...others, claim];
   const next = {
     ...known,

@@ -337,31 +337,32 @@ describe("a person's say", () => {
     await group.copies('third');
   });
 
-  test.each([
-    ['may not be read, it says so once and goes on', 'blind', []],
-    ['may be read but not watched, the live confirmation still finds a pause', 'near', ['get']],
-  ])('if Namespaces %s', async (_, name, verbs) => {
-    const group = await new TracedGroup(bed, name).install();
+  test('a pause on a Namespace stops a release elsewhere that deploys to it', async () => {
+    await bed.api.ensureNamespace('shop');
+    const group = await running('elsewhere', { spec: { targetNamespace: 'shop' } });
+    await bed.api.annotate(namespace('shop'), { [PAUSE]: 'true' });
+    await group.setInput({ value: 'second' });
+    await group.row({ reason: 'Paused', message: expect.stringContaining('Namespace/shop') });
+    expect(group.forces()).toEqual([0]);
+    await bed.api.annotate(namespace('shop'), { [PAUSE]: 'false' });
+    await group.event(group.releases[0], 'Repaired');
+  });
+
+  test('if Namespaces may not be read, a force waits, as one of them may be paused', async () => {
+    const group = await new TracedGroup(bed, 'blind').install();
     cleanUps.push(() => group.stop());
     const spec = {
-      target: { namespace: `${name}-0`, name: 'app' },
+      target: { namespace: 'blind-0', name: 'app' },
       expect: [{ kind: 'ConfigMap', name: 'copy' }],
     };
-    await bed.api.apply(clusterGate(name, spec, { group: name }));
-    const { kubeconfig } = await bed.cluster.account(`default/${name}`, [
+    await bed.api.apply(clusterGate('blind', spec, { group: 'blind' }));
+    const { kubeconfig } = await bed.cluster.account('default/blind', [
       { apiGroups: ['rendergate.dev', 'helm.toolkit.fluxcd.io'], resources: ['*'], verbs: ['*'] },
       { apiGroups: [''], resources: ['configmaps', 'events'], verbs: ['*'] },
-      ...verbs.map((verb) => ({ apiGroups: [''], resources: ['namespaces'], verbs: [verb] })),
     ]);
-    await bed.api.annotate(namespace(`${name}-0`), { [PAUSE]: 'true' });
     await group.run([], kubeconfig);
-    await bed.api.delete(object(CONFIG_MAP, `${name}-0/copy`));
-    if (verbs.length > 0) {
-      await group.row({ reason: 'Paused' });
-      await bed.api.annotate(namespace(`${name}-0`), { [PAUSE]: 'false' });
-    }
-    await group.event(group.releases[0], 'Repaired');
-    expect(group.controller.logs({ msg: /Namespaces/ })).toHaveLength(1);
-    expect(await group.controller.metric('rendergate_watches', { state: 'failed' })).toBe(0);
+    await bed.api.delete(object(CONFIG_MAP, 'blind-0/copy'));
+    await group.row({ reason: 'Forbidden', missingCount: 1, message: expect.stringContaining('namespaces') });
+    expect(group.forces()).toEqual([0]);
   });
 });

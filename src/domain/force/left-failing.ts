@@ -1,0 +1,10 @@
+import { ledgerOf } from './phase.js';
+import type { TargetState } from './state.js';
+
+/** Whether the last force failed, and the target has not recovered. One that was rolled back is Ready, but still stale. */
+export function isLeftFailing({ protocol, target, phase }: TargetState): boolean {
+  const ledger = ledgerOf(phase);
+  if (target === undefined || ledger?.end?.outcome !== 'failed') return false;
+  const isOpen = ledger.rollout?.result === 'failed' && !ledger.rollout.final;
+  return isOpen || protocol?.hasFailedSince(target, ledger.baseline) === true;
+}
