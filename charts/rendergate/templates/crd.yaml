@@ -347,6 +347,8 @@ spec:
                   description: The generation that this status describes, or -1 if no controller has evaluated the gate.
                   type: integer
                   format: int64
+                mode: {type: string, description: 'The mode in effect: Observe under a controller with --observe, and otherwise spec.mode.'}
+                unrecorded: {type: array, items: {type: string}, description: Up to 100 releases whose ReleaseTrace the controller cannot write.}
                 conditions:
                   description: >-
                     Ready is True when every target is satisfied. Otherwise Stalled is True if the gate is invalid or
@@ -407,8 +409,9 @@ spec:
                         type: object
                         properties:
                           time: {type: string, format: date-time, description: When it was sent.}
-                          outcome: {type: string, description: 'Once it has ended: repaired, futile, failed, swallowed or unanswered.'}
+                          outcome: {type: string, description: 'Once it has ended: repaired, futile, failed, swallowed, unanswered or withdrawn.'}
                           planId: {type: string, description: The plan of a traced force.}
+                          cause: {type: string, description: What caused a traced force.}
                           because: {type: string, description: What caused a traced force.}
                           approved: {type: boolean, description: Whether a person had approved its plan.}
                           leftFailing: {type: boolean, description: 'It failed, and the target has not recovered since.'}

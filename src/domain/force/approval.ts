@@ -1,7 +1,7 @@
 import { stringAt } from '../json.js';
 import type { KubeObject } from '../objects.js';
 import type { Ref } from '../refs.js';
-import { kubectl, shellWord } from '../text.js';
+import { shellWord } from '../text.js';
 import { isApprovable, type Hold } from '../trace/harms.js';
 import type { Unsatisfied } from '../verdicts.js';
 import { ledgerOf } from './phase.js';
@@ -67,7 +67,6 @@ export function isApproved(known: TargetState, verdict: Unsatisfied): boolean {
   );
 }
 
-export function approveCommand(ref: Ref, planId: string, { isSpent = false } = {}): string {
-  const approve = shellWord(`${APPROVE_ANNOTATION}=${planId}`);
-  return kubectl('annotate', ref, '--overwrite', approve, ...(isSpent ? [`${SPENT_ANNOTATION}-`] : []));
+export function approveCommand({ namespace = 'default', name }: Ref, planId: string): string {
+  return `rendergate approve ${shellWord(`${namespace}/${name}`)} --plan=${planId}`;
 }

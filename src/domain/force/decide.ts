@@ -1,7 +1,7 @@
 import type { KubeObject } from '../objects.js';
 import { describeRef } from '../refs.js';
 import { formatTime } from '../time.js';
-import { approveCommand, isApprovalSpent, isApproved } from './approval.js';
+import { approveCommand, isApproved } from './approval.js';
 import type { Demand } from './claim.js';
 import { demandsOf } from './demands.js';
 import { missingDigests } from './flight.js';
@@ -47,7 +47,7 @@ export function decide(known: TargetState, { policy, rollouts }: Fleet, now: num
   if (demands.length === 0 && deferrals[0]) return deferrals[0];
 
   const throttled = isEnded(phase) && throttleOf(known, phase, demands, policy, now);
-  if (throttled) return { ...throttled, command: protocol.forceCommand(ref) };
+  if (throttled) return { ...throttled, command: throttled.approve ?? protocol.forceCommand(ref) };
   if (obstacle) return obstacle;
   if (policy.observe) {
     const command = protocol.forceCommand(ref);
@@ -66,18 +66,17 @@ export function deferralOf(
 ): Refusal | undefined {
   if (isApproved(known, verdict)) return undefined;
   const { plan } = verdict;
-  const approve = plan && approveCommand(known.ref, plan.id, { isSpent: isApprovalSpent(known) });
+  const approve = plan && approveCommand(known.ref, plan.id);
 
   const candidate = candidateOf(known, verdict);
   const halt = candidate && rollouts.halt(candidate);
   if (halt) return { ...hold('RolloutHalted', describeHalt(halt)), command: approve, approve, halt };
   const outOfOrder = candidate && rollouts.outOfOrder(known, candidate, gate.soakMs ?? 0, now);
-  if (outOfOrder) return { ...outOfOrder, approve };
+  if (outOfOrder) return { ...outOfOrder, command: approve, approve };
   if (plan?.settlesAt !== undefined && now < plan.settlesAt) {
     const message =
       'a list that the chart looks up has lost members; waiting for trace.settle in case they come back';
-    const command = known.protocol?.forceCommand(known.ref);
-    return { ...wait('InputSettling', message), until: plan.settlesAt, command, approve };
+    return { ...wait('InputSettling', message), until: plan.settlesAt, command: approve, approve };
   }
   const until = gate.nextWindow?.(now);
   return until === undefined
@@ -121,7 +120,7 @@ function throttleOf(
   if (backoff !== undefined && now < backoff && !hasBetterChance(known, last, demands)) {
     const message = `backing off after the last force (${ledger.end.outcome}): ${ledger.end.message}`;
     const plan = demands.find(({ verdict }) => verdict.plan)?.verdict.plan;
-    const approve = plan && approveCommand(known.ref, plan.id, { isSpent: isApprovalSpent(known) });
+    const approve = plan && approveCommand(known.ref, plan.id);
     return { ...wait('BackingOff', message), until: Math.max(backoff, token), approve };
   }
   const message = `rate limit reached; next attempt at ${formatTime(token)}; check whether something keeps deleting or changing its objects`;

@@ -1,4 +1,4 @@
-import { approveCommand, holdBeyondApproval, isApprovalSpent, isApproved } from './approval.js';
+import { approveCommand, holdBeyondApproval, isApproved } from './approval.js';
 import { isUnsatisfied, type Demand } from './claim.js';
 import { hold, type Refusal } from './refusal.js';
 import type { TargetState } from './state.js';
@@ -15,19 +15,16 @@ export function gateHold(known: TargetState, { gate, verdict }: Demand): Refusal
   const observes = gate.mode === 'Observe';
   if (!observes && isApproved(known, verdict)) return undefined;
   const final = holdBeyondApproval(verdict);
-  if (final) return hold(final.reason, final.message);
+  if (final) return hold(final.code, final.message);
 
   const refusal = verdict.hold
-    ? hold(verdict.hold.reason, verdict.hold.message)
+    ? hold(verdict.hold.code, verdict.hold.message)
     : observes
       ? hold('Observing', "the gate's mode is Observe")
       : gate.mode === 'Approve'
         ? hold('AwaitingApproval', "the gate's mode is Approve, so the plan needs an approval")
         : undefined;
   if (refusal === undefined) return undefined;
-  const approve =
-    plan && !observes ? approveCommand(ref, plan.id, { isSpent: isApprovalSpent(known) }) : undefined;
-  const command =
-    (refusal.reason === 'AwaitingApproval' ? approve : undefined) ?? protocol?.forceCommand(ref);
-  return { ...refusal, command, approve };
+  const approve = plan && !observes ? approveCommand(ref, plan.id) : undefined;
+  return { ...refusal, command: approve ?? protocol?.forceCommand(ref), approve };
 }

@@ -3,6 +3,7 @@ import { stringAt } from '../json.js';
 import { refTo, type KubeObject } from '../objects.js';
 import { HELM_RELEASE, isValidNamespace, sameKind, type Kind, type Ref } from '../refs.js';
 import { isRemote } from '../remote-clusters.js';
+import { signatureOn, type Signature } from '../signature.js';
 import { kubectl } from '../text.js';
 import { formatTime, parseTime } from '../time.js';
 import type { Claim } from './claim.js';
@@ -21,6 +22,7 @@ export interface Pause {
   readonly until?: number;
   /** A value that is not understood pauses without an end, as whoever mistyped it meant to pause. */
   readonly understood: boolean;
+  readonly signature?: Signature;
 }
 
 /** The Namespaces whose pause covers a target: its own, and the one of this cluster that it deploys to. */
@@ -48,7 +50,8 @@ export function pauseOn(
   if (until !== undefined && until <= now) return undefined;
   const namespaceScope = on.name === controllerNamespace ? 'everything' : 'namespace';
   const scope = sameKind(on, NAMESPACE) ? namespaceScope : 'target';
-  return { on, scope, until, understood: until !== undefined || value.toLowerCase() === 'true' };
+  const understood = until !== undefined || value.toLowerCase() === 'true';
+  return { on, scope, until, understood, signature: signatureOn(object, PAUSE_ANNOTATION) };
 }
 
 /** It does not repeat the annotation's value, which is anyone's text. */

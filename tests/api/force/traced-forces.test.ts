@@ -252,7 +252,7 @@ describe("a person's say", () => {
     const [release] = group.releases;
     await group.setInput({ value: 'second' });
     const { planId: old, command } = await group.row({ reason: 'AwaitingApproval' });
-    expect(command).toContain(`${APPROVE}=${old}`);
+    expect(command).toBe(`rendergate approve approve-0/app --plan=${old}`);
     expect(await group.checked()).toMatchObject([{ reason: 'AwaitingApproval', planId: old }]);
     expect(await group.page()).toContain(old);
     const traced = await rendergate(['trace', 'approve-0/app', `--kubeconfig=${bed.cluster.kubeconfig}`]);
@@ -339,7 +339,7 @@ describe("a person's say", () => {
 
   test('a pause on a Namespace stops a release elsewhere that deploys to it', async () => {
     await bed.api.ensureNamespace('shop');
-    const group = await running('elsewhere', { spec: { targetNamespace: 'shop' } });
+    const group = await running('elsewhere', { spec: { targetNamespace: 'shop', storageNamespace: 'shop' } });
     await bed.api.annotate(namespace('shop'), { [PAUSE]: 'true' });
     await group.setInput({ value: 'second' });
     await group.row({ reason: 'Paused', message: expect.stringContaining('Namespace/shop') });

@@ -122,10 +122,7 @@ describe('saying why', () => {
       why: ['Remove: no Remove (ConfigMap/shared/input changed)'],
       'also held': ['ChartChanged: no ChartChanged'],
       plan: ['plan-1 (dry run passed)'],
-      force: ['flux reconcile helmrelease web -n apps --force'],
-      approve: [
-        'kubectl -n apps annotate helmrelease.helm.toolkit.fluxcd.io web --field-manager=flux-client-side-apply --overwrite rendergate.dev/approve=plan-1',
-      ],
+      approve: ['rendergate approve apps/web --plan=plan-1'],
     });
     expect(told(machine)[0].message).toMatch(
       /input changed.*also held: no ChartChanged; stale: ConfigMap\/x$/,
@@ -228,7 +225,7 @@ describe('an approval', () => {
         {},
         'AwaitingApproval',
       ]);
-      expect(machine.status.approve).toMatch(/approve=plan-1 rendergate.dev\/spent-approval-$/);
+      expect(machine.status.approve).toBe('rendergate approve apps/web --plan=plan-1');
       expect(machine.change({ annotations: { [SPENT_ANNOTATION]: undefined } }).reason).toBe('force');
     });
 

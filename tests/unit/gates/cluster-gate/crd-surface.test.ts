@@ -33,7 +33,8 @@ const RELEASED = {
   'spec.trace': 'allow:array deny:array dataKinds:array settle soak',
   'spec.trace.dataKinds[]': 'apiGroup kind',
   'spec.windows[]': 'schedule duration timeZone',
-  status: 'observedGeneration:integer conditions:array counts:object targets:array unserved:array',
+  status:
+    'observedGeneration:integer mode unrecorded:array conditions:array counts:object targets:array unserved:array',
   'status.conditions[]': 'type status reason message observedGeneration:integer lastTransitionTime',
   'status.counts':
     'targets:integer satisfied:integer unsatisfied:integer waiting:integer unknown:integer ' +
@@ -45,7 +46,7 @@ const RELEASED = {
   'status.targets[].pauses[]': 'on scope until invalid:boolean resume',
   'status.targets[].mismatch': 'revision:integer planId objects:array wouldBeHeld:boolean',
   'status.targets[].missing[]': `${REF} cluster detail stale:boolean`,
-  'status.targets[].lastForce': 'time outcome planId because approved:boolean leftFailing:boolean',
+  'status.targets[].lastForce': 'time outcome planId cause because approved:boolean leftFailing:boolean',
   'status.targets[].plan': 'causes:array holds:array restarts:array hooks:array notes:array dryRun',
   'status.targets[].plan.holds[]': 'reason message code object:object paths:array',
   'status.targets[].plan.holds[].object': REF,
