@@ -7,6 +7,8 @@ export interface Metadata {
   readonly resourceVersion: string;
   readonly generation?: number;
   readonly deletionTimestamp?: string;
+  /** Our own field, from `managedFields`: when a writer of the object's `data` last changed it. */
+  readonly dataChangedAt?: string;
   readonly labels?: Readonly<Record<string, string>>;
   readonly annotations?: Readonly<Record<string, string>>;
 }

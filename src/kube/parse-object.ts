@@ -1,4 +1,4 @@
-import { field, isRecord, stringAt } from '../domain/json.js';
+import { arrayAt, field, isRecord, stringAt } from '../domain/json.js';
 import type { KubeObject, Metadata } from '../domain/objects.js';
 import { ApiError } from './errors.js';
 
@@ -19,7 +19,7 @@ export function parseObject(type: Pick<KubeObject, 'apiVersion' | 'kind'>, value
   const whole = field(value, 'metadata');
   // Items of a typed list have no kind, and a metadata-only answer has another.
   const metadata = isRecord(whole)
-    ? { uid: '', resourceVersion: '', ...without(whole, 'managedFields') }
+    ? { uid: '', resourceVersion: '', ...without(whole, 'managedFields'), ...dataChangeIn(whole) }
     : undefined;
   if (!isRecord(value) || !isMetadata(metadata)) throw new ApiError('the API server sent a garbled object');
   const { annotations } = metadata;
@@ -28,6 +28,17 @@ export function parseObject(type: Pick<KubeObject, 'apiVersion' | 'kind'>, value
       ? { ...metadata, annotations: without(annotations, LAST_APPLIED) }
       : metadata;
   return { ...value, apiVersion: type.apiVersion, kind: type.kind, metadata: trimmed };
+}
+
+function dataChangeIn(metadata: unknown): Pick<Metadata, 'dataChangedAt'> {
+  const dataChangedAt = arrayAt(metadata, 'managedFields')
+    .filter((entry) =>
+      ['f:data', 'f:stringData', 'f:binaryData'].some((key) => field(entry, 'fieldsV1', key)),
+    )
+    .flatMap((entry) => stringAt(entry, 'time') ?? [])
+    .sort()
+    .at(-1);
+  return dataChangedAt === undefined ? {} : { dataChangedAt };
 }
 
 function without<T>(record: Readonly<Record<string, T>>, key: string): Record<string, T> {

@@ -8,9 +8,11 @@ import type { Change, Forecast, Plan } from './plan.js';
 export function planOf(forecast: Forecast, policy: ReleasePolicy): Plan {
   const { id, revision, causes, lookups, changes, sideEffects, restarts, hooks, notes, dryRun } = forecast;
   const { leftover, failedRelease, deletedDrift, shrunkAt } = forecast;
+  const { changedDrift, isDriftCorrection, blocker, isRevert, retriesByDefault } = forecast;
   return {
     ...{ id, revision, causes, lookups, changes, sideEffects, restarts, hooks, notes, dryRun },
     ...{ leftover, failedRelease, deletedDrift },
+    ...{ changedDrift, isDriftCorrection, blocker, isRevert, retriesByDefault },
     holds: gravestFirst(harmsIn(forecast).filter((harm) => isHeld(harm, policy))).map(holdOf),
     settlesAt: shrunkAt === undefined ? undefined : shrunkAt + policy.settleMs,
   };

@@ -31,7 +31,11 @@ export const LIMITS = {
 export type Limits = Readonly<typeof LIMITS>;
 
 export function tooLarge(what: string, bytes: number): TraceFailure {
-  return new TraceFailure('LimitExceeded', `${what} is larger than ${bytes / MIB} MiB`, 'lasting');
+  return new TraceFailure(
+    'LimitExceeded',
+    `${what} is larger than ${Number((bytes / MIB).toFixed(1))} MiB`,
+    'lasting',
+  );
 }
 
 /** A stage of a stream pipeline that fails once more than `max` bytes have passed, over all its uses. */

@@ -1,4 +1,5 @@
 import { listFew } from '../first-few.js';
+import type { Cause } from '../reasons.js';
 import type { Kind, Ref } from '../refs.js';
 import type { Harm, Hold } from './harms.js';
 import type { Action } from './policy.js';
@@ -53,6 +54,16 @@ interface Upgrade {
   readonly dryRun: 'passed' | 'refused' | 'skipped';
   /** The deleted objects that drift detection, where it is on, would find. It is not published. */
   readonly deletedDrift?: readonly Ref[];
+  /** Likewise, the objects in which it would find a changed field. */
+  readonly changedDrift?: readonly Ref[];
+  /** Flux would only correct drift from the stored manifest, and would not upgrade. */
+  readonly isDriftCorrection?: boolean;
+  /** Why a force would probably fail. An approval lets it go ahead all the same. */
+  readonly blocker?: Cause;
+  /** Every change puts back what the revision before the stored one had. */
+  readonly isRevert?: boolean;
+  /** helm-controller has DefaultToRetryOnFailure, so it remediates only a release that has an `upgrade.strategy`. */
+  readonly retriesByDefault?: boolean;
   /** The last upgrade itself left the release stale: nothing outside it has changed since. */
   readonly leftover: boolean;
   /** Flux's last install or upgrade failed, and a force has a better chance than that had. */

@@ -12,6 +12,7 @@ import { inputsOf, type Inputs } from '../inputs/inputs.js';
 import { lostCrdsOf } from '../upgrade/crds.js';
 import { anyDiffers, effectsOn, isMissing, removesFinishedJob } from '../upgrade/effects.js';
 import { correctionOf } from './drift-correction.js';
+import { isRevert } from './revert.js';
 import { unreadyIn } from './unready.js';
 import { forecastOf, renderedForecast } from './forecast.js';
 import { reproduce, type Reproduction } from '../upgrade/reproduce.js';
@@ -97,7 +98,7 @@ export async function stale(upgrade: Upgrade): Promise<Assessment> {
   const harms = [...(await harmsOf(upgrade)), ...fallBacks];
   return {
     ...{ upgrade, shrunk, decisions },
-    conclusion: forecastOf(upgrade, harms),
+    conclusion: { ...forecastOf(upgrade, harms), isRevert: await isRevert(upgrade) },
     // A quota, a webhook, a pod or another writer's ownership of a field can change with no event to watch.
     provisional: harms.some(({ code }) =>
       ['WouldFail', 'NotOwned', 'HookExists', 'Overwrite', 'ReplaceHookObject'].includes(code),

@@ -25,5 +25,5 @@ export async function correctionOf(subject: Subject): Promise<Forecast | undefin
   const notes = [
     'driftDetection: Flux restores these objects as they were stored, and does not upgrade; a changed input needs a second force',
   ];
-  return { ...renderedForecast(subject, effects, new Map(), harms), notes };
+  return { ...renderedForecast(subject, effects, new Map(), harms), notes, isDriftCorrection: true };
 }

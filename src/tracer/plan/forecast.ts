@@ -5,7 +5,7 @@ import type { Forecast, InputChange } from '../../domain/trace/plan.js';
 import { queryId } from '../../domain/trace/query.js';
 import { causesSince, type Inputs } from '../inputs/inputs.js';
 import { changeOf, removesFinishedJob, type Effect } from '../upgrade/effects.js';
-import { deletedDriftOf, driftNotesOn } from '../upgrade/drift.js';
+import { changedDriftOf, deletedDriftOf, driftNotesOn } from '../upgrade/drift.js';
 import { planIdOf } from './plan-id.js';
 import { restartsOf } from '../upgrade/restarts.js';
 import { notesOn } from '../upgrade/settings.js';
@@ -33,6 +33,7 @@ export function forecastOf(upgrade: Upgrade, harms: readonly Harm[]): Forecast {
     ],
     dryRun: isRefused ? 'refused' : (skipped ?? notSent) ? 'skipped' : 'passed',
     unserved,
+    changedDrift: changedDriftOf(upgrade),
     finished: effects.filter((effect) => removesFinishedJob(effect, live)).map(({ tracked }) => tracked.ref),
   };
 }

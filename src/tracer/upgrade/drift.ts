@@ -1,6 +1,6 @@
 /** The drift that Flux's drift detection would find. It looks for none on a failed release. */
 import { distinct } from '../../domain/distinct.js';
-import { describeRefs, refId } from '../../domain/refs.js';
+import { describeRefs, refId, type Ref } from '../../domain/refs.js';
 import { isIgnoredDrift } from '../dry-run/overwrites.js';
 import type { Manifest } from '../render/manifest.js';
 import type { Subject } from './subject.js';
@@ -13,26 +13,33 @@ export function deletedDriftOf({ failure, stored, absent, settings }: Subject): 
   );
 }
 
-export function isCorrectedDrift(
-  { isDrift, path, tracked: { stored } }: Upgrade['overwrites'][number],
-  subject: Subject,
-): boolean {
-  return (
-    subject.correctsDrift &&
-    isDrift &&
-    stored !== undefined &&
-    !isIgnoredDrift(stored, path, subject.settings.driftIgnore)
+export function changedDriftOf({ subject, overwrites }: Upgrade): Ref[] {
+  const changed = subject.failure === undefined ? overwrites.filter((each) => isDrift(each, subject)) : [];
+  return distinct(
+    changed.map(({ tracked }) => tracked.ref),
+    refId,
   );
 }
 
+export function isCorrectedDrift(overwrite: Upgrade['overwrites'][number], subject: Subject): boolean {
+  return subject.correctsDrift && isDrift(overwrite, subject);
+}
+
+function isDrift(
+  { isDrift, path, tracked: { stored } }: Upgrade['overwrites'][number],
+  { settings }: Subject,
+): boolean {
+  return isDrift && stored !== undefined && !isIgnoredDrift(stored, path, settings.driftIgnore);
+}
+
 /** We cannot be sure that Flux sees this drift, so the plan stays that of the upgrade. */
-export function driftNotesOn({ subject, overwrites }: Upgrade): string[] {
-  const changed = overwrites.filter((each) => isCorrectedDrift(each, subject)).map(({ tracked }) => tracked);
+export function driftNotesOn(upgrade: Upgrade): string[] {
+  const { subject } = upgrade;
   const drifted = distinct(
-    [...deletedDriftOf(subject), ...changed].map(({ ref }) => ref),
+    [...deletedDriftOf(subject).map(({ ref }) => ref), ...changedDriftOf(upgrade)],
     refId,
   );
-  return drifted.length === 0 || !subject.correctsDrift || subject.failure !== undefined
+  return drifted.length === 0 || !subject.correctsDrift
     ? []
     : [
         `driftDetection: Flux first corrects ${describeRefs(drifted)}, which uses up one force; the upgrade needs a second`,

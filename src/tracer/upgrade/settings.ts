@@ -28,14 +28,10 @@ export function running(hooks: readonly Hook[], { action, settings: { upgrade, t
 }
 
 export function notesOn(subject: Subject, hooks: readonly HookRun[]): string[] {
-  const isUpgrade = subject.action === 'upgrade';
   return [
-    isUpgrade &&
+    subject.action === 'upgrade' &&
       applyMethodOf(subject) === 'replace' &&
       'upgrade.force: every object is replaced, not patched',
-    isUpgrade &&
-      subject.settings.upgrade.crds === 'CreateReplace' &&
-      "upgrade.crds: the chart's CRDs are created or replaced",
     hooks.some(({ events }) => events.includes('test')) &&
       `test.enable: the chart's tests run after the ${subject.action}`,
   ].filter((note) => note !== false);

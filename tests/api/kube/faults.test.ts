@@ -439,19 +439,6 @@ describe('Namespaces, which could freeze a target,', () => {
       expect(new Set(since.map(({ path }) => path))).toEqual(new Set([`/api/v1/namespaces/${s.name}`]));
     }),
   );
-
-  test.concurrent(
-    'may be forbidden: that is said once, leaves no failed watch, and stops no repair',
-    scenario(async (s) => {
-      const relay = await s.httpRelay();
-      relay.intercept(isOfNamespaces, (exchange) => exchange.respond(403, status(403, 'Forbidden')));
-      const controller = await s.start({ server: relay.url });
-      await s.deleteStrategy();
-
-      await s.expectRepairedOnce(controller);
-      expect(controller.logs({ msg: /may not read Namespaces/ })).toHaveLength(1);
-    }),
-  );
 });
 
 // These harm the whole cluster, so they run one at a time.

@@ -337,11 +337,7 @@ describe('a plan', () => {
       });
       await bed.api.patchStatus(app.release, { observedGeneration: metadata.generation });
       const { plan, holds } = await app.trace();
-      expect(plan.notes.map((note: string) => note.split(':')[0])).toEqual([
-        'upgrade.force',
-        'upgrade.crds',
-        'test.enable',
-      ]);
+      expect(plan.notes.map((note: string) => note.split(':')[0])).toEqual(['upgrade.force', 'test.enable']);
       expect(plan.hooks).toMatchObject([{ name: 'check', events: ['test'] }]);
       expect(holds).toEqual([expect.stringContaining('overwrite data.extra of ConfigMap/output')]);
     },

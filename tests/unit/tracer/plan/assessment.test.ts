@@ -45,6 +45,20 @@ test("a plan's id cannot be worked out without the stored release", async () => 
   expect((await world.trace({ release })).plan!.id).not.toBe((await world.trace()).plan!.id);
 });
 
+test.each([
+  ['one', true],
+  ['three', false],
+])('after an upgrade from one to two, a change to %s is a revert: %s', async (value, isRevert) => {
+  const world = await (await changed((_, value) => [configMap(`for-${value}`)])).upgrade();
+  expect((await world.put(configMap('input', { value })).trace()).plan!.isRevert).toBe(isRevert);
+});
+
+test('a plan names the drift that Flux would find, whatever the mode', async () => {
+  const world = await changed(() => [configMap('edited', { a: '1' })], { driftDetection: { mode: 'warn' } });
+  const { plan } = await world.patch(configMap('edited'), { data: { a: '2' } }).trace();
+  expect(plan!.changedDrift).toMatchObject([{ name: 'edited' }]);
+});
+
 describe('with an object that is not ready', () => {
   const WAITS = { upgrade: { disableWait: false } };
   const uses = (pod: Json) => (_: Helm, value: string) => [
