@@ -17,6 +17,7 @@ import type { TraceCheck } from '../gates/cluster-gate/compile.js';
 import { checkFinding } from '../gates/cluster-gate/trace-check.js';
 import { logBug, type Log } from '../telemetry/log.js';
 import { Caches } from '../tracer/caches.js';
+import type { FoundFlux } from '../tracer/load/find-flux.js';
 import type { Observer } from '../tracer/ports.js';
 import type { Tracer } from '../tracer/request.js';
 import type { QueueObserver } from '../tracer/worker/scheduler.js';
@@ -37,6 +38,8 @@ export interface Tracing {
   readonly planned$: Observable<Ref>;
   /** Releases that have any other new finding. The served APIs are followed while this is subscribed to. */
   readonly published$: Observable<Ref>;
+  /** Set if helm-controller was not found, or is newer than we know. */
+  readonly fluxWarning: () => string | undefined;
   readonly apiChanges: ApiChanges;
   readonly worker: Pick<Worker, 'latest' | 'memoryOf' | 'forget' | 'renew' | 'catchUp' | 'stop'>;
 }
@@ -52,8 +55,13 @@ export async function createTracing(
 ): Promise<Tracing> {
   await removeAbandonedWorkspaces();
   const published$ = new Subject<Ref>();
+  let fluxWarning: string | undefined;
+  const tracer = tracerOf(cluster, args, env, ({ warning }) => {
+    if (warning !== undefined && warning !== fluxWarning) log('warn', warning);
+    fluxWarning = warning;
+  });
   const worker = new Worker({
-    ...tracerOf(cluster, args, env),
+    ...tracer,
     concurrency: args.get(FLAGS.traces) ?? tracesAtOnce(containerResources()),
     identity: [VERSION, args.get(FLAGS.defaultServiceAccount)].join(' ').trim(),
     recall,
@@ -69,6 +77,8 @@ export async function createTracing(
       ignoreElements(),
     );
   const apis$ = merge(
+    // After a restart, no release may need a trace for a long time.
+    defer(() => tracer.caches.flux(tracer.ports, tracer)).pipe(retry({ delay: 5000 }), ignoreElements()),
     followApis(),
     cluster.remotes?.opened$.pipe(mergeMap((remote) => followApis(remote))) ?? NEVER,
   );
@@ -80,6 +90,7 @@ export async function createTracing(
     check: (target, policy, reader) => checkFinding(worker, target, policy, reader),
     planned$,
     published$: merge(others$, apis$),
+    fluxWarning: () => fluxWarning,
     apiChanges,
     worker,
   };
@@ -101,10 +112,15 @@ function logging(observer: Observer, ref: Ref, log: Log): Observer {
   };
 }
 
-export function tracerOf(cluster: Cluster, { get }: Arguments, env: Environment): Tracer {
+export function tracerOf(
+  cluster: Cluster,
+  { get }: Arguments,
+  env: Environment,
+  onFlux: (found: FoundFlux) => void,
+): Tracer & { readonly caches: Caches } {
   return {
     ports: tracePorts(cluster),
-    caches: new Caches(),
+    caches: new Caches(onFlux),
     limits: { ...LIMITS, renderSeconds: get(FLAGS.renderTimeout) / 1000 },
     inCluster: Boolean(env.KUBERNETES_SERVICE_HOST),
     defaultServiceAccount: get(FLAGS.defaultServiceAccount),

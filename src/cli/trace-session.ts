@@ -34,7 +34,14 @@ export async function startSession(
   const abort = new AbortController();
   // Every request and every run of every trace listens to it.
   setMaxListeners(0, abort.signal);
-  const options = { ...tracerOf(cluster, args, env), observer: {}, signal: abort.signal };
+  let hasWarned = false;
+  const tracer = tracerOf(cluster, args, env, ({ shards, warning }) => {
+    if (hasWarned || warning === undefined || shards.length === 0) return;
+    hasWarned = true;
+    progress('');
+    process.stderr.write(`warning: ${warning}\n`);
+  });
+  const options = { ...tracer, observer: {}, signal: abort.signal };
   const traces = args.get(FLAGS.traces);
   const programs = traces ?? tracesAtOnce(containerResources());
   // Half of a trace is spent waiting for the API server, and it is helm that needs the memory.

@@ -1,12 +1,18 @@
+import { isAtLeast, PLAIN_CONTROLLER, type HelmController } from './helm-controller.js';
 import { arrayAt, field, isRecord, stringAt, stringsAt } from './json.js';
 import type { KubeObject } from './objects.js';
+import { kindId } from './refs.js';
 
 /** What a HelmRelease has Flux give to Helm. Only the tracer needs it, so a gate does not pay for its parse. */
 export interface HelmSettings {
+  /** The helm-controller that reconciles it. The defaults below follow its feature gates. */
+  readonly controller: HelmController;
   /** The HelmRelease itself, as Flux's origin labels name it. */
   readonly origin: { readonly namespace: string; readonly name: string };
-  /** From `chartRef`, or else the HelmChart that Flux made for `spec.chart`. It may not be a valid ref. */
+  /** From `chartRef`, or else the source that Flux made for `spec.chart`. It may not be a valid ref. */
   readonly source: { readonly kind: string; readonly namespace: string; readonly name: string };
+  /** The spec names a source in another namespace. */
+  readonly hasForeignSource: boolean;
   readonly storageNamespace?: string;
   readonly serviceAccountName?: string;
   /** The Helm release that the spec asks for. Flux shortens a long name. */
@@ -23,14 +29,16 @@ export interface HelmSettings {
     readonly crds?: string;
     readonly disableWait: boolean;
     readonly disableWaitForJobs: boolean;
-    /** The `legacy` strategy waits only for built-in kinds. */
-    readonly waitsForCustomKinds: boolean;
+    /** Helm 3's way to wait: only for built-in kinds, and not for the pods that `maxUnavailable` spares. */
+    readonly hasLegacyWait: boolean;
     readonly disableHooks: boolean;
     readonly disableTakeOwnership: boolean;
     readonly preserveValues: boolean;
     readonly serverSideApply?: string;
   };
-  /** The user has declined the CRDs of `crds/`. */
+  /** The kinds, as `kindId` gives them, whose readiness `healthCheckExprs` defines. One without a kind covers its group. */
+  readonly customHealthChecks: readonly string[];
+  /** The user has declined the CRDs of `crds/`. Flux ignores the older `install.skipCRDs`. */
   readonly installSkipsCrds: boolean;
   readonly test: { readonly enable: boolean; readonly filters: readonly TestFilter[] };
   /** The rules of `driftDetection.ignore`. */
@@ -66,17 +74,26 @@ export interface DriftRule {
   };
 }
 
-export function parseHelmSettings({ metadata, spec, status }: KubeObject): HelmSettings {
+export function parseHelmSettings(
+  { metadata, spec, status }: KubeObject,
+  controller = PLAIN_CONTROLLER,
+): HelmSettings {
   const is = (...path: readonly string[]): boolean => field(spec, ...path) === true;
   const chartRef = (key: string): string | undefined => stringAt(spec, 'chartRef', key);
-  const [namespace = '', name = ''] =
+  // `status.helmChart` is NAMESPACE/NAME for a HelmChart, and KIND/NAMESPACE/NAME for any other source.
+  const [name = '', namespace = '', kind = 'HelmChart'] =
     chartRef('name') === undefined
-      ? (stringAt(status, 'helmChart') ?? '').split('/')
-      : [chartRef('namespace') ?? metadata.namespace, chartRef('name')];
+      ? (stringAt(status, 'helmChart') ?? '').split('/').reverse()
+      : [chartRef('name'), chartRef('namespace') ?? metadata.namespace, chartRef('kind')];
+  const sourceNamespace = chartRef('namespace') ?? stringAt(spec, 'chart', 'spec', 'sourceRef', 'namespace');
+  const hasHelm3Defaults = controller.featureGates.includes('UseHelm3Defaults');
+  const waitStrategy = stringAt(spec, 'waitStrategy', 'name') ?? (hasHelm3Defaults ? 'legacy' : 'poller');
   const targetNamespace = stringAt(spec, 'targetNamespace');
   return {
+    controller,
     origin: { namespace: metadata.namespace ?? '', name: metadata.name },
-    source: { kind: chartRef('kind') ?? 'HelmChart', namespace, name },
+    source: { kind, namespace, name },
+    hasForeignSource: (sourceNamespace ?? metadata.namespace) !== metadata.namespace,
     storageNamespace: stringAt(status, 'storageNamespace'),
     serviceAccountName: stringAt(spec, 'serviceAccountName'),
     target: {
@@ -89,19 +106,27 @@ export function parseHelmSettings({ metadata, spec, status }: KubeObject): HelmS
     postRenderers: arrayAt(spec, 'postRenderers')
       .map((renderer) => field(renderer, 'kustomize'))
       .filter(isRecord),
-    postRenderStrategy: stringAt(spec, 'postRenderStrategy'),
+    postRenderStrategy:
+      stringAt(spec, 'postRenderStrategy') ??
+      (hasHelm3Defaults && isAtLeast(controller, 6) ? 'nohooks' : undefined),
     upgrade: {
       force: is('upgrade', 'force'),
       crds: stringAt(spec, 'upgrade', 'crds'),
       disableWait: is('upgrade', 'disableWait'),
       disableWaitForJobs: is('upgrade', 'disableWaitForJobs'),
-      waitsForCustomKinds: stringAt(spec, 'waitStrategy', 'name') !== 'legacy',
+      hasLegacyWait: waitStrategy === 'legacy',
       disableHooks: is('upgrade', 'disableHooks'),
       disableTakeOwnership: is('upgrade', 'disableTakeOwnership'),
       preserveValues: is('upgrade', 'preserveValues'),
       serverSideApply: stringAt(spec, 'upgrade', 'serverSideApply'),
     },
-    installSkipsCrds: stringAt(spec, 'install', 'crds') === 'Skip' || is('install', 'skipCRDs'),
+    customHealthChecks: arrayAt(spec, 'healthCheckExprs').map((check) =>
+      kindId({
+        apiGroup: stringAt(check, 'apiVersion')?.split('/').at(-2) ?? '',
+        kind: stringAt(check, 'kind') ?? '',
+      }),
+    ),
+    installSkipsCrds: stringAt(spec, 'install', 'crds') === 'Skip',
     test: {
       enable: is('test', 'enable'),
       filters: arrayAt(spec, 'test', 'filters').map((filter) => ({

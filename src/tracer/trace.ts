@@ -14,6 +14,7 @@ import { showDiff, type Diff } from './diff/show-diff.js';
 import { lossesToRemember } from './harms/fall-back.js';
 import type { Baseline, Inputs } from './inputs/inputs.js';
 import { parseMemory, recalledBaseline, type Outline } from './inputs/memory.js';
+import { controllerOf, findFlux } from './load/find-flux.js';
 import { withOverrides } from './load/overrides.js';
 import { asApplied } from './load/proposal.js';
 import { ReadLog } from './load/read-log.js';
@@ -92,7 +93,11 @@ async function steps(
   space: Workspace,
 ): Promise<Result> {
   const { inCluster, caches, observer, turn } = options;
-  const [release, settings] = [parseRelease(object), parseHelmSettings(object)];
+  const flux = await (caches?.flux(options.ports, options) ?? findFlux(options.ports, options));
+  const [release, settings] = [
+    parseRelease(object),
+    parseHelmSettings(object, controllerOf(object, flux, options)),
+  ];
   const refusal = request.edit && request.release && refuseMove(parseRelease(request.release), release);
   if (refusal) return refusal;
   const hub = withOverrides(options.ports, request.overrides);

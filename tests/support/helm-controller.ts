@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { object, type Api, type Json } from './api.js';
 import type { Cluster } from './cluster.js';
 import { customKind, installCrds } from './crds.js';
 import { eventually, Hopeless } from './eventually.js';
@@ -31,6 +32,15 @@ export function fluxHasHelm4(): boolean {
 /** `chartNameChangeStrategy`, and `literal` in `valuesFrom`, came after helm-controller 1.5.0. */
 export function fluxHasNewestFields(): boolean {
   return !['3.19', '4.1'].includes(helmOfFlux());
+}
+
+/** Creates a Deployment that describes helm-controller, under an account of the same name. It runs nothing. */
+export async function deployFlux(api: Api, id: string, container: Json = {}): Promise<void> {
+  const labels = { app: 'flux' };
+  const containers = [{ name: 'helm-controller', image: 'mirror.invalid/flux:latest', ...container }];
+  const template = { metadata: { labels }, spec: { serviceAccountName: id.split('/')[1], containers } };
+  const spec = { selector: { matchLabels: labels }, template };
+  await api.apply(object({ apiVersion: 'apps/v1', kind: 'Deployment' }, id, { spec }));
 }
 
 /** Starts a real helm-controller binary, with its servers switched off, and waits for its workers. */

@@ -30,9 +30,9 @@ rules:
 {{ include "rendergate.binding" (list $ (print $name "-sources") .) }}
 {{- end }}
 {{- end }}
-{{- if and .Values.trace.enabled $flux.fluxServiceAccount (not (has $flux.namespace .Values.watchNamespaces)) }}
+{{- if and .Values.trace.enabled (not (has $flux.namespace .Values.watchNamespaces)) }}
 ---
-# helm-controller's image tells which version of Helm will run the next upgrade.
+# helm-controller's Deployment tells its version, its service accounts and its feature gates.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

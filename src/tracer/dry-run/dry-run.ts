@@ -38,6 +38,8 @@ export interface Actor {
   readonly user?: string;
   /** Flux acts as this very account, so what it may not do would fail the upgrade. */
   readonly isFluxIdentity: boolean;
+  /** Without the right to impersonate `user`, the dry run is made with our own rights. */
+  readonly mayActAsSelf?: boolean;
   readonly inRemote?: boolean;
 }
 
@@ -195,11 +197,17 @@ export class DryRun {
     return this.#exchange(purpose, this.ports.get(path, sent, this.space.signal));
   }
 
-  #apply(object: ManifestObject): Promise<{ status: number; body: unknown }> {
-    const { user } = this.actor;
-    const headers: Record<string, string> = user === undefined ? {} : { 'impersonate-user': user };
-    const reply = this.ports.dryRunApply(pathOf(object), object.applied, headers, this.space.signal);
-    return this.#exchange(`dry-run ${describeRef(object.ref)}`, reply);
+  async #apply(object: ManifestObject): Promise<{ status: number; body: unknown }> {
+    const { user, mayActAsSelf } = this.actor;
+    const send = (headers: Record<string, string>): Promise<{ status: number; body: unknown }> =>
+      this.#exchange(
+        `dry-run ${describeRef(object.ref)}`,
+        this.ports.dryRunApply(pathOf(object), object.applied, headers, this.space.signal),
+      );
+    const first = await send(user === undefined ? {} : { 'impersonate-user': user });
+    if (!mayActAsSelf || readAnswer(first.status, first.body, []).type !== 'cannot-impersonate') return first;
+    const second = await send({});
+    return readAnswer(second.status, second.body, []).type === 'not-permitted' ? first : second;
   }
 
   async #exchange(purpose: string, reply: Promise<Reply>): Promise<{ status: number; body: unknown }> {

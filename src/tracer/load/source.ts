@@ -50,6 +50,14 @@ export function buildOf({ kind }: Ref, artifact: Artifact | undefined): string |
   return kind === 'HelmChart' ? undefined : /\w+:(\w+)$/.exec(artifact?.revision ?? '')?.[1]?.slice(0, 12);
 }
 
+/** The version under which Flux deploys a chart. Where it adds `build`, it also writes the rest as plain semver. */
+export function versionInFlux(own: string, build: string | undefined, { controller }: HelmSettings): string {
+  if (build === undefined || controller.featureGates.includes('DisableChartDigestTracking')) return own;
+  const [, major = '', minor = '0', patch = '0', rest = ''] =
+    /^v?(\d+)(?:\.(\d+))?(?:\.(\d+))?([^+]*)/.exec(own) ?? [];
+  return `${major}.${minor}.${patch}${rest}+${build}`;
+}
+
 export function sourceOf({ source: { kind, namespace, name } }: HelmSettings): Ref {
   if (!SOURCE_KINDS.includes(kind) || !isValidNamespace(namespace) || !isValidName(name)) {
     throw new TraceFailure(

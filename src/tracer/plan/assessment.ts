@@ -5,7 +5,7 @@ import type { Conclusion } from '../../domain/trace/finding.js';
 import { isLasting } from '../../domain/trace/failure.js';
 import type { Forecast } from '../../domain/trace/plan.js';
 import type { Origins } from '../diff/origins.js';
-import { dependencyOn, isUnready } from '../dry-run/readiness.js';
+import { dependencyOn } from '../dry-run/readiness.js';
 import { judgeLosses, type Judgement } from '../harms/fall-back.js';
 import { harmsOf } from '../harms/harms.js';
 import { inputsOf, type Inputs } from '../inputs/inputs.js';
@@ -13,7 +13,7 @@ import { lostCrdsOf } from '../upgrade/crds.js';
 import { anyDiffers, effectsOn, isMissing, removesFinishedJob } from '../upgrade/effects.js';
 import { correctionOf } from './drift-correction.js';
 import { isRevert } from './revert.js';
-import { unreadyIn } from './unready.js';
+import { failsWaitOf, unreadyIn } from './unready.js';
 import { forecastOf, renderedForecast } from './forecast.js';
 import { reproduce, type Reproduction } from '../upgrade/reproduce.js';
 import type { Subject } from '../upgrade/subject.js';
@@ -59,8 +59,8 @@ export async function assessDeployed(subject: Subject, alwaysPlan = false): Prom
   if (conclusion.state !== 'stale') return differs ? planned : noForce();
   if (!(upgrade ? isDue(upgrade) : differs)) return noForce(conclusion.unserved, conclusion);
 
-  const unready = upgrade ? await unreadyIn(upgrade) : [];
-  for (const ref of unready) subject.log.dependOn(dependencyOn(ref, isUnready));
+  const unready = upgrade ? unreadyIn(upgrade) : [];
+  for (const ref of unready) subject.log.dependOn(dependencyOn(ref, failsWaitOf(subject)));
   const why = `a force would fail: Flux waits for every object, and these are not ready: ${describeRefs(unready)}`;
   return unready.length === 0 ? planned : waiting('WorkloadUnready', `the release is stale, but ${why}`);
 }

@@ -2,10 +2,11 @@
 import { describeRef } from '../../domain/refs.js';
 import type { Failed } from '../../flux/release-state.js';
 import { compare } from '../compare/differences.js';
-import { dependencyOn, isUnready } from '../dry-run/readiness.js';
+import { dependencyOn } from '../dry-run/readiness.js';
 import { unappliedPaths } from '../dry-run/compare-live.js';
 import type { Manifest } from '../render/manifest.js';
 import { leftFailed, stale, withUpgrade, type Assessment } from './assessment.js';
+import { failsWaitOf } from './unready.js';
 import { anyDiffers, isMissing, withSideEffects } from '../upgrade/effects.js';
 import { reproduce } from '../upgrade/reproduce.js';
 import type { Subject } from '../upgrade/subject.js';
@@ -72,15 +73,16 @@ export function withUnapplied(upgrade: Upgrade): Upgrade {
 /** The same upgrade again can get past an obstacle that has gone. It cannot help an object that it has applied, and that does not start. */
 function retry(upgrade: Upgrade): Assessment | Promise<Assessment> {
   const { subject, trackedObjects, effects, live } = upgrade;
+  const failsWait = failsWaitOf(subject);
   const unready = trackedObjects.filter((tracked) => {
     const isApplied = !effects.some((effect) => effect.tracked === tracked && effect.due);
     const found = live.objects.get(tracked.next?.id ?? '') ?? {};
-    return isApplied && unappliedPaths(found).length === 0 && isUnready(tracked.ref, found.now);
+    return isApplied && unappliedPaths(found).length === 0 && failsWait(tracked.ref, found.now);
   });
   const [first] = unready;
   if (first === undefined || effects.some(({ action, due }) => due && action === 'Add'))
     return stale(upgrade);
   const { ref } = first;
-  subject.log.dependOn(dependencyOn(ref, isUnready));
+  subject.log.dependOn(dependencyOn(ref, failsWait));
   return leftFailed(subject, `${describeRef(ref)} is still not ready, although a force would not change it`);
 }

@@ -62,6 +62,7 @@ export function renderedForecast(
     notes: [],
     dryRun: 'skipped',
     deletedDrift: deletedDriftOf(subject).map(({ ref }) => ref),
+    retriesByDefault: subject.settings.controller.featureGates.includes('DefaultToRetryOnFailure'),
     leftover: false,
     failedRelease: subject.failure !== undefined || subject.tried !== undefined,
     unserved: [],

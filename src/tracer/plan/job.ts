@@ -6,7 +6,7 @@ import type { Renderable, StoredRelease } from '../../flux/stored-release.js';
 import { deployedChart, localChart } from '../load/deployed-chart.js';
 import { terminatingNamespaces } from '../load/read-log.js';
 import type { Context } from '../request.js';
-import { checkStorageAccess } from '../upgrade/open-subject.js';
+import { checkAccess } from '../upgrade/open-subject.js';
 import type { Setup, Subject } from '../upgrade/subject.js';
 import { assessDeployed, waiting, type Assessment } from './assessment.js';
 import { whyValuesDiffer } from './changed-values.js';
@@ -28,7 +28,7 @@ const NOT_TRIED = waiting(
 export async function jobOf(state: ReleaseState, context: Context): Promise<Job | Assessment> {
   const { request, release, settings, cluster, sources, log, space } = context;
   if (state.type === 'busy') return { conclusion: state.cause };
-  await checkStorageAccess(context);
+  await checkAccess(context);
   if (state.type === 'changed-by-hand') {
     // Helm's storage goes with its namespace, too.
     const [namespace] = await terminatingNamespaces([settings.storageNamespace ?? ''], cluster, log);

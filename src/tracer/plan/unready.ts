@@ -1,21 +1,29 @@
 /** Flux waits for every object of an upgrade, even one that it leaves as it is. So one unready workload fails a force. */
-import { refId, type Ref } from '../../domain/refs.js';
-import { isBuiltIn } from '../../flux/built-in-kinds.js';
+import { kindId, refId, type Kind, type Ref } from '../../domain/refs.js';
 import { isUnready } from '../dry-run/readiness.js';
 import { usedBy } from '../upgrade/references.js';
+import type { Subject } from '../upgrade/subject.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 
+/** Tells whether this release's wait would clearly not pass for an object. */
+export function failsWaitOf({ settings, hasHelm3 }: Subject): (kind: Kind, object: unknown) => boolean {
+  const { disableWait, disableWaitForJobs, hasLegacyWait } = settings.upgrade;
+  const isLegacy = hasHelm3 || hasLegacyWait;
+  // We do not evaluate `healthCheckExprs`. The legacy wait ignores them.
+  const checked = isLegacy ? [] : settings.customHealthChecks;
+  return (kind, object) =>
+    !disableWait &&
+    !(disableWaitForJobs && kind.kind === 'Job') &&
+    ![kind, { ...kind, kind: '' }].some((each) => checked.includes(kindId(each))) &&
+    isUnready(kind, object, isLegacy);
+}
+
 /** The objects that Flux would wait for in vain. There are none if the upgrade may be what one of them lacks. */
-export async function unreadyIn({ subject, trackedObjects, effects, hooks, live }: Upgrade): Promise<Ref[]> {
-  const { disableWait, disableWaitForJobs, waitsForCustomKinds } = subject.settings.upgrade;
-  if (disableWait || effects.some(({ action }) => action === 'Add' || action === 'Restore')) return [];
+export function unreadyIn({ subject, trackedObjects, effects, hooks, live }: Upgrade): Ref[] {
+  if (effects.some(({ action }) => action === 'Add' || action === 'Restore')) return [];
   const all = trackedObjects.flatMap(({ next }) => next ?? []);
-  const found = all.filter(
-    ({ id, ref }) => !(disableWaitForJobs && ref.kind === 'Job') && isUnready(ref, live.objects.get(id)?.now),
-  );
-  const builtIn = found.filter(({ ref }) => isBuiltIn(ref));
-  const unready =
-    builtIn.length < found.length && waitsForCustomKinds && !(await subject.hasHelm3()) ? found : builtIn;
+  const failsWait = failsWaitOf(subject);
+  const unready = all.filter(({ id, ref }) => failsWait(ref, live.objects.get(id)?.now));
   if (unready.length === 0) return [];
 
   const changed = [

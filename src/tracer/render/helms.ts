@@ -20,7 +20,7 @@ export interface FluxHelms {
   /** The version that stored the newest revision, if there is one. */
   readonly stored?: HelmVersion;
   /** The version in helm-controller now, if that can be found out. */
-  readonly running?: () => Promise<HelmVersion | undefined>;
+  readonly running?: HelmVersion;
 }
 
 export interface HelmPorts {
@@ -42,7 +42,6 @@ interface Choice {
 /** The Helms of one trace. */
 export class Helms {
   #choice?: Promise<Choice>;
-  #running?: Promise<HelmVersion | undefined>;
 
   constructor(
     private readonly release: Pick<Renderable, 'mode' | 'revision' | 'values' | 'defaults'>,
@@ -53,13 +52,12 @@ export class Helms {
   /** The first plain render of the stored revision makes the choice. An upgrade keeps it, unless Flux has changed since. */
   async render(variation: Variation): Promise<Render> {
     const { mode, revision } = this.release;
-    const { stored } = this.flux;
+    const { stored, running } = this.flux;
     const isRepeat = stored && numberOf(variation.mode) <= revision;
     if (isRepeat && !this.#choice && !variation.overrides && numberOf(variation.mode) === numberOf(mode))
       return (await (this.#choice = this.#choose(stored, variation))).render;
 
-    const running = isRepeat ? undefined : await (this.#running ??= this.flux.running?.());
-    const wanted = running ?? stored;
+    const wanted = isRepeat ? stored : (running ?? stored);
     const chosen = wanted === stored ? await this.#choice?.catch(() => undefined) : undefined;
     const [best = 'helm'] = this.#candidates(wanted ?? '4.2');
     const { render, version } = await this.ports.render(chosen?.program ?? best, variation);

@@ -1,5 +1,6 @@
 /** What Flux does with the chart's `crds/`, before Helm begins. */
 import { inflateSync } from 'node:zlib';
+import { isAtLeast } from '../../domain/helm-controller.js';
 import { isRecord, parseJson } from '../../domain/json.js';
 import { valueAt, type Path } from '../../domain/paths.js';
 import { CRD, refId, type Kind, type Ref } from '../../domain/refs.js';
@@ -61,10 +62,12 @@ export function lostCrdsOf({ crds, absent }: Subject): ChartCrd[] {
   return crds.filter(({ ref, wasInstalled }) => wasInstalled && absent.has(refId(ref)));
 }
 
-/** The CRDs that Flux would write. `Create` spares one that exists, but not under server-side apply. */
+/** The CRDs that Flux would write. Before helm-controller 1.6.5, `Create` overwrites one under server-side apply. */
 export function appliedCrdsOf(subject: Subject): TrackedObject[] {
   const { crds: policy } = subject.settings.upgrade;
-  const sparesExisting = policy !== 'CreateReplace' && applyMethodOf(subject) !== 'server-side';
+  const sparesExisting =
+    policy !== 'CreateReplace' &&
+    (applyMethodOf(subject) !== 'server-side' || isAtLeast(subject.settings.controller, 6, 5));
   const exists = (ref: Ref): boolean =>
     subject.objects.some((each) => each.state === 'present' && refId(each.ref) === refId(ref));
   return (policy === 'Skip' ? [] : subject.crds)

@@ -1,32 +1,32 @@
-import type { Release } from '../../domain/helm-release.js';
 import type { HelmSettings } from '../../domain/helm-settings.js';
 import { describeRef, kindOf, refId, sameKind } from '../../domain/refs.js';
 import { failureOf } from '../../domain/trace/basis.js';
 import { readPresence, terminatingNamespaces } from '../load/read-log.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
-import { runningHelmVersion, type HelmVersion } from '../../flux/helm-version.js';
+import { helmIn } from '../../flux/helm-version.js';
 import { readStoredRelease, storageOf } from '../../flux/stored-release.js';
 import { DryRun, type Actor } from '../dry-run/dry-run.js';
-import type { Context, Tracer } from '../request.js';
+import type { Context } from '../request.js';
 import { chartCrdsOf, CRD_RESOURCE } from './crds.js';
 import type { Setup, Subject } from './subject.js';
 import { Answers } from '../render/answers.js';
 import { makeCertificate } from '../render/proxy.js';
 import { Renderer } from '../render/renderer.js';
 
+const NEEDS_DNS =
+  'the chart calls getHostByName and helm-controller has AllowDNSLookups, but rendergate makes no DNS lookups for a chart';
+
 /** Reads what the cluster has of the release, and prepares the renderer and the dry run. */
-export async function openSubject(
-  setup: Setup,
-  { request, options, release, cluster, log, space }: Context,
-): Promise<Subject> {
-  const { action, settings, chart, rendered, newest, comingNamespaces } = setup;
+export async function openSubject(setup: Setup, context: Context): Promise<Subject> {
+  const { request, options, release, cluster, log, space } = context;
+  const { action, chart, rendered, newest, comingNamespaces } = setup;
+  const settings = { ...setup.settings, controller: context.settings.controller };
   const { observer, caches } = options;
-  const actor = actorOf(release, settings, options);
+  const actor = actorOf(settings, context);
   const answers = new Answers(cluster, actor.isFluxIdentity ? actor.user : undefined, space);
   const certificate = await (caches?.certificate() ?? makeCertificate());
   const setting = { release: rendered, chartPath: chart.path, answers, certificate, space };
-  const running = (): Promise<HelmVersion | undefined> =>
-    options.ports.read((hub) => runningHelmVersion(hub, options.fluxServiceAccount?.namespace));
+  const running = helmIn(settings.controller);
   const renderer = new Renderer(settings, setting, observer, { stored: newest?.helmVersion, running });
   const stored = await renderer.stored(newest ?? rendered);
   const crds = await chartCrdsOf(setup, space);
@@ -52,9 +52,16 @@ export async function openSubject(
     chartChanged: chart.changed,
     subchartsUnchecked: chart.subchartsUnchecked,
     baseline: request.baseline,
-    render: (variation) => renderer.render(variation),
+    render: async (variation) => {
+      if (
+        settings.controller.featureGates.includes('AllowDNSLookups') &&
+        chart.vocabulary.names('getHostByName')
+      )
+        throw new TraceFailure('RenderFailed', NEEDS_DNS, 'lasting');
+      return renderer.render(variation);
+    },
     parse: (other) => renderer.stored(other),
-    hasHelm3: async () => ((await running()) ?? newest?.helmVersion) === '3',
+    hasHelm3: (running ?? newest?.helmVersion) === '3',
     isServed: (kind) =>
       cluster.read(
         (reader) =>
@@ -72,17 +79,16 @@ export async function openSubject(
   };
 }
 
-/** Flux reads Helm's storage as the release's account, so a status that names a Secret beyond its reach is not Flux's. */
-export async function checkStorageAccess({
-  release,
-  settings,
-  options,
-  cluster,
-  space,
-}: Context): Promise<void> {
+/** Flux would refuse a source in another namespace, or a Helm storage that the release's account may not read. */
+export async function checkAccess(context: Context): Promise<void> {
+  const { release, settings, cluster, space } = context;
+  if (settings.hasForeignSource && settings.controller.noCrossNamespaceRefs) {
+    const message = 'the source is in another namespace, and helm-controller has --no-cross-namespace-refs';
+    throw new TraceFailure('ChartUnavailable', message);
+  }
   if (release.newest === undefined || settings.storageNamespace === settings.origin.namespace) return;
   const ref = storageOf(release.newest, settings);
-  const dryRun = new DryRun(cluster, actorOf(release, settings, options), space);
+  const dryRun = new DryRun(cluster, actorOf(settings, context), space);
   const resource = { apiVersion: 'v1', plural: 'secrets', namespaced: true };
   if ((await dryRun.readable([{ ref, resource }])).length === 0)
     throw new TraceFailure('Forbidden', `the release's service account may not read ${describeRef(ref)}`);
@@ -90,20 +96,30 @@ export async function checkStorageAccess({
 
 /** Flux impersonates an account of the HelmRelease's own namespace, wherever the chart is installed. */
 function actorOf(
-  { hasKubeConfig }: Release,
-  settings: HelmSettings,
-  { defaultServiceAccount, fluxServiceAccount }: Tracer,
+  { serviceAccountName, origin, controller }: HelmSettings,
+  { release, options }: Context,
 ): Actor {
-  const name = settings.serviceAccountName ?? defaultServiceAccount;
+  const name = serviceAccountName ?? controller.defaultServiceAccount;
   if (name !== undefined && !/^[a-z0-9][-a-z0-9.]{0,252}$/.test(name)) {
-    throw new TraceFailure('InvalidInput', 'spec.serviceAccountName is not a valid name', 'lasting');
+    const where = serviceAccountName
+      ? 'spec.serviceAccountName'
+      : "helm-controller's --default-service-account";
+    throw new TraceFailure('InvalidInput', `${where} is not a valid name`, 'lasting');
   }
   // In a remote cluster, Flux is the kubeconfig's user.
-  if (name === undefined && hasKubeConfig) return { isFluxIdentity: true, inRemote: true };
-  const account = name === undefined ? fluxServiceAccount : { namespace: settings.origin.namespace, name };
+  if (name === undefined && release.hasKubeConfig) return { isFluxIdentity: true, inRemote: true };
+  if (name === undefined && controller.refusal !== undefined) {
+    const remedy = `${controller.refusal}, or set --default-service-account (to "-" if helm-controller has none)`;
+    throw new TraceFailure(
+      'Forbidden',
+      `cannot tell which service account Flux uses for the release: ${remedy}`,
+    );
+  }
+  const account = name === undefined ? controller.serviceAccount : { namespace: origin.namespace, name };
   return {
     user: account && `system:serviceaccount:${account.namespace}:${account.name}`,
     isFluxIdentity: name !== undefined,
-    inRemote: hasKubeConfig,
+    mayActAsSelf: name === undefined && options.fluxServiceAccount === undefined,
+    inRemote: release.hasKubeConfig,
   };
 }

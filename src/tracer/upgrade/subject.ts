@@ -60,7 +60,7 @@ export interface Subject extends Pick<Setup, 'action' | 'settings' | 'comingName
   /** The objects and hooks of a stored revision. */
   readonly parse: (revision: Renderable) => Promise<Render>;
   /** Whether the next upgrade would be run by Helm 3. */
-  readonly hasHelm3: () => Promise<boolean>;
+  readonly hasHelm3: boolean;
   readonly isServed: (kind: Kind) => Promise<boolean>;
   /** Those of the namespaces that are being deleted. */
   readonly terminating: (namespaces: readonly string[]) => Promise<Ref[]>;

@@ -5,6 +5,7 @@ import { bareRelease, clusterGate, gateReaches } from '../../support/cluster-gat
 import { Cluster, type Account } from '../../support/cluster.js';
 import { eventually, found } from '../../support/eventually.js';
 import { Flux } from '../../support/flux.js';
+import { deployFlux } from '../../support/helm-controller.js';
 import { configMap, inlineChart, INPUT } from '../../support/inline-chart.js';
 import { rendergate, type Controller } from '../../support/rendergate.js';
 
@@ -27,6 +28,7 @@ beforeAll(async () => {
   cluster = await Cluster.start({ audit: true });
   flux = await Flux.start(cluster);
   await cluster.api.ensureNamespace(...WATCHED, 'flux-system', 'elsewhere');
+  await deployFlux(cluster.api, 'flux-system/helm-controller');
   chart = new ChartRelease(cluster);
   await chart.install({ watchNamespaces: WATCHED, trace: { enabled: true } });
   pod = await chart.startPod();

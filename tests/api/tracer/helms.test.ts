@@ -1,10 +1,9 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import { CONFIG_MAP, object } from '../../support/api.js';
-import { DEPLOYMENT } from '../../support/chart.js';
-import { ALL_RIGHTS } from '../../support/cluster.js';
-import { helmOfFlux } from '../../support/helm-controller.js';
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { CONFIG_MAP } from '../../support/api.js';
+import { ALL_RIGHTS, READ_ONLY } from '../../support/cluster.js';
+import { deployFlux, helmOfFlux } from '../../support/helm-controller.js';
 import { configMap, INPUT, KEPT_PASSWORD } from '../../support/inline-chart.js';
 import { output, tempDir } from '../../support/processes.js';
 import { rendergate } from '../../support/rendergate.js';
@@ -22,7 +21,15 @@ const NULLS = { files: { 'values.yaml': 'map: {a: null, c: 1}' } };
 const CHANGED = ['Change ConfigMap/output data.value'];
 
 let bed: TraceBed;
-beforeAll(async () => void (bed = await TraceBed.start()));
+beforeAll(async () => {
+  bed = await TraceBed.start();
+  // As on Cozystack. The images have no version, so the other tests go by the Helm that stored their release.
+  await bed.cluster.account('cozy-fluxcd/flux', ALL_RIGHTS);
+  await deployFlux(bed.api, 'cozy-fluxcd/flux', { args: ['--watch-label-selector=!shard'] });
+  await deployFlux(bed.api, 'cozy-fluxcd/helm-controller-shard0', {
+    args: ['--watch-label-selector=shard=tenants', '--default-service-account=tenant'],
+  });
+});
 afterAll(() => bed.stop());
 
 async function install(template = CHART): Promise<App> {
@@ -69,13 +76,7 @@ test.concurrent(
   async () => {
     const app = await storeAs('3.19', await install());
     const fluxServiceAccount = { namespace: app.namespace, name: 'helm-controller' };
-    const labels = { app: 'helm-controller' };
-    const containers = [{ name: 'manager', image: 'ghcr.io/fluxcd/helm-controller:v1.6.2' }];
-    const spec = {
-      selector: { matchLabels: labels },
-      template: { metadata: { labels }, spec: { containers } },
-    };
-    await bed.api.apply(object(DEPLOYMENT, `${app.namespace}/helm-controller`, { spec }));
+    await deployFlux(bed.api, `${app.namespace}/flux`, { image: 'ghcr.io/fluxcd/helm-controller:v1.6.2' });
     await bed.cluster.account(`${app.namespace}/helm-controller`, ALL_RIGHTS);
 
     expect((await app.trace({ fluxServiceAccount })).summary).toEqual([]);
@@ -107,5 +108,71 @@ test.concurrent('--render-timeout ends a run of helm, and the message names the 
   expect(await rendergate(['trace', app.id, '--render-timeout=1ms'], { env })).toMatchObject({
     code: 2,
     stdout: expect.stringContaining('did not finish within 0.001 s; --render-timeout'),
+  });
+});
+
+describe("helm-controller's Deployment", () => {
+  const traceAs = (kubeconfig: string, app: App, ...args: string[]) =>
+    rendergate(['trace', app.id, '-o', 'json', `--kubeconfig=${kubeconfig}`, ...args]);
+
+  test.concurrent("gives the default service account of the release's shard", async () => {
+    const app = await install();
+    expect((await app.trace()).summary).toEqual([]);
+    await bed.api.patch(app.release, { metadata: { labels: { shard: 'tenants' } } });
+    expect((await app.trace()).verdict).toMatchObject({
+      reason: 'Forbidden',
+      message: expect.stringContaining(`system:serviceaccount:${app.namespace}:tenant`),
+    });
+  });
+
+  test.concurrent(
+    'gives the account for the dry run, which a user who may not act as it does without',
+    async () => {
+      const app = await install();
+      await app.setInput({ value: 'two' });
+      const serviceAccounts = { apiGroups: [''], resources: ['serviceaccounts'], verbs: ['impersonate'] };
+      const configMaps = { apiGroups: [''], resources: ['configmaps'], verbs: ['patch'] };
+      for (const [name, rule] of Object.entries({ serviceAccounts, configMaps })) {
+        const { kubeconfig } = await bed.cluster.account(`default/${name.toLowerCase()}`, [
+          ...READ_ONLY,
+          rule,
+        ]);
+        expect(JSON.parse((await traceAs(kubeconfig, app)).stdout)).toMatchObject({ dryRun: 'passed' });
+      }
+    },
+  );
+
+  test.concurrent(
+    'must be readable, or a flag must say, before a release without an account is rendered',
+    async () => {
+      const app = await install();
+      const apiGroups = ['', 'helm.toolkit.fluxcd.io', 'source.toolkit.fluxcd.io'];
+      const { kubeconfig } = await bed.cluster.account('default/narrow', [{ ...READ_ONLY[0], apiGroups }]);
+      expect(JSON.parse((await traceAs(kubeconfig, app)).stdout)).toMatchObject({ reason: 'Forbidden' });
+    },
+  );
+
+  test.concurrent('is named once if it is newer than we know, and its flags apply', async () => {
+    const app = await install(INPUT + configMap('output', { address: 'getHostByName "localhost"' }));
+    await deployFlux(bed.api, `${app.namespace}/flux`, {
+      image: 'ghcr.io/fluxcd/helm-controller:v1.99.0',
+      args: ['--feature-gates=AllowDNSLookups=true'],
+    });
+    const flag = `--flux-service-account=${app.namespace}/flux`;
+    const { stdout, stderr } = await traceAs(bed.cluster.kubeconfig, app, flag);
+    expect(stderr.match(/1\.99\.0/g)).toHaveLength(1);
+    expect(JSON.parse(stdout)).toMatchObject({ reason: 'RenderFailed' });
+  });
+
+  test.concurrent('may forbid a source in another namespace', async () => {
+    await bed.api.ensureNamespace('charts');
+    const app = await install();
+    await bed.flux.charts.publish('charts/app', app.chart);
+    await bed.api.patch(app.release, { spec: { chartRef: { namespace: 'charts' } } });
+    await bed.flux.idle(app.release);
+    await deployFlux(bed.api, `${app.namespace}/flux`, { args: ['--no-cross-namespace-refs'] });
+    const fluxServiceAccount = { namespace: app.namespace, name: 'flux' };
+    expect((await app.trace({ fluxServiceAccount })).verdict).toMatchObject({ reason: 'ChartUnavailable' });
+    expect((await app.trace()).summary).toEqual([]);
   });
 });

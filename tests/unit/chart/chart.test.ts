@@ -211,7 +211,7 @@ describe('tracing on Cozystack', () => {
     ["the cluster serves Cozystack's API", {}, ['--api-versions=cozystack.io/v1alpha1']],
   ])("uses Cozystack's Flux when %s", async (_, more, flags) => {
     const manifests = await renderChart({ ...values, ...more }, flags);
-    expect(argsOf(manifests)).toContain('--flux-service-account=cozy-fluxcd/flux');
+    expect(argsOf(manifests).join()).not.toContain('--flux-service-account');
     expect(only(manifests, 'NetworkPolicy').spec.egress.at(-1)).toEqual({
       ports: [{ protocol: 'TCP', port: 9790 }],
     });

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { helmVersionOf, runningHelmVersion } from '../../../src/flux/helm-version.js';
+import { helmIn, helmVersionOf } from '../../../src/flux/helm-version.js';
 import type { Json } from '../../support/api.js';
 
 const source = (text: string) => `---\n# Source: app/templates/a.yaml\n${text}\n`;
@@ -16,25 +16,14 @@ test.each<[string, Json, string]>([
   expect(helmVersionOf({ apply_method: 'csa', ...release })).toBe(version);
 });
 
-const FLUX = 'ghcr.io/fluxcd';
-
-test.each<[string[], string | undefined]>([
-  [[`${FLUX}/helm-controller:v1.4.5`], '3'],
-  [[`${FLUX}/source-controller:v1.8.0`, `${FLUX}/helm-controller:v1.5.0`], '4.1'],
-  [[`${FLUX}/helm-controller:v1.5.4`], '4.1'],
-  [[`${FLUX}/helm-controller:v1.5.5@sha256:00`], '4.2'],
-  [['mirror.invalid:5000/fluxcd-helm-controller-fips:1.10.0-r1'], '4.2'],
-  [[`${FLUX}/helm-controller:v1.6.2`, `${FLUX}/helm-controller:v1.6.0`], '4.2'],
-  [[`${FLUX}/helm-controller:v1.6.2`, `${FLUX}/helm-controller:v1.4.5`], undefined],
-  [[`${FLUX}/helm-controller@sha256:00`], undefined],
-  [[], undefined],
-])('Flux with the images %j runs Helm %s', (images, version) => {
-  const items = images.map((image) => ({ spec: { template: { spec: { containers: [{ image }] } } } }));
-  const reader: Json = { list: () => ({ state: 'present', items }) };
-  expect(runningHelmVersion(reader)).toBe(version);
-});
-
-test('the running Helm is not known if Deployments may not be read', () => {
-  const reader: Json = { list: () => ({ state: 'unknown', reason: 'Forbidden', message: '' }) };
-  expect(runningHelmVersion(reader)).toBeUndefined();
+test.each([
+  [[1, 4, 5], '3'],
+  [[1, 5, 0], '4.1'],
+  [[1, 5, 4], '4.1'],
+  [[1, 5, 5], '4.2'],
+  [[1, 10, 0], '4.2'],
+  [[2, 0, 0], '4.2'],
+  [undefined, undefined],
+])('helm-controller %j runs Helm %s', (version, helm) => {
+  expect(helmIn({ version, featureGates: [] })).toBe(helm);
 });

@@ -192,7 +192,7 @@ export class World {
       },
       render: (variation: Json) => (this.renders++, this.render(variation, lookups)),
       isServed: async ({ apiGroup }: Json) => !apiGroup.includes('.') || this.groups.has(apiGroup),
-      hasHelm3: async () => false,
+      hasHelm3: false,
       terminating: async () => [],
       previous: async () => this.previous,
       correctsDrift: this.spec.driftDetection?.mode === 'enabled',

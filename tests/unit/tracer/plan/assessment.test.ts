@@ -128,15 +128,50 @@ describe('with an object that is not ready', () => {
     );
   });
 
+  const LEGACY = { ...WAITS, waitStrategy: { name: 'legacy' } };
+  const rolling = (maxUnavailable: number | string) => ({ rollingUpdate: { maxUnavailable } });
+  const pods = (ready: number, all = 4) =>
+    thing('apps/v1/Deployment', 'web', {
+      spec: { replicas: 4, strategy: rolling('25%') },
+      status: { replicas: all, updatedReplicas: 4, readyReplicas: ready, availableReplicas: ready },
+    });
+  const daemons = (numberReady: number) =>
+    thing('apps/v1/DaemonSet', 'agent', {
+      spec: { updateStrategy: rolling(1) },
+      status: {
+        desiredNumberScheduled: 3,
+        updatedNumberScheduled: 3,
+        numberReady,
+        numberAvailable: numberReady,
+      },
+    });
+  const checks = (apiVersion: string, kind?: string) => ({
+    ...WAITS,
+    healthCheckExprs: [{ apiVersion, kind }],
+  });
+
+  test.each<[string, Json, Json, string]>([
+    ['the default wait wants every pod', pods(3), WAITS, 'waiting'],
+    ['the legacy wait spares maxUnavailable', pods(3), LEGACY, 'stale'],
+    ['the legacy wait spares no more', pods(2), LEGACY, 'waiting'],
+    ['the legacy wait does not count old pods', pods(3, 5), LEGACY, 'waiting'],
+    ['the legacy wait spares maxUnavailable of a DaemonSet', daemons(2), LEGACY, 'stale'],
+    ['the legacy wait spares no more of a DaemonSet', daemons(1), LEGACY, 'waiting'],
+    ['healthCheckExprs decides for its kind', pods(0), checks('apps/v1', 'Deployment'), 'stale'],
+    ['healthCheckExprs decides for its group', WIDGET, checks('example.com/v1'), 'stale'],
+    ['healthCheckExprs decides for no other kind', pods(0), checks('apps/v1', 'DaemonSet'), 'waiting'],
+    ['the legacy wait ignores healthCheckExprs', pods(0), { ...checks('apps/v1'), ...LEGACY }, 'waiting'],
+  ])('%s', async (_, object, spec, state) => {
+    expect((await (await changed(() => [object], spec)).trace()).state).toBe(state);
+  });
+
   test('a deleted object is restored', async () => {
     const world = await changed(() => [deployment(), configMap('lost')], WAITS);
     expect((await world.delete(configMap('lost')).trace()).state).toBe('stale');
   });
 
   test('Helm 3 does not wait for a custom resource', async () => {
-    expect((await (await changed(() => [WIDGET], WAITS)).trace({ hasHelm3: async () => true })).state).toBe(
-      'stale',
-    );
+    expect((await (await changed(() => [WIDGET], WAITS)).trace({ hasHelm3: true })).state).toBe('stale');
   });
 
   test('the wait ends when the object is ready, and not at each change of its status', async () => {

@@ -28,7 +28,7 @@ function helmsFor({ installed = ALL, input = 'old', failsOn = [], ...given }: Ca
   const ran: string[] = [];
   const helms = new Helms(
     { mode: 'install', revision: stored ? 1 : 0, values: {}, defaults: { a: nulls ? [{ b: null }] : 1 } },
-    { stored, running: async () => running },
+    { stored, running },
     {
       isInstalled: (program) => program in installed,
       storedObjects: async () => objects(keptNull, 'old'),

@@ -97,7 +97,7 @@ describe('without a dry run', () => {
   };
   const [A, B] = [{ a: { type: 'string' } }, { b: { type: 'string' } }];
 
-  async function traced(world: World, spec: Json, live: Json) {
+  async function traced(world: World, spec: Json, live: Json, version?: number[]) {
     const crds = await crdsOf(
       { 'crds/a.yaml': crd('gizmos', { ...A, b: { ...B.b, nullable: false } }) },
       {},
@@ -106,7 +106,8 @@ describe('without a dry run', () => {
     const ids = crds.map(({ ref }) => refId(ref));
     for (const id of live ? ids : []) world.cluster.set(id, live);
     const objects = crds.map(({ ref }) => ({ ref, state: live ? 'present' : 'absent' }));
-    return world.trace({ crds, objects, absent: new Set(live ? [] : ids) });
+    const settings = { ...world.subject().settings, controller: { version, featureGates: [] } };
+    return world.trace({ settings, crds, objects, absent: new Set(live ? [] : ids) });
   }
 
   test.each<[string, Json, number, boolean]>([
@@ -120,6 +121,15 @@ describe('without a dry run', () => {
       changes,
       isHeld ? ['OverwriteCRD'] : [],
     ]);
+  });
+
+  test.each([
+    [[1, 6, 4], 1],
+    [[1, 6, 5], 0],
+    [[1, 7, 0], 0],
+  ])('with the policy Create, helm-controller %j overwrites %d CRD', async (version, count) => {
+    const { plan } = await traced(await changed(() => []), {}, crd('gizmos', A), version);
+    expect(plan!.sideEffects).toHaveLength(count);
   });
 
   test.each([
@@ -141,7 +151,7 @@ describe('without a dry run', () => {
     [{}, { state: 'stale', changes: [{ action: 'Restore' }], harms: [{ ifDataKind: true }] }],
     [{ upgrade: { crds: 'Skip' } }, { state: 'fresh', unserved: [{ kind: 'Gizmo' }] }],
     [{ install: { crds: 'Skip' } }, { state: 'fresh', unserved: [] }],
-    [{ install: { skipCRDs: true } }, { state: 'fresh', unserved: [] }],
+    [{ install: { skipCRDs: true } }, { state: 'stale', changes: [{ action: 'Restore' }] }],
   ])('an absent CRD is a loss or not, with %j', async (spec, expected) => {
     expect((await traced(await World.install(() => [], [], spec), spec, undefined)).conclusion).toMatchObject(
       expected,
