@@ -15,19 +15,20 @@ export function driftWarningOf(
   verdicts: readonly Unsatisfied[],
 ): string | undefined {
   if (release.driftMode !== 'warn' || reasonOf(release, 'Ready', 'True') === undefined) return undefined;
-  const deleted = deletedObjects(target, verdicts);
-  // helm-controller has this condition from 1.6 on.
-  if (deleted.length === 0 && reasonOf(release, 'Drifted', 'True') === undefined) return undefined;
-  const drift = deleted.length > 0 ? `deleted: ${describeRefs(deleted)}` : 'see its Drifted condition';
+  const drifted = driftedObjects(target, verdicts);
+  // helm-controller has this condition from 1.6 on, and sets it only at its next reconcile.
+  if (drifted.length === 0 && reasonOf(release, 'Drifted', 'True') === undefined) return undefined;
+  const drift =
+    drifted.length > 0 ? `deleted or edited: ${describeRefs(drifted)}` : 'see its Drifted condition';
   return (
     `spec.driftDetection.mode is warn, so Flux ignores every force while the release has drifted (${drift}); ` +
     'set the mode to enabled or disabled, or undo the drift'
   );
 }
 
-function deletedObjects(target: KubeObject, verdicts: readonly Unsatisfied[]): readonly Ref[] {
+function driftedObjects(target: KubeObject, verdicts: readonly Unsatisfied[]): readonly Ref[] {
   const plan = verdicts.find((verdict) => verdict.plan)?.plan;
-  if (plan) return plan.deletedDrift ?? [];
+  if (plan) return [...(plan.deletedDrift ?? []), ...(plan.changedDrift ?? [])];
   // Such a rule hides whole objects from drift detection. The outcome of a force then tells.
   if (parseHelmSettings(target).driftIgnore.some(({ paths }) => paths.includes(''))) return [];
   // The inventory also lists the chart's crds/, which drift detection does not look at.

@@ -35,7 +35,17 @@ export const helmRelease: Protocol = {
   handles: (kind) => sameKind(kind, HELM_RELEASE),
   pendingRequest: pendingRequestOf,
   obstacle,
-  annotations: (token) => ({ [FORCE_AT]: token, [REQUESTED_AT]: token }),
+  // Flux corrects drift at any reconcile. With a force, it would upgrade if the drift had gone by then.
+  annotations: (token, verdicts = []) => ({
+    ...(!verdicts.some(({ plan }) => plan?.isDriftCorrection) && { [FORCE_AT]: token }),
+    [REQUESTED_AT]: token,
+  }),
+  withdrawal: {
+    annotations: { [FORCE_AT]: null, [REQUESTED_AT]: null },
+    isPossible: (target, token) =>
+      pendingRequestOf(target) === token && !mayHaveStarted(parseRelease(target), token),
+    wasTooLate: (target, token) => hasTaken(parseRelease(target), token),
+  },
   baseline: (target) => baseline(parseRelease(target)),
   progress: (target, token, before) => progress(parseRelease(target), token, before),
   failure: (target) => failure(parseRelease(target)),
@@ -45,6 +55,16 @@ export const helmRelease: Protocol = {
   timeout: (target) => parseRelease(target).timeoutMs ?? DEFAULT_TIMEOUT_MS,
   forceCommand: (ref) => `${flux('reconcile', ref)} --force`,
 };
+
+function hasTaken({ handledForce, handledRequest }: Release, token: string): boolean {
+  return handledForce === token || handledRequest === token;
+}
+
+/** Flux says that it is reconciling before it loads the chart, and names the request only afterwards. */
+function mayHaveStarted(release: Release, token: string): boolean {
+  const isReconciling = reasonOf(release, 'Reconciling', 'True') !== undefined;
+  return hasTaken(release, token) || (isReconciling && !isBetweenRetries(release));
+}
 
 function baseline(release: Release): Baseline {
   const { newest, failures, generation, handledRequest = '' } = release;

@@ -140,7 +140,7 @@ export class Flux {
 
   /**
    * Stops Flux between the next force and its upgrade, on the real controller too. `forced` waits for that force, and
-   * `resume` lets Flux go on and waits until it has finished. Meanwhile, Flux writes nothing to the release.
+   * `resume` lets Flux go on and waits until it has finished.
    */
   async pauseBeforeUpgrade(
     release: Manifest,
@@ -148,7 +148,19 @@ export class Flux {
     const before = (await this.idle(release)).metadata.annotations?.[FORCE_AT];
     await this.detach(release);
     return {
-      forced: () => this.until(release, ({ metadata }) => metadata.annotations?.[FORCE_AT] !== before),
+      forced: async () => {
+        const { status } = await this.until(
+          release,
+          ({ metadata }) => metadata.annotations?.[FORCE_AT] !== before,
+        );
+        // Flux's first write, from which on a force can no longer be taken back.
+        const reconciling = {
+          ...conditionOf({ status }, 'Ready'),
+          type: 'Reconciling',
+          reason: 'Progressing',
+        };
+        return this.api.patchStatus(release, { conditions: [...status.conditions, reconciling] });
+      },
       resume: async () => {
         await this.attach(release);
         return this.idle(release);

@@ -6,6 +6,7 @@ import { CACHE_BEHIND, confirm, confirmSpentMark, type Patch } from '../../domai
 import type { Failure, Update, Live } from '../../domain/force/updates.js';
 import { formatLedger, LEDGER_ANNOTATION } from '../../domain/force/ledger.js';
 import { ledgerOf } from '../../domain/force/phase.js';
+import { confirmWithdrawal } from '../../domain/force/withdraw.js';
 import type { KubeObject } from '../../domain/objects.js';
 import type { Ref } from '../../domain/refs.js';
 import type { Gate } from '../../domain/verdicts.js';
@@ -43,6 +44,13 @@ export function runJob(
         of<Update>({ type: 'failed', job, ...ports.explainPatchError(ref, error) }),
       ),
     );
+  const awaitWatch = ({ retryAfterMs }: LiveResult): Update => ({
+    type: 'failed',
+    job,
+    cause: CACHE_BEHIND,
+    routine: true,
+    retryAfterMs,
+  });
 
   switch (job) {
     case 'force': {
@@ -72,20 +80,22 @@ export function runJob(
     }
     case 'judge':
       return ports.readLive(ref, gates).pipe(map((live) => ({ type: 'judged', live })));
+    case 'withdraw':
+      return ports.readLive(ref, gates).pipe(
+        mergeMap((live) => {
+          const result = confirmWithdrawal(latest() ?? known, live, fleet, ports.now());
+          return result
+            ? write(result.patch, { type: 'withdrawn', ledger: result.ledger })
+            : of(awaitWatch(live));
+        }),
+      );
     case 'approval':
       // Live reads, as a person may have approved a plan whose cause the watches have not shown yet.
       return ports.readLive(ref, gates).pipe(
         mergeMap((live) => {
           const patch = confirmSpentMark(latest() ?? known, live, fleet.policy, ports.now());
           // Even after the patch, the job stays due until the watch shows the mark.
-          const awaitWatch: Update = {
-            type: 'failed',
-            job,
-            cause: CACHE_BEHIND,
-            routine: true,
-            retryAfterMs: live.retryAfterMs,
-          };
-          return patch ? write(patch, awaitWatch) : of(awaitWatch);
+          return patch ? write(patch, awaitWatch(live)) : of(awaitWatch(live));
         }),
       );
     case 'record':

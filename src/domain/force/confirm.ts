@@ -66,7 +66,8 @@ export function confirm(
     ...throttling(fresh, demands, fleet.policy, now),
     ...tracing(fresh, demands, now),
   };
-  const annotations = { ...protocol.annotations(token), [LEDGER_ANNOTATION]: formatLedger(ledger) };
+  const verdicts = demands.map(({ verdict }) => verdict);
+  const annotations = { ...protocol.annotations(token, verdicts), [LEDGER_ANNOTATION]: formatLedger(ledger) };
   return {
     patch: { target, annotations },
     flight: { ledger, unseen: ledger.missing, witnessed: true, demands },

@@ -68,6 +68,10 @@ export function deferralOf(
   const { plan } = verdict;
   const approve = plan && approveCommand(known.ref, plan.id);
 
+  if (plan?.blocker) {
+    const { reason, message } = plan.blocker;
+    return { ...(reason === 'ReleaseFailed' ? hold : wait)(reason, message), command: approve, approve };
+  }
   const candidate = candidateOf(known, verdict);
   const halt = candidate && rollouts.halt(candidate);
   if (halt) return { ...hold('RolloutHalted', describeHalt(halt)), command: approve, approve, halt };
@@ -116,7 +120,9 @@ function throttleOf(
 ): Refusal | undefined {
   const { ledger } = last;
   const backoff = backoffEnd(ledger, policy);
-  const token = tokenDue(ledger, policy);
+  // Whoever has made a mistake with the last token must be able to take it back.
+  const spare = Number(demands.some(({ verdict }) => verdict.plan?.isRevert));
+  const token = tokenDue(ledger, { ...policy, burst: policy.burst + spare });
   if (backoff !== undefined && now < backoff && !hasBetterChance(known, last, demands)) {
     const message = `backing off after the last force (${ledger.end.outcome}): ${ledger.end.message}`;
     const plan = demands.find(({ verdict }) => verdict.plan)?.verdict.plan;

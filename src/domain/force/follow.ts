@@ -11,6 +11,7 @@ import { lateProgressOf, ownEntry, withResult } from './rollout.js';
 import type { TargetState } from './state.js';
 import { backoffEnd, withoutFailures, type Policy } from './throttle.js';
 import type { Live } from './updates.js';
+import { runningAfterAll } from './withdraw.js';
 
 /** Watches are not ordered, so the end of a force can be seen before the objects that it made. */
 const WATCH_LAG_MS = 1000;
@@ -20,7 +21,12 @@ const CHECK_MS = 30_000;
 /** Follows the force in flight, if there is one. The cache may call it repaired; only live reads call it futile. */
 export function follow(known: TargetState, policy: Policy, now: number): [TargetState, Next?] {
   const { phase, protocol, target } = known;
-  if (isEnded(phase)) return [withUpdatedLedger(known, phase, policy, now)];
+  if (isEnded(phase)) {
+    const resumed = runningAfterAll(known, phase);
+    return resumed
+      ? follow({ ...known, phase: resumed }, policy, now)
+      : [withUpdatedLedger(known, phase, policy, now)];
+  }
   if (!isInFlight(phase) || !protocol || !target) return [known];
   const status = flightStatusOf(phase, protocol, target, policy, now);
   if (!status.over)

@@ -21,13 +21,24 @@ export type Progress =
   | { readonly phase: 'sent' | 'taken' }
   | { readonly phase: 'ended'; readonly result: 'futile' | 'failed' | 'swallowed'; readonly message: string };
 
+/** How a request is taken back. */
+export interface Withdrawal {
+  readonly annotations: Readonly<Record<string, null>>;
+  /** Whether this request is on the target, whose controller has not started on it. */
+  isPossible(target: KubeObject, token: string): boolean;
+  wasTooLate(target: KubeObject, token: string): boolean;
+}
+
 /** How one family of kinds is forced. Every method is pure, and copes with a malformed object. */
 export interface Protocol {
   handles(kind: Kind): boolean;
   /** The request to reconcile that the target's controller has not handled yet, whoever made it. */
   pendingRequest(target: KubeObject): string | undefined;
   obstacle(target: KubeObject, circumstances: Circumstances): Refusal | undefined;
-  annotations(token: string): Readonly<Record<string, string>>;
+  /** `verdicts` are those of the gates that ask. */
+  annotations(token: string, verdicts?: readonly Unsatisfied[]): Readonly<Record<string, string>>;
+  /** Unset if our request cannot be told from someone else's. */
+  readonly withdrawal?: Withdrawal;
   baseline(target: KubeObject): Baseline;
   progress(target: KubeObject, token: string, baseline: Baseline): Progress;
   /** The reason of a failure that the target shows now, and may no longer show when the force ends. */

@@ -41,7 +41,7 @@ export interface TargetState {
   readonly retry?: Retry;
 }
 
-export type Job = 'force' | 'judge' | 'record' | 'approval';
+export type Job = 'force' | 'judge' | 'withdraw' | 'record' | 'approval';
 
 /** A job that did not get through. It spends no throttle. */
 export interface Retry {

@@ -8,6 +8,7 @@ import { wakingBy, whenDue, withRetry, type Next } from './retry.js';
 import { withClaim, withTarget, type TargetState } from './state.js';
 import type { Policy } from './throttle.js';
 import type { Update } from './updates.js';
+import { whyWithdraw } from './withdraw.js';
 
 export interface Step {
   readonly before: TargetState | undefined;
@@ -61,7 +62,10 @@ export function step(
           next: wakingBy(following ?? recording ?? approvalUpkeep(known, fleet, now), decision?.until),
         };
   const openings = [...(deferrals?.values() ?? [])].map(({ until }) => until);
-  const next = openings.reduce(wakingBy, withUnansweredPatch(known, move.next, now));
+  const next = openings.reduce(
+    wakingBy,
+    withUnansweredPatch(known, withWithdrawal(known, move.next, fleet, now), now),
+  );
   return { before, update, ...move, deferrals, next };
 }
 
@@ -79,6 +83,13 @@ function approvalUpkeep(known: TargetState, { policy, rollouts }: Fleet, now: nu
   if (policy.observe || !isSpentMarkDue(known)) return {};
   // A gate that has not reported yet may have the approved plan.
   return rollouts.isComplete() ? whenDue(known, 'approval', now) : { wakeAt: now + RECHECK_MS };
+}
+
+/** It goes before any other job but a new force, which replaces the request anyway. */
+function withWithdrawal(known: TargetState, next: Next, fleet: Fleet, now: number): Next {
+  if (next.job === 'force' || whyWithdraw(known, fleet, now) === undefined) return next;
+  const { job, wakeAt } = whenDue(known, 'withdraw', now);
+  return wakingBy({ ...next, job }, wakeAt);
 }
 
 function whenForceIsDue(
@@ -132,6 +143,8 @@ function apply(known: TargetState, update: Update, policy: Policy, now: number):
       return { ...known, phase: phase.name === 'sending' ? running(phase) : phase, retry: undefined };
     case 'judged':
       return judge(known, update.live, policy, now);
+    case 'withdrawn':
+      return { ...known, phase: { name: 'recording', ledger: update.ledger, awaited: [] }, retry: undefined };
     case 'recorded':
       return { ...known, phase: mapEnded(phase, (ended) => ({ ...ended, name: 'ended' })), retry: undefined };
     case 'failed':

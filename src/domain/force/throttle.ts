@@ -16,12 +16,17 @@ const SKEW_MS = 60_000;
 
 /** How many tokens the bucket lacks. */
 export function spentAt(ledger: Ledger | undefined, policy: Policy, now: number): number {
-  return ledger ? Math.max(ledger.spent - Math.max(now - ledger.at, 0) / policy.minIntervalMs, 0) : 0;
+  return ledger ? Math.max(spentBy(ledger) - Math.max(now - ledger.at, 0) / policy.minIntervalMs, 0) : 0;
+}
+
+/** A force that was taken back gives its token back. */
+function spentBy({ spent, end }: Ledger): number {
+  return spent - Number(end?.outcome === 'withdrawn');
 }
 
 /** When the bucket next has a whole token. */
 export function tokenDue(ledger: Ledger, policy: Policy): number {
-  return Math.ceil(ledger.at + (ledger.spent - (policy.burst - 1)) * policy.minIntervalMs);
+  return Math.ceil(ledger.at + (spentBy(ledger) - (policy.burst - 1)) * policy.minIntervalMs);
 }
 
 /** When the wait after a fruitless force ends, if there is one. */
@@ -42,7 +47,9 @@ export function withoutFailures<Kept extends Ledger>(ledger: Kept): Kept {
 }
 
 function causesBackoff(outcome: Outcome, swallowed: number): boolean {
-  return outcome !== 'repaired' && (outcome !== 'swallowed' || swallowed > FREE_SWALLOWS);
+  return outcome === 'swallowed'
+    ? swallowed > FREE_SWALLOWS
+    : outcome !== 'repaired' && outcome !== 'withdrawn';
 }
 
 /** Chooses between the ledger in memory and the one on the target. An edit can never refill the bucket. */
@@ -61,7 +68,9 @@ export function mergeLedgers(
     if (!news) return ours;
   }
   const at = Math.min(stored.at, now);
-  const spent = Math.min(Math.max(stored.spent, spentAt(ours, policy, at)), policy.burst);
+  // A traced force that reverts may have gone one beyond the burst.
+  const most = policy.burst + (stored.plan ? 1 : 0);
+  const spent = Math.min(Math.max(stored.spent, spentAt(ours, policy, at)), most);
   const { end, rollout } = stored;
   return {
     ...stored,

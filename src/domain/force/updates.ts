@@ -1,4 +1,5 @@
 import type { Attempt } from './phase.js';
+import type { EndedLedger } from './ledger.js';
 import type { Job } from './state.js';
 import type { Read } from '../reads.js';
 import type { Cause } from '../reasons.js';
@@ -26,6 +27,7 @@ export type Update =
   | { readonly type: 'sending'; readonly flight: Attempt }
   | { readonly type: 'sent' }
   | { readonly type: 'judged'; readonly live: Live }
+  | { readonly type: 'withdrawn'; readonly ledger: EndedLedger }
   | { readonly type: 'recorded' }
   | ({ readonly type: 'failed'; readonly job: Job } & Failure);
 

@@ -7,7 +7,7 @@ import { helmRelease } from '../../../src/targets/helm-release.js';
 import { CONFIG_MAP, object, type Json } from '../../support/api.js';
 import { clusterGate, clusterGateCrd, gateReaches } from '../../support/cluster-gates.js';
 import { installCrds } from '../../support/crds.js';
-import { consistently, eventually } from '../../support/eventually.js';
+import { consistently, eventually, found } from '../../support/eventually.js';
 import { configMap, document, INPUT } from '../../support/inline-chart.js';
 import { FORCE_AT, PAUSE, REQUESTED_AT } from '../../support/releases.js';
 import { HttpRelay } from '../../support/relay-http.js';
@@ -244,6 +244,44 @@ test('a typo while Flux is down breaks two releases when it returns, and no more
 
   await group.setInput({ value: 'fixed' });
   await group.copies('fixed');
+});
+
+test('while Flux is behind, a force is taken back for a pause, and for a lost input', async () => {
+  const group = await running('back');
+  const [release] = group.releases;
+  const request = async () => (await bed.api.get(release)).metadata.annotations?.[REQUESTED_AT];
+  await bed.flux.detach(release);
+  await group.setInput({ value: 'second' });
+  await found(request);
+  await bed.api.annotate(namespace('back-0'), { [PAUSE]: 'true' });
+  await group.event(release, 'ForceWithdrawn');
+  expect(await request()).toBeUndefined();
+
+  await bed.api.annotate(namespace('back-0'), { [PAUSE]: 'false' });
+  await found(request);
+  await group.run();
+  await bed.api.delete(object(CONFIG_MAP, 'back/shared'));
+  await eventually(async () => expect(await group.ledger(release)).toMatchObject({ outcome: 'withdrawn' }));
+  await bed.flux.attach(release);
+  await bed.api.annotate(release, { [REQUESTED_AT]: 'by-hand' });
+  await bed.flux.until(release, ({ status }) => status.lastHandledReconcileAt === 'by-hand');
+  expect(await bed.flux.revision(release)).toBe(1);
+  await group.copies('first');
+});
+
+test('a drift correction runs no upgrade, although the drift has gone when Flux looks', async () => {
+  const group = await running('drift', { spec: { driftDetection: { mode: 'enabled' } } });
+  const [release] = group.releases;
+  const { metadata, ...copy } = await bed.api.get(object(CONFIG_MAP, 'drift-0/copy'));
+  const { namespace, name, labels, annotations } = metadata;
+  await bed.flux.detach(release);
+  await bed.api.delete(object(CONFIG_MAP, 'drift-0/copy'));
+  await group.event(release, 'Forced');
+  await group.stop();
+  await bed.api.apply({ ...copy, metadata: { namespace, name, labels, annotations } });
+  await bed.flux.attach(release);
+  await bed.flux.idle(release);
+  expect([await bed.flux.revision(release), group.forces()]).toEqual([1, [0]]);
 });
 
 describe("a person's say", () => {

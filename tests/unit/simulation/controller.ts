@@ -71,7 +71,8 @@ export function controller(
           if (target.metadata.resourceVersion !== app.release.metadata.resourceVersion) return 'conflict';
           if (world.chance(0.05)) return 'rejected';
           witness.patching(app, annotations);
-          app.annotate({ ...app.release.metadata.annotations, ...annotations });
+          const merged = Object.entries({ ...app.release.metadata.annotations, ...annotations });
+          app.annotate(Object.fromEntries(merged.filter(([, value]) => value !== null)));
           return world.chance(0.1) ? 'answer lost' : undefined;
         })
         .pipe(mergeMap((error) => (error ? throwError(() => error) : of('patched')))),

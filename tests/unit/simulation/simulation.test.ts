@@ -49,7 +49,11 @@ function simulate(seed: number, script: [pause: number, action: string, app: num
     sawInput: (app, present) => (facts.get(app).sawInput = present),
     patching: (app, annotations) => {
       const token = annotations[FORCE_AT];
-      if (token === undefined) return;
+      // A force that is taken back before Flux has read it never was one.
+      if (token === null && !app.busy) facts.get(app).forces.pop();
+      // One that Flux has just read looks the same, and frees its slot too.
+      if (token === null) facts.get(app).strippedAt = world.now;
+      if (!token) return;
       const { forces, sawInput, changedAt, restoredAt } = facts.get(app);
       const { metadata, spec, status } = app.release;
       const { now } = world;

@@ -6,6 +6,7 @@ import { confirm } from '../../../../src/domain/force/confirm.js';
 import { isInFlight, ledgerOf } from '../../../../src/domain/force/phase.js';
 import { Rollouts } from '../../../../src/domain/force/rollouts.js';
 import { step } from '../../../../src/domain/force/step.js';
+import { confirmWithdrawal } from '../../../../src/domain/force/withdraw.js';
 import { helmRelease } from '../../../../src/targets/helm-release.js';
 import type { Json } from '../../../support/api.js';
 import { release } from '../../releases.js';
@@ -26,6 +27,7 @@ export const WAITING = {
   unserved: [],
 };
 export const UNKNOWN = { state: 'unknown', reason: 'ApiError', message: 'down' };
+export const TRACING = { state: 'unknown', reason: 'Tracing', message: '' };
 export const lacks = (names = 'x', fields = {}) => ({
   state: 'unsatisfied',
   missing: [...names].map((name) => ({ apiGroup: '', kind: 'ConfigMap', name })),
@@ -109,7 +111,11 @@ export class Machine {
       metadata: {
         ...old.metadata,
         ...metadata,
-        annotations: { ...old.metadata.annotations, ...annotations },
+        annotations: Object.fromEntries(
+          Object.entries({ ...old.metadata.annotations, ...annotations }).filter(
+            ([, value]) => value !== null,
+          ),
+        ),
       },
       status: { ...old.status, ...status },
     };
@@ -135,6 +141,12 @@ export class Machine {
     expect(this.last.next.job).toBe('force');
     const { patch, flight } = this.confirm();
     return this.feed({ type: 'sending', flight }).feed({ type: 'sent' }).change(patch);
+  }
+
+  withdraw() {
+    expect(this.last.next.job).toBe('withdraw');
+    const { patch, ledger } = confirmWithdrawal(this.last.state, this.live(), this.fleet, this.now);
+    return this.feed({ type: 'withdrawn', ledger }).change(patch).finishJobs();
   }
 
   /** Flux ends the force, and the jobs that follow run. */

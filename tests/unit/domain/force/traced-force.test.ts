@@ -1,5 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { confirmSpentMark } from '../../../../src/domain/force/confirm.js';
+import { isLeftFailing } from '../../../../src/domain/force/left-failing.js';
 import { Rollouts } from '../../../../src/domain/force/rollouts.js';
 import { holdOf } from '../../../../src/domain/trace/harms.js';
 import { APPROVE_ANNOTATION, SPENT_ANNOTATION } from '../../../../src/domain/force/approval.js';
@@ -7,7 +8,7 @@ import { Announcer } from '../../../../src/telemetry/announcer.js';
 import { factsOf } from '../../../../src/report/facts.js';
 import type { Json } from '../../../support/api.js';
 import { condition, READY } from '../../releases.js';
-import { B, lacks, Machine, MINUTE, POLICY, SATISFIED, stale, TRACED, UNKNOWN } from './machine.js';
+import { B, input, lacks, Machine, MINUTE, POLICY, SATISFIED, stale, TRACED, UNKNOWN } from './machine.js';
 
 const traced = (gate: Json = {}, policy = POLICY) =>
   Object.assign(new Machine(policy), { gate: { ...TRACED, ...gate } });
@@ -321,5 +322,42 @@ test('the live confirmation refuses a force in a Namespace that has just been pa
   expect(refusal.cause).toMatchObject({
     reason: 'Paused',
     command: 'kubectl annotate namespace apps --field-manager=flux-client-side-apply rendergate.dev/pause-',
+  });
+});
+
+describe('a way out', () => {
+  test.each(['WorkloadUnready', 'ReleaseFailed'])('%s keeps its plan, and an approval lifts it', (reason) => {
+    const machine = traced().report(stale({ blocker: { reason, message: 'why' } }));
+    expect(machine.status).toMatchObject({
+      reason,
+      planId: 'plan-1',
+      approve: expect.stringContaining('plan-1'),
+    });
+    expect(machine.change(approve('plan-1')).reason).toBe('force');
+  });
+
+  test('a failed force that leaves the release Ready and stale is failing until that is in sync', () => {
+    const machine = traced().report(stale()).force().end('fail').restart();
+    expect(isLeftFailing(machine.last.state)).toBe(true);
+    expect(isLeftFailing(machine.report(SATISFIED).last.state)).toBe(false);
+  });
+
+  test('no approval is offered for an edited object under driftDetection: warn, as Flux would swallow the force', () => {
+    const machine = traced();
+    machine.target.spec.driftDetection = { mode: 'warn' };
+    machine.report(stale({ holds: [holdOf({ code: 'Overwrite' })], changedDrift: [input('edited')] }));
+    expect(machine.status.approve).toBeUndefined();
+    expect(machine.change(approve('plan-1')).reason).toBe('DriftDetectionWarns');
+  });
+
+  test('a return to the previous revision gets one force beyond the rate limit, and no more after a restart', () => {
+    const machine = traced();
+    for (const version of ['1', '2', '3']) machine.report(stale({}, version)).repair();
+    expect(machine.report(stale({}, '4')).reason).toBe('Throttled');
+    machine
+      .report(stale({ isRevert: true }, '2'))
+      .repair()
+      .restart();
+    expect(machine.report(stale({ isRevert: true }, '3')).reason).toBe('Throttled');
   });
 });
