@@ -31,7 +31,7 @@ describe('the arguments of `trace`', () => {
   test.each([
     ['', 'trace needs NAMESPACE/NAME, or one of -A'],
     ['-A -n a', '--all-namespaces and --namespace exclude each other'],
-    ['-A a/b', "a release's name and --all-namespaces exclude each other"],
+    ['-A a/b', "--all-namespaces and a release's name exclude each other"],
     ['-f x a/b', "a release's name and --filename exclude each other"],
     ['-f x -A', '--all-namespaces and --filename exclude each other'],
     ['-n a b/c', 'NAMESPACE/NAME and --namespace exclude each other'],
