@@ -1,6 +1,8 @@
 import { merge, NEVER, tap, type Observable } from 'rxjs';
 import { StatusStore } from '../report/store.js';
-import type { GateStatus } from '../report/model.js';
+import { lookupsOf } from '../domain/trace/finding.js';
+import type { GateStatus, PauseReport, Status } from '../report/model.js';
+import { pauseReportOf } from '../report/pauses.js';
 import { logBug } from '../telemetry/log.js';
 import type { WatchState } from '../telemetry/metrics.js';
 import { ALL_CLUSTER_GATES } from './engine/catalog.js';
@@ -26,6 +28,9 @@ export interface Controller {
   readonly running$: Observable<unknown>;
   isWarm(): boolean;
   gates(): GateStatus[];
+  pauses(): PauseReport[];
+  /** Adds the lookups and the history of a traced release. */
+  withDetails(status: Status): Status;
   watchStates(): WatchState[];
 }
 
@@ -33,7 +38,9 @@ export interface Controller {
 export function createController(options: ControllerOptions): Controller {
   const { cluster, catalog, tracing, log, metrics, isLeading } = options;
   const store = new StatusStore();
-  const statusWriter = new GateStatusWriter(cluster, catalog, store, log);
+  const statusWriter = new GateStatusWriter(cluster, catalog, store, log, (gate) =>
+    tracing?.recorder.unrecorded(gate),
+  );
   const reporter = new Reporter(options, store, (gate) => statusWriter.touch(gate));
   const onBug = (error: unknown): void => logBug(log, error);
   const engine = createEngine({
@@ -54,13 +61,19 @@ export function createController(options: ControllerOptions): Controller {
 
   return {
     running$: merge(
-      tracing?.recorder.run({ ...tracing, tickMs: options.tickMs, isLeading, isUnwanted }) ?? NEVER,
+      tracing?.recorder.run({
+        ...tracing,
+        tickMs: options.tickMs,
+        isLeading,
+        isUnwanted,
+        touchGate: (gate) => statusWriter.touch(gate),
+      }) ?? NEVER,
       statusWriter.run((gate) => isLeading() && engine.isEvaluated(gate)),
       engine.steps$.pipe(
         tap((step) => {
           try {
             reporter.stepped(step, Date.now());
-            tracing?.recorder.stepped(step);
+            tracing?.recorder.stepped(step, store);
           } catch (error) {
             onBug(error);
           }
@@ -77,6 +90,12 @@ export function createController(options: ControllerOptions): Controller {
           ),
         ),
     gates: () => store.gates(),
+    pauses: () => store.pauses.map(pauseReportOf),
+    withDetails: (status) => {
+      const finding = tracing?.worker.latest(status);
+      const lookups = finding && lookupsOf(finding).map((lookup) => ({ ...lookup, count: lookup.found }));
+      return { ...status, lookups, ...tracing?.recorder.historyOf(status) };
+    },
     watchStates: () => engine.watchStates(),
   };
 }

@@ -1,10 +1,12 @@
 import { StatusStore } from '../report/store.js';
-import type { GateStatus } from '../report/model.js';
-import { EXIT_CODES } from '../report/survey.js';
+import type { GateStatus, Status } from '../report/model.js';
+import { exitCodeFor } from '../report/standing.js';
+import { isObserved } from '../report/cluster-gate-status.js';
 import type { Report } from '../domain/force/updates.js';
 import { pauseOn } from '../domain/force/pause.js';
 import { stepsOf } from '../domain/force/survey.js';
 import type { Policy } from '../domain/force/throttle.js';
+import { refId } from '../domain/refs.js';
 import { UsageError } from '../domain/usage-error.js';
 import type { Gate } from '../domain/verdicts.js';
 import type { CompileOptions } from '../gates/cluster-gate/compile.js';
@@ -12,12 +14,13 @@ import { readGateFile } from '../gates/cluster-gate/file.js';
 import { backupGate } from '../gates/cozystack/backup-gate.js';
 import { readBackupSettings } from '../gates/cozystack/settings.js';
 import { createLog, logBug, type Log } from '../telemetry/log.js';
-import { jsonReport, overallState, textReport } from '../report/check-text.js';
+import { jsonReport, textReport } from '../report/check-text.js';
 import type { Arguments } from './arguments.js';
 import { readInputFile } from './input-file.js';
 import { readNamespacePauses } from './read-pauses.js';
+import { screenOf } from './terminal.js';
 import { Catalog } from '../app/engine/catalog.js';
-import { clusterOf, type Environment } from '../app/cluster.js';
+import { clusterOf, type Cluster, type Environment } from '../app/cluster.js';
 import { evaluate } from '../app/engine/evaluate.js';
 import { Freeze } from '../app/engine/freeze.js';
 import { FLAGS, policyOf, reachOf } from './flags.js';
@@ -58,8 +61,40 @@ export async function check(args: Arguments, env: Environment): Promise<number> 
   await tracing?.worker.stop();
   if (gates.length === 0)
     throw new UsageError('no gate to check: create a ClusterGate, or pass --cozystack or -f FILE');
-  process.stdout.write(get(FLAGS.output) === 'json' ? jsonReport(gates) : textReport(gates, Date.now()));
-  return EXIT_CODES[overallState(gates)];
+  if (file === undefined) gates = await withRecords(gates, cluster);
+  process.stdout.write(
+    get(FLAGS.output) === 'json'
+      ? jsonReport(gates)
+      : textReport(gates, screenOf(process.stdout, env), Date.now()),
+  );
+  if (gates.some(({ problem }) => problem)) return 2;
+  return gates.flatMap(({ targets }) => targets).reduce((code, each) => Math.max(code, exitCodeFor(each)), 0);
+}
+
+/** Without --trace, a traced release is shown as its controller has recorded it, if the record can be read. */
+async function withRecords(gates: GateStatus[], cluster: Cluster): Promise<GateStatus[]> {
+  const isUntraced = ({ reason }: Status): boolean => reason === 'TracingDisabled';
+  if (!gates.some(({ targets }) => targets.some(isUntraced))) return gates;
+  const { readStatus } = await import('./status-report.js');
+  const read = (namespace: string | undefined): Promise<readonly Status[]> =>
+    readStatus(cluster, { namespace }).then(
+      ({ releases }) => releases,
+      (error: unknown) => {
+        if (error instanceof UsageError) return [];
+        throw error;
+      },
+    );
+  const records = (await Promise.all((cluster.watched ?? [undefined]).map(read))).flat();
+  const byId = new Map(records.map((status) => [refId(status), { ...status, forces: undefined }]));
+  return gates.map((gate) => ({
+    ...gate,
+    targets: gate.targets.map((status) => {
+      const recorded = isUntraced(status) ? byId.get(refId(status)) : undefined;
+      return recorded
+        ? { ...recorded, fruitlessForces: status.fruitlessForces, lastForce: status.lastForce }
+        : status;
+    }),
+  }));
 }
 
 async function startTracing(args: Arguments, env: Environment): Promise<Tracing> {
@@ -84,7 +119,9 @@ async function survey(
   const onBug = (error: unknown): void => logBug(log, error);
   const entries = await live.evaluate((reader) => catalog.read(reader));
   const reports = await Promise.all(
-    entries.map(async ({ name, mode, gate, problem }): Promise<Report[]> => {
+    entries.map(async ({ name, mode: ownMode, gate: own, problem }): Promise<Report[]> => {
+      const mode = isObserved(catalog.resource(name)) ? 'Observe' : ownMode;
+      const gate = own && (mode === ownMode ? own : { ...own, mode });
       const listing = gate && (await live.evaluate((reader) => gate.candidates(reader)));
       store.putGate(name, mode, listing?.state === 'unknown' ? listing : problem);
       if (!gate || listing?.state !== 'present') return [];
@@ -100,13 +137,11 @@ async function survey(
   const steps = stepsOf(reports.flat(), policy, now);
   for (const step of steps) store.take(step, now);
   const known = steps.flatMap(({ state }) => state ?? []);
+  const targets = store.gates().flatMap((gate) => gate.targets);
+  const { pauses } = await readNamespacePauses(live, targets, [controllerNamespace]);
   store.putPauses([
     ...known.flatMap(({ ref, target }) => (target && pauseOn(ref, target, now)) ?? []),
-    ...(await readNamespacePauses(
-      live,
-      known.map(({ ref }) => ref),
-      controllerNamespace,
-    )),
+    ...pauses,
   ]);
   return store.gates();
 }

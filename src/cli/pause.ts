@@ -10,7 +10,8 @@ import { changeAnnotation } from './annotate.js';
 import type { Arguments } from './arguments.js';
 import { FLAGS } from './flags.js';
 import { ON_CALL_FLAGS, releaseScopeOf, type ReleaseScope } from './on-call-flags.js';
-import { faultsOf, namespacePauses, objectsOf } from './status-controllers.js';
+import { readNamespacePauses } from './read-pauses.js';
+import { faultsOf, objectsOf } from './status-controllers.js';
 import { say } from './status-text.js';
 
 export async function pause(args: Arguments, env: Environment): Promise<number> {
@@ -38,8 +39,10 @@ export async function resume(args: Arguments, env: Environment): Promise<number>
     if (pauseOn(ref, before, Date.now())) say(`${describeRef(ref)} is resumed.`, warning);
     else say(`${describeRef(ref)} had no pause.`);
   }
-  const left = await new LiveReads(cluster).evaluate((reader) =>
-    namespacePauses(reader, namespace, controllers),
+  const left = await readNamespacePauses(
+    new LiveReads(cluster),
+    namespace ? [{ namespace }] : undefined,
+    controllers,
   );
   say(...left.pauses.map((remaining) => `Forces are still ${describePause(remaining)}.`));
   return 0;

@@ -47,7 +47,7 @@ export async function run(args: Arguments, env: Environment, stop: AbortSignal):
   const outboxes = outboxesOf(cluster, get(FLAGS.eventsAddress), log);
   const notices = new NoticeLimit((notice) => outboxes.forEach((outbox) => outbox.post(notice)));
   const announcer = new Announcer(log, (notice) => notices.post(notice));
-  const replica: Replica = { findings: tracing?.worker };
+  const replica: Replica = {};
 
   const listen = async (
     server: string,
@@ -68,7 +68,7 @@ export async function run(args: Arguments, env: Environment, stop: AbortSignal):
     await listen(
       'metrics',
       FLAGS.metricsAddress,
-      metricsRoutes(replica, metrics, announcer, policy.observe, get(FLAGS.publicPage)),
+      metricsRoutes(replica, metrics, policy.observe, get(FLAGS.publicPage)),
     ),
     await listen('probes', FLAGS.probesAddress, probeRoutes(replica)),
   ];

@@ -1,7 +1,6 @@
 /** What a command can find out about the controllers, with whatever rights it has. */
-import { NAMESPACE, pauseOn, type Pause } from '../domain/force/pause.js';
 import { numberAt, stringAt } from '../domain/json.js';
-import { refTo, type KubeObject } from '../domain/objects.js';
+import type { KubeObject } from '../domain/objects.js';
 import type { Listing, Read, Reader } from '../domain/reads.js';
 import { parseTime } from '../domain/time.js';
 import type { ControllerId } from '../record/format.js';
@@ -31,24 +30,6 @@ export function controllerStatus(reader: Reader, id: ControllerId): ControllerSt
   const since = renewed === undefined ? 'does not exist' : `has had no holder since ${renewed}`;
   const message = `no controller is keeping the records current: the Lease ${namespace}/${name} ${since}`;
   return { ...id, running: false, message };
-}
-
-/** The pauses on one Namespace and on the controllers' own or, without `namespace`, on all. */
-export function namespacePauses(
-  reader: Reader,
-  namespace: string | undefined,
-  controllers: readonly string[],
-): { readonly pauses: Pause[]; readonly warnings: string[] } {
-  // `view` in a namespace may get that Namespace, but list none.
-  const get = (name: string): Read => reader.get({ ...NAMESPACE, name }, 'metadata');
-  const reads = namespace
-    ? [...new Set([namespace, ...controllers])].map(get)
-    : [reader.list(NAMESPACE, 'metadata')];
-  const pauses = reads.flatMap(objectsOf).flatMap((object) => {
-    const own = controllers.find((name) => name === object.metadata.name);
-    return pauseOn(refTo(NAMESPACE, object), object, Date.now(), own) ?? [];
-  });
-  return { pauses, warnings: faultsOf(reads).map((fault) => `a pause may be missing here: ${fault}`) };
 }
 
 export function objectsOf(answer: Read | Listing<KubeObject>): readonly KubeObject[] {

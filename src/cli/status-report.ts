@@ -1,41 +1,33 @@
-/** Gathers what `status` and `approve` show. `status -o json` prints these types as they are, so they are public. */
+/** Gathers what the controllers have recorded. `status -o json` prints these types as they are, so they are public. */
 import type { Cluster } from '../app/cluster.js';
 import { LiveReads } from '../app/reads/live-reader.js';
 import { distinct } from '../domain/distinct.js';
 import { pauseOn } from '../domain/force/pause.js';
-import { arrayAt, stringAt } from '../domain/json.js';
+import { arrayAt, isRecord, stringAt, stringsAt } from '../domain/json.js';
 import { refTo, type KubeObject } from '../domain/objects.js';
 import type { Detail, Listing, Read, Selection } from '../domain/reads.js';
 import { CLUSTER_GATE, HELM_RELEASE, type Ref } from '../domain/refs.js';
 import { UsageError } from '../domain/usage-error.js';
-import { isSameController, parseRecord, RELEASE_TRACE } from '../record/format.js';
-import type { RecordedForce, RecordedVerdict, ReleaseRecord } from '../record/format.js';
+import { isSameController, parseRecord, RELEASE_TRACE, statusFromRecord } from '../record/format.js';
 import { idOf } from '../record/requests.js';
-import type { PauseReport, ReleaseReport } from '../report/model.js';
+import { isObserved, MAX_UNRECORDED } from '../report/cluster-gate-status.js';
+import type { PauseReport, Status } from '../report/model.js';
 import { pauseReportOf, pausing } from '../report/pauses.js';
-import { worstFirst } from '../report/standing.js';
-import { traceReportOf } from '../report/trace-report.js';
+import { worstFirst, worstOf } from '../report/standing.js';
 import type { ReleaseScope } from './on-call-flags.js';
-import { controllerStatus, faultsOf, namespacePauses, objectsOf } from './status-controllers.js';
-import type { ControllerStatus } from './status-controllers.js';
+import { readNamespacePauses } from './read-pauses.js';
+import { controllerStatus, faultsOf, objectsOf, type ControllerStatus } from './status-controllers.js';
 
 export interface StatusReport {
   readonly version: 1;
   /** The worst comes first. */
-  readonly releases: readonly ReleaseStatus[];
+  readonly releases: readonly Status[];
   /** Unset if they may not be read. */
   readonly gates?: readonly GateSummary[];
   readonly controllers: readonly ControllerStatus[];
   readonly pauses: readonly PauseReport[];
   /** What makes the answer doubtful or incomplete. */
   readonly warnings: readonly string[];
-}
-
-export interface ReleaseStatus
-  extends ReleaseReport, Partial<Omit<RecordedVerdict, keyof ReleaseReport | 'plan'>> {
-  readonly forces: readonly RecordedForce[];
-  /** Why the record is known to be out of date. */
-  readonly outdated?: string;
 }
 
 /** The last three are those of its Ready condition. */
@@ -55,9 +47,7 @@ export async function readStatus(cluster: Cluster, scope: ReleaseScope): Promise
   });
   const [fault] = faultsOf(selector ? [stored, listed] : [stored]);
   if (fault !== undefined) throw new UsageError(fault);
-  if (stored.state === 'unserved')
-    throw new UsageError("the cluster lacks the ReleaseTrace CRD of rendergate's chart");
-  if (listed.state === 'absent') throw new UsageError(`there is no HelmRelease ${idOf(listed.ref)}`);
+  const gates = gateList.state === 'unknown' ? undefined : objectsOf(gateList);
 
   const byId = new Map(objectsOf(listed).map((release) => [idOf(release.metadata), release]));
   const records = objectsOf(stored).flatMap((object) => {
@@ -65,76 +55,100 @@ export async function readStatus(cluster: Cluster, scope: ReleaseScope): Promise
     const isOrphan = listed.state !== 'unknown' && (!release || release.metadata.uid !== record.releaseUID);
     return isOrphan ? [] : { ...record, release, ref: refTo(HELM_RELEASE, object) };
   });
-  if (name !== undefined && records.length === 0)
-    throw new UsageError(
-      `${name} has no ReleaseTrace: no gate traces it, or no controller with --trace has seen it`,
-    );
-
-  const named = records.flatMap(({ controller }) => controller ?? []);
-  const ids = distinct(named, (id) => JSON.stringify(id));
-  const homes = ids.map((id) => id.namespace);
-  const { controllers, ...frozen } = await live.evaluate((reader) => ({
-    controllers: ids.map((id) => controllerStatus(reader, id)),
-    ...namespacePauses(reader, namespace, homes),
-  }));
-  const own = objectsOf(listed).flatMap((each) => pauseOn(refTo(HELM_RELEASE, each), each, Date.now()) ?? []);
-  const pauses = [...frozen.pauses, ...own];
-  const withPauses = pausing(pauses);
-  const gates = gateList.state === 'unknown' ? undefined : objectsOf(gateList).map(summarize);
-
-  const releases = records.map(({ ref, release, ...record }) => {
+  const ids = distinct(
+    records.flatMap(({ controller }) => controller ?? []),
+    (id) => JSON.stringify(id),
+  );
+  const controllers = await live.evaluate((reader) => ids.map((id) => controllerStatus(reader, id)));
+  const statuses = records.map((record) => {
+    const status = statusFromRecord(record.ref, record);
     const isDown = controllers.some(
       (each) => each.running === false && isSameController(record.controller, each),
     );
-    const outdated = isDown ? 'its controller is not running' : whyOutdated(record, release, gates);
-    return withPauses(ref, { ...statusOf(ref, record), outdated });
+    return markOutdated(
+      status,
+      isDown ? 'its controller is not running' : whyOutdated(status, record.release, gates),
+    );
   });
-  const warnings = [
-    ...controllers.flatMap(({ message }) => message ?? []),
-    ...frozen.warnings,
-    ...faultsOf([listed]).map((why) => `the records are not checked against their releases: ${why}`),
-  ];
+  if (name !== undefined && statuses.length === 0) {
+    const found = statusInGates({ ...HELM_RELEASE, namespace, name }, gates ?? []);
+    if (found) statuses.push(found);
+    else if (listed.state === 'absent') throw new UsageError(`there is no HelmRelease ${idOf(listed.ref)}`);
+    else if (stored.state !== 'unserved')
+      throw new UsageError(
+        `${name} has no ReleaseTrace, and no gate lists it as out of sync; try rendergate check or rendergate trace`,
+      );
+  }
+  if (stored.state === 'unserved' && statuses.length === 0)
+    throw new UsageError("the cluster lacks the ReleaseTrace CRD of rendergate's chart");
+
+  const homes = ids.map((id) => id.namespace);
+  const frozen = await readNamespacePauses(live, namespace ? [{ namespace }, ...statuses] : undefined, homes);
+  const own = objectsOf(listed).flatMap((each) => pauseOn(refTo(HELM_RELEASE, each), each, Date.now()) ?? []);
+  const pauses = [...frozen.pauses, ...own];
   return {
     version: 1,
-    releases: worstFirst(releases),
-    gates,
+    releases: worstFirst(statuses.map(pausing(pauses))),
+    gates: gates?.map(summarize),
     controllers,
     pauses: pauses.map(pauseReportOf),
-    warnings,
+    warnings: [
+      ...controllers.flatMap(({ message }) => message ?? []),
+      ...frozen.warnings,
+      ...faultsOf([listed]).map((why) => `the records are not checked against their releases: ${why}`),
+      ...faultsOf([gateList]).map(
+        (why) => `cannot tell whether the controller could write the records: ${why}`,
+      ),
+    ],
   };
 }
 
 function summarize(gate: KubeObject): GateSummary {
   const condition = arrayAt(gate, 'status', 'conditions').find((each) => stringAt(each, 'type') === 'Ready');
   const [ready, reason, message] = ['status', 'reason', 'message'].map((key) => stringAt(condition, key));
-  return { name: gate.metadata.name, mode: stringAt(gate, 'spec', 'mode'), ready, reason, message };
+  const mode = isObserved(gate) ? 'Observe' : stringAt(gate, 'spec', 'mode');
+  return { name: gate.metadata.name, mode, ready, reason, message };
+}
+
+/** A target without a record, such as one of a gate that does not trace, is in its gates' status while it has trouble. */
+function statusInGates(ref: Ref, gates: readonly KubeObject[]): Status | undefined {
+  const statuses = gates.flatMap((gate) =>
+    arrayAt(gate, 'status', 'targets')
+      .filter(isRecord)
+      .filter((row) => row.namespace === ref.namespace && row.name === ref.name)
+      .map((row) => ({
+        ...row,
+        gate: gate.metadata.name,
+        unserved: [],
+        plan: undefined,
+        forces: [row.lastForce],
+      })),
+  );
+  return worstOf(statuses.map((status) => statusFromRecord(ref, parseRecord({ status }))));
 }
 
 function whyOutdated(
-  { verdict }: ReleaseRecord,
+  status: Status,
   release?: KubeObject,
-  gates?: GateSummary[],
+  gates?: readonly KubeObject[],
 ): string | undefined {
-  if (verdict === undefined) return undefined;
-  const gate = gates?.find(({ name }) => name === verdict.gate);
-  if (gates && gate === undefined) return `its gate ${verdict.gate} is gone`;
-  if (gate?.reason === 'InvalidGate') return `its gate ${verdict.gate} is invalid`;
-  if (gate?.reason === 'TracingDisabled') return 'its controller runs without --trace';
-  const isBehind = (verdict.releaseGeneration ?? Infinity) < (release?.metadata.generation ?? 0);
+  if (status.gate === undefined) return undefined;
+  const gate = gates?.find(({ metadata }) => metadata.name === status.gate);
+  if (gates && gate === undefined) return `its gate ${status.gate} is gone`;
+  const reason = gate && summarize(gate).reason;
+  if (reason === 'InvalidGate') return `its gate ${status.gate} is invalid`;
+  if (reason === 'TracingDisabled') return 'its controller runs without --trace';
+  const unrecorded = stringsAt(gate, 'status', 'unrecorded');
+  if (unrecorded.includes(idOf(status)) || unrecorded.length >= MAX_UNRECORDED)
+    return 'its controller cannot write it';
+  const isBehind = (status.releaseGeneration ?? Infinity) < (release?.metadata.generation ?? 0);
   return isBehind ? 'the HelmRelease has been edited since' : undefined;
 }
 
-const GARBLED: Omit<RecordedVerdict, 'gate'> = {
-  state: 'unknown',
-  standing: 'unknown',
-  reason: 'InvalidInput',
-  message: 'its ReleaseTrace is garbled; delete it, and the controller writes a new one',
-  unserved: [],
-};
-
-function statusOf({ namespace, name }: Ref, { verdict, forces }: ReleaseRecord): ReleaseStatus {
-  const { plan, revision, ...report } = verdict ?? GARBLED;
-  const cut = plan?.truncated ? ['this is only a part of the plan; `rendergate trace` shows all of it'] : [];
-  const notes = [...(plan?.notes ?? []), ...cut];
-  return { ...traceReportOf({ namespace, name, ...report }, { revision, plan: { ...plan, notes } }), forces };
+function markOutdated(status: Status, outdated: string | undefined): Status {
+  if (outdated === undefined || status.standing !== 'in sync') return { ...status, outdated };
+  const message = `the record says in sync, but ${outdated}`;
+  return { ...status, outdated, standing: 'unknown', reason: 'RecordOutdated', message };
 }
+
+export type ReleaseStatus = Status;

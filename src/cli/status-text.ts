@@ -1,14 +1,12 @@
 import { oneLine } from '../domain/text.js';
-import { LIMITS, type RecordedForce } from '../record/format.js';
+import { LIMITS } from '../record/format.js';
 import { idOf } from '../record/requests.js';
-import { describeMismatch, describePause, when } from '../report/facts.js';
+import type { Status } from '../report/model.js';
 import type { Screen } from '../report/screen.js';
 import { totals } from '../report/survey-text.js';
-import { textOf } from '../report/trace-text.js';
+import { describeOutcome, describePause, lines, textOf, when, type Line } from '../report/trace-text.js';
 import type { ReleaseScope } from './on-call-flags.js';
-import type { ReleaseStatus, StatusReport } from './status-report.js';
-
-type Line = string | false | undefined;
+import type { StatusReport } from './status-report.js';
 
 /** `isHistory`: list the forces, and not the releases. */
 export function statusText(
@@ -33,7 +31,7 @@ export function statusText(
   ]);
   const parts =
     first && scope.name !== undefined
-      ? [releaseText(first, screen), historyText(first)]
+      ? [textOf(first, screen)]
       : [
           first ? (isHistory ? forcesTable : releasesTable)(releases, screen) : none,
           shown.length > 0 && table(['GATE', 'MODE', 'READY', 'REASON', 'MESSAGE'], gateRows, screen),
@@ -42,55 +40,34 @@ export function statusText(
   return [...parts, lines(warnings.map((warning) => `Warning: ${warning}`))].filter(Boolean).join('\n');
 }
 
-/** One release's plan and state. */
-export function releaseText(release: ReleaseStatus, screen: Screen): string {
-  const { cause, nextAttempt, approval, mismatch, outdated } = release;
-  const facts = lines([
-    cause && `Cause: ${cause}`,
-    nextAttempt && `Next attempt: ${when(nextAttempt, Date.now())}`,
-    approval && `Approval: ${approval}`,
-    mismatch && `Mismatch: ${describeMismatch(mismatch)}`,
-    outdated && `Out of date: ${outdated}`,
-  ]);
-  return textOf(release, screen) + facts;
-}
-
-function historyText({ forces }: ReleaseStatus): string {
-  const entries = forces.flatMap((force) => {
-    const { time, revision, cause, planId, changes = [], message } = force;
-    const made = [revision && `revision ${revision}`, planId && `plan ${planId}`].filter(Boolean);
-    const details = [`because ${cause}`, ...changes, message].map((line) => line && `    ${line}`);
-    return [`  ${[when(time, Date.now()), outcomeOf(force), ...made].join(', ')}`, ...details];
-  });
-  return lines([forces.length === 0 ? 'No force is recorded.' : 'Forces:', ...entries]);
-}
-
-function releasesTable(releases: readonly ReleaseStatus[], screen: Screen): string {
-  const rows = releases.map(({ standing, pauses, outdated, forces: [last], ...release }) => [
+function releasesTable(releases: readonly Status[], screen: Screen): string {
+  const rows = releases.map(({ standing, pauses, outdated, approved, lastForce: last, ...release }) => [
     idOf(release),
-    [standing, pauses && 'paused', outdated && 'out of date'].filter(Boolean).join(', '),
+    [standing, pauses && 'paused', approved && 'approved', outdated && 'out of date']
+      .filter(Boolean)
+      .join(', '),
     last && `${when(last.time, Date.now())}, ${last.outcome ?? 'running'}`,
-    ...(release.state === 'satisfied'
-      ? []
-      : [release.hold ?? release.reason, release.cause ?? release.message]),
+    ...(release.reason === 'Satisfied' ? [] : [release.reason, release.cause ?? release.message]),
   ]);
   return `${table(['RELEASE', 'STATE', 'LAST FORCE', 'REASON', 'CAUSE'], rows, screen)}\n${totals(releases, screen)}\n`;
 }
 
 /** The forces of all these releases, the oldest first. */
-function forcesTable(releases: readonly ReleaseStatus[], screen: Screen): string {
+function forcesTable(releases: readonly Status[], screen: Screen): string {
   const rows = releases
-    .flatMap((release) => release.forces.map((force) => ({ id: idOf(release), ...force })))
+    .flatMap((release) => (release.forces ?? []).map((force) => ({ id: idOf(release), ...force })))
     .sort((a, b) => Date.parse(a.time) - Date.parse(b.time))
-    .map((it) => [it.time.replace(/\.\d+/, ''), it.id, it.revision?.toString(), outcomeOf(it), it.cause]);
+    .map((it) => [
+      it.time.replace(/\.\d+/, ''),
+      it.id,
+      it.revision?.toString(),
+      describeOutcome(it),
+      it.cause,
+    ]);
   const notes = releases
-    .filter(({ forces }) => forces.length === LIMITS.forces)
+    .filter(({ forces }) => forces?.length === LIMITS.forces)
     .map((release) => `${idOf(release)} may have had more: only its last ${LIMITS.forces} forces are kept.`);
   return table(['TIME', 'RELEASE', 'REVISION', 'OUTCOME', 'CAUSE'], rows, screen) + lines(notes);
-}
-
-function outcomeOf({ outcome = 'running', approved }: RecordedForce): string {
-  return approved ? `${outcome} (approved)` : outcome;
 }
 
 /** On a terminal, the last column is cut to fit. */
@@ -106,11 +83,9 @@ function table(titles: string[], rows: (string | undefined)[][], { width, paint 
   return [paint('bold', line(titles)), ...rows.map(line), ''].join('\n');
 }
 
-function lines(texts: readonly Line[]): string {
-  return texts.map((text) => (text ? `${oneLine(text)}\n` : '')).join('');
-}
-
 /** Prints each text that is set, on a line of its own. */
 export function say(...texts: readonly Line[]): void {
   process.stdout.write(lines(texts));
 }
+
+export const releaseText = textOf;

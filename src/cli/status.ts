@@ -16,7 +16,7 @@ export async function status(args: Arguments, env: Environment): Promise<number>
   const start = Date.now() - (since ?? Infinity);
   const whole = await readStatus(cluster, scope);
   const releases = whole.releases
-    .map((each) => ({ ...each, forces: each.forces.filter(({ time }) => Date.parse(time) >= start) }))
+    .map((each) => ({ ...each, forces: each.forces?.filter(({ time }) => Date.parse(time) >= start) ?? [] }))
     .filter(({ forces }) => since === undefined || forces.length > 0 || scope.name !== undefined);
   const report = { ...whole, releases };
   process.stdout.write(

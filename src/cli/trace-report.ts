@@ -1,66 +1,134 @@
+/** Judges a trace as the controller would. */
+import type { Cluster } from '../app/cluster.js';
+import { canForce } from '../app/engine/protocols.js';
+import { LiveReads } from '../app/reads/live-reader.js';
 import { pauseOn } from '../domain/force/pause.js';
 import { stepsOf } from '../domain/force/survey.js';
-import { parseRelease } from '../domain/helm-release.js';
 import type { KubeObject } from '../domain/objects.js';
-import type { Ref } from '../domain/refs.js';
+import { unknown, type Reader } from '../domain/reads.js';
+import { CLUSTER_GATE, HELM_RELEASE, sameKind, type Ref } from '../domain/refs.js';
 import { policyFor } from '../domain/trace/allowances.js';
 import type { Conclusion } from '../domain/trace/finding.js';
 import type { Hold } from '../domain/trace/harms.js';
-import { DEFAULT_POLICY } from '../domain/trace/policy.js';
+import { DEFAULT_POLICY, type TracePolicy } from '../domain/trace/policy.js';
 import { verdictOf } from '../domain/trace/verdict.js';
 import type { Gate, Verdict } from '../domain/verdicts.js';
-import { reportOn } from '../report/describe.js';
-import type { Report, TraceReport } from '../report/model.js';
-import { pauseReportOf } from '../report/pauses.js';
-import { traceReportOf } from '../report/trace-report.js';
+import { compileGate } from '../gates/cluster-gate/compile.js';
+import { parseSpec, targetKind, tracePolicyOf } from '../gates/cluster-gate/spec.js';
+import { isObserved } from '../report/cluster-gate-status.js';
+import { describeClaim, describePlan } from '../report/describe.js';
+import type { Status } from '../report/model.js';
+import { pausing } from '../report/pauses.js';
+import { worstOf } from '../report/standing.js';
 import { helmRelease } from '../targets/helm-release.js';
 import type { Trace } from '../tracer/trace.js';
 
-export type TraceSummary = Pick<Trace, 'conclusion' | 'lookups' | 'shrunk' | 'cluster'>;
+export interface TracingGate {
+  readonly gate: Gate;
+  readonly policy: TracePolicy;
+  readonly covers: (release: KubeObject) => boolean;
+}
+
+/** `gates` is unset if they may not be read. */
+export type TraceSummary = Pick<Trace, 'conclusion' | 'lookups' | 'shrunk' | 'cluster'> & {
+  readonly gates?: readonly TracingGate[];
+};
 
 const NO_THROTTLE = { burst: 1, minIntervalMs: 0, maxIntervalMs: 0, observe: false };
+const NOT_READ = unknown('Syncing', 'only the release is read');
 
-/** Judges as a gate with the default `trace` does. `object` is unset if the release could not be read. */
+/** For a release that no gate is known to trace. */
+const DEFAULT_GATE: Omit<TracingGate, 'covers'> = {
+  gate: {
+    name: '',
+    mode: 'Force',
+    watchByName: false,
+    traces: true,
+    candidates: () => NOT_READ,
+    check: () => NOT_READ,
+  },
+  policy: DEFAULT_POLICY,
+};
+
+/** The valid ClusterGates that trace HelmReleases. Undefined if they may not be listed. */
+export async function loadTracingGates(cluster: Cluster): Promise<TracingGate[] | undefined> {
+  const listing = await new LiveReads(cluster).evaluate((reader) => reader.list(CLUSTER_GATE, 'full'));
+  if (listing.state === 'unknown') return undefined;
+  return (listing.state === 'present' ? listing.items : []).flatMap(
+    (resource) => tracingGateOf(resource) ?? [],
+  );
+}
+
+export function tracingGateOf(resource: KubeObject): TracingGate | undefined {
+  const compiled = compileGate(resource.metadata.name, resource.spec, { canForce });
+  if (!('gate' in compiled)) return undefined;
+  const { target, trace } = parseSpec(resource.spec);
+  if (trace === undefined || !sameKind(targetKind(target), HELM_RELEASE)) return undefined;
+  const gate: Gate = isObserved(resource) ? { ...compiled.gate, mode: 'Observe' } : compiled.gate;
+  // Compiled without a tracer, the gate reads only the release, and has a verdict only if it selects that.
+  const covers = (object: KubeObject): boolean => {
+    const { namespace, name } = object.metadata;
+    const reader: Reader = {
+      get: () => ({ state: 'present', object }),
+      list: () => NOT_READ,
+      members: () => NOT_READ,
+    };
+    const isNamed = (target.namespace ?? namespace) === namespace && (target.name ?? name) === name;
+    return isNamed && gate.check({ ...HELM_RELEASE, namespace, name }, reader) !== undefined;
+  };
+  return { gate, policy: tracePolicyOf(trace), covers };
+}
+
+/** `object` is unset if the release could not be read. */
 export function reportOf(
   target: Ref,
   object: KubeObject | undefined,
-  { conclusion, lookups, shrunk = [], cluster }: TraceSummary,
+  { conclusion, lookups, shrunk = [], cluster, gates }: TraceSummary,
   word = (hold: Hold): string => hold.message,
-): TraceReport {
+): Status {
   const now = Date.now();
+  const covering = object && gates?.filter(({ covers }) => covers(object));
   const timed =
     conclusion.state === 'stale' && shrunk.length > 0 ? { ...conclusion, shrunkAt: now } : conclusion;
-  const judge = (found: Conclusion): Verdict => ({
-    ...verdictOf(target, found, policyFor(object, DEFAULT_POLICY), []),
-    cluster,
-  });
-  const verdict = judge(timed);
-  // A release that is in sync has a plan only if one was asked for.
-  const planned = conclusion.state === 'fresh' && conclusion.ifForced ? judge(conclusion.ifForced) : verdict;
-  const plan = planned.state === 'unsatisfied' ? planned.plan : undefined;
-  const report = traceReportOf(decided(target, object, verdict, now), {
-    revision: object && parseRelease(object).newest?.version,
-    plan: plan && { ...plan, holds: plan.holds.map((hold) => ({ ...hold, message: word(hold) })) },
-  });
+  const judgedBy = ({ gate, policy }: typeof DEFAULT_GATE): Status => {
+    const judge = (found: Conclusion): Verdict => ({
+      ...verdictOf(target, found, policyFor(object, policy), []),
+      cluster,
+    });
+    const verdict = judge(timed);
+    // A release that is in sync has a plan only if one was asked for.
+    const planned =
+      conclusion.state === 'fresh' && conclusion.ifForced ? judge(conclusion.ifForced) : verdict;
+    const plan = planned.state === 'unsatisfied' ? planned.plan : undefined;
+    const holds = plan?.holds.map((hold) => ({ ...hold, message: word(hold) })) ?? [];
+    return { ...decided(target, object, gate, verdict, now), ...(plan && describePlan({ ...plan, holds })) };
+  };
+  const status = worstOf(covering?.map(judgedBy) ?? []) ?? { ...judgedBy(DEFAULT_GATE), gate: undefined };
+  // Without a gate, no controller would act on an approval.
+  const isUntraced = covering?.length === 0;
   const pause = object && pauseOn(target, object, now);
-  return {
-    ...report,
-    ...(pause && { pauses: [pauseReportOf(pause)] }),
+  return pausing(pause ? [pause] : [])({
+    ...status,
+    traced: covering && !isUntraced,
+    ...(isUntraced && status.approve && { approve: undefined, command: helmRelease.forceCommand(target) }),
+    // That an input changed "before rendergate looked" is true only of a controller.
+    cause: status.causes?.length ? status.cause : undefined,
     lookups: lookups.map(({ query, objects, shownName = query.name }) => ({
       ...query,
       name: shownName,
       count: objects.length,
     })),
-  };
+  });
 }
 
 /** Asks the force policy. The annotations are left out, so that no earlier force, approval or pause changes the answer. */
-function decided(ref: Ref, release: KubeObject | undefined, verdict: Verdict, now: number): Report {
-  const gate: Gate = {
-    ...{ name: 'trace', mode: 'Force', watchByName: false, traces: true },
-    candidates: () => ({ state: 'present', items: [ref] }),
-    check: () => verdict,
-  };
+function decided(
+  ref: Ref,
+  release: KubeObject | undefined,
+  gate: Gate,
+  verdict: Verdict,
+  now: number,
+): Status {
   const object = release && { ...release, metadata: { ...release.metadata, annotations: undefined } };
   const target = object && ({ state: 'present', object } as const);
   const [step] = stepsOf(
@@ -72,5 +140,5 @@ function decided(ref: Ref, release: KubeObject | undefined, verdict: Verdict, no
   // Flux is busy only for moments, and a person reads the answer later.
   const decision =
     step.decision?.action === 'wait' && step.decision.reason === 'TargetBusy' ? undefined : step.decision;
-  return reportOn(step.state, { gate, verdict }, decision);
+  return describeClaim(step.state, { gate, verdict }, decision);
 }

@@ -8,7 +8,7 @@ import { markdownOf } from '../report/markdown.js';
 import type { ReleaseReport } from '../report/model.js';
 import { pausing } from '../report/pauses.js';
 import type { Screen } from '../report/screen.js';
-import { worstFirst } from '../report/standing.js';
+import { isInSync, isStale, worstFirst } from '../report/standing.js';
 import { previewText, surveyText } from '../report/survey-text.js';
 import { exitCodeOf, warningOf, type Survey } from '../report/survey.js';
 import { textOf } from '../report/trace-text.js';
@@ -74,10 +74,8 @@ async function commandOf(args: Arguments, env: Environment, session: Session): P
     if (gone) return worstFirst(reports.map((report) => reportWithout(report, gone.ref)));
     const real = reports.filter(({ preview }) => preview === undefined);
     const own = args.get(FLAGS.controllerNamespace);
-    const paused = pausing(await readNamespacePauses(new LiveReads(cluster), real, own));
-    return worstFirst(
-      reports.map((each) => (each.preview ? each : paused({ ...HELM_RELEASE, ...each }, each))),
-    );
+    const paused = pausing((await readNamespacePauses(new LiveReads(cluster), real, [own])).pauses);
+    return worstFirst(reports.map((each) => (each.preview ? each : paused(each))));
   };
   return { ...session, env, used, gone, finish };
 }
@@ -149,7 +147,7 @@ async function manyReleases(
     finish(traced.map(({ report }) => report));
   const releases = await reportsOf(all.filter(concerns));
   const untraced = await reportsOf(
-    all.filter((one) => !concerns(one) && ['waiting', 'unknown'].includes(one.report.state)),
+    all.filter((one) => !concerns(one) && !isInSync(one.report) && !isStale(one.report)),
   );
   const object = (used ?? gone)?.ref;
   const valuesFrom = listing.items

@@ -3,7 +3,7 @@ import type { KubeObject } from '../domain/objects.js';
 import type { Ref } from '../domain/refs.js';
 import { describeHarm } from '../domain/trace/harms.js';
 import type { ReleaseReport, TraceReport } from '../report/model.js';
-import { standingOf } from '../report/standing.js';
+import { isInSync, isStale, standingOf } from '../report/standing.js';
 import { reportOf, type TraceSummary } from './trace-report.js';
 
 type Preview = NonNullable<TraceReport['preview']>;
@@ -13,6 +13,7 @@ const ACTIONS = {
   install: { reason: 'WouldInstall', message: 'Flux would install the release' },
   upgrade: UPGRADE,
   reinstall: UPGRADE,
+  uninstall: UPGRADE,
   none: {
     reason: 'WouldNotUpgrade',
     message:
@@ -32,12 +33,19 @@ export function previewReportOf(
 ): TraceReport {
   // A hold's remedy is left out: no gate stops Flux, and a plan that is only previewed cannot be approved.
   const report = { ...withoutCommands(reportOf(target, live, traced, describeHarm)), preview: { action } };
-  const { state, holds } = report;
-  if (state === 'satisfied') return { ...report, message: 'the file changes nothing that Flux has deployed' };
-  if (state !== 'unsatisfied') return report;
-  const { reason, message } = holds[0] ?? ACTIONS[action ?? 'upgrade'];
+  if (isInSync(report)) return { ...report, message: 'the file changes nothing that Flux has deployed' };
+  if (!isStale(report)) return report;
+  const [hold] = report.holds;
+  const { reason, message } = hold ? { ...hold, reason: hold.code } : ACTIONS[action ?? 'upgrade'];
   const by = action === 'none' ? 'rendergate' : 'flux';
-  return { ...report, standing: standingOf({ state, reason }), reason, message, preview: { action, by } };
+  return {
+    ...report,
+    standing: standingOf({ state: 'unsatisfied', reason }),
+    hold: hold?.code,
+    reason,
+    message,
+    preview: { action, by },
+  };
 }
 
 /** The id could be that of a real plan, and a command would act on the cluster as it is now. */
@@ -45,7 +53,6 @@ function withoutCommands<Each extends ReleaseReport>(report: Each): Each {
   const none = {
     planId: undefined,
     command: undefined,
-    force: undefined,
     approve: undefined,
     pauses: undefined,
   };

@@ -89,10 +89,16 @@ export const OTHER_REASONS = [
   ...(['PlanMismatch', 'InvalidGate', 'NoTargets', 'FruitlessForces'] as const),
 ];
 
-/** Only `trace -f` gives these, to a release that is stale and has no hold. */
-type PreviewReason = 'WouldInstall' | 'WouldUpgrade' | 'WouldNotUpgrade';
+/** Only `trace -f` gives these. */
+const PREVIEW_REASONS = {
+  WouldInstall: { standing: 'stale' },
+  WouldUpgrade: { standing: 'stale' },
+  WouldNotUpgrade: { standing: 'stale' },
+  NotJudged: { standing: 'unknown' },
+} as const;
 
-export type Reason = keyof typeof REASONS | HarmCode | (typeof OTHER_REASONS)[number] | PreviewReason;
+export type Reason =
+  keyof typeof REASONS | HarmCode | (typeof OTHER_REASONS)[number] | keyof typeof PREVIEW_REASONS;
 
 /** A reason, and one line for people. The message never holds a Secret value, a Helm value or a token. */
 export interface Cause {
@@ -100,10 +106,7 @@ export interface Cause {
   readonly message: string;
 }
 
-const ROWS = new Map<string, ReasonRow>([
-  ...Object.entries(REASONS),
-  ...['WouldInstall', 'WouldUpgrade', 'WouldNotUpgrade'].map((word) => [word, REASONS.ForceDue] as const),
-]);
+const ROWS = new Map<string, ReasonRow>(Object.entries({ ...REASONS, ...PREVIEW_REASONS }));
 
 /** A word that is not in the table is the code of a hold, whose message has the remedy. */
 export function rowFor(reason: Reason): ReasonRow {

@@ -212,7 +212,7 @@ async function preview(candidate: Candidate, check: Check, options: TraceOptions
   }
   const report = await reported(await trace({ ...request, release: live, edit, chart }, options));
   const isUnaffected =
-    !isEdited && report.state === 'satisfied' && report.preview?.changedInputs === undefined;
+    !isEdited && report.standing === 'in sync' && report.preview?.changedInputs === undefined;
   return onlyChanged && isUnaffected ? {} : { report };
 }
 

@@ -1,18 +1,17 @@
 /**
- * The ReleaseTrace as it is stored. Later versions must read it, so fields are only ever added. The same schemas
+ * The ReleaseTrace as it is stored. Later versions must read it, and ignore the fields that they lack. The same schemas
  * bound what is written and what is read.
  */
 import * as z from 'zod/mini';
 import { arrayAt, field, isRecord, parseJson, stringAt } from '../domain/json.js';
 import type { KubeObject } from '../domain/objects.js';
-import type { Reason } from '../domain/reasons.js';
-import { isValidName, isValidNamespace, type Kind } from '../domain/refs.js';
+import { STANDINGS, type Reason } from '../domain/reasons.js';
+import { isValidName, isValidNamespace, type Kind, type Ref } from '../domain/refs.js';
 import { oneLine } from '../domain/text.js';
 import { parseTime } from '../domain/time.js';
 import type { HarmCode } from '../domain/trace/harms.js';
 import { ACTIONS } from '../domain/trace/policy.js';
-import { STATES } from '../domain/verdicts.js';
-import { STANDINGS } from '../report/model.js';
+import { BLANK, type PastForce, type PastPause, type Status } from '../report/model.js';
 
 export const RELEASE_TRACE: Kind = { apiGroup: 'rendergate.dev', kind: 'ReleaseTrace' };
 
@@ -53,7 +52,6 @@ const PLAN = z.object({
   holds: list(
     z.object({
       code: word<HarmCode>(),
-      reason: word<HarmCode>(),
       message: sentence,
       object: z.optional(z.object(ref)),
       paths: list(text(), LIMITS.lines),
@@ -69,24 +67,35 @@ const PLAN = z.object({
 const VERDICT = z.object({
   gate: text(),
   cluster: z.optional(sentence),
+  targetNamespace: z.optional(text()),
   releaseGeneration: z.optional(z.number()),
   revision: z.optional(z.number()),
   standing: z.enum(STANDINGS),
-  state: z.enum(STATES),
   reason: word<Reason>(),
   message: sentence,
+  missing: z.optional(
+    list(z.object({ ...ref, detail: z.optional(text()), stale: z.optional(z.boolean()) }), LIMITS.holds),
+  ),
   unserved: list(z.object(kind), LIMITS.lines),
-  hold: z.optional(text(63)),
+  hold: z.optional(word<Reason>()),
   cause: z.optional(sentence),
-  causes: z.optional(list(z.object({ ...ref, name: z.optional(text()), change: text(63) }), LIMITS.objects)),
+  causes: z.optional(
+    list(
+      z.object({ ...ref, name: z.optional(text()), change: z.enum(['created', 'changed', 'deleted']) }),
+      LIMITS.objects,
+    ),
+  ),
   planId: z.optional(z.string().check(z.regex(/^[\w-]{1,63}$/))),
   plan: z.optional(PLAN),
   nextAttempt: z.optional(text(63)),
   command: z.optional(sentence),
-  force: z.optional(sentence),
   approve: z.optional(sentence),
   approval: z.optional(sentence),
+  approved: z.optional(z.boolean()),
   allowanceError: z.optional(sentence),
+  waveError: z.optional(sentence),
+  haltedBy: z.optional(sentence),
+  notReady: z.optional(text()),
   mismatch: z.optional(
     z.object({
       revision: z.number(),
@@ -99,38 +108,48 @@ const VERDICT = z.object({
 
 const FORCE = z.object({
   time,
-  cause: text(300),
+  cause: z.optional(text(300)),
   planId: z.optional(text(63)),
   changes: z.optional(list(text(), LIMITS.lines)),
   approved: z.optional(z.boolean()),
+  approvedBy: z.optional(text()),
   revision: z.optional(z.number()),
   outcome: z.optional(text(63)),
   message: z.optional(text(300)),
 });
 
+const PAUSE = z.object({ time, on: sentence, user: z.optional(text()), reason: z.optional(text()) });
+
 export type ControllerId = Readonly<z.infer<typeof CONTROLLER>>;
 export type RecordedVerdict = Readonly<z.infer<typeof VERDICT>>;
-export type RecordedForce = Readonly<z.infer<typeof FORCE>>;
+
+/** The newest entry comes first. */
+export interface History {
+  readonly forces: readonly PastForce[];
+  readonly pauseHistory?: readonly PastPause[];
+}
 
 /** Each part is read by itself, and one that is garbled is unset. */
-export interface ReleaseRecord {
+export interface ReleaseRecord extends History {
   readonly releaseUID?: string;
   readonly controller?: ControllerId;
   readonly verdict?: RecordedVerdict;
-  /** The newest comes first. */
-  readonly forces: readonly RecordedForce[];
   /** The tracer's own. */
   readonly memory?: object;
 }
 
 export function parseRecord(object: unknown): ReleaseRecord {
   const status = field(object, 'status');
+  const entries = <T>(key: string, entry: z.ZodMiniType<T>): T[] =>
+    arrayAt(status, key)
+      .slice(0, LIMITS.forces)
+      .flatMap((each) => entry.safeParse(each).data ?? []);
+  const pauses = entries('pauseHistory', PAUSE);
   return {
     ...headOf(object),
     verdict: VERDICT.safeParse(status).data,
-    forces: arrayAt(status, 'forces')
-      .slice(0, LIMITS.forces)
-      .flatMap((force) => FORCE.safeParse(force).data ?? []),
+    forces: entries('forces', FORCE),
+    pauseHistory: pauses.length > 0 ? pauses : undefined,
     memory: memoryIn(object),
   };
 }
@@ -157,17 +176,46 @@ function memoryIn(object: unknown): object | undefined {
 
 /** The `spec` and `status` to store, as the API server will give them back. */
 export function formatRecord({ releaseUID, verdict, ...rest }: ReleaseRecord): unknown {
-  const { controller, forces, memory } = parseRecord({ status: rest });
+  const { controller, forces, pauseHistory, memory } = parseRecord({ status: rest });
   return parseJson(
-    JSON.stringify({ spec: { releaseUID }, status: { controller, ...verdict, forces, memory } }),
+    JSON.stringify({
+      spec: { releaseUID },
+      status: { controller, ...verdict, forces, pauseHistory, memory },
+    }),
   );
 }
 
-/** Cuts a verdict to the format's bounds, and drops every field that the format does not have. */
-export function bounded(verdict: RecordedVerdict): RecordedVerdict {
-  const cut = VERDICT.parse(verdict);
-  const isCut = itemsIn(cut.plan) < itemsIn(verdict.plan);
-  return cut.plan && isCut ? { ...cut, plan: { ...cut.plan, truncated: true } } : cut;
+/** Cuts a status to the format's bounds, and drops every field that the format does not have. */
+export function verdictToRecord(status: Status): RecordedVerdict {
+  const { dryRun, missing } = status;
+  const plan = dryRun && { ...status, dryRun };
+  const cut = VERDICT.parse({ ...status, plan, missing: missing.length > 0 ? missing : undefined });
+  return cut.plan && itemsIn(cut.plan) < itemsIn(plan)
+    ? { ...cut, plan: { ...cut.plan, truncated: true } }
+    : cut;
+}
+
+const GARBLED = {
+  standing: 'unknown',
+  reason: 'InvalidInput',
+  message: 'its ReleaseTrace is garbled; delete it, and the controller writes a new one',
+} as const;
+
+export function statusFromRecord(ref: Ref, { verdict, forces, pauseHistory }: ReleaseRecord): Status {
+  const base = { ...BLANK, ...ref, forces, pauseHistory, lastForce: forces[0] };
+  if (verdict === undefined) return { ...base, ...GARBLED };
+  const { plan, missing = [], ...rest } = verdict;
+  const { truncated, notes = [], ...parts } = plan ?? {};
+  const cut = truncated ? ['this is only a part of the plan; `rendergate trace` shows all of it'] : [];
+  // In a record of 0.3.0, only `hold` has the hold's code.
+  return {
+    ...base,
+    ...rest,
+    ...parts,
+    missing,
+    reason: verdict.hold ?? verdict.reason,
+    notes: [...notes, ...cut],
+  };
 }
 
 function itemsIn(plan: RecordedVerdict['plan']): number {

@@ -1,4 +1,6 @@
-/** A release's last forces. The ledger on the release knows only the newest. */
+/** A release's last forces and pauses. The ledger on the release knows only the newest force. */
+import { distinct } from '../domain/distinct.js';
+import { APPROVE_ANNOTATION, approvalOn } from '../domain/force/approval.js';
 import { ledgerOf } from '../domain/force/phase.js';
 import type { Ledger } from '../domain/force/ledger.js';
 import type { Step } from '../domain/force/step.js';
@@ -7,14 +9,16 @@ import { parseRelease } from '../domain/helm-release.js';
 import { numberAt } from '../domain/json.js';
 import type { KubeObject } from '../domain/objects.js';
 import { describeRef } from '../domain/refs.js';
+import { signatureOn } from '../domain/signature.js';
 import { formatTime } from '../domain/time.js';
-import { LIMITS, type RecordedForce } from './format.js';
+import type { PastForce, PastPause, Status } from '../report/model.js';
+import { LIMITS, type History } from './format.js';
 
 /** Takes in a step's ledger. Gives the same array if that says nothing new. */
 export function withLastForce(
-  forces: readonly RecordedForce[],
+  forces: readonly PastForce[],
   { before, state }: Pick<Step, 'before' | 'state'>,
-): readonly RecordedForce[] {
+): readonly PastForce[] {
   const ledger = state && ledgerOf(state.phase);
   if (state?.target === undefined || ledger === undefined) return forces;
   const { plan, end } = ledger;
@@ -35,6 +39,10 @@ export function withLastForce(
         (change) => `${change.action.toLowerCase()} ${describeRef(change)}`,
       ),
     approved: plan?.approved || undefined,
+    approvedBy:
+      plan?.approved && plan.id === approvalOn(state.target)
+        ? signatureOn(state.target, APPROVE_ANNOTATION)?.user
+        : undefined,
     revision: revisionMadeBy(ledger, state.target),
     outcome: end?.outcome,
     message: end?.outcome === 'repaired' ? undefined : end?.message,
@@ -56,15 +64,45 @@ function revisionMadeBy({ baseline, end }: Ledger, release: KubeObject): number 
 }
 
 /** A force is known by its time. An entry that has its outcome is final. */
-export function mergeForces(
-  known: readonly RecordedForce[],
-  seen: readonly RecordedForce[],
-): RecordedForce[] {
+export function mergeForces(known: readonly PastForce[], seen: readonly PastForce[]): PastForce[] {
   const byTime = new Map(known.map((force) => [force.time, force]));
   for (const force of seen) {
     const old = byTime.get(force.time);
     const isFinal = old?.outcome !== undefined && old.outcome === (force.outcome ?? old.outcome);
-    if (!isFinal) byTime.set(force.time, { ...force, changes: force.changes ?? old?.changes });
+    if (!isFinal)
+      byTime.set(force.time, {
+        ...force,
+        changes: force.changes ?? old?.changes,
+        approvedBy: old?.approvedBy ?? force.approvedBy,
+      });
   }
-  return [...byTime.values()].sort((a, b) => Date.parse(b.time) - Date.parse(a.time)).slice(0, LIMITS.forces);
+  return newest([...byTime.values()]);
+}
+
+/** A pause of a whole namespace counts only for a release that is not in sync, or it would rewrite every record. */
+export function withPauses(
+  known: readonly PastPause[],
+  { pauses = [], standing }: Status,
+): readonly PastPause[] {
+  const seen = pauses.flatMap(({ on, scope, signature }) =>
+    signature && (scope === 'target' || standing === 'stale' || standing === 'held')
+      ? { on, ...signature }
+      : [],
+  );
+  return seen.length === 0 ? known : mergePauses(known, seen);
+}
+
+export function mergeHistories(stored: History | undefined, seen: History): History {
+  return {
+    forces: mergeForces(stored?.forces ?? [], seen.forces),
+    pauseHistory: mergePauses(stored?.pauseHistory ?? [], seen.pauseHistory ?? []),
+  };
+}
+
+function mergePauses(known: readonly PastPause[], seen: readonly PastPause[]): PastPause[] {
+  return newest(distinct([...known, ...seen], ({ time, on }) => `${time} ${on}`));
+}
+
+function newest<Entry extends { readonly time: string }>(entries: readonly Entry[]): Entry[] {
+  return entries.toSorted((a, b) => Date.parse(b.time) - Date.parse(a.time)).slice(0, LIMITS.forces);
 }

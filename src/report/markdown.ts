@@ -2,7 +2,8 @@
 import { oneLine } from '../domain/text.js';
 import type { ReleaseReport } from './model.js';
 import { html } from './page/html.js';
-import { isHeld, worstFirst } from './standing.js';
+import { PLAIN } from './screen.js';
+import { isHeld, isInSync, isStale, worstFirst } from './standing.js';
 import { gapsOf, holdOf, idOf, planOf, totals } from './survey-text.js';
 import type { Survey } from './survey.js';
 import { textOf } from './trace-text.js';
@@ -14,7 +15,6 @@ const LIST_ROOM = 12_000;
 const GAPS_ROOM = 4000;
 /** Below this, a part of a plan is of no use. */
 const LEAST_PLAN = 1500;
-const PLAIN = { width: Infinity, paint: (_: string, text: string): string => text };
 const TABLE_HEAD = '| Release | State | Hold | Upgrade would | By |\n| --- | --- | --- | --- | --- |';
 
 export function markdownOf(survey: Survey): string {
@@ -33,7 +33,7 @@ export function markdownOf(survey: Survey): string {
     reasons.text && `#### Other findings\n\n${reasons.text}`,
     gaps.text && `#### Not checked\n\n${gaps.text}`,
   ];
-  const planned = all.filter(({ state, holds }) => state === 'unsatisfied' || holds.length > 0);
+  const planned = all.filter((each) => isStale(each) || each.holds.length > 0);
   const plans = foldedPlans(planned, ROOM - summary.join('').length);
   const cuts = Object.entries({
     'table rows left out': rows.leftOut,
@@ -48,8 +48,8 @@ export function markdownOf(survey: Survey): string {
 }
 
 function tableRow(report: ReleaseReport): string {
-  const plan = report.state === 'unsatisfied' ? code(planOf(report, 80)) : '';
-  const actor = report.state === 'unsatisfied' ? (report.preview?.by === 'flux' ? 'Flux' : 'rendergate') : '';
+  const plan = isStale(report) ? code(planOf(report, 80)) : '';
+  const actor = isStale(report) ? (report.preview?.by === 'flux' ? 'Flux' : 'rendergate') : '';
   // Some parsers end a cell at an escaped bar that follows a backslash, so a space parts the two.
   const cells = [code(idOf(report)), report.standing, holdOf(report), plan, actor].map((cell) =>
     cell.replaceAll('\\|', '\\ |').replaceAll('|', '\\|'),
@@ -58,19 +58,18 @@ function tableRow(report: ReleaseReport): string {
 }
 
 function holdItems(report: ReleaseReport): string[] {
-  const when =
-    report.state === 'satisfied'
-      ? ', if it were forced'
-      : report.preview?.by === 'flux'
-        ? ', and Flux would go ahead'
-        : '';
+  const when = isInSync(report)
+    ? ', if it were forced'
+    : report.preview?.by === 'flux'
+      ? ', and Flux would go ahead'
+      : '';
   return report.holds.map((hold) => `- ${code(idOf(report))} **${hold.code}**${when}: ${code(hold.message)}`);
 }
 
 /** Why a release is not in sync, unless a hold has said so. */
 function reasonItems(report: ReleaseReport): string[] {
-  const { state, reason, message, holds } = report;
-  if (state === 'satisfied' || holds.some((hold) => hold.reason === reason)) return [];
+  const { reason, message, holds } = report;
+  if (isInSync(report) || holds.some((hold) => hold.code === reason)) return [];
   return [`- ${code(idOf(report))} **${reason}**: ${code(message)}`];
 }
 

@@ -1,42 +1,33 @@
 import type { Decision } from '../domain/force/decide.js';
 import type { EndedLedger, Ledger } from '../domain/force/ledger.js';
 import { isInFlight, ledgerOf } from '../domain/force/phase.js';
-import { isUnsatisfied, type Claim, type Demand } from '../domain/force/claim.js';
+import { isUnsatisfied, type Claim } from '../domain/force/claim.js';
 import { gateHold } from '../domain/force/demands.js';
 import type { TargetState } from '../domain/force/state.js';
 import type { Step } from '../domain/force/step.js';
 import { isWarmUp } from '../domain/reasons.js';
 import { refId } from '../domain/refs.js';
-import type { TargetStatus } from './model.js';
+import { describeClaim } from './describe.js';
+import type { Status } from './model.js';
+import { isInSync } from './standing.js';
 
-/** A change that is worth a log line, an Event or a count. */
+/** A change that is worth a log line, an Event or a count. A `hold` is a status that has newly stopped a force. */
 export type News =
-  | {
-      readonly type: 'status';
-      readonly gate: string;
-      readonly status: TargetStatus;
-      readonly known: TargetState;
-      readonly isNewHold: boolean;
-    }
+  | { readonly type: 'status' | 'hold' | 'mismatch'; readonly status: Status; readonly known: TargetState }
   | {
       readonly type: 'forced';
       readonly known: TargetState;
       readonly ledger: Ledger;
-      readonly demands: readonly Demand[];
+      /** The target as each gate that asked saw it just before. */
+      readonly statuses: readonly Status[];
       readonly reactionMs: number;
-    }
-  | {
-      readonly type: 'mismatch';
-      readonly gate: string;
-      readonly status: TargetStatus;
-      readonly known: TargetState;
     }
   | { readonly type: 'ended'; readonly known: TargetState; readonly ledger: EndedLedger }
   | { readonly type: 'recovered'; readonly repairMs: number };
 
 /** What has been reported for one gate's target, so that nothing is reported twice. */
 export interface Told {
-  readonly status?: TargetStatus;
+  readonly status?: Status;
   /** The last hold's reason, and the plan that it held. */
   readonly hold?: string;
   readonly missingSince?: number;
@@ -52,7 +43,7 @@ export function forceNews({ before, state: known }: Step, now: number): News[] {
       type: 'forced',
       known,
       ledger,
-      demands: before.phase.demands,
+      statuses: before.phase.demands.map((demand) => describeClaim(before, demand)),
       reactionMs: now - (before.dueSince ?? ledger.at),
     });
   // An outcome that another replica reached comes already recorded.
@@ -63,13 +54,13 @@ export function forceNews({ before, state: known }: Step, now: number): News[] {
 
 export function claimNews(
   old: Told | undefined,
-  status: TargetStatus,
+  status: Status,
   known: TargetState,
   claim: Claim,
   { update, decision }: Pick<Step, 'update' | 'decision'>,
   now: number,
 ): { readonly told: Told; readonly news: News[] } {
-  const isSatisfied = status.state === 'satisfied';
+  const isSatisfied = isInSync(status);
   const hold = isBlocked(known, claim, status, decision)
     ? `${status.reason} ${status.planId ?? ''}`
     : undefined;
@@ -84,9 +75,9 @@ export function claimNews(
   };
 
   const news: News[] = [];
-  if (!warmingUp && (old?.status === undefined || signatureOf(old.status) !== signatureOf(status))) {
+  if (!warmingUp && (old?.status === undefined || gistOf(old.status) !== gistOf(status))) {
     const isNewHold = hold !== undefined && old?.hold !== hold;
-    news.push({ type: 'status', gate: claim.gate.name, status, known, isNewHold });
+    news.push({ type: isNewHold ? 'hold' : 'status', status, known });
   }
   if (isSatisfied && old?.missingSince !== undefined)
     news.push({ type: 'recovered', repairMs: seenAt - old.missingSince });
@@ -96,31 +87,16 @@ export function claimNews(
 function isBlocked(
   known: TargetState,
   claim: Claim,
-  { reason }: TargetStatus,
+  { reason }: Status,
   decision: Decision | undefined,
 ): boolean {
   if (!isUnsatisfied(claim) || reason === 'Forcing') return false;
   return gateHold(known, claim) !== undefined || decision?.action === 'hold' || reason === 'Throttled';
 }
 
-function signatureOf({
-  state,
-  reason,
-  message,
-  missing,
-  planId,
-  approval,
-  allowanceError,
-  waveError,
-}: TargetStatus): string {
+function gistOf(status: Status): string {
+  const { standing, reason, message, missing, planId, approval, allowanceError, waveError } = status;
   // While a force runs, its objects come back one by one, and that is no news.
-  return [
-    state,
-    reason,
-    message,
-    approval,
-    allowanceError,
-    waveError,
-    ...(reason === 'Forcing' ? [] : [planId, ...missing.map(refId)]),
-  ].join('\n');
+  const plan = reason === 'Forcing' ? [] : [planId, ...missing.map(refId)];
+  return [standing, reason, message, approval, allowanceError, waveError, ...plan].join('\n');
 }

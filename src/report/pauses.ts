@@ -1,34 +1,32 @@
 import { resumeCommand, type Pause } from '../domain/force/pause.js';
 import { groupBy } from '../domain/group-by.js';
-import { describeRef, refId, type Ref } from '../domain/refs.js';
+import { describeRef, refId } from '../domain/refs.js';
 import { formatTime } from '../domain/time.js';
-import type { GateStatus, PauseReport, Report } from './model.js';
+import type { GateStatus, PauseReport, Status } from './model.js';
 
 export function pauseReportOf(pause: Pause): PauseReport {
-  const { on, scope, until, understood } = pause;
+  const { on, scope, until, understood, signature } = pause;
   return {
     on: describeRef(on),
     scope,
     until: until === undefined ? undefined : formatTime(until),
     invalid: understood ? undefined : true,
+    signature,
     resume: resumeCommand(pause),
   };
 }
 
-/** Gives a function that adds to a target's report the pauses that apply, in a time that their number does not change. */
-export function pausing(pauses: readonly Pause[]): <Each extends Report>(target: Ref, report: Each) => Each {
+/** Gives a function that adds to a status the pauses that apply, in a time that their number does not change. */
+export function pausing(pauses: readonly Pause[]): (status: Status) => Status {
   const keyed = groupBy(
     pauses,
     ({ on, scope }) => ({ target: refId(on), namespace: on.name, everything: '' })[scope],
   );
-  return (target, report) => {
-    if (pauses.length === 0) return report;
-    const found = [...new Set([refId(target), target.namespace ?? '', ''])].flatMap(
-      (key) => keyed.get(key) ?? [],
-    );
-    return found.length === 0
-      ? report
-      : { ...report, pauses: [...(report.pauses ?? []), ...found.map(pauseReportOf)] };
+  return (status) => {
+    if (pauses.length === 0) return status;
+    const keys = new Set([refId(status), status.namespace ?? '', status.targetNamespace ?? '', '']);
+    const found = [...keys].flatMap((key) => keyed.get(key) ?? []).map(pauseReportOf);
+    return found.length === 0 ? status : { ...status, pauses: [...(status.pauses ?? []), ...found] };
   };
 }
 

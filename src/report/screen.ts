@@ -6,3 +6,5 @@ export interface Screen {
   readonly width: number;
   readonly paint: (colour: Colour, text: string) => string;
 }
+
+export const PLAIN: Screen = { width: Infinity, paint: (_, text) => text };

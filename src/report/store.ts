@@ -1,15 +1,15 @@
 import type { Pause } from '../domain/force/pause.js';
 import type { Step } from '../domain/force/step.js';
 import type { Cause } from '../domain/reasons.js';
-import { refId } from '../domain/refs.js';
+import { refId, type Ref } from '../domain/refs.js';
 import type { Mode } from '../domain/verdicts.js';
 import { describeClaim } from './describe.js';
 import { claimNews, forceNews, type News, type Told } from './news.js';
-import type { GateStatus, TargetStatus } from './model.js';
+import type { GateStatus, Status } from './model.js';
 import { pausing } from './pauses.js';
 
 interface Row {
-  readonly status: TargetStatus;
+  readonly status: Status;
   readonly told: Told;
 }
 
@@ -25,8 +25,10 @@ export class StatusStore {
   /** By target, the last mismatch that was reported. Several gates may find the same one. */
   readonly #mismatches = new Map<string, string>();
   #withPauses = pausing([]);
+  pauses: readonly Pause[] = [];
 
   putPauses(pauses: readonly Pause[]): void {
+    this.pauses = pauses;
     this.#withPauses = pausing(pauses);
   }
 
@@ -48,9 +50,14 @@ export class StatusStore {
         name,
         mode: entry.mode,
         problem: entry.problem,
-        targets: [...entry.rows.values()].map(({ status }) => this.#withPauses(status, status)),
+        targets: [...entry.rows.values()].map(({ status }) => this.#withPauses(status)),
       }
     );
+  }
+
+  status(gate: string, target: Ref): Status | undefined {
+    const row = this.#gates.get(gate)?.rows.get(refId(target));
+    return row && this.#withPauses(row.status);
   }
 
   gateNames(): string[] {
@@ -71,20 +78,21 @@ export class StatusStore {
     }
     const id = refId(state.ref);
     const ofClaims = state.claims.flatMap((claim): News[] => {
-      const rows = this.#gates.get(claim.gate.name)?.rows;
+      const { rows, mode } = this.#gates.get(claim.gate.name) ?? {};
       if (rows === undefined) return [];
       const decision = deferrals?.get(claim.gate.name) ?? step.decision;
-      const status = describeClaim(state, claim, decision);
+      const found = describeClaim(state, claim, decision);
+      // A controller with --observe acts on no approval.
+      const status =
+        mode === 'Observe' && found.approve ? { ...found, approve: undefined, command: undefined } : found;
       const { told, news } = claimNews(rows.get(id)?.told, status, state, claim, { update, decision }, now);
       rows.set(id, { status, told });
-      return this.#isNewMismatch(id, status)
-        ? [...news, { type: 'mismatch', gate: claim.gate.name, status, known: state }]
-        : news;
+      return this.#isNewMismatch(id, status) ? [...news, { type: 'mismatch', status, known: state }] : news;
     });
     return [...forceNews(step, now), ...ofClaims];
   }
 
-  #isNewMismatch(id: string, { mismatch }: TargetStatus): boolean {
+  #isNewMismatch(id: string, { mismatch }: Status): boolean {
     const key = mismatch && `${mismatch.revision} ${mismatch.planId}`;
     if (key === undefined || key === this.#mismatches.get(id)) return false;
     this.#mismatches.set(id, key);

@@ -1,11 +1,12 @@
 import { listFew } from '../domain/first-few.js';
 import { groupBy } from '../domain/group-by.js';
+import type { Standing } from '../domain/reasons.js';
 import { describeRef, type Ref } from '../domain/refs.js';
 import { oneLine } from '../domain/text.js';
 import { describeQuery, queryId } from '../domain/trace/query.js';
-import type { PlanReport, Report, Standing, ReleaseReport } from './model.js';
+import type { ReleaseReport } from './model.js';
 import type { Colour, Screen } from './screen.js';
-import { countStandings } from './standing.js';
+import { countStandings, isInSync, isStale } from './standing.js';
 import type { Survey } from './survey.js';
 import { headingOf, paintedDiff, textOf } from './trace-text.js';
 
@@ -33,7 +34,7 @@ const RELEASES_NAMED = 5;
 export function surveyText(survey: Survey, screen: Screen, object?: Ref): string {
   const { releases, untraced = [], valuesFrom = [] } = survey;
   const details = releases.flatMap((report) => {
-    if (report.without && report.state !== 'satisfied') return textOf(report, screen);
+    if (report.without && !isInSync(report)) return textOf(report, screen);
     return report.diff ? `${oneLine(headingOf(report))}\n${paintedDiff(report.diff, screen)}` : [];
   });
   const named = object && oneLine(describeRef(object));
@@ -102,9 +103,9 @@ function table(reports: readonly ReleaseReport[], { width, paint }: Screen): str
     const { standing } = report;
     const start = columns.map(({ cellOf }) => cellOf(report));
     const colours = columns.map(({ cellOf }) => (cellOf === stateOf ? COLOURS[standing] : undefined));
-    if (report.state === 'satisfied') return line([...start, holdOf(report)], [...colours, 'yellow']);
+    if (isInSync(report)) return line([...start, holdOf(report)], [...colours, 'yellow']);
     // With no plan to show, the cause takes the last two columns.
-    if (report.state !== 'unsatisfied')
+    if (!isStale(report))
       return line(
         [...start, oneLine(`${report.reason}: ${report.message}`, room(widths))],
         [...colours, 'dim'],
@@ -114,7 +115,7 @@ function table(reports: readonly ReleaseReport[], { width, paint }: Screen): str
       ? line([...start, holdOf(report), plan], [...colours, COLOURS[standing]])
       : line([...start, plan], colours);
   });
-  const hasPlans = reports.some(({ state }) => state === 'unsatisfied');
+  const hasPlans = reports.some(isStale);
   const titles = [
     ...columns.map(({ title }) => title),
     ...(hasHolds ? ['HOLD'] : []),
@@ -127,7 +128,7 @@ export function idOf({ namespace = '', name }: Pick<Ref, 'namespace' | 'name'>):
   return `${namespace}/${name}`;
 }
 
-function stateOf({ standing, pauses }: Report): string {
+function stateOf({ standing, pauses }: ReleaseReport): string {
   return pauses ? `${standing}, paused` : standing;
 }
 
@@ -151,9 +152,10 @@ function emptyLookups(reports: readonly ReleaseReport[]): string[] {
 }
 
 /** The gravest hold's code and the number of other codes, or else what delays the force. */
-export function holdOf({ state, reason, holds, preview }: ReleaseReport): string {
+export function holdOf(report: ReleaseReport): string {
+  const { reason, holds, preview } = report;
   const [first, ...more] = new Set(holds.map(({ code }) => code));
-  if (first === undefined) return state !== 'unsatisfied' || reason === 'ForceDue' || preview ? '' : reason;
+  if (first === undefined) return !isStale(report) || reason === 'ForceDue' || preview ? '' : reason;
   return more.length > 0 ? `${first}+${more.length}` : first;
 }
 
@@ -181,12 +183,9 @@ export function planOf({ changes, restarts, hooks }: ReleaseReport, room: number
   );
 }
 
-export function totals(
-  reports: readonly (Report & Partial<PlanReport>)[],
-  { paint }: Pick<Screen, 'paint'>,
-): string {
+export function totals(reports: readonly ReleaseReport[], { paint }: Pick<Screen, 'paint'>): string {
   const parts = countStandings(reports).map(([word, count]) => paint(COLOURS[word], `${count} ${word}`));
-  const atRisk = reports.filter(({ state, holds }) => state === 'satisfied' && holds?.length).length;
+  const atRisk = reports.filter((each) => isInSync(each) && each.holds.length > 0).length;
   const warning = atRisk > 0 ? ` (${atRisk} would be held if forced)` : '';
   return `${reports.length} ${reports.length === 1 ? 'release' : 'releases'}: ${parts.join(', ')}${warning}`;
 }

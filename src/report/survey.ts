@@ -1,8 +1,7 @@
 /** What the reports on many releases add up to. */
 import type { Ref } from '../domain/refs.js';
-import type { State } from '../domain/verdicts.js';
 import type { ReleaseReport } from './model.js';
-import { isHeld } from './standing.js';
+import { exitCodeFor, isHeld, isStale, isUnknown } from './standing.js';
 
 /** `-o json` prints it as it is, so it is public. */
 export interface Survey {
@@ -18,13 +17,6 @@ export interface Survey {
   readonly notes?: readonly string[];
 }
 
-export const EXIT_CODES: Readonly<Record<State, number>> = {
-  satisfied: 0,
-  unsatisfied: 1,
-  waiting: 1,
-  unknown: 2,
-};
-
 export const FAIL_ON = ['any', 'stale', 'held', 'failed', 'waiting', 'unknown'] as const;
 export type FailOn = (typeof FAIL_ON)[number];
 
@@ -36,12 +28,12 @@ export function parseFailOn(text: string): FailOn[] | undefined {
 
 export function exitCodeOf(reports: readonly ReleaseReport[], failOn: readonly FailOn[]): number {
   const failing = reports.filter((report) => fails(report, failOn));
-  return failing.reduce((code, { state }) => Math.max(code, EXIT_CODES[state]), 0);
+  return failing.reduce((code, report) => Math.max(code, exitCodeFor(report)), 0);
 }
 
 /** A line for standard error, if the exit code ignores releases that could not be traced. */
 export function warningOf(reports: readonly ReleaseReport[], failOn: readonly FailOn[]): string | undefined {
-  const ignored = reports.filter((report) => report.state === 'unknown' && !fails(report, failOn));
+  const ignored = reports.filter((report) => isUnknown(report) && !fails(report, failOn));
   if (ignored.length === 0) return undefined;
   const reasons = [...new Set(ignored.map(({ reason }) => reason))].join(', ');
   return (
@@ -53,18 +45,17 @@ export function warningOf(reports: readonly ReleaseReport[], failOn: readonly Fa
 function fails(report: ReleaseReport, failOn: readonly FailOn[]): boolean {
   const matches: Record<FailOn, boolean> = {
     any: true,
-    stale: report.state === 'unsatisfied',
+    stale: isStale(report),
     held: isHeld(report),
     failed: report.standing === 'failed',
-    waiting: report.state === 'waiting',
-    unknown: report.state === 'unknown',
+    waiting: report.standing === 'waiting' || (report.reason === 'ReleaseFailed' && !isStale(report)),
+    unknown: isUnknown(report),
   };
   return isBroken(report) || failOn.some((word) => matches[word]);
 }
 
 /** An edit that cannot be previewed, or a chart that fails without an object, is what the user asked to find out. */
-function isBroken({ state, reason, preview, without }: ReleaseReport): boolean {
-  return (
-    state === 'unknown' && (preview !== undefined || (without !== undefined && reason === 'RenderFailed'))
-  );
+function isBroken(report: ReleaseReport): boolean {
+  const { reason, preview, without } = report;
+  return isUnknown(report) && (preview !== undefined || (without !== undefined && reason === 'RenderFailed'));
 }

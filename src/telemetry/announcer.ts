@@ -1,27 +1,30 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Demand } from '../domain/force/claim.js';
+import { distinct } from '../domain/distinct.js';
+import { listFew } from '../domain/first-few.js';
 import type { Ledger } from '../domain/force/ledger.js';
 import type { Pause } from '../domain/force/pause.js';
 import type { TargetState } from '../domain/force/state.js';
 import type { Cause, Reason } from '../domain/reasons.js';
 import { describeRef, describeRefs, refId } from '../domain/refs.js';
-import type { News } from '../report/news.js';
 import type { Notice, Topic } from '../domain/status/notice.js';
-import { describeFlaws } from '../report/plan-summary.js';
 import type { Outcome } from '../domain/status/status.js';
 import { oneLine } from '../domain/text.js';
-import { annotationErrors, describeMismatch, describePause } from '../report/facts.js';
+import type { Status } from '../report/model.js';
+import type { News } from '../report/news.js';
 import { pauseReportOf } from '../report/pauses.js';
-import type { Log } from './log.js';
-import type { RecentForce } from '../report/page/content.js';
+import { isUnknown } from '../report/standing.js';
+import { fewHolds } from '../report/summary.js';
 import {
-  endedMessage,
-  flawsBehind,
-  forcedMessage,
-  heldMessage,
-  planBehind,
-  planFields,
-} from '../report/event-text.js';
+  describeHold,
+  describeHook,
+  describeMismatch,
+  describePause,
+  nextSteps,
+  remarksOn,
+  verdictLine,
+  type Line,
+} from '../report/trace-text.js';
+import type { Log } from './log.js';
 
 const OUTCOME_REASONS: Readonly<Record<Outcome, Reason>> = {
   repaired: 'Repaired',
@@ -32,11 +35,8 @@ const OUTCOME_REASONS: Readonly<Record<Outcome, Reason>> = {
   withdrawn: 'ForceWithdrawn',
 };
 
-const RECENT_FORCES = 200;
-
-/** Puts news into words: log lines, Events, and the page's list of recent forces. */
+/** Puts news into log lines and Events. What matters most comes first, as a long Event is cut. */
 export class Announcer {
-  readonly #recent = new Map<string, RecentForce>();
   #pauses = new Map<string, Pause>();
 
   constructor(
@@ -44,32 +44,31 @@ export class Announcer {
     private readonly post: (notice: Notice) => void,
   ) {}
 
-  /** The newest comes first. */
-  recentForces(): RecentForce[] {
-    return [...this.#recent.values()].reverse();
-  }
-
   tell(news: News): void {
     switch (news.type) {
       case 'recovered':
         return;
       case 'status':
-        this.#status(news);
+      case 'hold':
+        this.#status(news.known, news.status, news.type === 'hold');
         return;
       case 'mismatch':
-        this.#mismatch(news);
+        this.#mismatch(news.known, news.status);
         return;
       case 'forced': {
-        const { known, ledger, demands } = news;
-        this.#force(known, ledger, { reason: 'Forced', message: forcedMessage(ledger, demands) }, demands);
+        const { known, ledger, statuses } = news;
+        const { plan } = ledger;
+        const opening = plan
+          ? ` because ${plan.because} (${plan.approved ? 'approved ' : ''}plan ${plan.id})`
+          : '';
+        const message = sentence([`Forced a reconcile${opening}`], partsOf(statuses));
+        this.#force(known, ledger, { reason: 'Forced', message });
         return;
       }
       case 'ended': {
-        const { known, ledger } = news;
-        this.#force(known, ledger, {
-          reason: OUTCOME_REASONS[ledger.end.outcome],
-          message: endedMessage(ledger),
-        });
+        const { end, plan } = news.ledger;
+        const message = `The force ended as ${end.outcome}: ${end.message}${plan ? `. It was sent because ${plan.because}` : ''}`;
+        this.#force(news.known, news.ledger, { reason: OUTCOME_REASONS[end.outcome], message });
       }
     }
   }
@@ -87,53 +86,38 @@ export class Announcer {
     }
   }
 
-  #mismatch({ gate, status, known }: Extract<News, { type: 'mismatch' }>): void {
-    if (status.mismatch === undefined) return;
-    const message = oneLine(`The force did not go as planned: ${describeMismatch(status.mismatch)}`);
+  #mismatch(known: TargetState, { gate, mismatch }: Status): void {
+    if (mismatch === undefined) return;
+    const message = oneLine(`The force did not go as planned: ${describeMismatch(mismatch)}`);
     const reason = 'PlanMismatch';
-    this.log('warn', message, { gate, target: describeRef(status), reason, planId: status.mismatch.planId });
+    this.log('warn', message, { gate, target: describeRef(known.ref), reason, planId: mismatch.planId });
     this.#notice(known, { reason, message }, 'failure');
   }
 
-  #status({ gate, status, known, isNewHold }: Extract<News, { type: 'status' }>): void {
-    const { state, reason, message, nextAttempt, planId, plan, notReady, approval } = status;
-    const annotations = annotationErrors(status).join('; ') || undefined;
-    const troubled = state === 'unknown' || isNewHold || reason === 'Forbidden' || reason === 'ForceRejected';
-    this.log(troubled || annotations ? 'warn' : 'info', message, {
-      gate,
-      target: describeRef(status),
-      state,
-      reason,
-      ...describeFlaws(status.missing),
-      nextAttempt,
-      notReady,
-      approval,
-      annotations,
-      planId,
-      because: plan?.causes.join(', '),
-      holds: plan?.holds.map((hold) => `${hold.reason}: ${hold.message}`).join('; ') || undefined,
-      ...planFields(plan),
+  #status(known: TargetState, status: Status, isNewHold: boolean): void {
+    const { gate, standing, reason, message, command, nextAttempt, planId, cause, holds } = status;
+    const isTroubled = isNewHold || isUnknown(status) || reason === 'Forbidden' || reason === 'ForceRejected';
+    const parts = { ...partsOf([status]), holds: fewHolds(holds).map(describeHold).join('; ') || undefined };
+    this.log(isTroubled || (status.allowanceError ?? status.waveError) ? 'warn' : 'info', message, {
+      ...{ gate, target: describeRef(status), standing, reason, command, nextAttempt, planId, cause },
+      ...parts,
+      remarks: remarksOn(status).join('; ') || undefined,
     });
-    if (isNewHold) this.#notice(known, { reason, message: heldMessage(gate, status) }, 'hold');
+    if (!isNewHold) return;
+    const opening = [`Not forced by gate ${gate ?? ''}, ${verdictLine(status)}`, ...nextSteps(status)];
+    const others = { ...parts, holds: holds.length > 1 ? parts.holds : undefined };
+    this.#notice(known, { reason, message: sentence(opening, others) }, 'hold');
   }
 
-  #force(known: TargetState, ledger: Ledger, cause: Cause, demands?: readonly Demand[]): void {
-    const { token, at, missing, end, plan } = ledger;
-    const { ref } = known;
+  #force(known: TargetState, { missing, end, plan }: Ledger, cause: Cause): void {
     const fruitless = end !== undefined && end.outcome !== 'repaired' && end.outcome !== 'withdrawn';
-    const gates = [...missing.keys()].map((gate) => oneLine(gate, 253));
     this.log(fruitless ? 'warn' : 'info', oneLine(cause.message), {
-      gate: gates.join(','),
-      target: describeRef(ref),
+      gate: [...missing.keys()].map((gate) => oneLine(gate, 253)).join(','),
+      target: describeRef(known.ref),
       reason: cause.reason,
       planId: plan?.id,
     });
     this.#notice(known, cause, fruitless ? 'failure' : 'force');
-    const id = `${refId(ref)} ${token}`;
-    const sent = demands && { objects: describeRefs(flawsBehind(demands)), summary: planBehind(demands) };
-    this.#recent.set(id, { ...this.#recent.get(id), ...sent, ref, at, gates, end, plan });
-    const [oldest] = this.#recent.keys();
-    if (oldest !== undefined && this.#recent.size > RECENT_FORCES) this.#recent.delete(oldest);
   }
 
   #notice({ ref, protocol, target }: TargetState, { reason, message }: Cause, topic: Topic): void {
@@ -143,4 +127,27 @@ export class Announcer {
     const resolves = reason === 'Repaired' && protocol?.failure(target) === undefined;
     this.post({ ref, target, reason, message: oneLine(message), topic, warning, resolves, at: Date.now() });
   }
+}
+
+type Parts = Readonly<Record<string, string | undefined>>;
+
+/** What the gates find wrong with one target, and what its plan would do. An empty part is unset. */
+function partsOf(statuses: readonly Status[]): Parts {
+  const objects = distinct(
+    statuses.flatMap(({ missing }) => missing),
+    refId,
+  );
+  const { restarts = [], hooks = [], notes = [] } = statuses.find(({ planId }) => planId) ?? {};
+  return {
+    stale: describeRefs(objects.filter(({ stale }) => stale)) || undefined,
+    missing: describeRefs(objects.filter(({ stale }) => !stale)) || undefined,
+    restarts: describeRefs(restarts) || undefined,
+    hooks: listFew(hooks, 10, describeHook) || undefined,
+    notes: listFew(notes, 10, String) || undefined,
+  };
+}
+
+function sentence(opening: readonly Line[], parts: Parts): string {
+  const said = Object.entries(parts).map(([label, text]) => text && `${label}: ${text}`);
+  return [...opening, ...said].filter(Boolean).join('; ');
 }

@@ -1,7 +1,8 @@
 import { Counter, Gauge, type Registry } from 'prom-client';
 import { isWarmUp } from '../domain/reasons.js';
 import type { Ref } from '../domain/refs.js';
-import type { TargetStatus } from '../report/model.js';
+import type { Status } from '../report/model.js';
+import { isUnknown } from '../report/standing.js';
 import type { Verdict } from '../domain/verdicts.js';
 
 const PREFIX = 'cozystack_backup_default_objects';
@@ -41,9 +42,9 @@ export class BackupMetrics {
   }
 
   /** `targets` is the gate's status once this verdict is in. */
-  checked(verdict: Verdict, targets: readonly TargetStatus[]): void {
+  checked(verdict: Verdict, targets: readonly Status[]): void {
     if (verdict.state === 'unknown' && !isWarmUp(verdict.reason)) this.#errors.inc(this.#labels);
-    if (targets.length < this.#releases.length || targets.some(({ state }) => state === 'unknown')) return;
+    if (targets.length < this.#releases.length || targets.some(isUnknown)) return;
     this.#missing.set(this.#labels, targets.flatMap(({ missing }) => missing).length);
   }
 

@@ -1,18 +1,23 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { News } from '../report/news.js';
 import type { Job } from '../domain/force/state.js';
-import { isWarmUp } from '../domain/reasons.js';
+import { groupBy } from '../domain/group-by.js';
+import { isRemoteFault, isWarmUp, rowFor, STANDINGS } from '../domain/reasons.js';
 import { OUTCOMES } from '../domain/status/status.js';
-import { STANDINGS, type GateStatus } from '../report/model.js';
+import type { GateStatus, PauseReport } from '../report/model.js';
 import { URGENCIES, type Urgency } from '../domain/trace/finding.js';
 import { STATES, type State } from '../domain/verdicts.js';
-import { countTargets, pausesToCount } from './target-counts.js';
+import { pausesIn } from '../report/pauses.js';
+import { isInSync, isStale } from '../report/standing.js';
 
 export const WATCH_STATES = ['syncing', 'synced', 'unserved', 'failed'] as const;
 export const RESTART_REASONS = ['Closed', 'Expired', 'Forbidden', 'ApiError'] as const;
 const RENDER_RESULTS = ['succeeded', 'failed'] as const;
 export type WatchState = (typeof WATCH_STATES)[number];
 export type RestartReason = (typeof RESTART_REASONS)[number];
+
+/** The most series with a label for each target of a gate, or for each pause. */
+const MAX_SERIES = 100;
 
 export interface Readings {
   readonly leading: boolean;
@@ -24,21 +29,19 @@ export interface Readings {
 export class Metrics {
   readonly registry = new Registry();
 
-  readonly #targets = this.#gauge('targets', 'Targets of a gate, by verdict.', ['gate', 'state']);
   readonly #missing = this.#gauge(
     'missing_objects',
     'Missing or stale objects of a target that is not in sync, with the reason.',
     ['gate', 'namespace', 'name', 'reason'],
   );
-  readonly #unsatisfied = this.#gauge('unsatisfied_targets', 'Unsatisfied targets of a gate, by reason.', [
+  readonly #unsatisfied = this.#gauge('unsatisfied_targets', 'Stale or held targets of a gate, by reason.', [
     'gate',
     'reason',
   ]);
-  readonly #standings = this.#gauge(
-    'targets_by_standing',
-    'Targets of a gate, by the word that people see.',
-    ['gate', 'standing'],
-  );
+  readonly #standings = this.#gauge('targets_by_standing', 'Targets of a gate, by state.', [
+    'gate',
+    'standing',
+  ]);
   readonly #holds = this.#gauge('held_targets', 'Targets whose plan has a hold, once for each code.', [
     'gate',
     'code',
@@ -166,8 +169,8 @@ export class Metrics {
   }
 
   count(news: News): void {
-    if (news.type === 'mismatch') this.#mismatches.inc({ gate: news.gate });
-    if (news.type === 'status' || news.type === 'mismatch') return;
+    if (news.type === 'mismatch') this.#mismatches.inc({ gate: news.status.gate });
+    if ('status' in news) return;
     if (news.type === 'recovered') {
       this.#repair.observe(Math.max(news.repairMs, 0) / 1000);
       return;
@@ -184,34 +187,49 @@ export class Metrics {
     this.#leader.set(leading ? 1 : 0);
     for (const state of WATCH_STATES)
       this.#watches.set({ state }, watches.filter((each) => each === state).length);
-    for (const gauge of [
-      this.#targets,
+    const ofTargets = [
       this.#missing,
       this.#unsatisfied,
       this.#standings,
       this.#holds,
       this.#failing,
-      this.#problems,
       this.#remotes,
-      this.#paused,
-    ])
-      gauge.reset();
-    for (const { name: gate, problem, targets } of gates) {
-      if (problem && !isWarmUp(problem.reason)) this.#problems.set({ gate, reason: problem.reason }, 1);
-      const { states, standings, holds, unsatisfied, remoteFaults, failing, troubled } =
-        countTargets(targets);
-      for (const state of STATES) this.#targets.set({ gate, state }, states[state]);
-      for (const standing of STANDINGS) this.#standings.set({ gate, standing }, standings.get(standing) ?? 0);
-      for (const [code, count] of holds) this.#holds.set({ gate, code }, count);
-      for (const [reason, count] of unsatisfied) this.#unsatisfied.set({ gate, reason }, count);
-      for (const { remote, reason } of remoteFaults) this.#remotes.inc({ spoke: remote, reason });
-      for (const { namespace = '', name } of failing) this.#failing.set({ gate, namespace, name }, 1);
-      for (const { namespace = '', name, reason, missing } of troubled)
-        this.#missing.set({ gate, namespace, name, reason }, missing.length);
-    }
-    for (const { on, until, invalid, targets } of pausesToCount(gates))
+    ];
+    for (const gauge of [...ofTargets, this.#problems, this.#paused]) gauge.reset();
+    for (const gate of gates) this.#countTargets(gate);
+    // The cap keeps the pauses that raise an alert.
+    const rank = ({ invalid, until }: PauseReport): number => (invalid ? 0 : until === undefined ? 1 : 2);
+    for (const { on, until, invalid, targets } of pausesIn(gates)
+      .sort((a, b) => rank(a) - rank(b))
+      .slice(0, MAX_SERIES))
       this.#paused.set({ object: on, end: invalid ? 'invalid' : until ? 'set' : 'none' }, targets);
     return this.registry.metrics();
+  }
+
+  /** It groups and does not sort, since a scrape holds up every repair. */
+  #countTargets({ name: gate, problem, targets }: GateStatus): void {
+    if (problem && !isWarmUp(problem.reason)) this.#problems.set({ gate, reason: problem.reason }, 1);
+    const byStanding = groupBy(targets, ({ standing }) => standing);
+    for (const standing of STANDINGS)
+      this.#standings.set({ gate, standing }, byStanding.get(standing)?.length ?? 0);
+    const failing = byStanding.get('failed')?.filter(({ lastForce }) => lastForce?.leftFailing) ?? [];
+    for (const { namespace = '', name } of failing.slice(0, MAX_SERIES))
+      this.#failing.set({ gate, namespace, name }, 1);
+
+    const troubled = targets.filter((each) => !isInSync(each));
+    for (const [reason, { length }] of groupBy(troubled.filter(isStale), (each) => each.reason))
+      this.#unsatisfied.set({ gate, reason }, length);
+    for (const { holds, reason, cluster } of troubled) {
+      for (const code of new Set(holds.map((hold) => hold.code))) this.#holds.inc({ gate, code });
+      if (cluster !== undefined && isRemoteFault(reason)) this.#remotes.inc({ spoke: cluster, reason });
+    }
+    // The cap must never hide a target that lacks something behind those that raise no alert.
+    const ranked = groupBy(troubled, ({ reason, missing }): number =>
+      rowFor(reason).quiet ? 2 : missing.length > 0 ? 0 : 1,
+    );
+    const shown = [0, 1, 2].flatMap((rank) => ranked.get(rank)?.slice(0, MAX_SERIES) ?? []);
+    for (const { namespace = '', name, reason, missing } of shown.slice(0, MAX_SERIES))
+      this.#missing.set({ gate, namespace, name, reason }, missing.length);
   }
 
   #gauge<Label extends string>(name: string, help: string, labelNames: readonly Label[]): Gauge<Label> {

@@ -1,12 +1,17 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
-import type { Reply } from '../report/page/content.js';
-import { CONTENT_POLICY } from '../report/page/script.js';
+import { CONTENT_POLICY } from '../report/page/layout.js';
 
 export interface Address {
   /** Unset for every interface. */
   readonly host?: string;
   readonly port: number;
+}
+
+export interface Reply {
+  readonly status?: number;
+  readonly type?: string;
+  readonly body: string;
 }
 
 /** `isLocal`: the client is at 127.0.0.1 or ::1, which is where `kubectl port-forward` arrives. */

@@ -107,7 +107,7 @@ export async function untilSatisfied(controller: Controller, targets: number): P
     async () => {
       const metrics = await controller.metrics();
       const unsynced = ['syncing', 'failed'].some((state) => metrics.value('rendergate_watches', { state }));
-      if (unsynced || metrics.value('rendergate_targets', { state: 'satisfied' }) !== targets)
+      if (unsynced || metrics.value('rendergate_targets_by_standing', { standing: 'in sync' }) !== targets)
         throw new Error(`Not ${targets} targets are satisfied:\n${controller.stderr.slice(-2000)}`);
     },
     { timeout: 120_000, interval: 100 },

@@ -69,7 +69,9 @@ export async function spokes(): Promise<Row[]> {
       args: [UNTHROTTLED, '--watch-label-selector=name=fleet', '--remote-clusters'],
     }),
   );
-  await eventually(async () => (await fleet.metric('rendergate_targets', { state: 'satisfied' })) === SPOKES);
+  await eventually(
+    async () => (await fleet.metric('rendergate_targets_by_standing', { standing: 'in sync' })) === SPOKES,
+  );
   const connections = relays.filter(({ open }) => open > 0).length;
 
   const [local = [], beside = [], far = []] = await interleave(ROUNDS, [

@@ -22,8 +22,8 @@ export async function survey(): Promise<Row[]> {
   const { stdout } = await rendergate(['trace', '-A', '-o', 'json', `--kubeconfig=${kubeconfig}`]);
   const ms = performance.now() - start;
   const count = (state: string) =>
-    JSON.parse(stdout).releases.filter((report: { state: string }) => report.state === state).length;
-  const [stale, fresh] = [count('unsatisfied'), count('satisfied')];
+    JSON.parse(stdout).releases.filter((report: { standing: string }) => report.standing === state).length;
+  const [stale, fresh] = [count('stale'), count('in sync')];
   return [
     {
       measure: `A survey of ${RELEASES} small releases`,

@@ -79,7 +79,7 @@ export async function fleet(): Promise<Row[]> {
   const queued = async () => (await controller.metric('rendergate_trace_queue_depth'))!;
   const probeIsTraced = (times: number) =>
     eventually(
-      () => controller.logs({ target: new RegExp(namespaceOf(PROBE)), state: 'satisfied' }).length > times,
+      () => controller.logs({ target: new RegExp(namespaceOf(PROBE)), standing: 'in sync' }).length > times,
     );
   for (let change = 0; change < CHANGES && (await probeIsTraced(change), await queued()) > FEW; change++)
     busy.push(await react(PROBE));

@@ -30,7 +30,7 @@ export async function traceAct(flux: Flux, controller: Controller, kubeconfig: s
   say('$ rendergate trace shop/banner');
   const { stdout } = await rendergate(['trace', 'shop/banner', `--kubeconfig=${kubeconfig}`]);
   for (const line of stdout.split('\n').filter(Boolean)) say(`  ${line}`);
-  await controller.logged({ target: /shop\/banner$/, state: 'satisfied' });
+  await controller.logged({ target: /shop\/banner$/, standing: 'in sync' });
 
   say(`The chart's ConfigMap says "${await output()}". Its input is changed to "open".`);
   const change = performance.now();

@@ -167,13 +167,13 @@ class Player {
 
     let tracedAt: number | undefined;
     const hasNewVerdict = () =>
-      ['planId', 'state', 'revision'].some((field) => this.record[field] !== recorded[field]);
+      ['planId', 'standing', 'revision'].some((field) => this.record[field] !== recorded[field]);
     const hasConcluded = () => {
       if (tracedAt === undefined && this.bed.tracedSince(release.ref, start)) tracedAt = Date.now();
-      const { state, reason, planId, revision } = this.record;
+      const { reason, planId, revision } = this.record;
       if (this.bed.isTracing(release.ref)) return false;
       if (revision !== release.revision || UNDER_WAY.includes(reason)) return false;
-      if (expected.inSync !== undefined && expected.inSync !== (state === 'satisfied')) return false;
+      if (expected.inSync !== undefined && expected.inSync !== (reason === 'Satisfied')) return false;
       if (expected.force === 'must') return hasNewVerdict() && planId !== undefined;
       if (expected.writes && (!planId || (expected.writes !== earlier.writes && planId === recorded.planId)))
         return false;
@@ -196,7 +196,7 @@ class Player {
       const wanted = expected.inSync ? 'in sync' : expected.writes ? 'held with a new plan' : 'concluded';
       throw new Violation(3, `not ${wanted}, though ${expected.why}: ${this.verdict()}`);
     }
-    const isInSync = this.record.state === 'satisfied';
+    const isInSync = this.record.reason === 'Satisfied';
     if (isInSync) oracle.sawInSync(tracedAt !== undefined || hasNewVerdict());
     else this.count('holds');
     this.count(
@@ -256,8 +256,8 @@ class Player {
     oracle.deploy();
     this.expected = oracle.expect();
     const isRepaired = () => {
-      const { state, revision: recorded, forces } = this.record;
-      return state === 'satisfied' && recorded === release.revision && forces[0].outcome === 'repaired';
+      const { reason, revision: recorded, forces } = this.record;
+      return reason === 'Satisfied' && recorded === release.revision && forces[0].outcome === 'repaired';
     };
     await this.waitFor(() => this.isForced || isRepaired());
     if (this.isForced) throw new Violation(3, 'forced again, though nothing has changed since the upgrade');

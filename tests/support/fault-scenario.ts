@@ -83,9 +83,9 @@ export class Scenario {
     await eventually(
       async () => {
         const metrics = await controller.metrics();
-        const satisfied = metrics.value('rendergate_targets', {
+        const satisfied = metrics.value('rendergate_targets_by_standing', {
           gate: 'cozystack:backup',
-          state: 'satisfied',
+          standing: 'in sync',
         });
         const unsynced = ['syncing', 'failed'].some((state) =>
           metrics.value('rendergate_watches', { state }),
@@ -99,7 +99,7 @@ export class Scenario {
 
   /** Waits until the controller admits that it cannot tell. */
   async untilUnknown(controller: Controller, reason = 'ApiError'): Promise<void> {
-    await controller.logged({ state: 'unknown', reason });
+    await controller.logged({ standing: 'unknown', reason });
   }
 
   async deleteStrategy(): Promise<void> {

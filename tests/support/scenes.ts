@@ -118,7 +118,7 @@ export class Scene extends BackupStory {
     await eventually(async () => {
       const metrics = await this.controller.metrics();
       expect(metrics.series('rendergate_missing_objects')).toEqual([]);
-      expect(metrics.value('rendergate_targets', { state: 'satisfied' })).toBeGreaterThan(0);
+      expect(metrics.value('rendergate_targets_by_standing', { standing: 'in sync' })).toBeGreaterThan(0);
     });
   }
 

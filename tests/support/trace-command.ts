@@ -18,7 +18,7 @@ export function traceCommand(bed: () => TraceBed) {
 }
 
 export const unknown = (reason: string, message: RegExp) => ({
-  state: 'unknown',
+  standing: 'unknown',
   reason,
   message: expect.stringMatching(message),
 });

@@ -89,7 +89,7 @@ export class TracedGroup {
   /** Waits until this controller finds every release in sync. */
   async inSync(): Promise<void> {
     await eventually(async () => {
-      const count = await this.controller.metric('rendergate_targets', { state: 'satisfied' });
+      const count = await this.controller.metric('rendergate_targets_by_standing', { standing: 'in sync' });
       expect(count).toBe(this.releases.length);
     });
   }
@@ -114,8 +114,8 @@ export class TracedGroup {
     return JSON.parse(await this.check('-o', 'json', ...args)).gates[0].targets;
   }
 
-  async page(): Promise<string> {
-    return (await fetch(await this.controller.url('metrics'))).text();
+  async page(query = ''): Promise<string> {
+    return (await fetch(`${await this.controller.url('metrics')}/${query}`)).text();
   }
 
   /** Waits for an Event on the release, and gives its message. */

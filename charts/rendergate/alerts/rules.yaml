@@ -10,7 +10,7 @@ groups:
           max by (cluster, job, gate, namespace, name) (rendergate_missing_objects{job="rendergate", reason!~"OutsideWindow|InputSettling|AwaitingApproval|RolloutHalted|Paused|AwaitingDependency|AwaitingWave"}) > 0
           or (
             max by (cluster, job, gate, namespace, name) (max_over_time(rendergate_missing_objects{job="rendergate", reason!~"OutsideWindow|InputSettling|AwaitingApproval|RolloutHalted|Paused|AwaitingDependency|AwaitingWave"}[2m])) > 0
-            unless on (cluster, job, gate) rendergate_targets{job="rendergate", state="unknown"} == 0
+            unless on (cluster, job, gate) rendergate_targets_by_standing{job="rendergate", standing="unknown"} == 0
           )
         for: 15m
         labels: { severity: warning }

@@ -61,17 +61,21 @@ spec:
                     observe: {type: boolean, description: It runs with --observe.}
                 gate: {type: string, description: 'The ClusterGate whose verdict this is. Of several, the one with the worst.'}
                 cluster: {type: string, description: 'The remote cluster, by the Secret with its kubeconfig.'}
+                targetNamespace: {type: string, description: Set if the release deploys to another namespace.}
                 releaseGeneration: {type: integer, description: The generation of the HelmRelease that the verdict is about.}
                 revision: {type: integer, description: The newest Helm revision at that time.}
                 standing: {type: string, description: 'The state for people: failed, held, stale, unknown, waiting or in sync.'}
-                state: {type: string, description: 'The state as a ClusterGate gives it: satisfied, unsatisfied, waiting or unknown.'}
                 reason: {type: string}
                 message: {type: string}
+                missing:
+                  description: Up to 20 objects that are missing or stale.
+                  type: array
+                  items: {type: object, x-kubernetes-preserve-unknown-fields: true}
                 unserved:
                   description: Kinds that the chart looks up and the cluster does not serve.
                   type: array
                   items: {type: object, x-kubernetes-preserve-unknown-fields: true}
-                hold: {type: string, description: 'What keeps a stale release from being forced: the code of the gravest hold, or else the reason.'}
+                hold: {type: string, description: 'The reason, if the release is held or failed.'}
                 cause: {type: string, description: Why the release is stale.}
                 causes:
                   description: The inputs that were created, changed or deleted. One without a name is a list.
@@ -84,10 +88,17 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 nextAttempt: {type: string, description: When a force that is waiting may be sent.}
                 command: {type: string, description: A command that moves things on.}
-                force: {type: string, description: 'Repeats command if that forces the upgrade, past every hold and pause.'}
                 approve: {type: string, description: The command that approves the plan. Set only if an approval would help.}
                 approval: {type: string, description: Why the approval on the release does nothing.}
                 allowanceError: {type: string, description: Why an entry of rendergate.dev/allow is ignored.}
+                approved: {type: boolean, description: 'The plan is approved, and has not been forced yet.'}
+                waveError: {type: string, description: What is wrong with rendergate.dev/wave.}
+                haltedBy: {type: string, description: The input whose halted rollout holds the release.}
+                notReady: {type: string, description: 'Flux''s reason, if the release is not Ready.'}
+                pauseHistory:
+                  description: The last 20 pauses that `rendergate pause` set, with the self-reported user and the reason.
+                  type: array
+                  items: {type: object, x-kubernetes-preserve-unknown-fields: true}
                 mismatch:
                   description: Set while the newest revision comes from a force that did not go as planned.
                   type: object
@@ -104,6 +115,7 @@ spec:
                       planId: {type: string}
                       changes: {type: array, items: {type: string}, description: What the plan was to change.}
                       approved: {type: boolean, description: A person approved the plan.}
+                      approvedBy: {type: string, description: 'Who did, as `rendergate approve` reported it.'}
                       revision: {type: integer, description: 'The Helm revision that the force made, if it made one.'}
                       outcome: {type: string, description: 'repaired, futile, failed, swallowed, unanswered or withdrawn. Unset until the force has ended.'}
                       message: {type: string, description: What went wrong.}

@@ -5,12 +5,22 @@ import type { Step } from '../../domain/force/step.js';
 import { isTerminating, refTo, type KubeObject } from '../../domain/objects.js';
 import { grant } from '../../domain/rbac.js';
 import { unknown, type Unknown } from '../../domain/reads.js';
+import { isWarmUp } from '../../domain/reasons.js';
 import { HELM_RELEASE, sameKind, type Ref } from '../../domain/refs.js';
 import { ApiError, hasStatus } from '../../kube/errors.js';
-import { isSameController, recallFrom, type ControllerId, type RecordedForce } from '../../record/format.js';
-import { withLastForce } from '../../record/history.js';
+import {
+  isSameController,
+  parseRecord,
+  recallFrom,
+  verdictToRecord,
+  type ControllerId,
+  type History,
+} from '../../record/format.js';
+import { mergeHistories, withLastForce, withPauses } from '../../record/history.js';
 import { deleteRecord, idOf, RECORDS, type Recall } from '../../record/requests.js';
-import { isPassing, tracingClaims, verdictToRecord, type Judged } from '../../record/verdict.js';
+import type { PastForce, PastPause, Status } from '../../report/model.js';
+import { isStale, worstOf } from '../../report/standing.js';
+import type { StatusStore } from '../../report/store.js';
 import { logBug, type Log } from '../../telemetry/log.js';
 import type { Cluster } from '../cluster.js';
 import type { ApiChanges } from '../reads/api-changes.js';
@@ -26,20 +36,28 @@ export interface RecorderPorts {
   readonly isLeading: () => boolean;
   /** Whether a release that this gate once traced, and none traces now, is really no longer wanted. */
   readonly isUnwanted: (gate: string) => boolean;
+  /** Says that `unrecorded` may have changed for this gate. */
+  readonly touchGate: (gate: string) => void;
 }
 
 interface TracedRelease {
   readonly ref: Ref;
   readonly uid?: string;
   readonly writer: RecordWriter;
-  judged?: Judged;
-  forces: readonly RecordedForce[];
+  target?: KubeObject;
+  status?: Status;
+  /** Runs while the release waits for a trace. */
+  queued?: NodeJS.Timeout;
+  forces: readonly PastForce[];
+  pauseHistory: readonly PastPause[];
   /** Failed writes in a row, and when to try again. */
   failures: number;
   retryAt: number;
 }
 
 const DEBOUNCE_MS = 500;
+/** A trace that ends within this time is not worth a write. */
+const QUEUED_MS = 5000;
 const CONCURRENT_WRITES = 2;
 const FLUSH_MS = 1000;
 const LONGEST_RETRY_MS = 600_000;
@@ -80,24 +98,45 @@ export class Recorder {
   }
 
   /** It is on the path of every force, so it only takes notes. */
-  stepped(step: Step): void {
-    const { state, before, decision, deferrals } = step;
+  stepped(step: Step, store: StatusStore): void {
+    const { state, before } = step;
     const ref = (state ?? before)?.ref;
     if (ref === undefined || !sameKind(ref, HELM_RELEASE)) return;
     const id = idOf(ref);
     const known = this.#releases.get(id);
-    if (state === undefined || tracingClaims(state).length === 0) {
+    const statuses =
+      state?.claims.flatMap(({ gate }) => (gate.traces && store.status(gate.name, ref)) || []) ?? [];
+    const status = worstOf(statuses);
+    if (state === undefined || status === undefined) {
       if (known) this.#untrace(id);
       return;
     }
     const uid = state.target?.metadata.uid;
     const release = known && known.uid === uid ? known : this.#newRelease(ref, uid);
     this.#releases.set(id, release);
-    const judged = { state, decision, deferrals };
-    if (!isPassing(judged, release.judged)) release.judged = judged;
+    release.target = state.target;
+    this.#take(release, statuses.find(({ reason }) => isWarmUp(reason)) ?? status);
+    release.pauseHistory = withPauses(release.pauseHistory, status);
     release.forces = withLastForce(release.forces, step);
     this.#untracedSince.delete(id);
     this.#touch(id);
+  }
+
+  /** What the record has, and what has happened since it was written. */
+  historyOf(ref: Ref): History | undefined {
+    const release = this.#releases.get(idOf(ref));
+    if (release === undefined || !sameKind(ref, HELM_RELEASE)) return undefined;
+    const stored = parseRecord(this.#store.content(idOf(ref)));
+    return mergeHistories(stored.releaseUID === release.uid ? stored : undefined, release);
+  }
+
+  /** The gate's releases whose record may be wrong, because it cannot be read or written. */
+  unrecorded(gate: string): string[] {
+    const isBehind = ({ ref, status, failures }: TracedRelease): boolean =>
+      status?.gate === gate && (failures > 0 || !this.#store.isCurrent(ref.namespace));
+    return [...this.#releases]
+      .flatMap(([id, release]) => (isBehind(release) && !this.#untracedSince.has(id) ? id : []))
+      .sort();
   }
 
   /** It works for as long as this is subscribed to. */
@@ -126,9 +165,28 @@ export class Recorder {
     await Promise.race([write(), sleep(FLUSH_MS)]);
   }
 
+  /** Leaves out what passes in a moment: Flux's reconcile at each interval, and a trace that need not wait. */
+  #take(release: TracedRelease, status: Status): void {
+    if (status.reason === 'Tracing')
+      release.queued ??= setTimeout(() => {
+        // A plan stays on show while it is made again, also after a restart.
+        const shown = release.status ?? parseRecord(this.#store.content(idOf(status))).verdict;
+        if (shown?.planId === undefined) release.status = status;
+        this.#touch(idOf(status));
+      }, QUEUED_MS).unref();
+    if (isWarmUp(status.reason) && !isStale(status)) return;
+    clearTimeout(release.queued);
+    release.queued = undefined;
+    const isBlip =
+      status.reason === 'TargetBusy' &&
+      status.planId !== undefined &&
+      status.planId === release.status?.planId;
+    if (!isBlip) release.status = status;
+  }
+
   #newRelease(ref: Ref, uid: string | undefined): TracedRelease {
     const writer = new RecordWriter(this.cluster.api, this.#store);
-    return { ref, uid, writer, forces: [], failures: 0, retryAt: 0 };
+    return { ref, uid, writer, forces: [], pauseHistory: [], failures: 0, retryAt: 0 };
   }
 
   #changed(id: string | undefined): void {
@@ -144,21 +202,22 @@ export class Recorder {
     this.#touched.next(id);
   }
 
-  async #write(id: string, { isLeading, worker }: RecorderPorts): Promise<void> {
+  async #write(id: string, { isLeading, worker, touchGate }: RecorderPorts): Promise<void> {
     this.#pending.delete(id);
     const release = this.#releases.get(id);
-    const target = release?.judged?.state.target;
-    if (!release?.judged || !target || this.#untracedSince.has(id) || isTerminating(target)) return;
-    const { ref, judged, forces } = release;
+    const target = release?.target;
+    if (!release?.status || !target || this.#untracedSince.has(id) || isTerminating(target)) return;
+    const { ref, status, forces, pauseHistory, failures } = release;
     if (!isLeading() || !this.#store.isCurrent(ref.namespace) || performance.now() < release.retryAt) return;
     try {
       const { uid } = target.metadata;
-      const [verdict, memory] = [verdictToRecord(judged), worker.memoryOf(ref, uid)];
+      const [verdict, memory] = [verdictToRecord(status), worker.memoryOf(ref, uid)];
       await release.writer.write(target, {
         releaseUID: uid,
         controller: this.controller,
         verdict,
         forces,
+        pauseHistory,
         memory,
       });
       release.failures = 0;
@@ -167,6 +226,7 @@ export class Recorder {
         release.retryAt = performance.now() + Math.min(1000 * 2 ** release.failures++, LONGEST_RETRY_MS);
       this.#failed(error, ref);
     }
+    if (release.failures !== failures) touchGate(status.gate ?? '');
   }
 
   /** A chart upgrade deletes the gate and creates it again, so nothing is dropped at once. */

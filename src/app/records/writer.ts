@@ -9,7 +9,7 @@ import {
   type ControllerId,
   type ReleaseRecord,
 } from '../../record/format.js';
-import { mergeForces } from '../../record/history.js';
+import { mergeHistories } from '../../record/history.js';
 import { idOf, writeRecord } from '../../record/requests.js';
 import type { RecordStore } from './store.js';
 
@@ -45,7 +45,7 @@ export class RecordWriter {
     const old = parsed.releaseUID === record.releaseUID ? parsed : undefined;
     const wanted = formatRecord({
       ...record,
-      forces: mergeForces(old?.forces ?? [], record.forces),
+      ...mergeHistories(old, record),
       memory: record.memory ?? old?.memory,
     });
     if (!isDeepStrictEqual(wanted, content)) {

@@ -11,7 +11,7 @@ import {
 import { debouncePerKey } from '../../../streams/debounce-per-key.js';
 import type { StatusStore } from '../../report/store.js';
 import { CLUSTER_GATE } from '../../domain/refs.js';
-import { clusterGateStatus } from '../../report/cluster-gate-status.js';
+import { clusterGateStatus, isObserved } from '../../report/cluster-gate-status.js';
 import { hasStatus, retryAfterOf } from '../../kube/errors.js';
 import { explain } from '../../kube/explain.js';
 import { replaceStatus } from '../../kube/resources.js';
@@ -28,12 +28,15 @@ export class GateStatusWriter {
   readonly #stale = new Subject<string>();
   /** Gates whose last write failed, and which wait for its retry. */
   readonly #failed = new Set<string>();
+  /** By name, the object and generation whose status has been written. */
+  readonly #written = new Map<string, string>();
 
   constructor(
     private readonly cluster: Cluster,
     private readonly catalog: Catalog,
     private readonly store: StatusStore,
     private readonly log: Log,
+    private readonly unrecorded: (gate: string) => readonly string[] | undefined,
   ) {}
 
   touch(name: string): void {
@@ -65,8 +68,12 @@ export class GateStatusWriter {
     if (!object || !gate || !resource) return;
     // A restart or a reconnect should not show as a gate that is briefly not Ready.
     if ([gate.problem, ...gate.targets].some((cause) => cause?.reason === 'Syncing')) return;
-    const status = clusterGateStatus(object, gate, Date.now());
+    // If a controller that forces has replaced our status since, one that observes leaves the gate to it.
+    const version = `${object.metadata.uid} ${object.metadata.generation ?? 0}`;
+    if (gate.mode === 'Observe' && this.#written.get(name) === version && !isObserved(object)) return;
+    const status = clusterGateStatus(object, { ...gate, unrecorded: this.unrecorded(name) }, Date.now());
     if (status) await replaceStatus(api, resource, object, status);
+    this.#written.set(name, version);
   }
 
   #retryLater(name: string, error: unknown): void {

@@ -1,17 +1,13 @@
-import type { Findings } from '../../domain/trace/finding.js';
-import type { Announcer } from '../../telemetry/announcer.js';
-import type { Metrics } from '../../telemetry/metrics.js';
-import type { Route, Routes } from '../../telemetry/server.js';
-import type { Reply } from '../../report/page/content.js';
+import type { Status } from '../../report/model.js';
 import { statusPage } from '../../report/page/status-page.js';
+import type { Metrics } from '../../telemetry/metrics.js';
+import type { Reply, Route, Routes } from '../../telemetry/server.js';
 import type { Controller } from '../controller.js';
 import { VERSION } from '../version.js';
 
 /** What this replica is at present. Only the leader has a controller. */
 export interface Replica {
   controller?: Controller;
-  /** Unset without tracing. */
-  readonly findings?: Pick<Findings, 'latest'>;
   /** The holder of the Lease, once a standby has read it. */
   leader?: string;
   /** Readiness never goes back: an outage of the API server must not take the pods out of their Service too. */
@@ -21,7 +17,6 @@ export interface Replica {
 export function metricsRoutes(
   replica: Replica,
   metrics: Metrics,
-  announcer: Announcer,
   observe: boolean,
   isPagePublic: boolean,
 ): Routes {
@@ -38,21 +33,20 @@ export function metricsRoutes(
     // The page has no login, and tells which Secrets each release uses.
     if (!isLocal && !isPagePublic)
       return { status: 403, body: 'the status page is served only to localhost; use kubectl port-forward\n' };
-    const { controller, leader, findings } = replica;
+    const { controller, leader } = replica;
     const role = controller
       ? observe
         ? 'observing, and forcing nothing'
         : 'leading'
       : `standing by${leader ? `; the leader is ${leader}` : ''}`;
     const content = {
-      version: VERSION,
-      role,
+      about: `${role} · version ${VERSION}`,
       gates: controller?.gates(),
-      forces: announcer.recentForces(),
-      findings,
-      now: Date.now(),
+      isWarm: controller?.isWarm() === true,
+      pauses: controller?.pauses() ?? [],
+      withDetails: (status: Status) => controller?.withDetails(status) ?? status,
     };
-    return statusPage(content, query);
+    return { ...statusPage(content, query), type: 'text/html; charset=utf-8' };
   };
   return new Map<string, Route>([
     ['/metrics', scrape],

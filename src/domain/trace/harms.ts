@@ -16,7 +16,6 @@ export interface Harm {
 
 /** A harm that the gate's policy does not allow. Its message says what would happen, and how to fix the cause. */
 export interface Hold extends Harm {
-  readonly reason: HarmCode;
   readonly message: string;
   readonly paths: readonly string[];
 }
@@ -193,5 +192,5 @@ export function holdOf(harm: Harm): Hold {
   const { liftedBy, remedy }: Row = HARMS[code];
   const denied = liftedBy === 'deny' ? `; trace.deny lists ${code}` : '';
   const message = describeHarm(harm) + denied + (remedy ? `; to fix it, ${remedy}` : '');
-  return { reason: code, message, code, object, paths, detail };
+  return { message, code, object, paths, detail };
 }

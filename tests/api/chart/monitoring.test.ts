@@ -83,7 +83,7 @@ const quiet = () => eventually(async () => expect(await prometheus.alerts()).toE
 async function standBy(): Promise<void> {
   await raises('RendergateNoLeader');
   await cluster.api.patch(object(LEASE, 'ops/rendergate'), { spec: { holderIdentity: '' } });
-  await controller.logged({ gate: 'cozystack:backup', state: 'satisfied' });
+  await controller.logged({ gate: 'cozystack:backup', standing: 'in sync' });
   await quiet();
 }
 

@@ -110,7 +110,7 @@ test('a changed input and a deleted object are repaired, and nothing namespaced 
   await cluster.api.delete(object(CONFIG_MAP, 'changed/output'));
   await outputIs('changed', 'two');
   await gateReaches(cluster.api, gate, 'Satisfied');
-  expect((await check(gate)).targets).toMatchObject([{ state: 'satisfied' }]);
+  expect((await check(gate)).targets).toMatchObject([{ standing: 'in sync' }]);
   expect(await cluster.api.list(EVENT, { namespace: 'changed' })).toContainEqual(
     expect.objectContaining({ reason: 'Forced' }),
   );
@@ -137,7 +137,7 @@ test('a lookup outside is Forbidden and not absent, until the rule that it names
   const rule =
     'grant {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]} in namespace elsewhere';
   expect(await row(gate, 'Forbidden')).toMatchObject({
-    state: 'unknown',
+    standing: 'unknown',
     message: expect.stringContaining(rule),
   });
   expect((await check(gate)).targets).toMatchObject([
@@ -209,6 +209,6 @@ test('a pause on a Namespace is still seen', async () => {
     expect: [{ kind: 'ConfigMap', name: 'lost' }],
   };
   expect(await row(await cluster.api.apply(clusterGate('paused', spec)), 'Paused')).toMatchObject({
-    state: 'unsatisfied',
+    standing: 'stale',
   });
 });

@@ -54,7 +54,7 @@ test('-o json is versioned, and says what is missing, why it is not forced and w
   expect(code).toBe(1);
   expect(JSON.parse(stdout)).toEqual({
     version: 1,
-    state: 'unsatisfied',
+    standing: 'held',
     gates: [
       {
         name: 'cozystack:backup',
@@ -63,14 +63,13 @@ test('-o json is versioned, and says what is missing, why it is not forced and w
           expect.objectContaining({
             ...release,
             ...scene.credentialsRelease.metadata,
-            state: 'satisfied',
+            standing: 'in sync',
             missing: [],
           }),
           {
             ...release,
             namespace,
             name,
-            state: 'unsatisfied',
             reason: 'Suspended',
             standing: 'held',
             message: expect.any(String),
@@ -103,7 +102,7 @@ test("it reads the last force and the next attempt from the controller's ledger"
   expect(Date.parse(target.nextAttempt) - Date.parse(endedAt)).toBe(300_000);
   const { nextAttempt } = await objectsTarget(scene, ['--min-force-interval=10m']);
   expect(Date.parse(nextAttempt) - Date.parse(endedAt)).toBe(600_000);
-  expect((await scene.check()).stdout).toMatch(/last force.*failed[^]*next attempt/i);
+  expect((await scene.check()).stdout).toMatch(/Next attempt[^]*Forces:\n.*failed/);
 });
 
 test('an unserved kind is shown, and exits 0', async () => {

@@ -119,7 +119,7 @@ test('a healthy run answers its probes, starts its counters at zero, and exits 0
   await scene.satisfied();
   const metrics = await controller.metrics();
   const gate = 'cozystack:backup';
-  expect(metrics.value('rendergate_targets', { gate, state: 'satisfied' })).toBe(2);
+  expect(metrics.value('rendergate_targets_by_standing', { gate, standing: 'in sync' })).toBe(2);
   expect(metrics.value('rendergate_build_info', { version })).toBe(1);
   expect(metrics.value('rendergate_leader')).toBe(1);
   expect(metrics.value('rendergate_forces_total', { gate })).toBe(0);
@@ -149,7 +149,7 @@ test('the log is JSON lines, and speaks of changes, not of passes', async () => 
   const controller = await scene.run(['--tick=50ms']);
   await controller.logged({
     gate: 'cozystack:backup',
-    state: 'unsatisfied',
+    standing: 'stale',
     reason: 'Suspended',
     target: /backupstrategy/,
   });
@@ -208,6 +208,6 @@ test('an unreachable API server is retried and reads as unknown, while the proce
   expect([(await fetch(`${probes}/healthz`)).status, (await fetch(`${probes}/readyz`)).status]).toEqual([
     200, 503,
   ]);
-  expect(await controller.metric('rendergate_targets', { state: 'unknown' })).toBe(2);
+  expect(await controller.metric('rendergate_targets_by_standing', { standing: 'unknown' })).toBe(2);
   expect((await controller.stop()).code).toBe(0);
 });

@@ -73,7 +73,7 @@ test('a 429 with Retry-After fails no trace, whichever of its requests meets it'
   );
   const kubeconfig = bed.cluster.writeKubeconfig({ server: relay.url });
   const { stdout } = await rendergate(['trace', 'busy-0/app', `--kubeconfig=${kubeconfig}`, '-o=json']);
-  expect(JSON.parse(stdout)).toMatchObject({ state: 'unsatisfied', dryRun: 'passed' });
+  expect(JSON.parse(stdout)).toMatchObject({ standing: 'stale', dryRun: 'passed' });
   expect([...refused]).toContainEqual(expect.stringMatching(/^PATCH .*dryRun=All/));
 });
 
@@ -153,7 +153,9 @@ describe('saying why', () => {
     await group.event(release, 'Repaired');
     expect(group.controller.logs({ reason: 'Forced' })).toMatchObject([{ msg: forced }]);
     expect(await group.ledger(release)).toMatchObject({ because });
-    expect(await group.page()).toContain(`<dt>because</dt><dd>${because}</dd>`);
+    expect(await group.page('?target=HelmRelease.helm.toolkit.fluxcd.io/why-0/app')).toContain(
+      `because ${because}`,
+    );
     expect(group.controller.logs({ missing: /./ })).toEqual([]);
     await eventually(() => expect(posts.map(({ reason }) => reason)).toEqual(['Progressing', 'Repaired']));
     expect(group.controller.stderr + JSON.stringify(posts)).not.toContain('hunter2');
@@ -170,9 +172,9 @@ describe('saying why', () => {
     await bed.flux.idle(group.releases[0]);
     await group.setInput({ value: 'second' });
     const report = await group.check();
-    expect(report).toMatch(/stale: +ConfigMap\/suspended-0\/copy/);
-    expect(report).toMatch(/Suspended[^]*command: +flux resume/);
-    expect(report).not.toMatch(/--force|missing/);
+    expect(report).toMatch(/change +ConfigMap\/suspended-0\/copy/);
+    expect(report).toMatch(/Suspended[^]*Next: flux resume/);
+    expect(report).not.toMatch(/--force|Missing/);
   });
 
   test('a force that fails is told as such, although resetAt has put the counter back', async () => {

@@ -3,6 +3,7 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { compileGate } from '../../../src/gates/cluster-gate/compile.js';
 import { parseSpec } from '../../../src/gates/cluster-gate/spec.js';
+import { BLANK } from '../../../src/report/model.js';
 import { clusterGateStatus } from '../../../src/report/cluster-gate-status.js';
 import { ApiError, type Json } from '../../support/api.js';
 import { clusterGate, clusterGateCrd, example, EXAMPLES } from '../../support/cluster-gates.js';
@@ -94,8 +95,9 @@ test('a status with every field is stored whole, and kubectl shows its gist', as
   const time = '2026-01-02T03:04:05.678Z';
   const ref = { apiGroup: '', kind: 'Secret', namespace: 'apps', name: 'shop' };
   const target = {
+    ...BLANK,
     ...ref,
-    state: 'unsatisfied',
+    standing: 'stale',
     reason: 'BackingOff',
     message: 'the last force was futile',
     missing: [{ ...ref, detail: 'has no data under a' }],

@@ -73,7 +73,7 @@ describe('cozystack-backup', () => {
   const gate = example('cozystack-backup');
 
   /** What the YAML gate and the built-in one say of the release that both cover. */
-  async function expectAgreement(state: string, missing: number): Promise<void> {
+  async function expectAgreement(standing: string, missing: number): Promise<void> {
     const { stdout } = await rendergate([
       'check',
       `--kubeconfig=${cluster.kubeconfig}`,
@@ -83,11 +83,11 @@ describe('cozystack-backup', () => {
     ]);
     const [declared, builtIn] = [gate.metadata.name, 'cozystack:backup'].map((name) => {
       const { targets } = JSON.parse(stdout).gates.find((it: Json) => it.name === name);
-      const { state, reason, missing } = targets.find((it: Json) => it.name === gate.spec.target.name);
-      return { state, reason, missing };
+      const { standing, reason, missing } = targets.find((it: Json) => it.name === gate.spec.target.name);
+      return { standing, reason, missing };
     });
     expect(declared).toEqual(builtIn);
-    expect([declared?.state, declared?.missing.length]).toEqual([state, missing]);
+    expect([declared?.standing, declared?.missing.length]).toEqual([standing, missing]);
   }
 
   test('waits for the bucket, brings every object with one force, and agrees with the built-in gate throughout', async () => {
@@ -104,7 +104,7 @@ describe('cozystack-backup', () => {
     await flux.idle(story.objectsRelease);
     expect(flux.forces(story.objectsRelease)).toHaveLength(1);
 
-    await expectAgreement('satisfied', 0);
+    await expectAgreement('in sync', 0);
     await api.patch(story.objectsRelease, { spec: { suspend: true } });
     for (const [index, lost] of [
       story.strategies[0],
@@ -112,7 +112,7 @@ describe('cozystack-backup', () => {
       story.strategies.at(-1)!,
     ].entries()) {
       await api.delete(lost);
-      await expectAgreement('unsatisfied', index + 1);
+      await expectAgreement('stale', index + 1);
     }
     await api.delete(story.claim);
     await expectAgreement('waiting', 3);
@@ -161,7 +161,7 @@ describe('cozystack-buckets', () => {
     const release = await install('tenant-slow', { bob: {} });
     await api.applyAll([object(SECRET, 'tenant-slow/photos-bob'), gate]);
     await shows(gate, [
-      { state: 'waiting', message: expect.stringContaining('has no data under BucketInfo') },
+      { standing: 'waiting', message: expect.stringContaining('has no data under BucketInfo') },
     ]);
     await consistently(() => flux.forces(release).length === 0);
 

@@ -323,7 +323,7 @@ describe('the controller', () => {
 
     await removeGates();
     await eventually(
-      async () => (await controller.metric('rendergate_targets', { gate: 'late' })) === undefined,
+      async () => (await controller.metric('rendergate_targets_by_standing', { gate: 'late' })) === undefined,
     );
   });
 
@@ -343,7 +343,9 @@ describe('the controller', () => {
     const gatesOf = async (controller: Controller) =>
       [
         ...new Set(
-          (await controller.metrics()).series('rendergate_targets').map(({ labels }) => labels.gate),
+          (await controller.metrics())
+            .series('rendergate_targets_by_standing')
+            .map(({ labels }) => labels.gate),
         ),
       ].sort();
     const [one, two, none] = [
@@ -382,8 +384,8 @@ describe('check', () => {
     expect([code, JSON.parse(stdout).gates]).toMatchObject([
       1,
       [
-        { name: 'bad', targets: [{ state: 'unsatisfied', missing: [configMap('out')] }] },
-        { name: 'good', targets: [{ state: 'satisfied' }] },
+        { name: 'bad', targets: [{ standing: 'stale', missing: [configMap('out')] }] },
+        { name: 'good', targets: [{ standing: 'in sync' }] },
       ],
     ]);
 

@@ -100,7 +100,7 @@ describe('a deletion is repaired', () => {
       const { user, give } = plugin('certificate-plugin', {});
       write('certificate-plugin', `login failed for ${s.cluster.token}`);
       const controller = s.launch({ user }, { timings: { credentialsFreshMs: 500 } });
-      await controller.logged({ state: 'unknown', msg: /gave no credentials/ });
+      await controller.logged({ standing: 'unknown', msg: /gave no credentials/ });
       await s.deleteStrategy();
 
       give({ clientCertificateData: client.cert, clientKeyData: client.private });
@@ -196,7 +196,7 @@ test.concurrent(
       server: relay.url,
       cluster: { 'certificate-authority-data': btoa(client.cert) },
     });
-    await controller.logged({ state: 'unknown', msg: /SELF_SIGNED_CERT_IN_CHAIN/ });
+    await controller.logged({ standing: 'unknown', msg: /SELF_SIGNED_CERT_IN_CHAIN/ });
     expect(relay.exchanges).toEqual([]);
   }),
 );
@@ -314,13 +314,13 @@ describe('after a reset', () => {
       relay.reset();
       await eventually(async () => {
         expect(resumes.length).toBe(1);
-        expect(await controller.metric('rendergate_targets', { state: 'unknown' })).toBe(1);
+        expect(await controller.metric('rendergate_targets_by_standing', { standing: 'unknown' })).toBe(1);
       });
 
       resumes[0]!.begin(200);
       await controller.logged({ msg: 'watch resumed', kind: /^CNPG/ });
       await s.expectNoForce(2000);
-      expect(await controller.metric('rendergate_targets', { state: 'unsatisfied' })).toBe(1);
+      expect(await controller.metric('rendergate_targets_by_standing', { standing: 'stale' })).toBe(1);
       (await resumes[0]!.deliver()).on('data', (data) => resumes[0]!.write(data));
       await s.untilSatisfied(controller);
       await s.expectNoForce(0);
@@ -395,7 +395,7 @@ describe('a gate that is edited', () => {
         gateOf(s, { target: GATED, given: { input: { kind: 'Secret', name } }, expect: expected });
       await api.apply(given('old'));
       const controller = await runGates(s, { token });
-      await controller.logged({ state: 'satisfied' });
+      await controller.logged({ standing: 'in sync' });
 
       await api.apply(given('new'));
       await controller.logged({ msg: 'watch closed', name: 'old' });
@@ -405,7 +405,7 @@ describe('a gate that is edited', () => {
         gateOf(s, { target: { ...GATED, kind: CONFIG_MAP.kind, apiGroup: '' }, expect: expected }),
       );
       await gateReaches(api, gate, 'Forbidden');
-      await eventually(async () => expect(await controller.metric('rendergate_targets')).toBe(0));
+      await eventually(async () => expect(await controller.metric('rendergate_targets_by_standing')).toBe(0));
       expect(watchesOf(controller, 'closed', 'Secret').sort()).toEqual(['new', 'old', 'out']);
     }),
   );

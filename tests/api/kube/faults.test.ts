@@ -188,8 +188,10 @@ describe('a deletion during a fault is repaired after it, exactly once', () => {
       relay.refuse();
       await s.deleteStrategy();
 
-      await controller.logged({ state: 'unknown', msg: /ECONNREFUSED/ });
-      expect(await controller.metric('rendergate_targets', { state: 'unknown' })).toBeGreaterThan(0);
+      await controller.logged({ standing: 'unknown', msg: /ECONNREFUSED/ });
+      expect(
+        await controller.metric('rendergate_targets_by_standing', { standing: 'unknown' }),
+      ).toBeGreaterThan(0);
       expect(await controller.metric('cozystack_backup_default_objects_check_errors_total')).toBeGreaterThan(
         0,
       );
@@ -256,13 +258,13 @@ describe('a deletion during a fault is repaired after it, exactly once', () => {
         await s.expectNoForce(2000);
 
         await eventually(async () =>
-          expect(await controller.metric('rendergate_targets', { state: 'unknown' })).toBe(1),
+          expect(await controller.metric('rendergate_targets_by_standing', { standing: 'unknown' })).toBe(1),
         );
         expect(
           controller
             .logs()
             .slice(seen)
-            .filter(({ state }) => state === 'unsatisfied'),
+            .filter(({ standing }) => standing === 'stale' || standing === 'held'),
         ).toEqual([]);
         relay.restore();
         await s.expectRepairedOnce(controller);
@@ -298,7 +300,7 @@ describe('a deletion during a fault is repaired after it, exactly once', () => {
       const controller = await s.start({ server: relay.url });
       const event = { type: 'DELETED', object: await s.cluster.api.get(s.story.strategies[0]) };
       relay.watches(STRATEGY)[0]!.write(`${JSON.stringify(event)}\n`);
-      await controller.logged({ state: 'unsatisfied' });
+      await controller.logged({ standing: 'stale' });
       await s.expectNoForce(2000);
 
       await s.deleteStrategy();
@@ -414,7 +416,7 @@ describe('a deletion during a fault is repaired after it, exactly once', () => {
       await s.deleteStrategy();
 
       await account.grant(READ_ONLY);
-      await controller.logged({ state: 'unsatisfied', msg: /helmreleases.*verbs: \[patch]/ });
+      await controller.logged({ standing: 'held', msg: /helmreleases.*verbs: \[patch]/ });
       await s.expectNoForce();
       await account.grant(ALL_RIGHTS);
       await s.expectRepairedOnce(controller);
@@ -471,7 +473,7 @@ describe('a deletion during a fault of the cluster is repaired after it, exactly
       const controller = await s.start();
       await removeCrd(s.cluster.api, STRATEGIES.MongoDB);
       try {
-        await controller.logged({ state: 'satisfied', msg: /not served: MongoDB/ });
+        await controller.logged({ standing: 'in sync', msg: /not served: MongoDB/ });
         await s.expectNoForce();
       } finally {
         await installCrds(s.cluster.api, [STRATEGIES.MongoDB]);

@@ -181,11 +181,11 @@ describe('a traced release', () => {
 
     const trace = ['trace', `${scene.namespace}/app`, '-o', 'json'];
     expect(JSON.parse((await scene.command(...trace, '--remote-clusters')).stdout)).toMatchObject({
-      state: 'satisfied',
+      standing: 'in sync',
       lookups: [{ name: 'input', count: 1 }],
     });
     expect(JSON.parse((await scene.command(...trace)).stdout)).toMatchObject({
-      state: 'waiting',
+      standing: 'waiting',
       reason: 'RemoteCluster',
     });
     const checked = await scene.command('check', '-f', '-', '--trace', '--remote-clusters');
@@ -204,7 +204,7 @@ describe('a traced release', () => {
 
     expect(await scene.row('WouldFail', 'data')).toMatchObject({
       cluster: scene.cluster,
-      state: 'unsatisfied',
+      standing: 'held',
     });
     const impersonated = owner
       .requests()
@@ -339,7 +339,7 @@ describe('expect and given', () => {
     const scene = await Scene.start();
     await scene.bare('app', { kubeConfig: { configMapRef: { name: 'identity' } } });
     await scene.guard({ expect: [{ kind: 'ConfigMap', name: 'output' }] });
-    expect(await scene.row('RemoteCluster', 'configMapRef')).toMatchObject({ state: 'waiting' });
+    expect(await scene.row('RemoteCluster', 'configMapRef')).toMatchObject({ standing: 'waiting' });
   });
 });
 
@@ -385,7 +385,7 @@ describe('the kubeconfig', () => {
     await scene.guard({ expect: [{ kind: 'ConfigMap', name: 'output' }] });
     for (const [field, access] of refusals) {
       await scene.setKubeconfig({ server: relay.url, ...access });
-      expect(await scene.row('InvalidKubeconfig', field)).toMatchObject({ state: 'unknown' });
+      expect(await scene.row('InvalidKubeconfig', field)).toMatchObject({ standing: 'unknown' });
     }
     await scene.setKubeconfig({ server: relay.url }, 'config');
     await scene.row('InvalidKubeconfig', 'no key value or value.yaml');
@@ -422,7 +422,7 @@ describe('a spoke at fault makes its own targets unknown, and causes no force', 
     await scene.satisfied();
     relay[fault]();
     await spoke.api.delete(scene.ref('output'));
-    expect(await scene.row('SpokeUnavailable', scene.cluster)).toMatchObject({ state: 'unknown' });
+    expect(await scene.row('SpokeUnavailable', scene.cluster)).toMatchObject({ standing: 'unknown' });
     expect(await controller.metric('rendergate_spoke_unknown_targets', { spoke: scene.cluster })).toBe(1);
     expect(scene.forces).toBe(0);
 

@@ -122,14 +122,16 @@ test('a record keeps the cause and the history through a new gate, a failover an
   };
   await recorded(release, { standing: 'in sync', revision: 2, forces: [force] });
   expect(await statusOf('-A --since=1h')).toMatchObject({
-    releases: [{ namespace: 'kept-0', name: 'app', state: 'satisfied', forces: [force] }],
+    releases: [{ namespace: 'kept-0', name: 'app', standing: 'in sync', forces: [force] }],
     controllers: [{ namespace: 'kept', lease: 'rendergate', running: true }],
     warnings: [],
   });
 
   await second.stop();
   const repaired = await bed.api.get(held);
-  expect((await cli('status -n kept-0')).stdout).toMatch(/in sync, out of date[^]*no controller is keeping/);
+  expect((await cli('status -n kept-0')).stdout).toMatch(
+    /unknown, out of date.*RecordOutdated[^]*no controller is keeping/,
+  );
   const third = await start(group, ['--leader-elect']);
   await group.inSync();
   await ticks(third);
@@ -212,7 +214,6 @@ test('pause and resume find the controller, and status tells a team what it cann
   const release = await bed.api.apply(bareRelease('team/web'));
   const verdict = {
     gate: 'kept',
-    state: 'satisfied',
     standing: 'in sync',
     reason: 'Satisfied',
     message: '',
@@ -253,6 +254,7 @@ test('pause and resume find the controller, and status tells a team what it cann
     warnings: [
       expect.stringMatching(/cannot tell whether.*leases/),
       expect.stringContaining('Namespace ops'),
+      expect.stringContaining('clustergates'),
     ],
   });
   expect(await cli('resume team/web', team.kubeconfig)).toMatchObject({

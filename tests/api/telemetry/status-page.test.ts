@@ -19,7 +19,7 @@ async function page(scene: Scene, query = ''): Promise<string> {
 
 const idOf = ({ objectsRelease: { metadata } }: Scene) => `${metadata.namespace}/${metadata.name}`;
 
-test('shows what is missing, why, what to type, and the recent forces', async () => {
+test('shows what is missing, why, what to type, and the last force', async () => {
   const scene = await stage.scene().installHealthy();
   await scene.run();
   await scene.deleteAndAwaitRepair();
@@ -29,13 +29,13 @@ test('shows what is missing, why, what to type, and the recent forces', async ()
 
   const html = await page(scene);
   const missing = scene.strategies[1].metadata.name;
-  for (const text of ['cozystack:backup', 'Suspended', missing, 'flux resume helmrelease']) {
+  for (const text of ['cozystack:backup', 'Suspended', 'flux resume helmrelease']) {
     expect(html).toContain(text);
   }
-  expect(html).toMatch(/Recent forces.*repaired/);
 
   const own = await page(scene, `?target=HelmRelease.helm.toolkit.fluxcd.io/${idOf(scene)}`);
-  expect(own).toMatch(/Suspended.*flux resume helmrelease.*not been traced.*Forces.*repaired/);
+  expect(own).toContain(missing);
+  expect(own).toMatch(/Suspended[^]*flux resume helmrelease[^]*Forces[^]*repaired/);
   expect(await page(scene, '?q=suspended')).toContain(idOf(scene));
   expect(await page(scene, '?q=no+such+thing')).toContain('No target matches');
 });
@@ -51,13 +51,13 @@ test("a traced release's page has its lookups while it is in sync, and its plan 
   const controller = await Controller.start({ kubeconfig: cluster.kubeconfig, args: ['--trace'] });
   try {
     const url = `${await controller.url('metrics')}/?target=HelmRelease.helm.toolkit.fluxcd.io/traced/app`;
-    const text = async () => (await (await fetch(url)).text()).replace(/(<[^>]*>)+/g, ' ');
+    const text = async () => (await (await fetch(url)).text()).replace(/(<[^>]*>|\s)+/g, ' ');
     await gateReaches(api, gate, 'Satisfied');
-    expect(await text()).toContain('share it. found ConfigMap/traced/input Forces');
+    expect(await text()).toContain('Lookups: found ConfigMap/traced/input in sync');
 
     await input('hunter2');
     await eventually(async () =>
-      expect(await text()).toMatch(/Plan .* change ConfigMap.traced.output data.value/),
+      expect(await text()).toMatch(/A force would: change ConfigMap.traced.output data.value/),
     );
     expect(await text()).not.toContain('hunter2');
   } finally {
@@ -75,12 +75,12 @@ test('shows a pause while nothing is stale, as do a metric and the log, until it
   await pause('2099-01-31');
   await controller.logged({ level: 'warn', object: on, reason: 'Paused' });
   expect(await controller.metric('rendergate_paused_targets', { object: on, end: 'invalid' })).toBe(1);
-  expect(await page(scene)).toMatch(/is paused.*RFC 3339.*rendergate.dev\/pause-/);
-  expect((await scene.check()).stdout).toMatch(/2 in sync; 1 paused[^]*paused: +by rendergate.dev.pause/);
+  expect(await page(scene)).toMatch(/Paused by.*RFC 3339.*rendergate.dev\/pause-/);
+  expect((await scene.check()).stdout).toMatch(/2 in sync; 1 paused[^]*Paused by rendergate.dev.pause/);
 
   await pause(new Date(Date.now() + 500).toISOString());
   await controller.logged({ msg: 'the pause has ended', object: on });
-  expect(await page(scene)).not.toContain('is paused');
+  expect(await page(scene)).not.toContain('Paused by');
 });
 
 test('is read-only HTML that may run only its own script', async () => {
@@ -89,7 +89,7 @@ test('is read-only HTML that may run only its own script', async () => {
   const response = await fetch(url);
   expect(response.headers.get('content-type')).toMatch(/^text\/html; charset=utf-8/);
   const html = await response.text();
-  expect(html).not.toContain('<form');
+  expect(html).not.toContain('method=');
   expect((await fetch(url, { method: 'POST' })).status).toBe(405);
   expect((await fetch(`${url}/other`)).status).toBe(404);
   expect((await fetch(`${url}/?target=%ff%00%`)).status).toBe(404);
@@ -131,7 +131,11 @@ test("users' text stays text", async () => {
   await scene.reports('BackingOff', 1);
 
   await eventually(async () =>
-    expect((await page(scene)).match(/&(lt|#60);u title=/g)?.length).toBeGreaterThanOrEqual(2),
+    expect(
+      (await page(scene, `?target=HelmRelease.helm.toolkit.fluxcd.io/${idOf(scene)}`)).match(
+        /&(lt|#60);u title=/g,
+      )?.length,
+    ).toBeGreaterThanOrEqual(2),
   );
   expect(await page(scene)).not.toContain('<u ');
 });

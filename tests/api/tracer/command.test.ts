@@ -34,7 +34,7 @@ describe('`rendergate trace`', () => {
     const reader = await bed.cluster.account('default/reader', READ_ONLY);
     const TMPDIR = tempDir();
     const result = await report(app, [`--kubeconfig=${reader.kubeconfig}`], { env: { TMPDIR } });
-    expect(result).toMatchObject({ code: 0, state: 'satisfied', changes: [] });
+    expect(result).toMatchObject({ code: 0, standing: 'in sync', changes: [] });
     expect(new Set(reader.requests().map(({ verb }) => verb))).toEqual(new Set(['get', 'list']));
     expect(readdirSync(TMPDIR)).toEqual([]);
   });
@@ -45,14 +45,18 @@ describe('`rendergate trace`', () => {
     const message = expect.stringMatching(
       `^the upgrade would leave data.value of ConfigMap/${namespace}/output .*restore the input`,
     );
-    const command = expect.stringMatching(/^flux reconcile helmrelease app .*--force/);
+    const command = expect.stringMatching(/^rendergate approve \S+\/app --plan=[0-9a-f]{12}$/);
     expect(await report(app)).toEqual({
       code: 1,
       version: 1,
       namespace,
       name: 'app',
       revision: 1,
-      state: 'unsatisfied',
+      apiGroup: 'helm.toolkit.fluxcd.io',
+      kind: 'HelmRelease',
+      releaseGeneration: 1,
+      hold: 'FallBack',
+      missing: [expect.objectContaining({ name: 'output', stale: true })],
       standing: 'held',
       reason: 'FallBack',
       message,
@@ -87,14 +91,12 @@ describe('`rendergate trace`', () => {
       hooks: [],
       holds: [
         {
-          reason: 'FallBack',
           message,
           code: 'FallBack',
           object: { apiGroup: '', kind: 'ConfigMap', namespace, name: 'output' },
           paths: ['data.value'],
         },
         {
-          reason: 'Regenerate',
           message: expect.stringMatching(/^the upgrade would regenerate data.password of Secret/),
           code: 'Regenerate',
           object: { apiGroup: '', kind: 'Secret', namespace, name: 'random' },
@@ -104,8 +106,7 @@ describe('`rendergate trace`', () => {
       notes: [],
       dryRun: 'passed',
       command,
-      force: command,
-      approve: expect.stringMatching(/^kubectl .* annotate .* app .*rendergate.dev\/approve=[0-9a-f]{12}$/),
+      approve: command,
     });
   });
 

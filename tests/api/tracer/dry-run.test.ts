@@ -162,7 +162,7 @@ describe('a change that the live object has already is no reason to force', () =
     const app = await changed('');
     await bed.api.patch(app.ref(CONFIG_MAP, 'output'), { data: { value: 'hunter2' } });
     expect((await app.trace()).summary).toEqual([]);
-    expect(await traceAs(reader, app)).toMatchObject({ state: 'satisfied' });
+    expect(await traceAs(reader, app)).toMatchObject({ standing: 'in sync' });
     await bed.api.patch(app.ref(CONFIG_MAP, 'output'), { data: { value: 'one' } });
     expect((await app.trace()).summary).toEqual(['Change ConfigMap/output data.value']);
   });

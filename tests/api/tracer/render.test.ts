@@ -67,7 +67,7 @@ describe("the chart's source", () => {
     await bed.flux.charts.publish(app.id, app.chart, '2.0.0');
     expect(await report(app)).toMatchObject({
       code: 1,
-      state: 'waiting',
+      standing: 'waiting',
       message: expect.stringMatching(/once Flux has deployed/),
     });
   });

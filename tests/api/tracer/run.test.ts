@@ -237,7 +237,7 @@ describe('a traced release', () => {
       const failed = async () => (await controller.metric('rendergate_renders_total', { result: 'failed' }))!;
       const before = await failed();
       await app.setInput({ bad: 'hunter2', value: 'one' });
-      expect(await app.reaches('RenderFailed')).toMatchObject({ state: 'unknown' });
+      expect(await app.reaches('RenderFailed')).toMatchObject({ standing: 'unknown' });
       expect(await failed()).toBe(before + 1);
       expect(controller.stderr).not.toContain('hunter2');
       await app.setInput({ value: 'one' });
@@ -408,7 +408,9 @@ test("a chart that never ends delays no other release's repair, and is ended and
     env: { TMPDIR },
   });
   try {
-    await eventually(async () => (await own.metric('rendergate_targets', { state: 'satisfied' })) === 2);
+    await eventually(
+      async () => (await own.metric('rendergate_targets_by_standing', { standing: 'in sync' })) === 2,
+    );
     await stuck.setInput({ spin: 'yes' });
     await eventually(() => readdirSync(TMPDIR).length === 1);
     await other.setInput({ value: 'one' });

@@ -111,7 +111,7 @@ describe('a survey', () => {
   test('plans with --always-plan a force of a release that is in sync', async () => {
     expect(await json([fresh.id, '--always-plan'])).toMatchObject({
       code: 0,
-      state: 'satisfied',
+      standing: 'in sync',
       dryRun: 'passed',
     });
   });
@@ -215,7 +215,11 @@ describe('a preview', () => {
     expect((await bed.api.get(app.ref(CONFIG_MAP, 'settings'))).data).toEqual({ mode: '' });
     for (const name of ['extra', 'migrate'])
       expect(await bed.api.exists(app.ref(CONFIG_MAP, name))).toBe(true);
-    expect(await preview([file])).toMatchObject({ code: 0, state: 'satisfied', preview: { action: 'none' } });
+    expect(await preview([file])).toMatchObject({
+      code: 0,
+      standing: 'in sync',
+      preview: { action: 'none' },
+    });
   });
 
   test('warns of a fall back that an edit would bring along, even with another chart', async () => {

@@ -8,7 +8,7 @@ const TARGET = 'gate="g", namespace="apps", name="web"';
 const missing = (reason: string, pod = 'a') =>
   `rendergate_missing_objects{job="rendergate", pod="${pod}", ${TARGET}, reason="${reason}"}`;
 const unknownTargets = (pod = 'a') =>
-  `rendergate_targets{job="rendergate", pod="${pod}", gate="g", state="unknown"}`;
+  `rendergate_targets_by_standing{job="rendergate", pod="${pod}", gate="g", standing="unknown"}`;
 const unsatisfied = (reason: string, pod = 'a') =>
   `rendergate_unsatisfied_targets{job="rendergate", pod="${pod}", gate="g", reason="${reason}"}`;
 const LEFT_FAILING = `rendergate_left_failing{job="rendergate", ${TARGET}}`;

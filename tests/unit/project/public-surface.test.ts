@@ -9,16 +9,16 @@ import { APPROVE_ANNOTATION, SPENT_ANNOTATION } from '../../../src/domain/force/
 import { PAUSE_ANNOTATION, pauseOn } from '../../../src/domain/force/pause.js';
 import { WAVE_ANNOTATION } from '../../../src/domain/force/placement.js';
 import { LEDGER_ANNOTATION } from '../../../src/domain/force/ledger.js';
-import { OTHER_REASONS, REASONS } from '../../../src/domain/reasons.js';
+import { OTHER_REASONS, REASONS, STANDINGS } from '../../../src/domain/reasons.js';
 import { OUTCOMES } from '../../../src/domain/status/status.js';
 import { ALLOW_ANNOTATION } from '../../../src/domain/trace/allowances.js';
 import { HARM_CODES, holdOf } from '../../../src/domain/trace/harms.js';
 import { STOCK } from '../../../src/gates/cozystack/settings.js';
 import { jsonReport } from '../../../src/report/check-text.js';
 import { describeClaim } from '../../../src/report/describe.js';
-import { STANDINGS } from '../../../src/report/model.js';
 import { pausing } from '../../../src/report/pauses.js';
-import { EXIT_CODES, FAIL_ON } from '../../../src/report/survey.js';
+import { exitCodeFor } from '../../../src/report/standing.js';
+import { FAIL_ON } from '../../../src/report/survey.js';
 import { BackupMetrics } from '../../../src/telemetry/backup-metrics.js';
 import { Metrics, RESTART_REASONS, WATCH_STATES } from '../../../src/telemetry/metrics.js';
 import { ROOT } from '../../support/processes.js';
@@ -91,7 +91,7 @@ function checkFields(): string[] {
     pauseOn(ref, { metadata: { annotations: { [PAUSE_ANNOTATION]: value } } }, 0),
   );
   const claim = { gate: { mode: 'Force', traces: true }, verdict };
-  const targets = [pausing(pauses)(ref, describeClaim(known, claim, refusal))];
+  const targets = [pausing(pauses)({ ...describeClaim(known, claim, refusal), outdated: 'o' })];
   const leaves = (value, path) =>
     typeof value === 'object'
       ? Object.entries(value).flatMap(([key, inner]) =>
@@ -110,7 +110,7 @@ test('flags, variables, exit codes, routes, metrics, words and JSON are exactly 
       ),
     ),
     ...Object.entries(STOCK).map(([name, value]) => `variable ${name}=${value}`),
-    ...Object.entries(EXIT_CODES).map(([state, code]) => `exit ${state} ${code}`),
+    ...STANDINGS.map((standing) => `exit ${standing} ${exitCodeFor({ standing, reason: 'ReleaseFailed' })}`),
     ...[...metricsRoutes().keys(), ...probeRoutes().keys()].map((path) => `route ${path}`),
     ...ourMetrics().map(({ name, type, labelNames }) => `metric ${type} ${name}{${labelNames}}`),
     ...ANNOTATIONS.map((name) => `annotation ${name}`),

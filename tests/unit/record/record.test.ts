@@ -3,9 +3,16 @@ import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { parseLedger } from '../../../src/domain/force/ledger.js';
 import { phaseOf } from '../../../src/domain/force/phase.js';
-import { bounded, formatRecord, LIMITS, parseRecord, recallFrom } from '../../../src/record/format.js';
-import { mergeForces, withLastForce } from '../../../src/record/history.js';
-import { STANDINGS } from '../../../src/report/model.js';
+import {
+  formatRecord,
+  LIMITS,
+  parseRecord,
+  recallFrom,
+  statusFromRecord,
+  verdictToRecord,
+} from '../../../src/record/format.js';
+import { mergeForces, withLastForce, withPauses } from '../../../src/record/history.js';
+import { STANDINGS } from '../../../src/domain/reasons.js';
 import type { Json } from '../../support/api.js';
 import { releaseTraceCrd } from '../../support/cluster-gates.js';
 
@@ -14,8 +21,18 @@ const STORED = JSON.parse(readFileSync(new URL('release-trace-v1alpha1.json', im
 const withStatus = (status: Json) => ({ ...STORED, status: { ...STORED.status, ...status } });
 
 describe('the stored format', () => {
-  test('a record as released is read whole, and written back the same', () => {
-    expect(formatRecord(parseRecord(STORED))).toStrictEqual(STORED);
+  test('a record as released is read whole, and written back without what it had twice', () => {
+    const twice = { state: undefined, force: undefined };
+    const holds = STORED.status.plan.holds.map((hold: Json) => ({ ...hold, reason: undefined }));
+    expect(formatRecord(parseRecord(STORED))).toEqual(
+      withStatus({ ...twice, plan: { ...STORED.status.plan, holds } }),
+    );
+    expect(statusFromRecord({}, parseRecord(STORED))).toMatchObject({
+      standing: 'held',
+      reason: 'Remove',
+      changes: STORED.status.plan.changes,
+      forces: STORED.status.forces,
+    });
     expect(STANDINGS).toEqual(
       expect.arrayContaining(['failed', 'held', 'stale', 'unknown', 'waiting', 'in sync']),
     );
@@ -28,15 +45,15 @@ describe('the stored format', () => {
 
   test('the CRD describes every field, and its columns point at some', () => {
     const [{ schema, additionalPrinterColumns }] = releaseTraceCrd().spec.versions;
-    expect(Object.keys(schema.openAPIV3Schema.properties.status.properties).sort()).toEqual(
-      Object.keys(STORED.status).sort(),
+    expect(Object.keys(schema.openAPIV3Schema.properties.status.properties)).toEqual(
+      expect.arrayContaining(Object.keys(formatRecord(parseRecord(STORED)).status)),
     );
     for (const { jsonPath } of additionalPrinterColumns) expect(STORED).toHaveProperty(jsonPath.slice(1));
   });
 
   test.each<[string, Json, Json]>([
     ['controller', { controller: { namespace: '../..' } }, { controller: undefined }],
-    ['verdict', { state: 7 }, { verdict: undefined }],
+    ['verdict', { standing: 7 }, { verdict: undefined }],
     [
       'hold, which must not just go missing',
       { plan: { ...STORED.status.plan, holds: [{}] } },
@@ -70,15 +87,15 @@ describe('the stored format', () => {
     const long = 'x'.repeat(2000);
     const change = { ...plan.changes[0], name: long, fields: many(long) };
     const causes = many({ ...STORED.status.causes[0], version: 'digest' });
-    const cut = bounded({
-      ...STORED.status,
-      causes,
-      plan: { ...plan, changes: many(change), sideEffects: many(change) },
-    });
+    const status = { ...STORED.status, ...plan, missing: [] };
+    const cut = verdictToRecord({ ...status, causes, changes: many(change), sideEffects: many(change) });
     expect(cut.plan?.truncated).toBe(true);
     expect(JSON.stringify(cut).length).toBeLessThan(256 * 1024);
     expect(JSON.stringify(cut)).not.toContain('digest');
-    expect(bounded({ ...STORED.status, plan }).plan).toEqual(plan);
+    expect(verdictToRecord(status).plan).toEqual({
+      ...parseRecord(STORED).verdict.plan,
+      truncated: undefined,
+    });
   });
 });
 
@@ -117,6 +134,18 @@ describe('the history', () => {
     expect(ended).toMatchObject([{ outcome: 'failed', changes: ['add Secret/a/b'] }]);
     expect(mergeForces(ended, withLastForce([], stepWith('failed', [deployed(5)])))).toEqual(ended);
     expect(mergeForces(ended, running)).toEqual(ended);
+  });
+
+  test("a signed pause is noted once, and a namespace's only for a release that is stale", () => {
+    const pause = (scope: string) => ({ on: scope, scope, signature: { time, user: 'ana' } });
+    const pauses = [pause('target'), pause('namespace'), { on: 'unsigned', scope: 'everything' }];
+    const own = withPauses([], { standing: 'in sync', pauses });
+    expect(own).toEqual([{ on: 'target', time, user: 'ana' }]);
+    expect(
+      withPauses(own, { standing: 'stale', pauses })
+        .map(({ on }) => on)
+        .sort(),
+    ).toEqual(['namespace', 'target']);
   });
 
   test('the newest 20 are kept, the newest first', () => {

@@ -4,6 +4,7 @@ import { NAMESPACE } from '../../../src/domain/force/pause.js';
 import { stepsOf } from '../../../src/domain/force/survey.js';
 import { textReport } from '../../../src/report/check-text.js';
 import { clusterGateStatus } from '../../../src/report/cluster-gate-status.js';
+import { PLAIN } from '../../../src/report/screen.js';
 import { StatusStore } from '../../../src/report/store.js';
 import { helmRelease } from '../../../src/targets/helm-release.js';
 import { Announcer } from '../../../src/telemetry/announcer.js';
@@ -50,7 +51,7 @@ test('a plan mismatch is posted and counted once, whatever the gates and states,
       message: expect.stringMatching(/revision 2 .* plan p.*held: Job.migrate$/),
     },
   ]);
-  expect(textReport(store.gates(), 0)).toMatch(/mismatch: +revision 2/);
+  expect(textReport(store.gates(), PLAIN, 0)).toMatch(/Mismatch: revision 2/);
   report({ ...SATISFIED, mismatch: { ...mismatch, revision: 3 } });
   expect(await scrape()).toContain('rendergate_plan_mismatches_total{gate="a"} 2\n');
 });
@@ -58,8 +59,8 @@ test('a plan mismatch is posted and counted once, whatever the gates and states,
 test('a bad allow entry is named although the release is in sync', () => {
   const { report, ready, store } = reporting();
   report({ ...SATISFIED, allowanceError: 'Remov=Job/a is ignored' });
-  expect(ready()).toContain('on HelmRelease/apps/web, Remov=Job/a is ignored');
-  expect(textReport(store.gates(), 0)).toContain('Remov=Job/a');
+  expect(ready()).toMatch(/HelmRelease.apps.web.*Remov=Job.a is ignored/);
+  expect(textReport(store.gates(), PLAIN, 0)).toContain('Remov=Job/a');
 });
 
 test('a bad wave is named before the release is stale', () => {
@@ -71,7 +72,7 @@ test('a bad wave is named before the release is stale', () => {
   });
   expect(ready()).toContain('rendergate.dev/wave must be a whole number');
   expect(lines).toContainEqual(
-    expect.objectContaining({ level: 'warn', gate: 'a', annotations: expect.stringContaining('wave') }),
+    expect.objectContaining({ level: 'warn', gate: 'a', remarks: expect.stringContaining('wave') }),
   );
 });
 

@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { clusterGateStatus } from '../../../src/report/cluster-gate-status.js';
+import { BLANK } from '../../../src/report/model.js';
 import { standingOf } from '../../../src/report/standing.js';
 import type { Json } from '../../support/api.js';
 import { ref } from '../gates/cluster-gate/world.js';
@@ -15,8 +16,8 @@ function target(state: keyof typeof REASONS, name: string = state, more?: Json):
   const missing = state === 'unsatisfied' ? [ref('Secret/apps/out')] : [];
   const cause = { reason: REASONS[state], message: `is ${state}` };
   return {
+    ...BLANK,
     ...ref(`HelmRelease/apps/${name}`),
-    state,
     standing: standingOf({ state, ...cause }),
     ...cause,
     missing,
@@ -66,7 +67,6 @@ test('it counts all targets, and shows the 20 most urgent with 10 missing object
   expect(status.counts).toEqual({
     targets: 32,
     satisfied: 1,
-    unsatisfied: 1,
     waiting: 30,
     unknown: 0,
     stale: 1,

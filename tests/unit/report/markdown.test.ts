@@ -3,22 +3,19 @@ import fc from 'fast-check';
 import { parsers } from 'prettier/plugins/markdown';
 import { holdOf } from '../../../src/domain/trace/harms.js';
 import { markdownOf } from '../../../src/report/markdown.js';
-import { traceReportOf } from '../../../src/report/trace-report.js';
+import { BLANK } from '../../../src/report/model.js';
 
 const ref = (name: string) => ({ apiGroup: '', kind: 'ConfigMap', name });
 const release = (name: string, fields = {}, plan = {}) => ({
-  ...traceReportOf(
-    {
-      namespace: 'shop',
-      name,
-      state: 'unsatisfied',
-      standing: 'stale',
-      reason: 'WouldUpgrade',
-      message: 'Flux would upgrade the release',
-      unserved: [],
-    },
-    { plan: { changes: [{ ...ref(name), action: 'Change', fields: ['data.host'] }], ...plan } },
-  ),
+  ...BLANK,
+  kind: 'HelmRelease',
+  namespace: 'shop',
+  name,
+  standing: 'stale',
+  reason: 'WouldUpgrade',
+  message: 'Flux would upgrade the release',
+  changes: [{ ...ref(name), action: 'Change', fields: ['data.host'] }],
+  ...plan,
   preview: { action: 'upgrade', by: 'flux' },
   ...fields,
 });
@@ -26,12 +23,12 @@ const held = (name: string, fields = {}) => {
   const hold = holdOf({ code: 'Remove', object: ref(name) });
   return release(
     name,
-    { standing: 'held', reason: hold.reason, message: hold.message, ...fields },
+    { standing: 'held', reason: hold.code, message: hold.message, ...fields },
     { holds: [hold] },
   );
 };
-const IN_SYNC = { state: 'satisfied', standing: 'in sync', reason: 'Satisfied' };
-const FAILED = { state: 'waiting', standing: 'failed', reason: 'ReleaseFailed', message: 'it failed' };
+const IN_SYNC = { standing: 'in sync', reason: 'Satisfied' };
+const FAILED = { standing: 'failed', reason: 'ReleaseFailed', message: 'it failed' };
 const markdown = (...releases) => markdownOf({ version: 1, releases });
 const many = (count: number, make) => Array.from({ length: count }, (_, n) => make(`app-${n}`));
 const diffOf = (lines: number) => '+a line of a diff\n'.repeat(lines);

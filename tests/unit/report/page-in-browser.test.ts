@@ -4,14 +4,15 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { chromium, type Browser, type Page } from 'playwright-core';
 import { HELM_RELEASE } from '../../../src/domain/refs.js';
-import { CONTENT_POLICY } from '../../../src/report/page/script.js';
+import { BLANK } from '../../../src/report/model.js';
+import { CONTENT_POLICY } from '../../../src/report/page/layout.js';
 import { statusPage } from '../../../src/report/page/status-page.js';
 import { eventually } from '../../support/eventually.js';
 
 const COMMAND = 'flux resume helmrelease web -n apps';
 const held = (name: string) => ({
-  ...{ ...HELM_RELEASE, namespace: 'apps', name, state: 'unsatisfied', standing: 'held' },
-  ...{ reason: 'Suspended', message: 'it is suspended', command: COMMAND, missing: [], unserved: [] },
+  ...{ ...BLANK, ...HELM_RELEASE, namespace: 'apps', name, standing: 'held' },
+  ...{ reason: 'Suspended', message: 'it is suspended', command: COMMAND },
 });
 
 let targets;
@@ -20,14 +21,16 @@ let page: Page;
 const server = createServer((request, response) => {
   if (targets === undefined) return void response.writeHead(502).end('no such pod');
   const content = {
-    version: '0',
-    role: 'leading',
-    forces: [],
-    now: 0,
+    about: 'leading',
+    isWarm: true,
+    pauses: [],
+    withDetails: (status) => status,
     gates: [{ name: 'traced', mode: 'Force', targets }],
   };
-  const { type, body } = statusPage(content, new URL(request.url, 'http://page').searchParams);
-  response.writeHead(200, { 'content-type': type, 'content-security-policy': CONTENT_POLICY }).end(body);
+  const { body } = statusPage(content, new URL(request.url, 'http://page').searchParams);
+  response
+    .writeHead(200, { 'content-type': 'text/html', 'content-security-policy': CONTENT_POLICY })
+    .end(body);
 });
 
 beforeAll(async () => {
@@ -60,30 +63,18 @@ const refreshedTo = (text: string) =>
     await page.clock.runFor(5000);
     expect(await page.innerText('body')).toContain(text);
   });
-const focused = () => page.evaluate('document.activeElement.textContent');
 const selected = () => page.evaluate('String(getSelection())');
 
-async function tabTo(text: string): Promise<void> {
-  for (let presses = 0; presses < 30 && (await focused()) !== text; presses++)
-    await page.keyboard.press('Tab');
-  expect(await focused()).toBe(text);
-}
-
-test('a refresh keeps the focus on its link, also when a row appears above it', async () => {
-  await tabTo('HelmRelease/apps/web');
-  targets = [held('api'), ...targets];
-  await refreshedTo('apps/api');
-  expect(await focused()).toBe('HelmRelease/apps/web');
-});
-
-test('the keyboard reaches and selects a command, which stays selected until the focus moves on', async () => {
-  await tabTo(COMMAND);
-  targets = [held('api'), ...targets];
-  await refreshedTo('Updates are paused');
-  expect(await selected()).toBe(COMMAND);
-  await page.keyboard.press('Tab');
-  await refreshedTo('apps/api');
-});
+test.each(['', '?target=HelmRelease.helm.toolkit.fluxcd.io/apps/web'])(
+  'the page "%s" goes on refreshing while a command is selected, which it stays',
+  async (query) => {
+    await page.goto(page.url() + query);
+    await page.click('code');
+    targets = [{ ...held('web'), message: 'it is still suspended' }];
+    await refreshedTo('still suspended');
+    expect(await selected()).toBe(COMMAND);
+  },
+);
 
 test('the page says when it is out of date, and recovers', async () => {
   targets = undefined;
@@ -93,10 +84,13 @@ test('the page says when it is out of date, and recovers', async () => {
   expect(await page.innerText('body')).not.toContain('out of date');
 });
 
-test('a filter typed into a list keeps its gate and its path prefix', async () => {
-  await page.click('text=The target of this gate');
+test('a filter that is being typed outlasts a refresh, and keeps its gate and its path prefix', async () => {
+  await page.click('a:text-is("traced")');
+  await page.waitForURL(/gate=traced$/);
   await page.fill('input[type=search]', 'held');
+  targets = [held('api'), ...targets];
+  await refreshedTo('apps/api');
   await page.keyboard.press('Enter');
   await page.waitForURL(/\/proxy\/\?gate=traced&q=held$/);
-  expect(await page.innerText('table')).toContain('apps/web');
+  expect(await page.innerText('ul')).toContain('apps/web');
 });

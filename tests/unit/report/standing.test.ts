@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { HARM_CODES, holdOf } from '../../../src/domain/trace/harms.js';
-import { flawsOf, summarize } from '../../../src/report/plan-summary.js';
+import { fewHolds } from '../../../src/report/summary.js';
+import { Machine, stale as staleVerdict } from '../domain/force/machine.js';
 import { standingOf } from '../../../src/report/standing.js';
 
 const ref = (name: string) => ({ apiGroup: '', kind: 'ConfigMap', name });
@@ -12,7 +13,7 @@ test.each([
   ['waiting', 'ValuesChanged', 'waiting'],
   ['waiting', 'WorkloadUnready', 'waiting'],
   ['waiting', 'ReleaseFailed', 'failed'],
-  ...'ForceDue OutsideWindow ValuesChanged WorkloadUnready AwaitingDependency AwaitingWave Observing Paused'
+  ...'ForceDue ForceRejected OutsideWindow ValuesChanged WorkloadUnready AwaitingDependency AwaitingWave Observing Paused'
     .split(' ')
     .map((reason) => ['unsatisfied', reason, 'stale']),
   ...'DriftDetectionWarns AwaitingApproval RolloutHalted Suspended Forbidden'
@@ -23,7 +24,7 @@ test.each([
 });
 
 test('every harm makes a release held', () => {
-  const standings = HARM_CODES.map((code) => standingOf({ state: 'unsatisfied', ...holdOf({ code }) }));
+  const standings = HARM_CODES.map((code) => standingOf({ state: 'unsatisfied', reason: code }));
   expect(new Set(standings)).toEqual(new Set(['held']));
 });
 
@@ -33,17 +34,15 @@ test.each([
   [[{ ...ref('a'), action: 'Restore' }], undefined],
   [[], true],
 ])('only an object that does not exist is called missing (%#)', (changes, stale) => {
-  expect(flawsOf({ state: 'unsatisfied', missing: [ref('a')], plan: { changes } })[0].stale).toBe(stale);
+  expect(
+    new Machine().report({ ...staleVerdict({ changes }), missing: [ref('a')] }).status.missing[0].stale,
+  ).toBe(stale);
 });
 
 test('a status keeps a hold of each code, however many others there are', () => {
   const removals = Array.from({ length: 50 }, (_, n) => holdOf({ code: 'Remove', object: ref(`${n}`) }));
-  const plan = {
-    changes: [],
-    restarts: [],
-    hooks: [],
-    notes: [],
-    holds: [...removals, holdOf({ code: 'Restart' })],
-  };
-  expect(summarize(plan).holds.map(({ code }) => code)).toEqual([...Array(19).fill('Remove'), 'Restart']);
+  expect(fewHolds([...removals, holdOf({ code: 'Restart' })]).map(({ code }) => code)).toEqual([
+    ...Array(19).fill('Remove'),
+    'Restart',
+  ]);
 });

@@ -2,7 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import { previewText, surveyText } from '../../../src/report/survey-text.js';
 import { exitCodeOf, parseFailOn, warningOf } from '../../../src/report/survey.js';
 import { screenOf } from '../../../src/cli/terminal.js';
-import { reportOf } from '../../../src/cli/trace-report.js';
+import { reportOf, tracingGateOf } from '../../../src/cli/trace-report.js';
 import { textOf } from '../../../src/report/trace-text.js';
 import { previewReportOf } from '../../../src/cli/what-if-report.js';
 import { HELM_RELEASE } from '../../../src/domain/refs.js';
@@ -41,7 +41,7 @@ describe("a release's report", () => {
 
   test('gives the command that approves a held plan, unless the upgrade would fail', () => {
     expect(textOf(reportOf(TARGET, release(), stale(FALL_BACK)), PIPE)).toMatch(
-      /\nTo approve this plan: kubectl -n shop annotate .* rendergate.dev\/approve=abc123\nTo force it anyway: flux/,
+      /\nPlan: abc123\nTo go ahead anyway: rendergate approve shop\/checkout --plan=abc123\n$/,
     );
     expect(reportOf(TARGET, release(), stale(FALL_BACK, { code: 'WouldFail' })).approve).toBeUndefined();
   });
@@ -56,7 +56,7 @@ describe("a release's report", () => {
       ['FallBack', ref('Secret', 'db'), ['data.host']],
       ['Remove', ref('Job', 'old'), []],
     ]);
-    expect(textOf(report, PIPE)).toMatch(/\nheld .*data.host.*\n\nAlso held:\n {2}Remove: .*Job.shop.old/);
+    expect(textOf(report, PIPE)).toMatch(/\nheld .*data.host[^]*\n\nAlso held:\n {2}Remove: .*Job.shop.old/);
   });
 
   test('calls a stale remote release stale, offers the force, and passes --fail-on=held', () => {
@@ -101,7 +101,7 @@ describe("a release's report", () => {
       reportOf(TARGET, release({ suspend: true }), pass),
     );
     expect(textOf(alone, PIPE)).toMatch(
-      /\(Suspended\).*\nPlan: abc123\nFirst: flux resume helmrelease checkout -n shop\n$/,
+      /\(Suspended\).*\nPlan: abc123\nNext: flux resume helmrelease checkout -n shop\n$/,
     );
     expect(held).toMatchObject({
       reason: 'FallBack',
@@ -115,6 +115,59 @@ describe("a release's report", () => {
     const text = textOf(previewReportOf(TARGET, release(), { ...stale(FALL_BACK), action: 'upgrade' }), PIPE);
     expect(text).toMatch(/\nheld \(FallBack\): the upgrade would leave data.host .*: it is gone\n/);
     expect(text).not.toMatch(/abc123|--force|A force|approve|trace.allow/);
+  });
+});
+
+describe("a release's report is judged by the gate that covers it", () => {
+  const gate = (name: string, spec: object, status?: object) =>
+    tracingGateOf({ metadata: { name, generation: 1 }, spec: { trace: {}, ...spec }, status });
+  const labelled = { metadata: { ...release().metadata, labels: { team: 'a' } }, spec: {} };
+  const mine = { selector: { matchLabels: { team: 'a' } } };
+  const lenient = gate('lenient', { target: mine, trace: { allow: ['Change', 'FallBack'] } });
+  const others = [
+    { selector: { matchLabels: { team: 'b' } } },
+    { ...mine, namespace: 'other' },
+    { namespace: 'shop', name: 'other' },
+    { ...mine, where: 'self.metadata.name == "other"' },
+  ].map((target) => gate('other', { target }));
+
+  test.each([
+    ['its policy', [...others, lenient], { gate: 'lenient', traced: true, reason: 'ForceDue' }],
+    [
+      'the strictest of two',
+      [lenient, gate('strict', { target: mine })],
+      { gate: 'strict', reason: 'FallBack' },
+    ],
+    [
+      'its mode',
+      [gate('asks', { target: mine, mode: 'Approve', trace: { allow: ['Change', 'FallBack'] } })],
+      { reason: 'AwaitingApproval' },
+    ],
+    [
+      "its controller's --observe",
+      [
+        gate(
+          'g',
+          { target: mine, trace: { allow: ['Change', 'FallBack'] } },
+          { mode: 'Observe', observedGeneration: 1 },
+        ),
+      ],
+      { reason: 'Observing' },
+    ],
+    [
+      'none',
+      others,
+      {
+        gate: undefined,
+        traced: false,
+        reason: 'FallBack',
+        approve: undefined,
+        command: expect.stringMatching(/--force$/),
+      },
+    ],
+    ['none that may be read', undefined, { gate: undefined, traced: undefined, reason: 'FallBack' }],
+  ])('%s', (_, gates, expected) => {
+    expect(reportOf(TARGET, labelled, { ...stale(FALL_BACK), gates })).toMatchObject(expected);
   });
 });
 
@@ -223,7 +276,7 @@ describe('a survey', () => {
       lookups: [],
       conclusion: { state: 'fresh', unserved: [], ifForced },
     });
-    expect(report).toMatchObject({ state: 'satisfied', standing: 'in sync', holds: [{ code: 'FallBack' }] });
+    expect(report).toMatchObject({ standing: 'in sync', holds: [{ code: 'FallBack' }] });
     expect([report.planId, report.command, exitCodeOf([report], ['any'])]).toEqual([undefined, undefined, 0]);
     expect(textOf(report, PIPE)).toMatch(/\nin sync: .*\n\nA force would be held:\n {2}FallBack: /);
     expect(surveyText({ version: 1, releases: [report] }, PIPE)).toMatch(

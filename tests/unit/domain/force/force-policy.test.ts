@@ -335,7 +335,7 @@ test('a status is news when it changes, and a hold is announced once', () => {
   ])
     machine.report(verdict);
   const told = machine.news
-    .filter(({ type }) => type === 'status')
-    .map(({ status, isNewHold }) => `${status.reason}${isNewHold ? '!' : ''}`);
+    .filter(({ type }) => type === 'status' || type === 'hold')
+    .map(({ status, type }) => `${status.reason}${type === 'hold' ? '!' : ''}`);
   expect(told).toEqual(['Paused!', 'ApiError', 'Paused', 'Satisfied', 'Paused!']);
 });

@@ -217,7 +217,7 @@ test('the retry of a failure keeps its cause, and does not spread the halt to ot
   const { all } = halted();
   for (const machine of all.slice(0, 2)) {
     machine.pass(60 * MINUTE).report(stale({ causes: undefined }));
-    expect(machine.status.plan.causes).toEqual(['ConfigMap/shared/input changed']);
+    expect(machine.status.cause).toBe('ConfigMap/shared/input changed');
     expect(fail(machine).ledger.plan.because).toBe('ConfigMap/shared/input changed');
   }
   expect(all[2].feed().reason).toBe('RolloutHalted');

@@ -5,7 +5,7 @@ import { Rollouts } from '../../../../src/domain/force/rollouts.js';
 import { holdOf } from '../../../../src/domain/trace/harms.js';
 import { APPROVE_ANNOTATION, SPENT_ANNOTATION } from '../../../../src/domain/force/approval.js';
 import { Announcer } from '../../../../src/telemetry/announcer.js';
-import { factsOf } from '../../../../src/report/facts.js';
+import { summarize } from '../../../../src/report/summary.js';
 import type { Json } from '../../../support/api.js';
 import { condition, READY } from '../../releases.js';
 import { B, input, lacks, Machine, MINUTE, POLICY, SATISFIED, stale, TRACED, UNKNOWN } from './machine.js';
@@ -59,10 +59,11 @@ describe('the outcome of a traced force', () => {
     ).toBe(outcome);
   });
 
-  test("leaves the release failing, with Flux's reason, until it is Ready", () => {
+  test("leaves the release failing, with Flux's reason, until it is Ready and in sync", () => {
     const machine = traced().report(stale()).force().change(FAILING).end('fail').restart();
     expect(machine.status).toMatchObject({ notReady: 'UpgradeFailed', lastForce: { leftFailing: true } });
-    expect(machine.change({ status: { conditions: [READY] } }).status.lastForce.leftFailing).toBeUndefined();
+    expect(machine.change({ status: { conditions: [READY] } }).status.lastForce.leftFailing).toBe(true);
+    expect(machine.report(SATISFIED).status.lastForce.leftFailing).toBeUndefined();
   });
 });
 
@@ -117,23 +118,19 @@ describe('saying why', () => {
 
   test('a held plan shows its input, every hold, and the command that approves it', () => {
     const machine = traced().report(held('Remove', 'ChartChanged'));
-    expect(Object.fromEntries(factsOf(machine.status, 0))).toEqual({
-      stale: ['ConfigMap/x'],
-      because: ['ConfigMap/shared/input changed'],
-      why: ['Remove: no Remove (ConfigMap/shared/input changed)'],
-      'also held': ['ChartChanged: no ChartChanged'],
-      plan: ['plan-1 (dry run passed)'],
-      approve: ['rendergate approve apps/web --plan=plan-1'],
+    expect(machine.status).toMatchObject({
+      reason: 'Remove',
+      cause: 'ConfigMap/shared/input changed',
+      holds: [{ code: 'Remove' }, { code: 'ChartChanged' }],
+      command: 'rendergate approve apps/web --plan=plan-1',
     });
-    expect(told(machine)[0].message).toMatch(
-      /input changed.*also held: no ChartChanged; stale: ConfigMap\/x$/,
-    );
+    expect(told(machine)[0].message).toMatch(/input changed.*stale: ConfigMap\/x.*no ChartChanged$/);
   });
 
   test('a plan of any size makes a small status', () => {
     const many = (item: Json) => Array(5000).fill(item);
     const ref = { kind: 'Job', name: 'n'.repeat(253), events: ['test'], change: 'changed', version: '1' };
-    const holds = many({ reason: 'Remove', code: 'Remove', paths: [], message: 'm'.repeat(9000) });
+    const holds = many({ code: 'Remove', paths: [], message: 'm'.repeat(9000) });
     const verdict = stale({
       causes: [ref, ref],
       restarts: many(ref),
@@ -141,7 +138,7 @@ describe('saying why', () => {
       notes: many('n'.repeat(9000)),
       holds,
     });
-    expect(JSON.stringify(traced().report(verdict).status).length).toBeLessThan(30_000);
+    expect(JSON.stringify(summarize(traced().report(verdict).status)).length).toBeLessThan(30_000);
   });
 
   test.each([
