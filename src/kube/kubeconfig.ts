@@ -35,6 +35,8 @@ export interface Kubeconfig {
 
 type Refuse = (cause: string) => never;
 
+/** The library needs a user to apply the cluster's CA. */
+const ANONYMOUS: Definition = { name: 'anonymous', fields: {}, folder: '' };
 const SERVICE_ACCOUNT_TOKEN = '/var/run/secrets/kubernetes.io/serviceaccount/token';
 
 /** Looks at --kubeconfig, KUBECONFIG, the pod's service account and ~/.kube/config, and never guesses. */
@@ -74,7 +76,8 @@ function fromServiceAccount(): Kubeconfig {
   const [found, user, context] = [config.clusters[0], config.users[0], config.contexts[0]];
   if (!found || !user || !URL.canParse(found.server))
     refuse('KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT are not an address');
-  const cluster = { ...found, skipTLSVerify: found.server.startsWith('http:') };
+  // The library would send the token in plain HTTP to some ports, which kubectl never does.
+  const cluster = { ...found, server: found.server.replace(/^http:/, 'https:') };
   checkFiles(cluster, user, refuse);
   config.loadFromClusterAndUser(cluster, user);
   return { config, cluster, impersonation: {}, namespace: context?.namespace?.trim() ?? 'default' };
@@ -96,14 +99,12 @@ function fromFiles(setting: string, paths: readonly string[], choice: Kubeconfig
   const clusterDefinition = defined('cluster', textAt(context, 'cluster') ?? '');
   const cluster = clusterOf(clusterDefinition, choice.env, refuse);
   const userName = textAt(context, 'user');
-  // kubectl sends no credentials to a server without a scheme. The library needs a user to apply the cluster's CA.
-  const userDefinition =
-    userName === undefined || !hasScheme(clusterDefinition)
-      ? { name: 'anonymous', fields: {}, folder: '' }
-      : defined('user', userName);
+  const named = userName === undefined ? ANONYMOUS : defined('user', userName);
+  // Like kubectl, send no credentials over plain HTTP, but do impersonate.
+  const userDefinition = cluster.server.startsWith('https:') ? named : ANONYMOUS;
   const user = userOf(userDefinition);
   checkFiles(cluster, user, refuse);
-  const impersonation = impersonationOf(userDefinition);
+  const impersonation = impersonationOf(named);
   if (Object.keys(impersonation).length > 0 && !('impersonate-user' in impersonation))
     refuse(`user ${JSON.stringify(userName)} has as-uid, as-groups or as-user-extra without as`);
 
@@ -112,17 +113,13 @@ function fromFiles(setting: string, paths: readonly string[], choice: Kubeconfig
   return { config, cluster, impersonation, namespace: textAt(context, 'namespace')?.trim() ?? 'default' };
 }
 
-function hasScheme({ fields }: Definition): boolean {
-  return textAt(fields, 'server')?.includes('://') ?? false;
-}
-
 function clusterOf(definition: Definition, env: KubeconfigChoice['env'], refuse: Refuse): Cluster {
   const { name, fields } = definition;
   const caFile = pathAt(definition, 'certificate-authority');
   const caData = textAt(fields, 'certificate-authority-data');
   const written = textAt(fields, 'server') ?? refuse(`cluster ${JSON.stringify(name)} has no server`);
   // To kubectl, HOST:PORT is plain HTTP, which cannot be meant beside a CA.
-  const address = hasScheme(definition) || (caFile ?? caData) ? written : `http://${written}`;
+  const address = written.includes('://') || (caFile ?? caData) ? written : `http://${written}`;
   if (!/^https?:\/\//i.test(address) || !URL.canParse(address))
     refuse(`the server of cluster ${JSON.stringify(name)} is not an http or https URL`);
   const server = new URL(address);

@@ -142,11 +142,14 @@ current-context: other`;
     });
   });
 
-  test('HOST:PORT as plain HTTP, to which no token goes', async () => {
-    const kubeconfig = file(config(1, { cluster: { server: 'localhost:8001' } }));
-    expect(server({ kubeconfig })).toBe('http://localhost:8001');
-    expect((await credentialOf(kubeconfig)).headers).toEqual({});
-  });
+  test.each(['localhost:8001', 'http://localhost:8001'])(
+    '%s as plain HTTP, to which no token goes',
+    async (address) => {
+      const kubeconfig = file(config(1, { cluster: { server: address } }));
+      expect(server({ kubeconfig })).toBe('http://localhost:8001');
+      expect((await credentialOf(kubeconfig)).headers).toEqual({});
+    },
+  );
 
   test('a tokenFile before a token, unless the file is not there', async () => {
     const tokenOf = async (tokenFile) =>
