@@ -12,7 +12,6 @@ import { TraceFailure } from '../domain/trace/failure.js';
 import { toJson } from './go-yaml/read.js';
 import { writeYaml } from './go-yaml/write.js';
 import { parseDigest } from './digest.js';
-import { integerAssignments } from './integers.js';
 import { setValues } from './set-values.js';
 import { RELEASE_NAME, type Renderable } from './stored-release.js';
 import { mergeValues, readValueDocuments, type Values } from './values.js';
@@ -33,8 +32,7 @@ export async function readAttemptedRelease(
   const values = composeValues(settings, await readReferences(settings, cluster, dependOn));
   if (attemptedChart === undefined || !hasDigest(values, attemptedValues ?? '')) return undefined;
   const chart = { name: '', version: attemptedChart };
-  const integers = integerAssignments(settings, values);
-  return { name, namespace, revision: 0, mode: 'install', chart, values, integers, manifest: '', hooks: [] };
+  return { name, namespace, revision: 0, mode: 'install', chart, values, manifest: '', hooks: [] };
 }
 
 /** The Helm release that the spec asks for. */

@@ -9,7 +9,6 @@ import { TraceFailure } from '../domain/trace/failure.js';
 import { versionOfAll } from '../domain/trace/freshness.js';
 import { storedContent, type ChartContent } from './chart-content.js';
 import { helmVersionOf, type HelmVersion } from './helm-version.js';
-import { integerAssignments } from './integers.js';
 import { tooLarge, type Limits } from '../domain/trace/limits.js';
 
 /** How a chart is rendered: what it sees as `.Release.IsInstall` and `.Release.Revision`. */
@@ -26,8 +25,7 @@ export interface Renderable {
   readonly values: unknown;
   /** The chart's values as Helm used them. With `preserveValues`, they are those of an older chart. */
   readonly defaults?: unknown;
-  /** `--set` assignments that repeat some of the values, to give them their type. */
-  readonly integers: readonly string[];
+  readonly integers?: undefined;
   readonly manifest: string;
   /** The manifest of each hook. */
   readonly hooks: readonly string[];
@@ -87,7 +85,6 @@ export async function readStoredRelease(
     defaults: field(stored, 'chart', 'values'),
     content: storedContent(field(stored, 'chart')),
     deployedAt: Date.parse(stringAt(stored, 'info', 'last_deployed') ?? ''),
-    integers: integerAssignments(settings, field(stored, 'config')),
     manifest: stringAt(stored, 'manifest') ?? '',
     hooks: hooksOf(stored),
     helmVersion: helmVersionOf(stored),

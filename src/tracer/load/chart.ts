@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { readFileSync, statSync } from 'node:fs';
-import { cp, readdir, stat, writeFile } from 'node:fs/promises';
+import { cp, mkdir, readdir, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isMap, isSeq, parseDocument, type Document } from 'yaml';
@@ -10,6 +10,7 @@ import { MIB } from '../../domain/trace/limits.js';
 import type { Workspace } from '../workspace.js';
 import { pack, unpacker, type Unpacker } from './archive.js';
 import { digestOf, isStoredAsWritten, type ChartContent } from '../../flux/chart-content.js';
+import { INTEGER_TEMPLATE } from '../../flux/integers.js';
 import { readValues } from '../../flux/values.js';
 import { CRD_TREE_FILE, crdTreeOf, type CrdTree } from './crds.js';
 import { Vocabulary } from './vocabulary.js';
@@ -65,10 +66,13 @@ export async function prepareChart(
     edits.set('Chart.yaml', metadata);
   }
   for (const [file, document] of edits) await writeFile(join(folder, file), document.toString());
+  const template = join(folder, INTEGER_TEMPLATE.path);
+  await mkdir(dirname(template), { recursive: true });
+  await writeFile(template, INTEGER_TEMPLATE.text);
 
-  let path = packed ? origin : folder;
+  const path = packed ? space.path('chart.tgz') : folder;
   // Helm would apply .helmignore to a folder, and Flux gave it an archive.
-  if (packed && edits.size > 0) await pack(folder, (path = space.path('chart.tgz')));
+  if (packed) await pack(folder, path);
   return { path, ...structuredClone({ name, version }), ...scanned };
 }
 

@@ -4,6 +4,7 @@ import type { HelmSettings } from '../../domain/helm-settings.js';
 import { parseJson, stringAt } from '../../domain/json.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
 import { helmVersionOf, type HelmVersion } from '../../flux/helm-version.js';
+import { withIntegersMarked } from '../../flux/integers.js';
 import { hooksOf, type RenderMode, type Renderable } from '../../flux/stored-release.js';
 import { toJson } from '../../flux/go-yaml/read.js';
 import { tooLarge } from '../../domain/trace/limits.js';
@@ -46,10 +47,11 @@ export interface Rendered {
 export async function runHelm(
   program: HelmProgram,
   { release, chartPath, answers, certificate, space }: Setting,
-  { postRenderers, upgrade }: HelmSettings,
+  settings: HelmSettings,
   { mode, zone, overrides, values: otherValues }: Variation,
   evicted?: AbortSignal,
 ): Promise<Rendered> {
+  const { postRenderers, upgrade } = settings;
   const proxy = await openProxy(certificate, space.limits, (request, accept) =>
     answers.answer(request, accept, overrides),
   );
@@ -62,7 +64,7 @@ export async function runHelm(
     };
     const tee = existsSync(TEE) ? TEE : 'tee';
     const [values, history, config, plugins] = await Promise.all([
-      write('values.json', otherValues ?? release.values),
+      write('values.json', withIntegersMarked(otherValues ?? release.values, settings)),
       write('history.json', historyOf(release, mode, upgrade.preserveValues)),
       write('kubeconfig.json', kubeconfig(proxy, certificate)),
       space
@@ -78,7 +80,6 @@ export async function runHelm(
           : ['upgrade', upgrade.preserveValues ? '--reuse-values' : '--reset-values']),
         `--namespace=${release.namespace}`,
         `--values=${values}`,
-        ...(otherValues === undefined ? release.integers : []).map((assignment) => `--set=${assignment}`),
         '--dry-run=server',
         // A `$ref` in values.schema.json would have helm fetch URLs and read files.
         '--skip-schema-validation',

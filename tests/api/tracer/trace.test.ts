@@ -1,7 +1,11 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { CONFIG_MAP, object, type Json } from '../../support/api.js';
 import { customKind, installCrds } from '../../support/crds.js';
 import { configMap, document, INPUT, job, KEPT_PASSWORD, secret } from '../../support/inline-chart.js';
+import { output, tempDir } from '../../support/processes.js';
+import { rendergate } from '../../support/rendergate.js';
 import { TraceBed } from '../../support/trace-bed.js';
 
 const WIDGET = customKind('example.com/v1', 'Widget');
@@ -201,24 +205,44 @@ describe('a chart whose renders differ for no reason', () => {
     expect((await app.trace()).summary).toEqual([]);
   });
 
-  test.concurrent('is in sync although Flux gave it integers, through a targetPath', async () => {
-    const app = await bed.install(configMap('sizes', { set: '.Values.a', file: '.Values.b' }), {
-      values: { a: { 'x.y': 1_000_000, list: [2_000_000, 'word'] }, b: 3_000_000 },
-    });
-    // Written as helm-controller leaves it, since the stand-in cannot set a list at a targetPath.
-    await bed.flux.detach(app.release);
-    const valuesFrom = ['a.x\\.y', 'a.list'].map((targetPath) => ({
-      kind: 'Secret',
-      name: 'values',
-      targetPath,
-    }));
-    const { metadata } = await bed.api.patch(app.release, { spec: { valuesFrom } });
-    await bed.api.patchStatus(app.release, { observedGeneration: metadata.generation });
-    await app.editStoredManifest((manifest) =>
-      manifest.replace(/([12])e\+06/g, (_, digit) => `${digit}000000`),
-    );
-    expect((await app.trace()).summary).toEqual([]);
-  });
+  test.concurrent(
+    "is in sync although Flux gave it integers, which stay off helm's command line",
+    async () => {
+      const sizes = { set: '.Values.a', file: '.Values.b' };
+      const app = await bed.install(INPUT + configMap('sizes', sizes), {
+        values: {
+          a: { 'x.y': 1_000_000, list: [2_000_000, 'word', null, []] },
+          b: 3_000_000,
+          global: { c: 2_000_000 },
+        },
+        files: {
+          'charts/sub/Chart.yaml': 'apiVersion: v2\nname: sub\nversion: 1.0.0\n',
+          'charts/sub/templates/sub.yaml': configMap('sub', { global: '.Values.global.c' }),
+        },
+      });
+      // Written as helm-controller leaves it, since the stand-in cannot set a list at a targetPath.
+      await bed.flux.detach(app.release);
+      const valuesFrom = ['a.x\\.y', 'a.list', 'global.c'].map((targetPath) => ({
+        kind: 'Secret',
+        name: 'values',
+        targetPath,
+      }));
+      const { metadata } = await bed.api.patch(app.release, { spec: { valuesFrom } });
+      await bed.api.patchStatus(app.release, { observedGeneration: metadata.generation });
+      await app.editStoredManifest((manifest) =>
+        manifest.replace(/([12])e\+06/g, (_, digit) => `${digit}000000`),
+      );
+      // Any process can read a command line, so this helm notes its own.
+      const bin = tempDir('bin');
+      const helm = (await output('sh', ['-c', 'command -v helm'])).trim();
+      writeFileSync(join(bin, 'helm'), `#!/bin/sh\necho "$@" >>${bin}/args\nexec ${helm} "$@"`, {
+        mode: 0o755,
+      });
+      const env = { PATH: `${bin}:${process.env.PATH}`, KUBECONFIG: bed.cluster.kubeconfig };
+      expect(await rendergate(['trace', app.id], { env })).toMatchObject({ code: 0 });
+      expect(readFileSync(join(bin, 'args'), 'utf8')).not.toContain('000000');
+    },
+  );
 
   test.concurrent(
     'shows a change on the same line as a random value, and in a digest that is not random',

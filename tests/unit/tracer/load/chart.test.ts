@@ -47,9 +47,8 @@ describe("a chart's archive", () => {
   });
 
   test('loses its links', async () => {
-    expect((await prepare(archive({ ...CHART, 'app/link': { linkpath: '../in.tgz' } }))).files).toEqual([
-      'Chart.yaml',
-    ]);
+    const { files } = await prepare(archive({ ...CHART, 'app/link': { linkpath: '../in.tgz' } }));
+    expect(files.filter((name) => !String(name).startsWith('templates'))).toEqual(['Chart.yaml']);
   });
 
   const large = Buffer.alloc(2 * MIB);
