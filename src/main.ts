@@ -10,6 +10,7 @@ import { SURVEY_FLAGS } from './cli/trace-flags.js';
 import { VERSION } from './app/version.js';
 import { oneLine } from './domain/text.js';
 import { UsageError } from './domain/usage-error.js';
+import { codeOf } from './kube/errors.js';
 import { createLog, logBug } from './telemetry/log.js';
 
 interface Command {
@@ -130,13 +131,22 @@ function exitCodeOf(error: unknown): number {
   return 2;
 }
 
+let isOutputLost = false;
+
 /** Open connections would keep the process alive, so it ends itself once its output has left. */
 function exit(code: number): void {
-  setImmediate(() => process.stdout.write('', () => process.stderr.write('', () => process.exit(code))));
+  setImmediate(() =>
+    process.stdout.write('', () => process.stderr.write('', () => process.exit(isOutputLost ? 2 : code))),
+  );
 }
 
 // Node's own report of a crash would print the error, and whatever that quotes.
 process.on('uncaughtException', (error) => exit(exitCodeOf(error)));
-// A reader that has gone, such as `head`, is no fault of ours.
-for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
+process.stderr.on('error', () => undefined);
+process.stdout.on('error', (error) => {
+  // A reader that has gone, such as `head`, is no fault of ours.
+  if (codeOf(error) === 'EPIPE' || isOutputLost) return;
+  isOutputLost = true;
+  process.stderr.write(`rendergate: cannot write to standard output (${codeOf(error) ?? 'failed'})\n`);
+});
 void main(process.argv.slice(2)).catch(exitCodeOf).then(exit);

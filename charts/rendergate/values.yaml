@@ -58,12 +58,12 @@ gates:
 # Find a chart's lookups by rendering it. The controller may then read everything, and impersonate any service account.
 trace:
   enabled: false
-  # Set this if helm-controller has --default-service-account.
+  # Overrides helm-controller's --default-service-account, which is otherwise read from its Deployment. '-' means none.
   defaultServiceAccount: ''
-  # The next three default to a standard Flux, as shown. On Cozystack (cozystack.enabled is set, or the cluster serves
-  # cozystack.io/v1alpha1) they default to cozy-fluxcd/flux, [cozy-system] and 9790.
-  # helm-controller's own service account. The dry run of an upgrade impersonates it, unless the release names another.
+  # helm-controller's own service account. Set it if that is in neither flux-system nor cozy-fluxcd.
   # fluxServiceAccount: flux-system/helm-controller
+  # The next two default to a standard Flux, as shown. On Cozystack (cozystack.enabled is set, or the cluster serves
+  # cozystack.io/v1alpha1) they default to [cozy-system] and 9790.
   # With watchNamespaces: other namespaces that hold the releases' Flux sources. Only sources may be read there.
   # sourceNamespaces: [flux-system]
   # The pod port on which Flux serves charts, for the NetworkPolicies.

@@ -41,7 +41,8 @@ export function createController(options: ControllerOptions): Controller {
   const statusWriter = new GateStatusWriter(cluster, catalog, store, log, (gate) =>
     tracing?.recorder.unrecorded(gate),
   );
-  const reporter = new Reporter(options, store, (gate) => statusWriter.touch(gate));
+  const touchGate = (gate: string): void => statusWriter.touch(gate);
+  const reporter = new Reporter(options, store, touchGate, () => tracing?.recorder.paused(store));
   const onBug = (error: unknown): void => logBug(log, error);
   const engine = createEngine({
     ...options,
@@ -66,7 +67,7 @@ export function createController(options: ControllerOptions): Controller {
         tickMs: options.tickMs,
         isLeading,
         isUnwanted,
-        touchGate: (gate) => statusWriter.touch(gate),
+        touchGate,
       }) ?? NEVER,
       statusWriter.run((gate) => isLeading() && engine.isEvaluated(gate)),
       engine.steps$.pipe(

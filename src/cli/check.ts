@@ -75,16 +75,9 @@ export async function check(args: Arguments, env: Environment): Promise<number> 
 async function withRecords(gates: GateStatus[], cluster: Cluster): Promise<GateStatus[]> {
   const isUntraced = ({ reason }: Status): boolean => reason === 'TracingDisabled';
   if (!gates.some(({ targets }) => targets.some(isUntraced))) return gates;
-  const { readStatus } = await import('./status-report.js');
-  const read = (namespace: string | undefined): Promise<readonly Status[]> =>
-    readStatus(cluster, { namespace }).then(
-      ({ releases }) => releases,
-      (error: unknown) => {
-        if (error instanceof UsageError) return [];
-        throw error;
-      },
-    );
-  const records = (await Promise.all((cluster.watched ?? [undefined]).map(read))).flat();
+  const { readReleases } = await import('./status-report.js');
+  const lists = (cluster.watched ?? [undefined]).map((namespace) => readReleases(cluster, { namespace }));
+  const records = (await Promise.all(lists)).flat();
   const byId = new Map(records.map((status) => [refId(status), { ...status, forces: undefined }]));
   return gates.map((gate) => ({
     ...gate,

@@ -146,15 +146,18 @@ export const FLAGS = {
   ),
   defaultServiceAccount: flag<string | undefined>(
     'default-service-account',
-    { ...objectName, parse: (value) => (value === '' ? UNSET : objectName.parse(value)) },
+    {
+      ...objectName,
+      parse: (value) => (value === '' ? UNSET : value === '-' ? { value } : objectName.parse(value)),
+    },
     '',
-    'the service account for releases that name none; set it as on helm-controller',
+    "overrides the one in helm-controller's Deployment; - for none",
   ),
   fluxServiceAccount: flag(
     'flux-service-account',
     serviceAccount,
     '',
-    "helm-controller's service account, which a dry run impersonates if the release has no other",
+    "helm-controller's service account, if it is in neither flux-system nor cozy-fluxcd",
   ),
   controllerNamespace: flag<string | undefined>(
     'controller-namespace',

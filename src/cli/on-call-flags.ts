@@ -4,7 +4,7 @@ import type { LabelSelector } from '../domain/selectors.js';
 import { parseDuration, parseTime } from '../domain/time.js';
 import { UsageError } from '../domain/usage-error.js';
 import { optionalFlag, type Arguments, type Flag } from './arguments.js';
-import { FLAGS } from './flags.js';
+import { FLAGS, TRACE_FLAGS } from './flags.js';
 import { parseObjectName, SURVEY_FLAGS } from './trace-flags.js';
 
 const toggle = (name: string, help: string): Flag<boolean> => ({ ...FLAGS.observe, name, help });
@@ -37,6 +37,11 @@ export const ON_CALL_FLAGS = {
     (text) => (/^[\w-]+$/.test(text) ? text : undefined),
   ),
   yes: { ...toggle('yes', 'do not ask'), short: 'y' },
+  wait: toggle('wait', 'wait for the force, and exit 1 unless it repairs the release'),
+  reason: optionalFlag(
+    { name: 'reason', placeholder: 'TEXT', expects: 'up to 200 characters', help: 'why, for the history' },
+    (text) => (text.length <= 200 ? text : undefined),
+  ),
   for: duration('for', 'end the pause after this long'),
   until: optionalFlag(
     {
@@ -70,7 +75,9 @@ export const APPROVE_FLAGS: readonly Flag<unknown>[] = [
   includeHeld,
   plan,
   yes,
-  ...CONNECTION_FLAGS,
+  ON_CALL_FLAGS.wait,
+  SURVEY_FLAGS.diff,
+  ...TRACE_FLAGS,
 ];
 export const RESUME_FLAGS: readonly Flag<unknown>[] = [
   { ...allNamespaces, help: "every force, by way of the controller's own Namespace" },
@@ -78,7 +85,12 @@ export const RESUME_FLAGS: readonly Flag<unknown>[] = [
   { ...FLAGS.controllerNamespace, needsValue: true, help: 'for -A, if the controller cannot be found' },
   ...CONNECTION_FLAGS,
 ];
-export const PAUSE_FLAGS: readonly Flag<unknown>[] = [ON_CALL_FLAGS.for, until, ...RESUME_FLAGS];
+export const PAUSE_FLAGS: readonly Flag<unknown>[] = [
+  ON_CALL_FLAGS.for,
+  until,
+  ON_CALL_FLAGS.reason,
+  ...RESUME_FLAGS,
+];
 
 /** Releases: one, those of a namespace or, without a namespace, all. */
 export interface ReleaseScope {

@@ -6,19 +6,28 @@ import { describeRef, HELM_RELEASE, sameKind, type Ref } from '../domain/refs.js
 import { formatTime } from '../domain/time.js';
 import { UsageError } from '../domain/usage-error.js';
 import { headOf, RELEASE_TRACE } from '../record/format.js';
+import { idOf } from '../record/requests.js';
+import { describeHold } from '../report/trace-text.js';
 import { changeAnnotation } from './annotate.js';
 import type { Arguments } from './arguments.js';
 import { FLAGS } from './flags.js';
 import { ON_CALL_FLAGS, releaseScopeOf, type ReleaseScope } from './on-call-flags.js';
 import { readNamespacePauses } from './read-pauses.js';
 import { faultsOf, objectsOf } from './status-controllers.js';
+import { readReleases } from './status-report.js';
 import { say } from './status-text.js';
 
 export async function pause(args: Arguments, env: Environment): Promise<number> {
   const end = endOf(args, Date.now());
   const { cluster, refs, controllers } = await subjectsOf(args, env);
   for (const ref of refs) {
-    const { before, warning } = await changeAnnotation(cluster, ref, PAUSE_ANNOTATION, end ?? 'true');
+    const { before, warning } = await changeAnnotation(
+      cluster,
+      ref,
+      PAUSE_ANNOTATION,
+      end ?? 'true',
+      args.get(ON_CALL_FLAGS.reason),
+    );
     const earlier = pauseOn(ref, before, Date.now());
     const isEverything = sameKind(ref, NAMESPACE) && controllers.includes(ref.name);
     say(
@@ -31,9 +40,20 @@ export async function pause(args: Arguments, env: Environment): Promise<number> 
   return 0;
 }
 
-/** It also names the pauses on Namespaces that remain. */
+/** It also names the approved plans that now go ahead, and the pauses on Namespaces that remain. */
 export async function resume(args: Arguments, env: Environment): Promise<number> {
-  const { cluster, refs, namespace, controllers } = await subjectsOf(args, env);
+  const { cluster, refs, namespace, name, controllers } = await subjectsOf(args, env);
+  // A Namespace's pause also covers releases elsewhere that deploy to it, but not everyone may list those.
+  const everywhere = name === undefined ? await readReleases(cluster, {}) : [];
+  const releases = everywhere.length > 0 ? everywhere : await readReleases(cluster, { namespace, name });
+  const ended = refs.map(describeRef);
+  for (const each of releases) {
+    if (!each.approved || !each.pauses?.every(({ on }) => ended.includes(on))) continue;
+    say(
+      `${idOf(each)}: plan ${each.planId ?? ''} has been approved, and is forced now.`,
+      ...each.holds.map((hold) => `  ${describeHold(hold)}`),
+    );
+  }
   for (const ref of refs) {
     const { before, warning } = await changeAnnotation(cluster, ref, PAUSE_ANNOTATION, null);
     if (pauseOn(ref, before, Date.now())) say(`${describeRef(ref)} is resumed.`, warning);
@@ -75,7 +95,7 @@ async function subjectsOf(args: Arguments, env: Environment): Promise<Subjects> 
     : await new LiveReads(cluster).evaluate((reader) => findControllers(reader, namespace));
   const namespaces = (namespace ? [namespace] : controllers).map((each) => ({ ...NAMESPACE, name: each }));
   const refs = name === undefined ? namespaces : [{ ...HELM_RELEASE, namespace, name }];
-  if (refs.length > 0) return { cluster, namespace, refs, controllers };
+  if (refs.length > 0) return { cluster, namespace, name, refs, controllers };
   const why = faults[0] ?? 'no Deployment or ReleaseTrace names it';
   throw new UsageError(
     `cannot find the controller's namespace (${why}); give it with --controller-namespace`,

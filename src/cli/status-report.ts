@@ -93,7 +93,7 @@ export async function readStatus(cluster: Cluster, scope: ReleaseScope): Promise
     controllers,
     pauses: pauses.map(pauseReportOf),
     warnings: [
-      ...controllers.flatMap(({ message }) => message ?? []),
+      ...new Set(controllers.flatMap(({ message, warning }) => [message ?? [], warning ?? []].flat())),
       ...frozen.warnings,
       ...faultsOf([listed]).map((why) => `the records are not checked against their releases: ${why}`),
       ...faultsOf([gateList]).map(
@@ -101,6 +101,16 @@ export async function readStatus(cluster: Cluster, scope: ReleaseScope): Promise
       ),
     ],
   };
+}
+
+/** For a command that can do without them: there are none if the records cannot be read. */
+export async function readReleases(cluster: Cluster, scope: ReleaseScope): Promise<readonly Status[]> {
+  try {
+    return (await readStatus(cluster, scope)).releases;
+  } catch (error) {
+    if (error instanceof UsageError) return [];
+    throw error;
+  }
 }
 
 function summarize(gate: KubeObject): GateSummary {

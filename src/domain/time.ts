@@ -37,7 +37,9 @@ export function parseTime(text: string | undefined): number | undefined {
   if (text === undefined || !/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/i.test(text))
     return undefined;
   const time = Date.parse(text);
-  return Number.isNaN(time) ? undefined : time;
+  // It takes 30 February for a day in March.
+  const day = text.slice(0, 10);
+  return Number.isNaN(time) || !formatTime(Date.parse(day)).startsWith(day) ? undefined : time;
 }
 
 export function formatTime(time: number): string {

@@ -42,6 +42,8 @@ const CONTROLLER = z.object({
   lease: z.optional(z.string().check(z.refine(isValidName))),
   selector: z.optional(sentence),
   observe: z.optional(z.boolean()),
+  /** What it has to say about helm-controller. */
+  warning: z.optional(sentence),
 });
 
 const PLAN = z.object({

@@ -12,13 +12,13 @@ import { isUnsatisfied, type Claim, type Demand } from '../domain/force/claim.js
 import type { Decision } from '../domain/force/decide.js';
 import { gateHold } from '../domain/force/demands.js';
 import { isLeftFailing } from '../domain/force/left-failing.js';
+import { namespacesOf } from '../domain/force/pause.js';
 import { isInFlight, ledgerOf } from '../domain/force/phase.js';
 import { waveErrorOf } from '../domain/force/placement.js';
 import type { Refusal } from '../domain/force/refusal.js';
 import { failedBecause } from '../domain/force/rollout.js';
 import type { TargetState } from '../domain/force/state.js';
 import { parseRelease } from '../domain/helm-release.js';
-import { stringAt } from '../domain/json.js';
 import type { Cause } from '../domain/reasons.js';
 import { describeRef, describeRefs, kindId, kindOf, refId } from '../domain/refs.js';
 import { oneLine } from '../domain/text.js';
@@ -47,7 +47,7 @@ export function describeClaim(known: TargetState, claim: Claim, decision?: Decis
   const standing = standingOf({ state, reason }, isLeftFailing(known) || plan?.failedRelease);
   const ledger = ledgerOf(known.phase);
   const release = gate.traces && target ? parseRelease(target) : undefined;
-  const targetNamespace = stringAt(target, 'spec', 'targetNamespace');
+  const targetNamespace = namespacesOf(ref, target).find((name) => name !== ref.namespace);
   const notReady = target && protocol?.notReady(target);
   const approval = describeApproval(known, claim);
   const waveError = gate.traces ? waveErrorOf(target) : undefined;
@@ -64,7 +64,7 @@ export function describeClaim(known: TargetState, claim: Claim, decision?: Decis
     ...((standing === 'held' || standing === 'failed') && { hold: reason }),
     ...(until !== undefined && { nextAttempt: formatTime(until) }),
     ...(cluster !== undefined && { cluster }),
-    ...(targetNamespace !== undefined && targetNamespace !== ref.namespace && { targetNamespace }),
+    ...(targetNamespace !== undefined && { targetNamespace }),
     ...(release && { releaseGeneration: release.generation, revision: release.newest?.version }),
     ...(plan && { planId: plan.id, cause, ...describePlan(plan) }),
     ...(verdict.state === 'unsatisfied' &&

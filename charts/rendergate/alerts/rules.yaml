@@ -18,7 +18,8 @@ groups:
           summary: Objects of {{ $labels.namespace }}/{{ $labels.name }} have been missing or stale for 15 minutes.
           description: >-
             Gate {{ $labels.gate }} finds {{ $value }} missing or stale.
-            `rendergate check` names them, and says why they are not repaired.
+            `{{ if eq $labels.gate "cozystack:backup" }}rendergate check --cozystack{{ else }}rendergate status {{ $labels.namespace }}/{{ $labels.name }}{{ end }}`
+            names them, and says why they are not repaired.
 
       - alert: RendergateCannotEvaluate
         # Forbidden with objects missing is a verdict: it was the patch that was refused.
@@ -32,7 +33,8 @@ groups:
           summary: rendergate cannot tell whether {{ $labels.namespace }}/{{ $labels.name }} is in sync.
           description: >-
             Gate {{ $labels.gate }} has reached no verdict for 15 minutes, and repairs nothing meanwhile.
-            The leader's status page and log give the cause.
+            `{{ if eq $labels.gate "cozystack:backup" }}rendergate check --cozystack{{ else }}rendergate status {{ $labels.namespace }}/{{ $labels.name }}{{ end }}`
+            gives the cause.
 
       - alert: RendergateSpokeUnavailable
         # The range bridges a failover, and each try at a remote cluster that answers now and then.
@@ -43,7 +45,7 @@ groups:
           summary: rendergate cannot read the remote cluster {{ $labels.spoke }}.
           description: >-
             {{ $value }} targets there have had no verdict for 15 minutes, and are not repaired meanwhile.
-            `rendergate check --remote-clusters` gives the cause.
+            `kubectl describe clustergates` gives the cause.
 
       - alert: RendergateGateBroken
         expr: max by (cluster, job, gate) (rendergate_gate_problems{job="rendergate"}) > 0
@@ -51,7 +53,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Gate {{ $labels.gate }} is invalid, or cannot list its targets.
-          description: Its targets are unprotected. The leader's log and `kubectl describe clustergate {{ $labels.gate }}` give the cause.
+          description: Its targets are unprotected. `kubectl describe clustergate {{ $labels.gate }}` gives the cause.
 
       - alert: RendergateForcesFruitless
         # The range bridges each retry. At the default pace, ten minutes mean two fruitless forces.
@@ -64,7 +66,8 @@ groups:
           summary: Forcing {{ $labels.namespace }}/{{ $labels.name }} does not repair it.
           description: >-
             Gate {{ $labels.gate }} is backing off.
-            `kubectl -n {{ $labels.namespace }} events` shows what became of each force.
+            `{{ if eq $labels.gate "cozystack:backup" }}rendergate check --cozystack{{ else }}rendergate status {{ $labels.namespace }}/{{ $labels.name }}{{ end }}`
+            shows what became of the forces.
 
       - alert: RendergateFlapping
         # The range holds the alert across the repair that each new token allows.
@@ -75,10 +78,11 @@ groups:
           summary: Objects of {{ $labels.namespace }}/{{ $labels.name }} keep going missing or stale.
           description: >-
             Gate {{ $labels.gate }} has reached its rate limit for forces, so repairs now wait.
-            Find what deletes or changes the objects.
+            `{{ if eq $labels.gate "cozystack:backup" }}rendergate check --cozystack{{ else }}rendergate status {{ $labels.namespace }}/{{ $labels.name }}{{ end }}`
+            shows what caused the forces.
 
       - alert: RendergateLeftFailing
-        # The range bridges each retry, and a failover. A release that is rolled back at once never gets to fire.
+        # The range bridges each retry, and a failover.
         expr: |-
           max by (cluster, job, gate, namespace, name) (max_over_time(rendergate_left_failing{job="rendergate"}[6m])) > 0
         for: 10m
@@ -86,8 +90,9 @@ groups:
         annotations:
           summary: '{{ $labels.namespace }}/{{ $labels.name }} has been failing since rendergate forced it.'
           description: >-
-            The force of gate {{ $labels.gate }} failed, and the target has not been Ready since.
-            `rendergate check` gives Flux's reason, and what caused the force.
+            The force of gate {{ $labels.gate }} failed, and the target has not recovered since.
+            `{{ if eq $labels.gate "cozystack:backup" }}rendergate check --cozystack{{ else }}rendergate status {{ $labels.namespace }}/{{ $labels.name }}{{ end }}`
+            gives Flux's reason, and what caused the force.
 
       - alert: RendergateRolloutHalted
         # The range bridges a failover, and the renders after an edit of the input.
@@ -98,7 +103,7 @@ groups:
           summary: A rollout of gate {{ $labels.gate }} has halted, and holds {{ $value }} releases.
           description: >-
             A changed input broke the first releases that were forced for it.
-            `kubectl describe clustergate {{ $labels.gate }}` names the input and those releases.
+            `rendergate status -A` lists the releases that failed, and the input that caused it.
             Correct the input: an approval would deploy it to more releases.
 
       - alert: RendergateAwaitingApproval
@@ -108,7 +113,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Gate {{ $labels.gate }} has {{ $value }} plans that await approval.
-          description: '`kubectl describe clustergate {{ $labels.gate }}` shows each plan, and the command that approves it.'
+          description: '`rendergate status -A` lists them, with their causes.'
 
       - alert: RendergatePlanMismatch
         expr: |-
@@ -127,7 +132,7 @@ groups:
         annotations:
           summary: The value of rendergate.dev/pause on {{ $labels.object }} is not understood.
           description: >-
-            It pauses {{ $value }} targets, with no end. Set it to "true" or to an RFC 3339 time, or use `rendergate pause`.
+            It pauses {{ $value }} targets, with no end. `rendergate pause` replaces it with a valid one.
 
       - alert: RendergatePausedForDays
         # The range bridges a failover or an upgrade, which would otherwise restart the three days.
@@ -146,7 +151,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: No rendergate replica holds the Lease.
-          description: The replicas of {{ $labels.job }} run, but none leads, so nothing is watched or repaired.
+          description: The replicas of {{ $labels.job }} run, but none leads, so nothing is watched or repaired. `kubectl get pods -A -l app.kubernetes.io/name=rendergate` finds them; their logs say why.
 
       - alert: RendergateNoMetrics
         expr: absent(rendergate_leader{job="rendergate"})
@@ -154,4 +159,4 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: rendergate is down, or is not scraped.
-          description: No replica of {{ $labels.job }} reports metrics, so its other alerts cannot fire.
+          description: No replica of {{ $labels.job }} reports metrics, so its other alerts cannot fire. `kubectl get pods -A -l app.kubernetes.io/name=rendergate` shows whether they run.

@@ -59,6 +59,7 @@ spec:
                     lease: {type: string, description: Its Lease in that namespace. Unset without leader election.}
                     selector: {type: string, description: Its --watch-label-selector. Set only without a Lease.}
                     observe: {type: boolean, description: It runs with --observe.}
+                    warning: {type: string, description: 'Set if it has not found helm-controller, or does not know its version.'}
                 gate: {type: string, description: 'The ClusterGate whose verdict this is. Of several, the one with the worst.'}
                 cluster: {type: string, description: 'The remote cluster, by the Secret with its kubeconfig.'}
                 targetNamespace: {type: string, description: Set if the release deploys to another namespace.}

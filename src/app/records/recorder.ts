@@ -32,6 +32,7 @@ import { RecordWriter } from './writer.js';
 export interface RecorderPorts {
   readonly tickMs: number;
   readonly apiChanges: ApiChanges;
+  readonly fluxWarning: Tracing['fluxWarning'];
   readonly worker: Pick<Tracing['worker'], 'forget' | 'memoryOf'>;
   readonly isLeading: () => boolean;
   /** Whether a release that this gate once traced, and none traces now, is really no longer wanted. */
@@ -122,6 +123,15 @@ export class Recorder {
     this.#touch(id);
   }
 
+  /** Notes the pauses that have just begun. */
+  paused(store: StatusStore): void {
+    for (const [id, release] of this.#releases) {
+      const [known, status] = [release.pauseHistory, store.status(release.status?.gate ?? '', release.ref)];
+      release.pauseHistory = status ? withPauses(known, status) : known;
+      if (release.pauseHistory !== known) this.#touch(id);
+    }
+  }
+
   /** What the record has, and what has happened since it was written. */
   historyOf(ref: Ref): History | undefined {
     const release = this.#releases.get(idOf(ref));
@@ -202,7 +212,7 @@ export class Recorder {
     this.#touched.next(id);
   }
 
-  async #write(id: string, { isLeading, worker, touchGate }: RecorderPorts): Promise<void> {
+  async #write(id: string, { isLeading, worker, touchGate, fluxWarning }: RecorderPorts): Promise<void> {
     this.#pending.delete(id);
     const release = this.#releases.get(id);
     const target = release?.target;
@@ -214,7 +224,7 @@ export class Recorder {
       const [verdict, memory] = [verdictToRecord(status), worker.memoryOf(ref, uid)];
       await release.writer.write(target, {
         releaseUID: uid,
-        controller: this.controller,
+        controller: { ...this.controller, warning: fluxWarning() },
         verdict,
         forces,
         pauseHistory,

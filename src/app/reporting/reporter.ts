@@ -31,6 +31,7 @@ export class Reporter implements GateObserver {
     private readonly store: StatusStore,
     /** Says that a gate's status may have changed. */
     private readonly touch: (gate: string) => void,
+    private readonly onPauses?: () => void,
   ) {
     const { backup, metrics } = options;
     this.#backupMetrics =
@@ -65,6 +66,7 @@ export class Reporter implements GateObserver {
   paused(pauses: readonly Pause[]): void {
     this.store.putPauses(pauses);
     this.options.announcer.paused(pauses);
+    this.onPauses?.();
     for (const name of this.store.gateNames()) this.touch(name);
   }
 

@@ -210,15 +210,19 @@ beforeAll(async () => {
 
 test.each<[string, string, string | RegExp]>([
   ['a standby alone', 'NoLeader', JOB],
-  ['a suspended release', 'ObjectsMissing', 'tenant-root/bucket-cozy-backups-system'],
+  [
+    'a suspended release',
+    'ObjectsMissing',
+    /tenant-root\/bucket-cozy-backups-system.*`rendergate check --cozystack`/,
+  ],
   ['a garbled Secret', 'CannotEvaluate', /whether \S+\/\S+ is/],
   ['a bad expression', 'GateBroken', 'describe clustergate broken'],
   ['deleting from a traced release again and again', 'Flapping', 'traced/bucket-cozy-backups-system'],
   ['a kubeconfig that is absent', 'SpokeUnavailable', 'tenant/gone'],
   ['a force that fails', 'ForcesFruitless', 'cozy-backup-controller/backupstrategy-controller'],
-  ['a bad shared input', 'RolloutHalted', 'describe clustergate typo'],
-  ['a failed upgrade', 'LeftFailing', /typo-\d\/app/],
-  ['a gate in Approve mode', 'AwaitingApproval', 'describe clustergate typo'],
+  ['a bad shared input', 'RolloutHalted', 'gate typo'],
+  ['a failed upgrade', 'LeftFailing', /`rendergate status typo-\d\/app`/],
+  ['a gate in Approve mode', 'AwaitingApproval', 'Gate typo'],
   ['an input that changes between a force and its upgrade', 'PlanMismatch', 'gate race'],
   ['a mistyped pause', 'PauseInvalid', 'HelmRelease/tenant-root/bucket-cozy-backups-system'],
   ['a pause with no end', 'PausedForDays', 'HelmRelease/tenant-root/bucket-cozy-backups-system'],

@@ -5,6 +5,8 @@ import { READ_ONLY } from '../../support/cluster.js';
 import { customKind } from '../../support/crds.js';
 import { eventually } from '../../support/eventually.js';
 import { freePort } from '../../support/ports.js';
+import { run } from '../../support/processes.js';
+import { EXECUTABLE } from '../../support/rendergate.js';
 import { useStage, type Scene } from '../../support/scenes.js';
 
 const stage = useStage({ audit: true });
@@ -143,5 +145,13 @@ test('bad usage exits 2', async () => {
     code: 2,
     stdout: '',
     stderr: expect.stringContaining('--output'),
+  });
+});
+
+test('output that cannot be written exits 2', async () => {
+  // A descriptor that is open only for reading fails every write, as a full disk does.
+  expect(await run('sh', ['-c', '"$0" "$1" version 1<"$1"', process.execPath, EXECUTABLE])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('standard output'),
   });
 });

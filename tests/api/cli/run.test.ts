@@ -124,7 +124,7 @@ test('a healthy run answers its probes, starts its counters at zero, and exits 0
   expect(metrics.value('rendergate_leader')).toBe(1);
   expect(metrics.value('rendergate_forces_total', { gate })).toBe(0);
   expect(metrics.series('rendergate_force_outcomes_total', { gate }).map(({ value }) => value)).toEqual([
-    0, 0, 0, 0, 0,
+    0, 0, 0, 0, 0, 0,
   ]);
   expect(metrics.series(FORCES).map(({ value }) => value)).toEqual([0, 0]);
   expect([metrics.value(GAUGE), metrics.value(ERRORS)]).toEqual([0, 0]);
@@ -149,7 +149,7 @@ test('the log is JSON lines, and speaks of changes, not of passes', async () => 
   const controller = await scene.run(['--tick=50ms']);
   await controller.logged({
     gate: 'cozystack:backup',
-    standing: 'stale',
+    standing: 'held',
     reason: 'Suspended',
     target: /backupstrategy/,
   });

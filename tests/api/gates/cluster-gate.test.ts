@@ -97,7 +97,8 @@ describe('a gate', () => {
     expect(status.targets).toMatchObject([
       { namespace: 'edited', name: 'app', missing: [configMap('more')] },
     ]);
-    expect(await (await fetch(await controller.url('metrics'))).text()).toContain('ConfigMap/edited/more');
+    const page = `${await controller.url('metrics')}/?target=HelmRelease.helm.toolkit.fluxcd.io/edited/app`;
+    expect(await (await fetch(page)).text()).toContain('ConfigMap/edited/more');
     expect(await isForced(release)).toBe(false);
 
     await api.patch(gate, { spec: { mode: 'Force' } });

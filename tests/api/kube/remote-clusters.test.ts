@@ -188,10 +188,10 @@ describe('a traced release', () => {
       standing: 'waiting',
       reason: 'RemoteCluster',
     });
-    const checked = await scene.command('check', '-f', '-', '--trace', '--remote-clusters');
-    expect(checked).toMatchObject({ code: 0, stdout: expect.stringMatching(`cluster: +${scene.cluster}`) });
-    expect(await (await fetch(await controller.url('metrics'))).text()).toContain(
-      `<dd>${scene.cluster}</dd>`,
+    const checked = await scene.command('check', '-f', '-', '--trace', '--remote-clusters', '-o', 'json');
+    expect(checked).toMatchObject({ code: 0, stdout: expect.stringContaining(scene.cluster) });
+    expect(await (await fetch(`${await controller.url('metrics')}/?q=${scene.cluster}`)).text()).toContain(
+      '?target=',
     );
   });
 

@@ -87,6 +87,11 @@ test('a record keeps the cause and the history through a new gate, a failover an
   const cause = 'ConfigMap/kept/shared changed';
   const held = await recorded(release, { standing: 'held', hold: 'AwaitingApproval', cause });
   expect(JSON.stringify(held)).not.toContain('hunter2');
+  const checked = await cli('check -o json');
+  expect([checked.code, JSON.parse(checked.stdout).gates[0].targets]).toMatchObject([
+    1,
+    [{ standing: 'held', reason: 'AwaitingApproval', command: held.status.command }],
+  ]);
 
   await bed.api.delete(group.gate);
   await first.logged({ msg: 'gate was removed' });
@@ -110,12 +115,15 @@ test('a record keeps the cause and the history through a new gate, a failover an
   expect(await cli('approve kept-0/app --yes --plan=other')).toMatchObject({ code: 1 });
   expect(await cli('approve -A --yes --cause=configmap/kept/shared')).toMatchObject({
     code: 0,
-    stdout: expect.stringMatching(new RegExp(`change +ConfigMap/kept-0/copy[^]*approved plan ${planId}`)),
+    stdout: expect.stringMatching(
+      new RegExp(`change +ConfigMap/kept-0/copy[^]*approved plan ${planId}`),
+    ),
   });
   const force = {
     cause,
     planId,
     approved: true,
+    approvedBy: expect.stringMatching(/\w/),
     revision: 2,
     outcome: 'repaired',
     changes: ['change ConfigMap/kept-0/copy'],
@@ -124,7 +132,7 @@ test('a record keeps the cause and the history through a new gate, a failover an
   expect(await statusOf('-A --since=1h')).toMatchObject({
     releases: [{ namespace: 'kept-0', name: 'app', standing: 'in sync', forces: [force] }],
     controllers: [{ namespace: 'kept', lease: 'rendergate', running: true }],
-    warnings: [],
+    warnings: [expect.stringContaining('helm-controller')],
   });
 
   await second.stop();
@@ -137,6 +145,59 @@ test('a record keeps the cause and the history through a new gate, a failover an
   await ticks(third);
   expect(third.logs({ msg: 'rendered' })).toEqual([]);
   expect(await bed.api.get(held)).toEqual(repaired);
+});
+
+test('the history says who paused and why, and resume names a plan that was approved meanwhile', async () => {
+  await installCrds(bed.api, [releaseTraceCrd()]);
+  const group = await new TracedGroup(bed, 'signed').install({ gate: { trace: { allow: ['Add'] } } });
+  const release = group.releases[0]!;
+  await start(group, []);
+  await group.inSync();
+  await cli('pause signed-0/app --reason=INC-7');
+  await group.setInput({ value: 'two' });
+  await recorded(release, { reason: 'Change' });
+  await cli('approve signed-0/app --yes');
+  const { planId } = (await recorded(release, { reason: 'Paused', approved: true })).status;
+  expect((await cli('resume signed-0/app')).stdout).toMatch(new RegExp(`${planId}.*\\n +Change: `));
+  const pauseHistory = [{ on: 'HelmRelease/signed-0/app', user: expect.any(String), reason: 'INC-7' }];
+  await recorded(release, { standing: 'in sync', pauseHistory, forces: [{ outcome: 'repaired' }] });
+
+  await group.stop();
+  await start(group, []);
+  await group.inSync();
+  expect(await group.page('?target=HelmRelease.helm.toolkit.fluxcd.io/signed-0/app')).toMatch(
+    /repaired[^]*change ConfigMap[^]*INC-7/,
+  );
+});
+
+test('status does not say in sync from a record that the controller cannot write, nor Force under --observe', async () => {
+  await installCrds(bed.api, [releaseTraceCrd()]);
+  const group = await new TracedGroup(bed, 'unwritten').install();
+  await start(group, []);
+  await recorded(group.releases[0]!, { standing: 'in sync' });
+  await group.stop();
+  const gateStatus = {
+    apiGroups: ['rendergate.dev'],
+    resources: ['clustergates/status'],
+    verbs: ['patch', 'update'],
+  };
+  await start(
+    group,
+    ['--observe'],
+    await bed.cluster.account('unwritten/reader', [...READ_ONLY, gateStatus]),
+  );
+  await group.setInput({ value: 'two' });
+  await eventually(async () => {
+    const { releases, gates } = await statusOf('unwritten-0/app');
+    expect(releases).toMatchObject([{ standing: 'unknown', reason: 'RecordOutdated' }]);
+    expect(gates).toContainEqual(expect.objectContaining({ name: 'unwritten', mode: 'Observe' }));
+  });
+
+  await bed.api.delete(recordOf(group.releases[0]!));
+  await group.row({ reason: 'Observing' });
+  expect((await statusOf('unwritten-0/app')).releases).toMatchObject([
+    { standing: 'stale', reason: 'Observing', missing: [{ name: 'copy' }] },
+  ]);
 });
 
 test('trace and check know from the record what was lost while no controller ran', async () => {
@@ -229,7 +290,7 @@ test('pause and resume find the controller, and status tells a team what it cann
 
   const ops = object(NAMESPACE, 'ops');
   await cli('pause -A --until=2100-01-01T01:00:00+01:00');
-  expect((await bed.api.get(ops)).metadata.annotations).toEqual({ [PAUSE]: '2100-01-01T00:00:00Z' });
+  expect((await bed.api.get(ops)).metadata.annotations).toMatchObject({ [PAUSE]: '2100-01-01T00:00:00Z' });
   // Flux would remove what only kubectl owns.
   await bed.cluster.client({ manager: 'kubectl-annotate' }).annotate(release, { [PAUSE]: 'true' });
   await cli('pause team/web');

@@ -33,6 +33,10 @@ test('every alert has a section in the runbook, and a row that links to it', () 
   );
 });
 
+test.each(rules)('$alert names one command', ({ annotations }) => {
+  expect(annotations.description.match(/`.*?`/g)).toEqual([expect.stringMatching(/rendergate|kubectl/)]);
+});
+
 test.each<[string, (row: ReasonRow, reason: string) => unknown]>([
   [
     'RendergateCannotEvaluate',

@@ -10,6 +10,7 @@ import { PAUSE_ANNOTATION, pauseOn } from '../../../src/domain/force/pause.js';
 import { WAVE_ANNOTATION } from '../../../src/domain/force/placement.js';
 import { LEDGER_ANNOTATION } from '../../../src/domain/force/ledger.js';
 import { OTHER_REASONS, REASONS, STANDINGS } from '../../../src/domain/reasons.js';
+import { signatureKey } from '../../../src/domain/signature.js';
 import { OUTCOMES } from '../../../src/domain/status/status.js';
 import { ALLOW_ANNOTATION } from '../../../src/domain/trace/allowances.js';
 import { HARM_CODES, holdOf } from '../../../src/domain/trace/harms.js';
@@ -40,6 +41,7 @@ const ANNOTATIONS = [
   PAUSE_ANNOTATION,
   SPENT_ANNOTATION,
   WAVE_ANNOTATION,
+  ...[APPROVE_ANNOTATION, PAUSE_ANNOTATION].map(signatureKey),
 ];
 
 function ourMetrics() {
@@ -101,7 +103,7 @@ function checkFields(): string[] {
   return leaves(JSON.parse(jsonReport([{ name: 'gate', mode: 'Force', problem: refusal, targets }])), '');
 }
 
-// Users depend on every line of public-surface.txt. Add to it; never change or remove a line.
+// Users depend on every line of public-surface.txt. To change or remove one takes an upgrade step in CHANGELOG.md.
 test('flags, variables, exit codes, routes, metrics, words and JSON are exactly the published ones', () => {
   const surface = [
     ...Object.entries(COMMANDS).flatMap(([command, flags]) =>
