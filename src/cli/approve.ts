@@ -7,13 +7,17 @@ import { LEDGER_ANNOTATION, parseLedger } from '../domain/force/ledger.js';
 import { HELM_RELEASE, type Ref } from '../domain/refs.js';
 import { UsageError } from '../domain/usage-error.js';
 import { idOf } from '../record/requests.js';
+import type { Status } from '../report/model.js';
+import { textOf } from '../report/trace-text.js';
 import { changeAnnotation } from './annotate.js';
+import { awaitForce } from './approve-wait.js';
 import type { Arguments } from './arguments.js';
 import { ON_CALL_FLAGS, releaseScopeOf, type ReleaseScope } from './on-call-flags.js';
 import { objectsOf } from './status-controllers.js';
-import { readStatus, type ReleaseStatus } from './status-report.js';
-import { releaseText, say } from './status-text.js';
+import { readStatus } from './status-report.js';
+import { say } from './status-text.js';
 import { screenOf } from './terminal.js';
+import { SURVEY_FLAGS } from './trace-flags.js';
 
 const REARM_MS = 15_000;
 
@@ -27,12 +31,15 @@ export async function approve(args: Arguments, env: Environment): Promise<number
   const { releases, warnings } = await readStatus(cluster, scope);
   const matching = releases.filter((release) => cause === undefined || isCausedBy(release, cause, scope));
   const chosen = matching.filter((release) => objectionTo(release, args) === undefined);
-  const refuse = (release: ReleaseStatus, why: string | undefined): void =>
+  const refuse = (release: Status, why: string | undefined): void =>
     say(why && `${idOf(release)}: not approved: ${why}`);
 
-  for (const release of chosen) {
-    const plan = { ...release, command: undefined, force: undefined, approve: undefined };
-    process.stdout.write(`${releaseText(plan, screenOf(process.stdout, env))}\n`);
+  const shown = args.get(SURVEY_FLAGS.diff)
+    ? await (await import('./approve-diff.js')).withDiffs(chosen, args, env)
+    : chosen;
+  for (const release of shown) {
+    const plan = { ...release, command: undefined, forces: [], pauseHistory: [] };
+    process.stdout.write(`${textOf(plan, screenOf(process.stdout, env))}\n`);
   }
   for (const release of matching) refuse(release, objectionTo(release, args));
   say(
@@ -49,19 +56,22 @@ export async function approve(args: Arguments, env: Environment): Promise<number
 
   // The person may have taken a while.
   const latest = asks ? (await readStatus(cluster, scope)).releases : chosen;
-  let code = 0;
+  const approved: Status[] = [];
   for (const release of chosen) {
     try {
       if (!latest.some((each) => idOf(each) === idOf(release) && each.planId === release.planId))
         throw new UsageError('its plan has changed meanwhile');
       await approvePlan(cluster, release);
+      approved.push(release);
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
       refuse(release, error.message);
-      code = 1;
     }
   }
-  return code;
+  let isDone = approved.length === chosen.length;
+  for (const release of args.get(ON_CALL_FLAGS.wait) ? approved : [])
+    isDone = (await awaitForce(cluster, release)) && isDone;
+  return isDone ? 0 : 1;
 }
 
 function scopeOf(args: Arguments): ReleaseScope {
@@ -74,7 +84,7 @@ function scopeOf(args: Arguments): ReleaseScope {
 }
 
 /** Kinds are compared as text, since those of a remote cluster may not be served here. */
-function isCausedBy({ causes = [] }: ReleaseStatus, typed: Ref, scope: ReleaseScope): boolean {
+function isCausedBy({ causes = [] }: Status, typed: Ref, scope: ReleaseScope): boolean {
   return causes.some(
     ({ apiGroup, kind, namespace, name = '*' }) =>
       kind.toLowerCase() === typed.kind.toLowerCase() &&
@@ -84,7 +94,7 @@ function isCausedBy({ causes = [] }: ReleaseStatus, typed: Ref, scope: ReleaseSc
   );
 }
 
-function objectionTo(release: ReleaseStatus, args: Arguments): string | undefined {
+function objectionTo(release: Status, args: Arguments): string | undefined {
   const { planId, standing, reason, message, holds } = release;
   const wanted = args.get(ON_CALL_FLAGS.plan);
   if (planId === undefined) return `it has no plan; it is ${standing} (${message})`;
@@ -103,7 +113,7 @@ async function confirm(question: string): Promise<boolean> {
   return false;
 }
 
-async function approvePlan(cluster: Cluster, { namespace, name, planId = '' }: ReleaseStatus): Promise<void> {
+async function approvePlan(cluster: Cluster, { namespace, name, planId = '' }: Status): Promise<void> {
   const ref = { ...HELM_RELEASE, namespace, name };
   const isUsed = async (): Promise<boolean> => {
     const [release] = objectsOf(

@@ -160,5 +160,3 @@ function markOutdated(status: Status, outdated: string | undefined): Status {
   const message = `the record says in sync, but ${outdated}`;
   return { ...status, outdated, standing: 'unknown', reason: 'RecordOutdated', message };
 }
-
-export type ReleaseStatus = Status;

@@ -87,5 +87,3 @@ function table(titles: string[], rows: (string | undefined)[][], { width, paint 
 export function say(...texts: readonly Line[]): void {
   process.stdout.write(lines(texts));
 }
-
-export const releaseText = textOf;

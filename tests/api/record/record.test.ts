@@ -113,10 +113,10 @@ test('a record keeps the cause and the history through a new gate, a failover an
     stderr: expect.stringContaining('--yes'),
   });
   expect(await cli('approve kept-0/app --yes --plan=other')).toMatchObject({ code: 1 });
-  expect(await cli('approve -A --yes --cause=configmap/kept/shared')).toMatchObject({
+  expect(await cli('approve -A --yes --cause=configmap/kept/shared --diff --wait')).toMatchObject({
     code: 0,
     stdout: expect.stringMatching(
-      new RegExp(`change +ConfigMap/kept-0/copy[^]*approved plan ${planId}`),
+      new RegExp(`change +ConfigMap/kept-0/copy[^]*\\n\\+.*hunter2[^]*approved plan ${planId}[^]*repaired`),
     ),
   });
   const force = {
