@@ -7,7 +7,7 @@ import { byteBudget } from '../../domain/trace/limits.js';
 import { isBuiltIn } from '../../flux/built-in-kinds.js';
 import { ruleToGrant } from '../load/forbidden.js';
 import type { Ports, Reply } from '../ports.js';
-import type { Manifest, ManifestObject } from '../render/manifest.js';
+import { isDeletedAt, type Manifest, type ManifestObject } from '../render/manifest.js';
 import type { Workspace } from '../workspace.js';
 import { readAnswer, type Refusal } from './answer.js';
 
@@ -73,7 +73,8 @@ export class DryRun {
     return objects.filter((object) => !hidden.has(object)).map(({ ref }) => ref);
   }
 
-  /** `others` are only read. `comingNamespaces` do not exist yet, so nothing in them can be tried. */
+  /** `others` are only read, unless Helm would apply one as a hook over what is there.
+   * `comingNamespaces` do not exist yet, so nothing in them can be tried. */
   async run(all: Manifest, others: Manifest, comingNamespaces: readonly string[] = []): Promise<Live> {
     const applied = all.filter(({ ref }) => !comingNamespaces.includes(ref.namespace ?? ''));
     const objects = new Map<string, LiveObject>();
@@ -88,7 +89,14 @@ export class DryRun {
     let skipped: string | undefined;
     let denied = false;
     const notSent = new Set<Address>();
-    await this.#each(applied, async (object) => {
+    const leftOver = others.filter(
+      (other) =>
+        'events' in other &&
+        objects.get(other.id)?.now !== undefined &&
+        !isDeletedAt('before-hook-creation', other),
+    );
+    const tried = [...applied, ...leftOver];
+    await this.#each(tried, async (object) => {
       if (denied || objects.get(object.id)?.isHidden) return;
       if (!(await this.#honoursDryRun(object))) return notSent.add(object);
       const { status, body } = await this.#apply(object);
@@ -120,7 +128,7 @@ export class DryRun {
     });
     if (applied.length < all.length)
       skipped ??= `namespace ${comingNamespaces.join(' and ')} does not exist yet`;
-    return { objects, skipped, notSent: applied.filter((each) => notSent.has(each)).map(({ ref }) => ref) };
+    return { objects, skipped, notSent: tried.filter((each) => notSent.has(each)).map(({ ref }) => ref) };
   }
 
   /** An aggregated API may ignore `dryRun` and carry the write out, as Cozystack's does. */

@@ -56,9 +56,17 @@ export function dependencyOn(ref: Ref, isStill: (kind: Kind, object: unknown) =>
 
 /** Whether a Job or a Pod has come to its end, well or badly. */
 export function hasFinished(kind: Kind, object: unknown): boolean {
+  return ['Complete', 'Succeeded', 'Failed'].some((end) => statesOf(kind, object).includes(end));
+}
+
+export function hasFailed(kind: Kind, object: unknown): boolean {
+  return statesOf(kind, object).includes('Failed');
+}
+
+function statesOf(kind: Kind, object: unknown): unknown[] {
+  if (!runsToCompletion(kind)) return [];
   const conditions = arrayAt(object, 'status', 'conditions').filter(
     (each) => field(each, 'status') === 'True',
   );
-  const states = [field(object, 'status', 'phase'), ...conditions.map((each) => field(each, 'type'))];
-  return runsToCompletion(kind) && ['Complete', 'Succeeded', 'Failed'].some((end) => states.includes(end));
+  return [field(object, 'status', 'phase'), ...conditions.map((each) => field(each, 'type'))];
 }

@@ -1,24 +1,25 @@
-/** Helm does not update a hook. It deletes the object that is there, and creates a new one. */
+/** Helm creates each hook anew. Whether it first deletes the object that is there depends on the hook's policy. */
 import { runsToCompletion } from '../../domain/inventory.js';
-import { arrayAt, field, stringAt } from '../../domain/json.js';
-import { CRD, describeRef, kindId, sameKind } from '../../domain/refs.js';
+import { arrayAt, field } from '../../domain/json.js';
+import { contains } from '../../domain/paths.js';
+import { describeRef, kindId } from '../../domain/refs.js';
 import type { Harm } from '../../domain/trace/harms.js';
 import { isBuiltIn } from '../../flux/built-in-kinds.js';
 import { asServed } from '../dry-run/compare-live.js';
+import type { LiveObject } from '../dry-run/dry-run.js';
 import { foreignFields, type ForeignField } from '../dry-run/managed-fields.js';
-import { bodyOf, isHook, type Hook } from '../render/manifest.js';
+import { hasFailed } from '../dry-run/readiness.js';
+import { isDeletedAt, isHook, type Hook } from '../render/manifest.js';
 import { usedBy } from '../upgrade/references.js';
 import { isWorkload } from '../upgrade/restarts.js';
 import { applyMethodOf } from '../upgrade/settings.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import { isDataKind } from './data-kinds.js';
 
-const BEFORE = 'before-hook-creation';
-
 /** The hooks whose live object the upgrade would delete. */
 export function replacedHooks(upgrade: Upgrade): Upgrade['hooks'] {
   return existingHooks(upgrade).filter(
-    ({ hook }) => isDeletedAt(BEFORE, hook) || isDeletedAt('hook-succeeded', hook),
+    ({ hook }) => isDeletedAt('before-hook-creation', hook) || isDeletedAt('hook-succeeded', hook),
   );
 }
 
@@ -30,11 +31,27 @@ export function replacesHookObject(upgrade: Upgrade): Harm[] {
   });
 }
 
-/** Only a server-side apply can create what exists already. */
+/** A hook's object is left over, and is in the way of the new one. */
 export function hookExists(upgrade: Upgrade): Harm[] {
-  if (applyMethodOf(upgrade.subject) === 'server-side') return [];
-  return existingHooks(upgrade).flatMap(({ ref, hook }) =>
-    isDeletedAt(BEFORE, hook) ? [] : { code: 'HookExists', object: ref },
+  const isServerSide = applyMethodOf(upgrade.subject) === 'server-side';
+  return existingHooks(upgrade).flatMap(({ ref, hook }) => {
+    if (isDeletedAt('before-hook-creation', hook)) return [];
+    // Only a server-side apply can create what exists already.
+    const found = upgrade.live.objects.get(hook.id) ?? {};
+    return isServerSide && canApplyOver(found, hook) ? [] : { code: 'HookExists', object: ref };
+  });
+}
+
+function canApplyOver({ now, after, refusal }: LiveObject, hook: Hook): boolean {
+  const wanted = asServed(hook);
+  // Unlike the dry run, Helm does not force a hook's conflicts.
+  const conflicts = foreignFields([now, wanted]).some(
+    ({ values: [theirs, next] }) => next !== undefined && !contains(theirs, next),
+  );
+  if (refusal !== undefined || conflicts || hasFailed(hook.ref, now)) return false;
+  // Nearly all of a Job's or a Pod's spec is immutable.
+  return (
+    after !== undefined || !runsToCompletion(hook.ref) || contains(field(now, 'spec'), field(wanted, 'spec'))
   );
 }
 
@@ -65,11 +82,4 @@ function whyItMatters(hook: Hook, { trackedObjects, hooks, live }: Upgrade): str
 
 function existingHooks({ hooks, live }: Upgrade): Upgrade['hooks'] {
   return hooks.filter(({ hook }) => live.objects.get(hook.id)?.now !== undefined);
-}
-
-function isDeletedAt(moment: string, hook: Hook): boolean {
-  const policies = stringAt(bodyOf(hook), 'metadata', 'annotations', 'helm.sh/hook-delete-policy') ?? BEFORE;
-  return (
-    !sameKind(hook.ref, CRD) && policies.split(',').some((policy) => policy.trim().toLowerCase() === moment)
-  );
 }

@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import type { HelmSettings } from '../../domain/helm-settings.js';
 import { field, isRecord, parseJson, stringAt } from '../../domain/json.js';
 import {
+  CRD,
   HELM_RELEASE,
   isValidKind,
   isValidName,
@@ -85,6 +86,17 @@ export function originLabels({ name, namespace }: HelmSettings['origin']): Recor
 
 export function isHook(document: unknown): boolean {
   return HOOK in recordAt(document, 'metadata', 'annotations');
+}
+
+export function isDeletedAt(
+  moment: 'before-hook-creation' | 'hook-succeeded',
+  hook: ManifestObject,
+): boolean {
+  const policies =
+    stringAt(bodyOf(hook), 'metadata', 'annotations', `${HOOK}-delete-policy`) ?? 'before-hook-creation';
+  return (
+    !sameKind(hook.ref, CRD) && policies.split(',').some((policy) => policy.trim().toLowerCase() === moment)
+  );
 }
 
 /** Resolves to undefined for what Helm would drop. */

@@ -85,6 +85,21 @@ describe('WouldFail holds an upgrade that the API server would refuse', () => {
     );
   });
 
+  test.concurrent('for a hook that is left over and immutable, as the force then fails', async () => {
+    const leftOver = 'annotations: {helm.sh/hook: pre-upgrade, helm.sh/hook-delete-policy: hook-failed}';
+    const app = await bed.install(
+      INPUT + OUTPUT + configMap('frozen', { value: '$input.value' }, leftOver) + 'immutable: true\n',
+      { input: { value: 'one' } },
+    );
+    await app.force();
+    await app.setInput({ value: 'two' });
+    expect((await app.trace()).plan.holds).toMatchObject([
+      { code: 'HookExists', object: { name: 'frozen' } },
+    ]);
+    await app.force();
+    expect((await bed.api.get(app.release)).status.history[0].status).toBe('failed');
+  });
+
   test.concurrent('for a namespace that is not there', async () => {
     await expectRefusal(
       await changed(onceTwo(configMap('far', {}, 'namespace: nowhere'))),
