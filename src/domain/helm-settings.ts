@@ -23,19 +23,9 @@ export interface HelmSettings {
   /** The `kustomize` of each post-renderer. */
   readonly postRenderers: readonly unknown[];
   readonly postRenderStrategy?: string;
-  readonly upgrade: {
-    readonly force: boolean;
-    /** What Flux does with `crds/`. Unset means `Create`, although Flux's docs say `Skip`. */
-    readonly crds?: string;
-    readonly disableWait: boolean;
-    readonly disableWaitForJobs: boolean;
-    /** Helm 3's way to wait: only for built-in kinds, and not for the pods that `maxUnavailable` spares. */
-    readonly hasLegacyWait: boolean;
-    readonly disableHooks: boolean;
-    readonly disableTakeOwnership: boolean;
-    readonly preserveValues: boolean;
-    readonly serverSideApply?: string;
-  };
+  readonly install: ActionSettings;
+  readonly upgrade: ActionSettings;
+  readonly createsNamespace: boolean;
   /** The kinds, as `kindId` gives them, whose readiness `healthCheckExprs` defines. One without a kind covers its group. */
   readonly customHealthChecks: readonly string[];
   /** The user has declined the CRDs of `crds/`. Flux ignores the older `install.skipCRDs`. */
@@ -43,6 +33,21 @@ export interface HelmSettings {
   readonly test: { readonly enable: boolean; readonly filters: readonly TestFilter[] };
   /** The rules of `driftDetection.ignore`. */
   readonly driftIgnore: readonly DriftRule[];
+}
+
+/** `spec.install` or `spec.upgrade`. */
+export interface ActionSettings {
+  readonly force: boolean;
+  /** What Flux does with `crds/`. Unset means `Create`, although Flux's docs say `Skip`. */
+  readonly crds?: string;
+  readonly disableWait: boolean;
+  readonly disableWaitForJobs: boolean;
+  /** Helm 3's way to wait: only for built-in kinds, and not for the pods that `maxUnavailable` spares. */
+  readonly hasLegacyWait: boolean;
+  readonly disableHooks: boolean;
+  readonly disableTakeOwnership: boolean;
+  readonly preserveValues: boolean;
+  readonly serverSideApply?: string;
 }
 
 export interface ValuesReference {
@@ -88,6 +93,18 @@ export function parseHelmSettings(
   const sourceNamespace = chartRef('namespace') ?? stringAt(spec, 'chart', 'spec', 'sourceRef', 'namespace');
   const hasHelm3Defaults = controller.featureGates.includes('UseHelm3Defaults');
   const waitStrategy = stringAt(spec, 'waitStrategy', 'name') ?? (hasHelm3Defaults ? 'legacy' : 'poller');
+  const installsServerSide = (field(spec, 'install', 'serverSideApply') ?? !hasHelm3Defaults) === true;
+  const actionSettings = (action: 'install' | 'upgrade'): ActionSettings => ({
+    force: is(action, 'force'),
+    crds: stringAt(spec, action, 'crds'),
+    disableWait: is(action, 'disableWait'),
+    disableWaitForJobs: is(action, 'disableWaitForJobs'),
+    hasLegacyWait: waitStrategy === 'legacy',
+    disableHooks: is(action, 'disableHooks'),
+    disableTakeOwnership: is(action, 'disableTakeOwnership'),
+    preserveValues: is(action, 'preserveValues'),
+    serverSideApply: stringAt(spec, action, 'serverSideApply'),
+  });
   const targetNamespace = stringAt(spec, 'targetNamespace');
   return {
     controller,
@@ -109,17 +126,9 @@ export function parseHelmSettings(
     postRenderStrategy:
       stringAt(spec, 'postRenderStrategy') ??
       (hasHelm3Defaults && isAtLeast(controller, 6) ? 'nohooks' : undefined),
-    upgrade: {
-      force: is('upgrade', 'force'),
-      crds: stringAt(spec, 'upgrade', 'crds'),
-      disableWait: is('upgrade', 'disableWait'),
-      disableWaitForJobs: is('upgrade', 'disableWaitForJobs'),
-      hasLegacyWait: waitStrategy === 'legacy',
-      disableHooks: is('upgrade', 'disableHooks'),
-      disableTakeOwnership: is('upgrade', 'disableTakeOwnership'),
-      preserveValues: is('upgrade', 'preserveValues'),
-      serverSideApply: stringAt(spec, 'upgrade', 'serverSideApply'),
-    },
+    install: { ...actionSettings('install'), serverSideApply: installsServerSide ? 'enabled' : 'disabled' },
+    upgrade: actionSettings('upgrade'),
+    createsNamespace: targetNamespace !== undefined && is('install', 'createNamespace'),
     customHealthChecks: arrayAt(spec, 'healthCheckExprs').map((check) =>
       kindId({
         apiGroup: stringAt(check, 'apiVersion')?.split('/').at(-2) ?? '',

@@ -56,7 +56,8 @@ export async function releaseStateOf(
 
   const { newest, history } = release;
   if (newest === undefined && isEdited) return unmanaged(settings, cluster, limits);
-  if (newest === undefined || newest.status === 'uninstalled')
+  // Only Flux's own uninstall gets into its history. Without `keepHistory`, it stays `uninstalling` there.
+  if (newest === undefined || newest.status?.startsWith('uninstall'))
     return { type: 'unstored', isUninstalled: newest !== undefined };
   // The names come from the status: the spec may ask for others by now, and Flux shortens long ones.
   const read = async (version: number): Promise<StoredRelease | undefined> =>

@@ -130,6 +130,10 @@ export function rollBack(kubeconfig: string, release: Manifest, revision: Json):
   return helm(kubeconfig, release, 'rollback', [String(revision.version), ...applyFlags(serverSide)]);
 }
 
+export function uninstall(kubeconfig: string, release: Manifest): Promise<Exit> {
+  return helm(kubeconfig, release, 'uninstall', []);
+}
+
 function helm(kubeconfig: string, release: Manifest, command: string, args: string[]): Promise<Exit> {
   const { name, namespace, storageNamespace } = placeOf(release);
   if (namespace !== storageNamespace) {
@@ -137,7 +141,8 @@ function helm(kubeconfig: string, release: Manifest, command: string, args: stri
       'The helm command stores a release beside its objects: set storageNamespace to targetNamespace.',
     );
   }
-  return run('helm', [command, name, ...args, `--namespace=${namespace}`, '--history-max=5'], {
+  const history = command === 'uninstall' ? [] : ['--history-max=5'];
+  return run('helm', [command, name, ...args, `--namespace=${namespace}`, ...history], {
     env: { KUBECONFIG: kubeconfig, HELM_PLUGINS: join(ROOT, 'tests/support/helm-plugins') },
   });
 }

@@ -7,6 +7,7 @@ import {
   placeOf,
   rollBack,
   storedRevisions,
+  uninstall,
   upgrade,
   usesServerSideApply,
   type Action,
@@ -108,7 +109,7 @@ export class Reconciliation {
   private async act(artifact: Json, values: Json): Promise<number | undefined> {
     const { spec } = this.release;
     const forced = this.takeRequest(FORCE_AT, 'lastHandledForceAt');
-    const [latest] = this.status.history ?? [];
+    const [latest] = (this.status.history ?? []).filter(({ status }: Json) => status !== 'uninstalling');
     const inSync =
       latest?.status === 'deployed' &&
       latest.chartVersion === artifact.revision &&
@@ -126,6 +127,7 @@ export class Reconciliation {
     this.mark('Ready', 'Unknown', 'Progressing', `Running '${action}' action`);
     await this.write('progressing', 'taken');
 
+    if (!latest) this.status.history = undefined;
     const archive = Buffer.from(await (await fetch(artifact.url)).arrayBuffer());
     const [last] = latest ? await storedRevisions(this.world.api, this.release) : [];
     const serverSide = usesServerSideApply(this.release, action, last);
@@ -173,6 +175,16 @@ export class Reconciliation {
   }
 
   private async remediate(): Promise<number | undefined> {
+    if (
+      this.status.lastAttemptedReleaseAction === 'install' &&
+      this.release.spec.install?.remediation?.remediateLastFailure
+    ) {
+      await uninstall(this.world.kubeconfig, this.release);
+      // Flux last sees the revision just before Helm deletes it.
+      this.status.history[0].status = 'uninstalling';
+      this.mark('Remediated', 'True', 'UninstallSucceeded', 'Helm uninstall remediation succeeded');
+      return this.stall();
+    }
     const { retries = 0, remediateLastFailure = retries > 0 } = this.release.spec.upgrade?.remediation ?? {};
     const previous = this.status.history.find(({ status }: Json) => status !== 'failed');
     if (!previous || (this.isOutOfRetries() && !remediateLastFailure)) return this.stall();

@@ -13,7 +13,7 @@ export type { Step };
 /**
  * Stands in for helm-controller, with the real helm. It wakes on a new generation, request or chart, and never
  * renders an unchanged release. It reads `valuesFrom` at each reconciliation, and does not watch it.
- * It has no interval, finalizer, uninstall, tests or health checks.
+ * It has no interval, finalizer, tests or health checks.
  */
 export class StandIn {
   private readonly api: Api;

@@ -18,7 +18,7 @@ export function basisOf(release: Release): string {
     newest?.lastDeployed,
     attemptedChart,
     attemptedValues,
-    isFailed,
+    isFailed && (newest?.status ?? true),
   ].join('/');
 }
 
@@ -36,9 +36,12 @@ export function whyNotTraceable(release: Release): Waiting | Unknown | undefined
   const reconciling = reasonOf(release, 'Reconciling', 'True');
   const notReady = reasonOf(release, 'Ready', 'False');
   const isFailed = failureOf(release) !== undefined;
-  // Flux stays `Reconciling` between its retries, but may be about to roll a failed revision back.
+  // Flux stays `Reconciling` between its retries, but may be about to roll a failed revision back. It writes the
+  // conditions of a remediation before the history.
+  const isRemediating =
+    reconciling === 'Progressing' || reasonOf(release, 'Remediated', 'True') === 'UninstallSucceeded';
   const isIdle = isFailed
-    ? reconciling !== 'Progressing' || newest?.status !== 'failed'
+    ? !isRemediating || newest?.status !== 'failed'
     : reasonOf(release, 'Ready', 'True') !== undefined &&
       reconciling === undefined &&
       release.observedGeneration === release.generation;

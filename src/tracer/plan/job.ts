@@ -59,12 +59,23 @@ export async function jobOf(state: ReleaseState, context: Context): Promise<Job 
       const { deployed } = state;
       const attempted = await readAttemptedRelease(release, settings, sources.hub, log.dependOnHub);
       if (attempted === undefined) return NOT_TRIED;
-      const asUpgrade = deployed && {
-        mode: { upgradeTo: deployed.revision + 1 },
-        chart: { ...attempted.chart, name: deployed.chart.name },
-        defaults: deployed.defaults,
+      if (deployed) {
+        const mode = { upgradeTo: deployed.revision + 1 };
+        const chart = { ...attempted.chart, name: deployed.chart.name };
+        return job(state, { ...attempted, mode, chart, defaults: deployed.defaults }, undefined, deployed);
+      }
+      const first = await job(state, attempted);
+      if ('conclusion' in first) return first;
+      const namespace = { apiGroup: '', kind: 'Namespace', name: attempted.namespace };
+      const isComing =
+        settings.createsNamespace &&
+        (await cluster.read((reader) => reader.get(namespace, 'metadata').state === 'absent'));
+      return {
+        ...first,
+        action: 'install',
+        settings: { ...settings, upgrade: settings.install },
+        comingNamespaces: isComing ? [namespace.name] : [],
       };
-      return job(state, { ...attempted, ...asUpgrade }, undefined, deployed);
     }
   }
 }

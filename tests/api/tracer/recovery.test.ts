@@ -131,6 +131,26 @@ describe('a release that failed by itself', () => {
   });
 });
 
+test.concurrent('an install that Flux has uninstalled is tried again when an input changes', async () => {
+  const app = await gated(
+    bed,
+    controller,
+    await bed.create(IMAGE + configMap('login', { password: '$input.password | default "changeme"' }), {
+      input: { value: 'broken', password: 'real' },
+      spec: {
+        ...waiting(),
+        install: { disableWait: false, remediation: { remediateLastFailure: true } },
+        timeout: '3s',
+      },
+    }),
+  );
+  await bed.flux.until(app.release, (release) => conditionOf(release, 'Stalled') !== undefined);
+  await app.reaches('ReleaseFailed');
+  await app.setInput({ value: 'one', password: 'real' });
+  await app.repairs(1);
+  expect((await bed.api.get(app.ref(CONFIG_MAP, 'login'))).data.password).toBe('real');
+});
+
 describe('our force that failed on an obstacle', () => {
   test.concurrent('is tried again by the usual backoff, and gets through once that has gone', async () => {
     // A hook is not dry-run, so the plan cannot tell that its namespace is absent.
