@@ -31,8 +31,9 @@ ARG TARGETARCH
 ARG KUSTOMIZE_VERSION=v5.8.1
 ARG KUSTOMIZE_URL=https://github.com/kubernetes-sigs/kustomize/releases/download/kustomize/${KUSTOMIZE_VERSION}
 ARG KUSTOMIZE=kustomize_${KUSTOMIZE_VERSION}_linux_${TARGETARCH}.tar.gz
-# These render some charts differently. They are the versions in helm-controller 1.6.2, 1.5.0 and 1.4.5.
-ARG HELM_VERSION=v4.2.2
+# These render some charts differently. The first must have every template function of the newest helm-controller,
+# and the others are the versions in helm-controller 1.5.0 and 1.4.5.
+ARG HELM_VERSION=v4.3.0
 ARG HELM4_1_VERSION=v4.1.1
 ARG HELM3_VERSION=v3.19.2
 ARG HELM_URL=https://get.helm.sh

@@ -2,7 +2,7 @@
 import { createHash, createHmac } from 'node:crypto';
 import { distinct } from '../../domain/distinct.js';
 import { groupBy } from '../../domain/group-by.js';
-import { formatPath, overlap, type Path } from '../../domain/paths.js';
+import { formatPath, overlap, valueAt, type Path } from '../../domain/paths.js';
 import { kindId, kindOf, refId, sameKind, SECRET, type Ref } from '../../domain/refs.js';
 import type { Deviation } from '../../domain/trace/finding.js';
 import type { Harm } from '../../domain/trace/harms.js';
@@ -110,13 +110,20 @@ function writesOf(before: Pick<Render, 'objects'>, after: Render, subject: Subje
           : -1;
         return index === -1 ? path : path.slice(0, index);
       };
-      return paths.map((path) => ({ action: 'Change', ref, path: cut(path) }));
+      // Versions of Helm differ in how many newlines they keep at the end of a document.
+      const isEdited = (path: Path): boolean => textAt(was, path) === undefined || textAt(was, path) !== textAt(object, path);
+      return paths.filter(isEdited).map((path) => ({ action: 'Change', ref, path: cut(path) }));
     }),
     ...before.objects.flatMap(({ id, ref, kept }): Write[] =>
       ids.has(id) || kept ? [] : [{ action: 'Remove', ref, path: [] }],
     ),
     ...running(after.hooks, subject).map(({ ref }): Write => ({ action: 'RunHook', ref, path: [] })),
   ];
+}
+
+function textAt(object: Render['objects'][number], path: Path): string | undefined {
+  const value = valueAt(bodyOf(object), path);
+  return typeof value === 'string' ? value.trimEnd() : undefined;
 }
 
 /** The same write to any object of that kind, or to any key of that map. */

@@ -25,6 +25,7 @@ const input = (data: Json) => (world: World) => world.put(configMap('input', { .
 test.each<[string, Json, (world: World) => unknown, string[]?, boolean?]>([
   ['nothing changes', { a: '2' }, () => {}],
   ['a field of the plan gets a later value', { a: '2' }, input({ a: '3' })],
+  ["Flux's Helm keeps a last newline that ours drops", { a: '2' }, input({ a: '2', b: '1\n' })],
   ['another field changes', { a: '2' }, input({ a: '2', b: '2' }), ['output'], false],
   ['an object is added', { a: '2' }, input({ a: '2', new: 'yes' }), ['new'], false],
   ['a planned object is not added', { new: 'yes' }, input({ new: 'no' }), ['new'], false],
