@@ -50,6 +50,10 @@ function content(object: unknown): unknown {
   return { ...(isRecord(object) && object), metadata: undefined, status: undefined };
 }
 
+export function isClaimed(live: unknown): boolean {
+  return stringAt(live, 'metadata', 'annotations', 'meta.helm.sh/release-name') !== undefined;
+}
+
 export function belongsTo(
   live: unknown,
   release: { readonly name: string; readonly namespace: string },

@@ -30,6 +30,10 @@ export function isAppliedByFlux(live: unknown): boolean {
   );
 }
 
+export function isWrittenByFlux(live: unknown): boolean {
+  return entriesOf(live).some((entry) => RELEASE_MANAGERS.includes(stringAt(entry, 'manager') ?? ''));
+}
+
 function entriesOf(live: unknown): readonly unknown[] {
   return arrayAt(live, 'metadata', 'managedFields');
 }

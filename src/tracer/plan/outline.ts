@@ -111,7 +111,8 @@ function writesOf(before: Pick<Render, 'objects'>, after: Render, subject: Subje
         return index === -1 ? path : path.slice(0, index);
       };
       // Versions of Helm differ in how many newlines they keep at the end of a document.
-      const isEdited = (path: Path): boolean => textAt(was, path) === undefined || textAt(was, path) !== textAt(object, path);
+      const isEdited = (path: Path): boolean =>
+        textAt(was, path) === undefined || textAt(was, path) !== textAt(object, path);
       return paths.filter(isEdited).map((path) => ({ action: 'Change', ref, path: cut(path) }));
     }),
     ...before.objects.flatMap(({ id, ref, kept }): Write[] =>

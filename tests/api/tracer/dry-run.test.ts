@@ -192,6 +192,28 @@ describe('a change that the live object has already is no reason to force', () =
   });
 });
 
+test.concurrent(
+  "Flux's shard label and lost Helm labels are no Overwrite, but another release's claim is",
+  async () => {
+    const app = await changed(
+      configMap('child', { value: '$input.value' }, 'labels: {sharding.fluxcd.io/key: tenants}'),
+    );
+    const edit = (name: string | null) =>
+      bed.api.patch(app.ref(CONFIG_MAP, 'child'), {
+        metadata: {
+          labels: { 'sharding.fluxcd.io/key': 'shard0', 'app.kubernetes.io/managed-by': null },
+          annotations: { 'meta.helm.sh/release-name': name, 'meta.helm.sh/release-namespace': null },
+        },
+      });
+    await edit('another');
+    expect((await app.trace()).plan.holds[0]).toMatchObject({ code: 'Overwrite', paths: [] });
+    await edit(null);
+    expect((await app.trace()).holds).toEqual([]);
+    await app.force();
+    expect((await app.trace()).summary).toEqual([]);
+  },
+);
+
 describe('the dry run', () => {
   const AS_FLUX = '--flux-service-account=flux-system/helm-controller';
 
