@@ -44,11 +44,16 @@ afterAll(async () => {
   await bed?.stop();
 });
 
+/** Releases of one chart would be one rollout, and halt each other. */
+const ownChart = () => ({
+  'Chart.yaml': `apiVersion: v2\nname: app-${crypto.randomUUID()}\nversion: 1.0.0\n`,
+});
+
 async function installed(template: string, options?: AppOptions) {
   const app = await gated(
     bed,
     controller,
-    await bed.install(template, { input: { value: 'one' }, ...options }),
+    await bed.install(template, { input: { value: 'one' }, files: ownChart(), ...options }),
   );
   await app.inSync();
   return app;
@@ -99,7 +104,7 @@ describe('a release that failed by itself', () => {
     const app = await gated(
       bed,
       controller,
-      await bed.create(IMAGE, { input: { value: 'broken' }, spec: waiting() }),
+      await bed.create(IMAGE, { input: { value: 'broken' }, files: ownChart(), spec: waiting() }),
     );
     expect((await app.reaches('ReleaseFailed')).message).toContain('(InstallFailed)');
     await staysAt(app, 0);
@@ -137,6 +142,7 @@ test.concurrent('an install that Flux has uninstalled is tried again when an inp
     controller,
     await bed.create(IMAGE + configMap('login', { password: '$input.password | default "changeme"' }), {
       input: { value: 'broken', password: 'real' },
+      files: ownChart(),
       spec: {
         ...waiting(),
         install: { disableWait: false, remediation: { remediateLastFailure: true } },
