@@ -62,7 +62,9 @@ export async function assessDeployed(subject: Subject, alwaysPlan = false): Prom
   const unready = upgrade ? unreadyIn(upgrade) : [];
   for (const ref of unready) subject.log.dependOn(dependencyOn(ref, failsWaitOf(subject)));
   const why = `a force would fail: Flux waits for every object, and these are not ready: ${describeRefs(unready)}`;
-  return unready.length === 0 ? planned : waiting('WorkloadUnready', `the release is stale, but ${why}`);
+  return unready.length === 0
+    ? planned
+    : blocked(planned, 'WorkloadUnready', `the release is stale, but ${why}`);
 }
 
 /** Plans the upgrade and passes it to `next`. If the chart does not render as an upgrade, that is a hold. */
@@ -109,6 +111,14 @@ export async function stale(upgrade: Upgrade): Promise<Assessment> {
 export function leftFailed(subject: Subject, why = 'a force would render the same again'): Assessment {
   const message = `Flux's last attempt failed (${subject.failure ?? 'and was rolled back'}), and ${why}`;
   return waiting('ReleaseFailed', message);
+}
+
+/** Keeps the plan, so that a person can approve it. */
+export function blocked(planned: Assessment, reason: Reason, message: string): Assessment {
+  const { conclusion } = planned;
+  return conclusion.state === 'stale'
+    ? { ...planned, conclusion: { ...conclusion, blocker: { reason, message } } }
+    : planned;
 }
 
 export function waiting(reason: Reason, message: string): Assessment {

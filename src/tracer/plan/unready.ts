@@ -1,7 +1,7 @@
 /** Flux waits for every object of an upgrade, even one that it leaves as it is. So one unready workload fails a force. */
-import { kindId, refId, type Kind, type Ref } from '../../domain/refs.js';
+import { kindId, type Kind, type Ref } from '../../domain/refs.js';
 import { isUnready } from '../dry-run/readiness.js';
-import { usedBy } from '../upgrade/references.js';
+import { affects } from '../upgrade/references.js';
 import type { Subject } from '../upgrade/subject.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 
@@ -30,10 +30,10 @@ export function unreadyIn({ subject, trackedObjects, effects, hooks, live }: Upg
     // A label with the revision's number, which every upgrade changes, fixes nothing.
     ...effects
       .filter(({ due, paths }) => due || paths.some(([key]) => key !== 'metadata'))
-      .map(({ tracked }) => tracked),
-    ...hooks.filter(({ hook }) => !subject.stored.hooks.some(({ json }) => json === hook.json)),
+      .flatMap(({ tracked: { stored, next } }) => [stored ?? [], next ?? []].flat()),
+    ...hooks
+      .filter(({ hook }) => !subject.stored.hooks.some(({ json }) => json === hook.json))
+      .map(({ hook }) => hook),
   ];
-  const isUsed = usedBy(unready, all);
-  const mayBeFixed = changed.some(({ ref }) => isUsed(ref) || unready.some(({ id }) => id === refId(ref)));
-  return mayBeFixed ? [] : unready.map(({ ref }) => ref);
+  return changed.some(affects(unready, all)) ? [] : unready.map(({ ref }) => ref);
 }

@@ -1,6 +1,7 @@
 /** Which objects of a release refer to which, by the way that Kubernetes names such fields. */
-import { isRecord, stringAt } from '../../domain/json.js';
+import { arrayAt, field, isRecord, stringAt, stringsAt } from '../../domain/json.js';
 import type { Ref } from '../../domain/refs.js';
+import { matchesLabels, type LabelSelector } from '../../domain/selectors.js';
 import { bodyOf, type Manifest, type ManifestObject } from '../render/manifest.js';
 
 /** As in `secretName`, `configMapKeyRef` and `imagePullSecrets`. */
@@ -19,6 +20,50 @@ export function usedBy(users: Manifest, others: Manifest): (ref: Ref) => boolean
     references.push(...reached.flatMap((object) => [object.ref, ...referencesOf(object)]));
   }
   return isUsed;
+}
+
+/** Tells whether an object can affect these: it is one of them, they use it, or it selects their pods. */
+export function affects(targets: Manifest, others: Manifest): (object: ManifestObject) => boolean {
+  const isUsed = usedBy(targets, others);
+  return (object) =>
+    isUsed(object.ref) || targets.some((target) => target.id === object.id || selectsPodsOf(target, object));
+}
+
+/** These only watch the pods that they select. */
+const ONLOOKERS = /^PodDisruptionBudget$|(Monitor|Scrape)$/;
+
+function selectsPodsOf(workload: ManifestObject, object: ManifestObject): boolean {
+  const labels = labelsIn(field(bodyOf(workload), 'spec', 'template', 'metadata', 'labels'));
+  const { kind, namespace = workload.ref.namespace } = object.ref;
+  if (labels === undefined || namespace !== workload.ref.namespace || ONLOOKERS.test(kind)) return false;
+  const within = (value: unknown): boolean =>
+    typeof value === 'object' &&
+    Object.entries(value ?? {}).some(([key, inner]: [string, unknown]) => {
+      if (!/^(pod|endpoint|workload)Selector$|^selector$/.test(key)) return within(inner);
+      // An empty selector of a policy means every pod, and that of a Service none.
+      const isEmpty = Object.keys(isRecord(inner) ? inner : {}).length === 0;
+      return isRecord(inner) && !(isEmpty && key === 'selector') && matchesLabels(selectorIn(inner), labels);
+    });
+  return within(field(bodyOf(object), 'spec'));
+}
+
+function selectorIn(value: unknown): LabelSelector {
+  return {
+    matchLabels: labelsIn(field(value, 'matchLabels') ?? field(value, 'labels') ?? value),
+    matchExpressions: arrayAt(value, 'matchExpressions').map((each) => ({
+      key: stringAt(each, 'key') ?? '',
+      operator:
+        (['In', 'NotIn', 'Exists'] as const).find((one) => one === field(each, 'operator')) ?? 'DoesNotExist',
+      values: stringsAt(each, 'values'),
+    })),
+  };
+}
+
+function labelsIn(value: unknown): Record<string, string> | undefined {
+  if (!isRecord(value)) return undefined;
+  return Object.fromEntries(
+    Object.entries(value).flatMap(([key, text]) => (typeof text === 'string' ? [[key, text]] : [])),
+  );
 }
 
 /** A reference's `kind` may be a field's name that only ends in the kind, such as `existingSecret`. */

@@ -471,7 +471,7 @@ describe('the plan is what the force then does', () => {
     await reportReady(bed.api, web);
     await expectForce(app);
     await reportReady(bed.api, web, false);
-    expect((await app.trace()).verdict).toMatchObject({ state: 'waiting', reason: 'WorkloadUnready' });
+    expect((await app.trace()).plan.blocker).toMatchObject({ reason: 'WorkloadUnready' });
     await app.force();
     expect(conditionOf(await bed.api.get(app.release), 'Ready').status).toBe('False');
   });

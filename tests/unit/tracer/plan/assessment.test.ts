@@ -122,10 +122,8 @@ describe('with an object that is not ready', () => {
       false,
     ],
   ])('where %s, the release waits: %#', async (_, chart, spec, waits) => {
-    const { conclusion } = await (await changed(chart, spec)).trace();
-    expect(conclusion).toMatchObject(
-      waits ? { state: 'waiting', reason: 'WorkloadUnready' } : { state: 'stale' },
-    );
+    const { plan } = await (await changed(chart, spec)).trace();
+    expect(plan!.blocker?.reason).toBe(waits ? 'WorkloadUnready' : undefined);
   });
 
   const LEGACY = { ...WAITS, waitStrategy: { name: 'legacy' } };
@@ -162,16 +160,47 @@ describe('with an object that is not ready', () => {
     ['healthCheckExprs decides for no other kind', pods(0), checks('apps/v1', 'DaemonSet'), 'waiting'],
     ['the legacy wait ignores healthCheckExprs', pods(0), { ...checks('apps/v1'), ...LEGACY }, 'waiting'],
   ])('%s', async (_, object, spec, state) => {
-    expect((await (await changed(() => [object], spec)).trace()).state).toBe(state);
+    const { plan } = await (await changed(() => [object], spec)).trace();
+    expect(plan!.blocker ? 'waiting' : 'stale').toBe(state);
+  });
+
+  const WEB = { app: 'web' };
+  const POLICY = 'networking.k8s.io/v1/NetworkPolicy';
+
+  test.each<[string, Json, boolean]>([
+    [POLICY, { podSelector: { matchLabels: WEB } }, true],
+    [POLICY, { podSelector: {} }, true],
+    [POLICY, { podSelector: { matchExpressions: [{ key: 'app', operator: 'In', values: ['web'] }] } }, true],
+    [POLICY, { podSelector: { matchLabels: { app: 'db' } } }, false],
+    [
+      POLICY,
+      {
+        podSelector: { matchLabels: { app: 'db' } },
+        ingress: [{ from: [{ podSelector: { matchLabels: WEB } }] }],
+      },
+      true,
+    ],
+    ['cilium.io/v2/CiliumNetworkPolicy', { endpointSelector: { matchLabels: WEB } }, true],
+    ['v1/Service', { selector: WEB }, true],
+    ['v1/Service', { selector: {} }, false],
+    ['monitoring.coreos.com/v1/PodMonitor', { selector: { matchLabels: WEB } }, false],
+  ])('a change of a %s with %j may be the cure: %s', async (type, spec, mayCure) => {
+    const web = thing('apps/v1/Deployment', 'web', { spec: { template: { metadata: { labels: WEB } } } });
+    const world = await changed(
+      (_, value) => [web, thing(type, 'other', { spec: { ...spec, value } })],
+      WAITS,
+    );
+    expect((await world.trace()).plan!.blocker === undefined).toBe(mayCure);
   });
 
   test('a deleted object is restored', async () => {
     const world = await changed(() => [deployment(), configMap('lost')], WAITS);
-    expect((await world.delete(configMap('lost')).trace()).state).toBe('stale');
+    expect((await world.delete(configMap('lost')).trace()).plan!.blocker).toBeUndefined();
   });
 
   test('Helm 3 does not wait for a custom resource', async () => {
-    expect((await (await changed(() => [WIDGET], WAITS)).trace({ hasHelm3: true })).state).toBe('stale');
+    const { plan } = await (await changed(() => [WIDGET], WAITS)).trace({ hasHelm3: true });
+    expect(plan!.blocker).toBeUndefined();
   });
 
   test('the wait ends when the object is ready, and not at each change of its status', async () => {
