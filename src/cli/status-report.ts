@@ -129,7 +129,6 @@ function statusInGates(ref: Ref, gates: readonly KubeObject[]): Status | undefin
       .map((row) => ({
         ...row,
         gate: gate.metadata.name,
-        unserved: [],
         plan: undefined,
         forces: [row.lastForce],
       })),

@@ -1,7 +1,7 @@
 import { oneLine } from '../domain/text.js';
-import { LIMITS } from '../record/format.js';
 import { idOf } from '../record/requests.js';
 import type { Status } from '../report/model.js';
+import { BOUNDS } from '../report/schema.js';
 import type { Screen } from '../report/screen.js';
 import { totals } from '../report/survey-text.js';
 import { describeOutcome, describePause, lines, textOf, when, type Line } from '../report/trace-text.js';
@@ -65,8 +65,8 @@ function forcesTable(releases: readonly Status[], screen: Screen): string {
       it.cause,
     ]);
   const notes = releases
-    .filter(({ forces }) => forces?.length === LIMITS.forces)
-    .map((release) => `${idOf(release)} may have had more: only its last ${LIMITS.forces} forces are kept.`);
+    .filter(({ forces }) => forces?.length === BOUNDS.history)
+    .map((release) => `${idOf(release)} may have had more: only its last ${BOUNDS.history} forces are kept.`);
   return table(['TIME', 'RELEASE', 'REVISION', 'OUTCOME', 'CAUSE'], rows, screen) + lines(notes);
 }
 

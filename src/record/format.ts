@@ -1,41 +1,14 @@
-/**
- * The ReleaseTrace as it is stored. Later versions must read it, and ignore the fields that they lack. The same schemas
- * bound what is written and what is read.
- */
+/** The ReleaseTrace as it is stored. Later versions must read it, and ignore the fields that they lack. */
 import * as z from 'zod/mini';
 import { arrayAt, field, isRecord, parseJson, stringAt } from '../domain/json.js';
 import type { KubeObject } from '../domain/objects.js';
-import { STANDINGS, type Reason } from '../domain/reasons.js';
 import { isValidName, isValidNamespace, type Kind, type Ref } from '../domain/refs.js';
-import { oneLine } from '../domain/text.js';
-import { parseTime } from '../domain/time.js';
-import type { HarmCode } from '../domain/trace/harms.js';
-import { ACTIONS } from '../domain/trace/policy.js';
 import { BLANK, type PastForce, type PastPause, type Status } from '../report/model.js';
+import { BOUNDS, FORCE, PAUSE, PLAN, sentence, VERDICT } from '../report/schema.js';
 
 export const RELEASE_TRACE: Kind = { apiGroup: 'rendergate.dev', kind: 'ReleaseTrace' };
 
-export const LIMITS = { forces: 20, objects: 50, holds: 20, lines: 10, memoryBytes: 256 * 1024 } as const;
-
-function text(length = 253): z.ZodMiniType<string> {
-  return z.string().check(z.overwrite((value) => oneLine(value, length)));
-}
-
-function list<T>(item: z.ZodMiniType<T>, most: number): z.ZodMiniType<readonly T[]> {
-  const cut = z.transform((value) => (Array.isArray(value) ? value.slice(0, most) : value));
-  return z.pipe(cut, z.array(item));
-}
-
-/** A newer controller may know more of these words, and they are shown as they are. */
-function word<T extends string>(): z.ZodMiniType<T> {
-  return z.custom<T>((value) => typeof value === 'string' && /^[A-Za-z]{1,63}$/.test(value));
-}
-
-const time = z.string().check(z.refine((value) => value.length < 40 && parseTime(value) !== undefined));
-const sentence = text(1000);
-const kind = { apiGroup: text(), kind: text() };
-const ref = { ...kind, namespace: z.optional(text()), name: text() };
-const change = z.object({ action: z.enum(ACTIONS), ...ref, fields: list(text(), LIMITS.lines) });
+export const LIMITS = { memoryBytes: 256 * 1024 } as const;
 
 const CONTROLLER = z.object({
   namespace: z.string().check(z.refine(isValidNamespace)),
@@ -46,84 +19,13 @@ const CONTROLLER = z.object({
   warning: z.optional(sentence),
 });
 
-const PLAN = z.object({
-  changes: list(change, LIMITS.objects),
-  sideEffects: list(change, LIMITS.holds),
-  restarts: list(z.object(ref), LIMITS.objects),
-  hooks: list(z.object({ ...ref, events: list(text(63), LIMITS.lines) }), LIMITS.holds),
-  holds: list(
-    z.object({
-      code: word<HarmCode>(),
-      message: sentence,
-      object: z.optional(z.object(ref)),
-      paths: list(text(), LIMITS.lines),
-    }),
-    LIMITS.holds,
-  ),
-  notes: list(sentence, LIMITS.lines),
-  dryRun: z.enum(['passed', 'refused', 'skipped']),
-  /** One of these lists has been cut short. */
-  truncated: z.optional(z.boolean()),
+/** `truncated`: one of the plan's lists has been cut short. */
+const RECORDED = z.extend(VERDICT, {
+  plan: z.optional(z.extend(PLAN, { truncated: z.optional(z.boolean()) })),
 });
-
-const VERDICT = z.object({
-  gate: text(),
-  cluster: z.optional(sentence),
-  targetNamespace: z.optional(text()),
-  releaseGeneration: z.optional(z.number()),
-  revision: z.optional(z.number()),
-  standing: z.enum(STANDINGS),
-  reason: word<Reason>(),
-  message: sentence,
-  missing: z.optional(
-    list(z.object({ ...ref, detail: z.optional(text()), stale: z.optional(z.boolean()) }), LIMITS.holds),
-  ),
-  unserved: list(z.object(kind), LIMITS.lines),
-  hold: z.optional(word<Reason>()),
-  cause: z.optional(sentence),
-  causes: z.optional(
-    list(
-      z.object({ ...ref, name: z.optional(text()), change: z.enum(['created', 'changed', 'deleted']) }),
-      LIMITS.objects,
-    ),
-  ),
-  planId: z.optional(z.string().check(z.regex(/^[\w-]{1,63}$/))),
-  plan: z.optional(PLAN),
-  nextAttempt: z.optional(text(63)),
-  command: z.optional(sentence),
-  approve: z.optional(sentence),
-  approval: z.optional(sentence),
-  approved: z.optional(z.boolean()),
-  allowanceError: z.optional(sentence),
-  waveError: z.optional(sentence),
-  haltedBy: z.optional(sentence),
-  notReady: z.optional(text()),
-  mismatch: z.optional(
-    z.object({
-      revision: z.number(),
-      planId: text(63),
-      objects: list(text(), LIMITS.objects),
-      wouldBeHeld: z.boolean(),
-    }),
-  ),
-});
-
-const FORCE = z.object({
-  time,
-  cause: z.optional(text(300)),
-  planId: z.optional(text(63)),
-  changes: z.optional(list(text(), LIMITS.lines)),
-  approved: z.optional(z.boolean()),
-  approvedBy: z.optional(text()),
-  revision: z.optional(z.number()),
-  outcome: z.optional(text(63)),
-  message: z.optional(text(300)),
-});
-
-const PAUSE = z.object({ time, on: sentence, user: z.optional(text()), reason: z.optional(text()) });
 
 export type ControllerId = Readonly<z.infer<typeof CONTROLLER>>;
-export type RecordedVerdict = Readonly<z.infer<typeof VERDICT>>;
+export type RecordedVerdict = Readonly<z.infer<typeof RECORDED>>;
 
 /** The newest entry comes first. */
 export interface History {
@@ -144,12 +46,12 @@ export function parseRecord(object: unknown): ReleaseRecord {
   const status = field(object, 'status');
   const entries = <T>(key: string, entry: z.ZodMiniType<T>): T[] =>
     arrayAt(status, key)
-      .slice(0, LIMITS.forces)
+      .slice(0, BOUNDS.history)
       .flatMap((each) => entry.safeParse(each).data ?? []);
   const pauses = entries('pauseHistory', PAUSE);
   return {
     ...headOf(object),
-    verdict: VERDICT.safeParse(status).data,
+    verdict: RECORDED.safeParse(status).data,
     forces: entries('forces', FORCE),
     pauseHistory: pauses.length > 0 ? pauses : undefined,
     memory: memoryIn(object),
@@ -189,9 +91,8 @@ export function formatRecord({ releaseUID, verdict, ...rest }: ReleaseRecord): u
 
 /** Cuts a status to the format's bounds, and drops every field that the format does not have. */
 export function verdictToRecord(status: Status): RecordedVerdict {
-  const { dryRun, missing } = status;
-  const plan = dryRun && { ...status, dryRun };
-  const cut = VERDICT.parse({ ...status, plan, missing: missing.length > 0 ? missing : undefined });
+  const plan = status.dryRun && status;
+  const cut = RECORDED.parse({ ...status, plan });
   return cut.plan && itemsIn(cut.plan) < itemsIn(plan)
     ? { ...cut, plan: { ...cut.plan, truncated: true } }
     : cut;
@@ -206,7 +107,7 @@ const GARBLED = {
 export function statusFromRecord(ref: Ref, { verdict, forces, pauseHistory }: ReleaseRecord): Status {
   const base = { ...BLANK, ...ref, forces, pauseHistory, lastForce: forces[0] };
   if (verdict === undefined) return { ...base, ...GARBLED };
-  const { plan, missing = [], ...rest } = verdict;
+  const { plan, ...rest } = verdict;
   const { truncated, notes = [], ...parts } = plan ?? {};
   const cut = truncated ? ['this is only a part of the plan; `rendergate trace` shows all of it'] : [];
   // In a record of 0.3.0, only `hold` has the hold's code.
@@ -214,7 +115,6 @@ export function statusFromRecord(ref: Ref, { verdict, forces, pauseHistory }: Re
     ...base,
     ...rest,
     ...parts,
-    missing,
     reason: verdict.hold ?? verdict.reason,
     notes: [...notes, ...cut],
   };

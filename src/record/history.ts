@@ -12,7 +12,8 @@ import { describeRef } from '../domain/refs.js';
 import { signatureOn } from '../domain/signature.js';
 import { formatTime } from '../domain/time.js';
 import type { PastForce, PastPause, Status } from '../report/model.js';
-import { LIMITS, type History } from './format.js';
+import { BOUNDS } from '../report/schema.js';
+import type { History } from './format.js';
 
 /** Takes in a step's ledger. Gives the same array if that says nothing new. */
 export function withLastForce(
@@ -35,7 +36,7 @@ export function withLastForce(
       changes &&
       firstFew(
         changes,
-        LIMITS.lines - 1,
+        BOUNDS.lines - 1,
         (change) => `${change.action.toLowerCase()} ${describeRef(change)}`,
       ),
     approved: plan?.approved || undefined,
@@ -104,5 +105,5 @@ function mergePauses(known: readonly PastPause[], seen: readonly PastPause[]): P
 }
 
 function newest<Entry extends { readonly time: string }>(entries: readonly Entry[]): Entry[] {
-  return entries.toSorted((a, b) => Date.parse(b.time) - Date.parse(a.time)).slice(0, LIMITS.forces);
+  return entries.toSorted((a, b) => Date.parse(b.time) - Date.parse(a.time)).slice(0, BOUNDS.history);
 }

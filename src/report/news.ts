@@ -1,15 +1,12 @@
-import type { Decision } from '../domain/force/decide.js';
 import type { EndedLedger, Ledger } from '../domain/force/ledger.js';
 import { isInFlight, ledgerOf } from '../domain/force/phase.js';
-import { isUnsatisfied, type Claim } from '../domain/force/claim.js';
-import { gateHold } from '../domain/force/demands.js';
 import type { TargetState } from '../domain/force/state.js';
 import type { Step } from '../domain/force/step.js';
-import { isWarmUp } from '../domain/reasons.js';
+import { isWarmUp, type Reason } from '../domain/reasons.js';
 import { refId } from '../domain/refs.js';
 import { describeClaim } from './describe.js';
 import type { Status } from './model.js';
-import { isInSync } from './standing.js';
+import { isHeld, isInSync } from './standing.js';
 
 /** A change that is worth a log line, an Event or a count. A `hold` is a status that has newly stopped a force. */
 export type News =
@@ -32,6 +29,9 @@ export interface Told {
   readonly hold?: string;
   readonly missingSince?: number;
 }
+
+/** Like a hold, these stop a force for long enough to be worth an Event. */
+const STOPS: readonly Reason[] = ['Paused', 'Observing', 'Throttled'];
 
 export function forceNews({ before, state: known }: Step, now: number): News[] {
   const ledger = known && ledgerOf(known.phase);
@@ -56,14 +56,12 @@ export function claimNews(
   old: Told | undefined,
   status: Status,
   known: TargetState,
-  claim: Claim,
-  { update, decision }: Pick<Step, 'update' | 'decision'>,
+  update: Step['update'],
   now: number,
 ): { readonly told: Told; readonly news: News[] } {
   const isSatisfied = isInSync(status);
-  const hold = isBlocked(known, claim, status, decision)
-    ? `${status.reason} ${status.planId ?? ''}`
-    : undefined;
+  const isStopped = isHeld(status) || STOPS.includes(status.reason);
+  const hold = isStopped ? `${status.reason} ${status.planId ?? ''}` : undefined;
   const warmingUp = isWarmUp(status.reason);
   const seenAt = (update?.type === 'report' ? update.triggeredAt : undefined) ?? now;
   const told = {
@@ -82,16 +80,6 @@ export function claimNews(
   if (isSatisfied && old?.missingSince !== undefined)
     news.push({ type: 'recovered', repairMs: seenAt - old.missingSince });
   return { told, news };
-}
-
-function isBlocked(
-  known: TargetState,
-  claim: Claim,
-  { reason }: Status,
-  decision: Decision | undefined,
-): boolean {
-  if (!isUnsatisfied(claim) || reason === 'Forcing') return false;
-  return gateHold(known, claim) !== undefined || decision?.action === 'hold' || reason === 'Throttled';
 }
 
 function gistOf(status: Status): string {

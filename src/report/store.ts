@@ -85,7 +85,7 @@ export class StatusStore {
       // A controller with --observe acts on no approval.
       const status =
         mode === 'Observe' && found.approve ? { ...found, approve: undefined, command: undefined } : found;
-      const { told, news } = claimNews(rows.get(id)?.told, status, state, claim, { update, decision }, now);
+      const { told, news } = claimNews(rows.get(id)?.told, status, state, update, now);
       rows.set(id, { status, told });
       return this.#isNewMismatch(id, status) ? [...news, { type: 'mismatch', status, known: state }] : news;
     });

@@ -25,7 +25,7 @@ describe('the stored format', () => {
     const twice = { state: undefined, force: undefined };
     const holds = STORED.status.plan.holds.map((hold: Json) => ({ ...hold, reason: undefined }));
     expect(formatRecord(parseRecord(STORED))).toEqual(
-      withStatus({ ...twice, plan: { ...STORED.status.plan, holds } }),
+      withStatus({ ...twice, missing: [], plan: { ...STORED.status.plan, holds } }),
     );
     expect(statusFromRecord({}, parseRecord(STORED))).toMatchObject({
       standing: 'held',

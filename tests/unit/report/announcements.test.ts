@@ -79,7 +79,7 @@ test('a bad wave is named before the release is stale', () => {
 test('a pause shows on the targets that it applies to, and is logged as it starts, changes and ends', async () => {
   const { lines, report, reporter, scrape, ready } = reporting();
   report(SATISFIED);
-  report(SATISFIED, { ...REF, namespace: 'other' });
+  report(SATISFIED, { ...REF, namespace: 'other' }, { ...release(), metadata: { namespace: 'other' } });
   lines.length = 0;
   const apps = { on: { ...NAMESPACE, name: 'apps' }, scope: 'namespace', understood: false };
   const all = { on: { ...NAMESPACE, name: 'ops' }, scope: 'everything', understood: true, until: 1000 };
@@ -104,4 +104,11 @@ test('a pause shows on the targets that it applies to, and is logged as it start
 
 test('under --observe, no gate is shown as forcing', () => {
   expect(reporting({ ...POLICY, observe: true }).store.gate('a').mode).toBe('Observe');
+});
+
+test("a Namespace's pause shows on a release that deploys to it", () => {
+  const { report, reporter, ready } = reporting();
+  report(SATISFIED, REF, { ...release(), spec: { targetNamespace: 'shop' } });
+  reporter.paused([{ on: { ...NAMESPACE, name: 'shop' }, scope: 'namespace', understood: true }]);
+  expect(ready()).toContain('1 paused');
 });

@@ -89,7 +89,7 @@ test.each([...Object.keys(REASONS), ...HARM_CODES])(
     );
 
     expect(events.map((event) => event.reason)).toEqual(
-      standing === 'held' || reason === 'Throttled' ? [reason] : [],
+      standing === 'held' || ['Throttled', 'Paused', 'Observing'].includes(reason) ? [reason] : [],
     );
     const texts = [
       statusText(report, REF, false, PLAIN),
