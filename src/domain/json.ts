@@ -36,3 +36,13 @@ export function parseJson(text: string): unknown {
     return undefined;
   }
 }
+
+/** Passes each string in a value to `change`. Whatever stays as it is stays the very same object. */
+export function mapStrings(value: unknown, change: (text: string) => string): unknown {
+  if (typeof value === 'string') return change(value);
+  if (typeof value !== 'object' || value === null) return value;
+  const old: [string, unknown][] = Object.entries(value);
+  const entries = old.map(([key, item]) => [key, mapStrings(item, change)] as const);
+  if (entries.every(([, item], index) => item === old[index]?.[1])) return value;
+  return Array.isArray(value) ? entries.map(([, item]) => item) : Object.fromEntries(entries);
+}

@@ -10,6 +10,17 @@ export function valueAt(value: unknown, path: Path): unknown {
   }, value);
 }
 
+/** A copy with another value at the path, or with none. Maps that the path leads through are made if need be. */
+export function withValueAt(whole: unknown, [step, ...rest]: Path, value: unknown): unknown {
+  if (step === undefined) return value;
+  if (typeof step === 'string') {
+    const map = { ...(isRecord(whole) && whole), [step]: withValueAt(field(whole, step), rest, value) };
+    return Object.fromEntries(Object.entries(map).filter(([, item]) => item !== undefined));
+  }
+  if (!Array.isArray(whole)) return whole;
+  return whole.map((item: unknown, index) => (index === step ? withValueAt(item, rest, value) : item));
+}
+
 /** Whether one of the paths leads through the other. */
 export function overlap(a: Path, b: Path): boolean {
   return a.every((step, index) => index >= b.length || step === b[index]);

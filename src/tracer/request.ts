@@ -23,6 +23,8 @@ export type Request = (
   readonly overrides?: ClusterOverrides;
   /** What the lookups found when the release was last in sync. */
   readonly baseline?: Baseline;
+  /** What the cluster serves now, to compare with the baseline. */
+  readonly apis?: Baseline['apis'];
   /** What the release's ReleaseTrace keeps for the tracer. The baseline comes from there, unless one is given. */
   readonly memory?: unknown;
   /** The plan of the force that has just run, to check the newest revision against. */

@@ -11,7 +11,6 @@ import type { Finding } from '../domain/trace/finding.js';
 import { LIMITS } from '../domain/trace/limits.js';
 import { releaseStateOf, type ReleaseState } from '../flux/release-state.js';
 import { showDiff, type Diff } from './diff/show-diff.js';
-import { lossesToRemember } from './harms/fall-back.js';
 import type { Baseline, Inputs } from './inputs/inputs.js';
 import { parseMemory, recalledBaseline, type Outline } from './inputs/memory.js';
 import { controllerOf, findFlux } from './load/find-flux.js';
@@ -33,7 +32,8 @@ import type { Subject } from './upgrade/subject.js';
 import { diskFailure, Workspace } from './workspace.js';
 
 /** The result of a request, with all that it read. Its lookups have Secret values, so it must not be kept. */
-export interface Trace extends Omit<Finding, 'inputs'>, Pick<Assessment, 'shrunk' | 'decisions' | 'action'> {
+export interface Trace
+  extends Omit<Finding, 'inputs'>, Pick<Assessment, 'shrunk' | 'tolerated' | 'proven' | 'action'> {
   /** What the lookups found. Unset if the trace failed, or had nothing to render. */
   readonly inputs?: Inputs;
   /** The remote cluster that it read, by the Secret with the kubeconfig. */
@@ -81,7 +81,8 @@ async function baselineOf(
   options: TraceOptions,
 ): Promise<Baseline | undefined> {
   const real = release && overrides ? await trace({ release, memory }, options) : undefined;
-  if (real?.inputs && real.conclusion.state === 'fresh') return { inputs: real.inputs };
+  if (real?.inputs && real.conclusion.state === 'fresh')
+    return { inputs: real.inputs, tolerated: real.tolerated };
   return release && recalledBaseline(parseMemory(memory), parseRelease(release));
 }
 
@@ -133,11 +134,10 @@ async function judge(job: Job, subject: Subject, state: ReleaseState, context: C
   const assessment = await withNamesMasked(await assess(job, subject, context), subject, context);
   const { conclusion, upgrade } = assessment;
   const inputs = await inputsFor(subject);
-  const deviation = forced && (await checkForce(forced, job.rendered, subject, inputs));
+  const deviation = forced && (await checkForce(forced, job.rendered, subject));
   const isStale = conclusion.state === 'stale';
   return {
     ...{ ...assessment, inputs },
-    decisions: conclusion.state === 'fresh' ? await lossesToRemember(subject, inputs) : assessment.decisions,
     outline: isStale ? upgrade && outlineOf(conclusion, upgrade.renders, subject) : undefined,
     deviation: deviation && (await withObjectsMasked(deviation, subject, context)),
     diff: isStale && diff ? await showDiff(assessment, state, context) : undefined,

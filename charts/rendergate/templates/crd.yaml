@@ -287,6 +287,7 @@ spec:
                           - Remove
                           - Regenerate
                           - FallBack
+                          - Unproven
                           - Overwrite
                           - RecreateData
                           - RunNewHook

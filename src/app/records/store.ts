@@ -21,9 +21,6 @@ export interface StoredRecord {
 
 export const RECORD_VERBS = 'get, list, watch, create, update, delete';
 
-/** Tracing waits for the records, but not for ever. */
-const FAILURES_TO_GO_ON = 3;
-
 /** The ReleaseTraces of the watched namespaces, whichever controller keeps them. */
 export class RecordStore {
   readonly #records = new Map<string, StoredRecord>();
@@ -80,7 +77,7 @@ export class RecordStore {
         this.#records.delete(idOf(change.item.metadata));
         return [idOf(change.item.metadata)];
       case 'broken':
-        return this.#broken(namespace, change.error, change.failures);
+        return this.#broken(namespace, change.error);
       case 'synced':
         for (const [id, record] of this.#records)
           if (namespace === undefined || record.namespace === namespace) this.#records.delete(id);
@@ -93,16 +90,15 @@ export class RecordStore {
     return [undefined];
   }
 
-  #broken(namespace: string | undefined, error: unknown, failures: number): undefined[] {
+  #broken(namespace: string | undefined, error: unknown): undefined[] {
     if (hasStatus(error, 404)) this.cluster.discovery.invalidate(RELEASE_TRACE);
     const why =
       error instanceof Unserved
         ? 'the cluster does not serve them; install the CRD from the chart'
         : hasStatus(error, 403)
           ? `forbidden; ${grant({ ...RECORDS, namespace }, RECORD_VERBS)}`
-          : failures >= FAILURES_TO_GO_ON
-            ? 'the API server fails to list them'
-            : undefined;
+          : undefined;
+    // After any other error, the records may yet be read. Until then, their releases are unknown.
     const hadLoaded = this.#isCurrent.has(namespace);
     if (why !== undefined) this.unavailable(why);
     if (why !== undefined || hadLoaded) this.#isCurrent.set(namespace, false);

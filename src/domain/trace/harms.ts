@@ -61,8 +61,11 @@ const HARMS = {
   },
   RecreateData: {
     liftedBy: 'allow',
-    text: ({ object }) => `the upgrade would recreate ${object} without its data`,
-    remedy: 'restore it from a backup',
+    text: ({ object, fields, hasPaths }) =>
+      hasPaths
+        ? `the upgrade could lose data: it would lower, shorten or repoint ${fields}`
+        : `the upgrade would recreate ${object} without its data`,
+    remedy: 'restore the object from a backup, or change the input back',
   },
   WouldDeleteInput: {
     liftedBy: 'approval',
@@ -116,14 +119,14 @@ const HARMS = {
   },
   Remove: {
     liftedBy: 'allow',
-    text: ({ object }) => `the upgrade would remove ${object}`,
-    remedy: 'restore the input that made the chart render it',
+    text: ({ fields }) => `the upgrade would remove ${fields}`,
+    remedy: 'change back the input that made the chart drop it',
   },
   Overwrite: {
     liftedBy: 'allow',
     text: ({ fields, detail, hasPaths }) =>
       hasPaths
-        ? `the upgrade would overwrite ${fields}, which ${detail} set`
+        ? `the upgrade would overwrite ${fields}, which ${detail || 'another writer has removed or'} set`
         : `the upgrade would adopt ${fields}, which does not belong to the release`,
     remedy: "undo the other writer's change, or make it in the release's values too",
   },
@@ -141,6 +144,10 @@ const HARMS = {
     text: ({ object, detail }) =>
       `the upgrade would run the ${detail} hook ${object}, which a lookup has switched on`,
     remedy: 'change the input back',
+  },
+  Unproven: {
+    liftedBy: 'allow',
+    text: ({ fields, detail }) => `rendergate cannot show that it is safe to change ${fields}: ${detail}`,
   },
   NeverSettles: {
     liftedBy: 'approval',

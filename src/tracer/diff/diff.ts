@@ -4,18 +4,19 @@ import { FILE_HEADERS_ONLY, formatPatch, structuredPatch, type StructuredPatch }
 import { stringify } from 'yaml';
 import { groupBy } from '../../domain/group-by.js';
 import { field, isRecord } from '../../domain/json.js';
-import { valueAt, type Path } from '../../domain/paths.js';
+import { valueAt, withValueAt } from '../../domain/paths.js';
 import { describeRef, kindId, sameKind, SECRET, type Ref } from '../../domain/refs.js';
 import { queryId } from '../../domain/trace/query.js';
 import { asServed } from '../dry-run/compare-live.js';
 import type { Lookup } from '../render/answers.js';
 import { bodyOf, type Manifest } from '../render/manifest.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
-import { renderWithoutSecrets, secretLookups, upgradeMode, valuesOfSecret } from './experiment.js';
+import { renderWithoutSecrets, secretLookups, valuesOfSecret } from './experiment.js';
 import { Masks } from './masks.js';
 import type { Origins } from './origins.js';
 import { linesIn } from './scalars.js';
 import { namesIn, secretWords, withoutWords } from './secret-words.js';
+import { upgradeMode } from '../upgrade/experiments.js';
 
 /** A shorter value turns up in other texts by chance. */
 const LONG = 6;
@@ -52,7 +53,7 @@ export async function diffOf(upgrade: Upgrade, origins: Origins): Promise<string
         .reduce(
           (old, path) =>
             isDeepStrictEqual(valueAt(old, path), valueAt(after, path))
-              ? withValue(old, path, valueAt(live, path))
+              ? withValueAt(old, path, valueAt(live, path))
               : old,
           isThere ? bodyOf(stored) : undefined,
         );
@@ -149,13 +150,6 @@ function suppliedLines(
   ];
   const inputs = lookups.flatMap(({ query, objects }) => (sameKind(query, SECRET) ? [] : objects));
   return [...new Set(linesIn(inputs.map(contentOf)))];
-}
-
-function withValue(whole: unknown, [step, ...rest]: Path, value: unknown): unknown {
-  if (step === undefined) return value;
-  if (typeof step === 'number' && Array.isArray(whole))
-    return whole.map((item: unknown, index) => (index === step ? withValue(item, rest, value) : item));
-  return isRecord(whole) ? { ...whole, [step]: withValue(field(whole, String(step)), rest, value) } : whole;
 }
 
 /** Either object may be absent. Characters that could control a terminal are escaped. */

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { field, isRecord, stringAt } from '../../domain/json.js';
 import { asText } from '../../domain/paths.js';
-import { frameOf } from '../compare/random-text.js';
+import { hunksBetween, tokensOf } from '../compare/words.js';
 import { hasAnyWord } from './secret-words.js';
 
 const MASK = '(masked)';
@@ -153,7 +153,8 @@ function itemLike(item: unknown, index: number, others: unknown): unknown {
 }
 
 function isSupplied(old: string, next: string, supplied: readonly string[]): boolean {
-  const { prefix, suffix } = frameOf([old, next]);
-  const changed = next.slice(prefix.length, next.length - suffix.length);
+  const tokens = tokensOf(next);
+  const hunks = hunksBetween(tokensOf(old), tokens) ?? [];
+  const changed = tokens.slice(hunks[0]?.to.start ?? 0, hunks.at(-1)?.to.end ?? 0).join('');
   return changed !== '' && supplied.some((value) => value.includes(changed) && next.includes(value));
 }

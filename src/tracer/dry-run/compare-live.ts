@@ -43,7 +43,7 @@ export function keepsContent({ now, after }: LiveObject, wanted: unknown): boole
 
 /** The fields that the dry run shows the upgrade to change, whatever the manifests say. */
 export function unappliedPaths({ now, after }: LiveObject): Path[] {
-  return now === undefined || after === undefined ? [] : changedPaths(content(now), [content(after)]);
+  return now === undefined || after === undefined ? [] : changedPaths(content(now), content(after));
 }
 
 function content(object: unknown): unknown {

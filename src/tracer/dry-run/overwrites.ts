@@ -48,12 +48,20 @@ export function overwritesOf(
 }
 
 /** The manifest's fields that someone has removed from the live object, and that the upgrade would put back. */
-export function removedFieldsOf(live: LiveObject, next: ManifestObject, method: ApplyMethod): Path[] {
+export function removedFieldsOf(
+  live: LiveObject,
+  stored: ManifestObject,
+  next: ManifestObject,
+  method: ApplyMethod,
+): Path[] {
   if (method === 'client-side' && hasTwoWayPatch(next.ref)) return [];
   return unappliedPaths(live).filter((path) => {
-    const [now, wanted] = [live.now, asServed(next)].map((object) => valueAt(object, path));
-    const isShorter = Array.isArray(now) && Array.isArray(wanted) && now.length < wanted.length;
-    return wanted !== undefined && (now === undefined || isShorter);
+    const [now, old, wanted] = [live.now, asServed(stored), asServed(next)].map((object) =>
+      valueAt(object, path),
+    );
+    const isShorter = (list: unknown): boolean =>
+      Array.isArray(now) && Array.isArray(list) && now.length < list.length;
+    return [old, wanted].every((value) => value !== undefined && (now === undefined || isShorter(value)));
   });
 }
 

@@ -1,20 +1,34 @@
-import { stringAt } from '../../domain/json.js';
+import { arrayAt, isRecord, stringAt } from '../../domain/json.js';
 import { refId, sameKind, SECRET, type Ref } from '../../domain/refs.js';
 import type { Harm } from '../../domain/trace/harms.js';
 import { isBuiltIn } from '../../flux/built-in-kinds.js';
-import { compare } from '../compare/differences.js';
 import { lookupOf } from '../inputs/inputs.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import { bodyOf, RESOURCE_POLICY, type ManifestObject } from '../render/manifest.js';
 import { isDataKind } from './data-kinds.js';
 import { replacedHooks } from './hook-objects.js';
 import { renderedOnlyWhileAbsent } from './once.js';
+import { itemsIn } from '../compare/words.js';
+import { replacing } from '../inputs/what-if.js';
+import { asText, formatPath, valueAt, type Path } from '../../domain/paths.js';
+import type { Subject } from '../upgrade/subject.js';
+
+/** These match a key with its parent, as in `storage.size`. */
+const ASKS_FOR_CLAIM =
+  /volumeClaim(Template|Spec)|storageClass|\.storageSize$|^(storage|persistence|volume)\.size$|^requests\.storage$/i;
+const MOUNTS_CLAIM = /\.(claimName|volumeClaimTemplates)$/;
+const QUANTITY = /^(\d+(?:\.\d+)?)([A-Za-z]{0,2})$/;
+const REFERENCE = /(name|ref|class|path)$/i;
 
 /** An object would be created again: it was deleted, takes another name, or is a hook. If it holds data, that is lost. */
 export async function recreatesData(upgrade: Upgrade): Promise<Harm[]> {
-  const recreated = upgrade.effects.flatMap(({ action, tracked: { ref, stored, next } }) =>
-    stored && next && (action === 'Restore' || stored.id !== next.id) ? recreationOf({ ...next, ref }) : [],
-  );
+  const recreated: Harm[] = [];
+  for (const {
+    action,
+    tracked: { ref, stored, next },
+  } of upgrade.effects)
+    if (stored && next && (action === 'Restore' || stored.id !== next.id))
+      recreated.push(await recreationOf({ ...next, ref }, upgrade.subject));
   const others = [
     ...(await renderedOnlyWhileAbsent(upgrade, ({ ref }) => !sameKind(ref, SECRET))),
     ...replacedHooks(upgrade),
@@ -22,8 +36,57 @@ export async function recreatesData(upgrade: Upgrade): Promise<Harm[]> {
   return [...recreated, ...others.map(({ ref }) => harmOf(ref, isDataKind(ref)))];
 }
 
-export function recreationOf(object: ManifestObject): Harm {
-  return harmOf(object.ref, holdsData(object));
+/** A claim goes with the custom resource that owns it. One that is still there shows that this kind owns claims. */
+export async function recreationOf(object: ManifestObject, { claimsIn }: Subject): Promise<Harm> {
+  const { ref } = object;
+  const claims = isBuiltIn(ref) || holdsData(object) ? [] : await claimsIn(ref.namespace);
+  const owners = claims.flatMap((claim) => arrayAt(claim, 'metadata', 'ownerReferences'));
+  return harmOf(ref, holdsData(object) || owners.some((owner) => stringAt(owner, 'kind') === ref.kind));
+}
+
+/** Even a plain copy of an input can lose data: by fewer replicas, a smaller disk, or the name of another claim. */
+export function endangersData({ effects }: Upgrade): Harm[] {
+  return effects.flatMap(({ paths, tracked: { ref, stored, next } }): Harm[] => {
+    if (!stored || !next) return [];
+    const valuesAt = (path: Path): unknown[] => [stored, next].map((object) => valueAt(bodyOf(object), path));
+    const fields = paths.filter(
+      (path) => path[0] === 'spec' && !path.includes('metadata') && path[1] !== 'volumeClaimTemplates',
+    );
+    const stopped = fields.filter(
+      (path) => /replicas|instances/i.test(String(path.at(-1))) && valuesAt(path)[1] === 0,
+    );
+    const risky = fields.filter((path) => isRisky(path, ...valuesAt(path)));
+    const isData = holdsData(stored) || hasKey(bodyOf(stored), MOUNTS_CLAIM);
+    return [
+      ...(risky.length > 0 ? [{ ...harmOf(ref, isData), paths: risky.map(formatPath) }] : []),
+      ...(stopped.length > 0 && !isData
+        ? [
+            {
+              code: 'Unproven',
+              object: ref,
+              paths: stopped.map(formatPath),
+              detail: 'it would scale to 0',
+            } as const,
+          ]
+        : []),
+    ];
+  });
+}
+
+function isRisky(path: Path, old?: unknown, now?: unknown): boolean {
+  if (old === undefined) return false;
+  const itemsOf = (value: unknown): number => (Array.isArray(value) ? value : itemsIn(asText(value))).length;
+  if (itemsOf(now) < itemsOf(old)) return true;
+  if (typeof old === 'object' || path.includes('env')) return false;
+  const [before, after] = [old, now].map((value) => QUANTITY.exec(asText(value)));
+  if (before && after) return before[2] !== after[2] || Number(after[1]) < Number(before[1]);
+  return path.slice(-2).some((key) => REFERENCE.test(String(key))) || path.includes('volumes');
+}
+
+function hasKey(value: unknown, pattern: RegExp, parent = ''): boolean {
+  if (Array.isArray(value)) return value.some((item) => hasKey(item, pattern, parent));
+  const entries = isRecord(value) ? Object.entries(value) : [];
+  return entries.some(([key, item]) => pattern.test(`${parent}.${key}`) || hasKey(item, pattern, key));
 }
 
 function harmOf(object: Ref, isData: boolean): Harm {
@@ -31,22 +94,23 @@ function harmOf(object: Ref, isData: boolean): Harm {
 }
 
 /** The chart renders an object only while it is absent, so each upgrade would delete it or bring it back. */
-export async function deletesInput({ effects, lookups, renders, whatIf }: Upgrade): Promise<Harm[]> {
+export async function deletesInput({
+  effects,
+  lookups,
+  reproduction: { experiments },
+}: Upgrade): Promise<Harm[]> {
   const removed = effects.flatMap(({ action, tracked: { ref } }) =>
     action === 'Remove' && lookupOf(ref, lookups) ? ref : [],
   );
   if (removed.length === 0) return [];
   // A chart that lists a kind finds its own objects too, and mostly skips them.
   const listed = removed.filter((ref) => lookupOf(ref, lookups)?.query.name === undefined);
-  const after =
-    listed.length > 0 ? await whatIf(new Map(listed.map((ref) => [refId(ref), undefined]))) : renders[0];
-  const compared = await compare(
-    after?.objects ?? [],
-    renders.map(({ objects }) => objects),
-  );
-  const listMatters = compared.some(
-    ({ stored, renders, paths }) => !stored || renders.length === 0 || paths.length > 0,
-  );
+  const renders = await Promise.all([
+    experiments.run(),
+    experiments.run(replacing(listed.map((ref) => [refId(ref), undefined]))),
+  ]);
+  const [real, after] = renders.map((render) => render?.objects.map(({ json }) => json).join());
+  const listMatters = real !== after;
   return removed.flatMap((object) =>
     listMatters || !listed.includes(object) ? { code: 'WouldDeleteInput', object } : [],
   );
@@ -66,6 +130,7 @@ function holdsData(object: ManifestObject): boolean {
   return (
     isDataKind(ref) ||
     (isProtected && canStoreData) ||
+    (!isBuiltIn(ref) && hasKey(body, ASKS_FOR_CLAIM)) ||
     stringAt(body, 'spec', 'persistentVolumeClaimRetentionPolicy', 'whenDeleted') === 'Delete'
   );
 }

@@ -9,7 +9,6 @@ import { DUPLICATES, UNKNOWN_FIELD } from '../dry-run/answer.js';
 import type { LiveObject } from '../dry-run/dry-run.js';
 import { isAppliedByFlux } from '../dry-run/managed-fields.js';
 import { bodyOf } from '../render/manifest.js';
-import { anyDiffers } from '../upgrade/effects.js';
 import { applyMethodOf } from '../upgrade/settings.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 
@@ -37,20 +36,8 @@ export function namespaceTerminating({ terminating }: Upgrade): Harm[] {
   return terminating.map((object) => ({ code: 'ObjectTerminating', object }));
 }
 
-export function chartChanged(upgrade: Upgrade): Harm[] {
-  const files = upgrade.subject.chartChanged ?? (onlySubchartsExplain(upgrade) ? 'charts/' : undefined);
-  return files === undefined ? [] : [{ code: 'ChartChanged', detail: files }];
-}
-
-/** Helm stores no subcharts. But if a render asks the cluster nothing, no input can have made it differ. */
-function onlySubchartsExplain({ subject, lookups, reproduction }: Upgrade): boolean {
-  const { subchartsUnchecked = false, vocabulary, absent } = subject;
-  return (
-    subchartsUnchecked &&
-    lookups.length === 0 &&
-    !vocabulary.names('Capabilities') &&
-    anyDiffers(reproduction.compared, absent)
-  );
+export function chartChanged({ subject }: Upgrade): Harm[] {
+  return subject.chartChanged === undefined ? [] : [{ code: 'ChartChanged', detail: subject.chartChanged }];
 }
 
 export function notServed({ unserved }: Upgrade): Harm[] {

@@ -1,12 +1,12 @@
 import type { Harm } from '../../domain/trace/harms.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import { writesCrds } from './crds.js';
-import { deletesInput, recreatesData } from './data.js';
+import { deletesInput, endangersData, recreatesData } from './data.js';
 import { chartChanged, namespaceTerminating, notServed, refused } from './failures.js';
 import { hookExists, replacesHookObject } from './hook-objects.js';
-import { runsNewHook } from './hooks.js';
-import { adopts, overwrites } from './overwrite.js';
-import { regenerates, regeneratesKeptSecret } from './secrets.js';
+import { switchedOnByAbsence } from './hooks.js';
+import { adopts, overwrites, undoesRemoval } from './overwrite.js';
+import { regeneratesKeptSecret, regeneratesUnlisted } from './secrets.js';
 
 /** A rule reads the upgrade, and may render it with other results for its lookups. It does nothing else. */
 type Rule = (upgrade: Upgrade) => Harm[] | Promise<Harm[]>;
@@ -16,13 +16,15 @@ const RULES: readonly Rule[] = [
   chartChanged,
   regeneratesKeptSecret,
   recreatesData,
+  endangersData,
   deletesInput,
   notServed,
   refused,
-  regenerates,
+  regeneratesUnlisted,
   adopts,
   overwrites,
-  runsNewHook,
+  undoesRemoval,
+  switchedOnByAbsence,
   writesCrds,
   replacesHookObject,
   hookExists,

@@ -1,86 +1,97 @@
+/** Hooks that would run although not every upgrade of the chart runs them. */
 import { field } from '../../domain/json.js';
 import { contains } from '../../domain/paths.js';
 import type { Harm } from '../../domain/trace/harms.js';
 import { queryId } from '../../domain/trace/query.js';
+import { counterparts } from '../compare/pairing.js';
+import type { Write } from '../compare/writes.js';
 import { asServed } from '../dry-run/compare-live.js';
+import type { ChangedInput } from '../inputs/changes.js';
 import { lookupOf } from '../inputs/inputs.js';
+import { replacing, withLossesUndone } from '../inputs/what-if.js';
+import type { Hook } from '../render/manifest.js';
 import { isMissing } from '../upgrade/effects.js';
+import type { Experiment } from '../upgrade/experiments.js';
 import { running } from '../upgrade/settings.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
-import type { Hook } from '../render/manifest.js';
-import { hookMatcher, type Without } from './hook-names.js';
+import type { Trials } from './trials.js';
+import { OTHER_SEED } from './origins.js';
 
-const MAX_EXPERIMENTS = 8;
+const MOST_MARKERS = 8;
 
-/** A hook would run that not every upgrade of the chart runs, because a lookup has switched it on. */
-export async function runsNewHook(upgrade: Upgrade): Promise<Harm[]> {
-  const { hooks, subject, reproduction, lookups, whatIf } = upgrade;
-  const all = hooks.map(({ hook }) => hook);
-  const without = hookMatcher(upgrade);
-  const unstored = await without(all, running(subject.stored.hooks, subject));
-  // The stored revision's own mode tells what has been switched on since. It cannot tell of a hook that only an upgrade has.
-  const upgradeOnly = await without(unstored, running(reproduction.renders[0]?.hooks ?? [], subject));
-  const unconditional = async (): Promise<Hook[]> =>
-    lookups.length === 0 ? upgradeOnly : running((await whatIf('empty'))?.hooks ?? [], subject);
-  const switchedOn = [
-    ...unstored.filter((hook) => !upgradeOnly.includes(hook)),
-    ...(upgradeOnly.length === 0 ? [] : await without(upgradeOnly, await unconditional())),
-    ...(await switchedOnByAbsence(
-      all.filter((hook) => !unstored.includes(hook)),
-      upgrade,
-      without,
-    )),
-  ];
-  return hooks
-    .filter(({ hook }) => switchedOn.includes(hook))
-    .map(({ ref, hook }) => ({ code: 'RunNewHook', object: ref, detail: hook.events.join(' and ') }));
+/** Whether the write brings a hook that the stored revision lacks, or one under another name. */
+export function namesHook({ stored, next, keys }: Write): boolean {
+  return next !== undefined && 'events' in next && (stored === undefined || keys.join() === 'metadata,name');
+}
+
+/** Such a hook is safe if its name merely varies, or if any upgrade has it and no missing input would change it. */
+export async function verdictOnNewHook(
+  write: Write,
+  { subject, reproduction: { experiments } }: Upgrade,
+  { altered, lossesUndone }: Trials,
+): Promise<'safe' | 'FallBack' | 'RunNewHook'> {
+  const { stored, before, after } = write;
+  const textIn = async (experiment: Experiment): Promise<string | undefined> => {
+    const render = await experiments.run(experiment);
+    return render && write.read(render);
+  };
+  const pinned = await textIn({});
+  if (stored) {
+    if (before.replace(/\d+/g, '') === after.replace(/\d+/g, '')) return 'safe';
+    for (const experiment of [OTHER_SEED, ...altered.slice(0, 2)])
+      if (![undefined, '', before, pinned].includes(await textIn(experiment))) return 'safe';
+    return (await textIn({ findsNothing: true })) === pinned ? 'safe' : 'RunNewHook';
+  }
+  const isUpgradeOnly = (await textIn({ mode: subject.release.mode })) === '';
+  if (!isUpgradeOnly || !(await textIn({ findsNothing: true }))) return 'RunNewHook';
+  const undone = (await textIn(lossesUndone)) ?? pinned;
+  if (undone === '') return 'RunNewHook';
+  return undone === pinned ? 'safe' : 'FallBack';
 }
 
 /**
  * A chart may render a migration only while a marker is absent. The install stores that hook, although it never runs
  * it, so the stored revision does not show it as new. A render with the marker in place does.
  */
-async function switchedOnByAbsence(
-  hooks: readonly Hook[],
-  { subject, lookups, live, whatIf }: Upgrade,
-  without: Without,
-): Promise<Hook[]> {
-  const { stored, release } = subject;
+export async function switchedOnByAbsence(upgrade: Upgrade): Promise<Harm[]> {
+  const { subject, lookups, live, refs, reproduction } = upgrade;
+  const { stored, release, vocabulary } = subject;
+  const { experiments } = reproduction;
+  const all = running(experiments.real.hooks, subject);
+  const goneIn = async (experiment: Experiment, candidates: readonly Hook[]): Promise<Hook[]> => {
+    const render =
+      candidates.length > 0 && experiment.objects?.size ? await experiments.run(experiment) : undefined;
+    return render
+      ? candidates.filter((hook) => !counterparts(all, running(render.hooks, subject)).has(hook))
+      : [];
+  };
+  const known = all.filter((hook) => counterparts(all, running(stored.hooks, subject)).has(hook));
   const lost = stored.objects.filter((object) => {
     const { now } = live.objects.get(object.id) ?? {};
-    const isLost =
-      isMissing(object, subject.absent) ||
-      (now !== undefined && !contains(field(now, 'data'), field(asServed(object), 'data')));
-    return isLost && lookupOf(object.ref, lookups);
+    const lacksData = now !== undefined && !contains(field(now, 'data'), field(asServed(object), 'data'));
+    return (isMissing(object, subject.absent) || lacksData) && lookupOf(object.ref, lookups);
   });
+  const found = await goneIn(replacing(lost.map((object) => [object.id, asServed(object)])), known);
+
   const ran = stored.hooks.filter(({ events }) => events.some((event) => /-install$|^test$/.test(event)));
   const neverRan =
-    release.mode === 'install' ? hooks.filter(({ id }) => !ran.some((each) => each.id === id)) : [];
-  const goneWith = async (
-    candidates: readonly Hook[],
-    shown: readonly [string, unknown][],
-  ): Promise<Hook[]> => {
-    const render = candidates.length > 0 && shown.length > 0 ? await whatIf(new Map(shown)) : undefined;
-    return render ? without(candidates, running(render.hooks, subject)) : [];
-  };
-  const found = await goneWith(
-    hooks,
-    lost.map((object) => [object.id, asServed(object)]),
-  );
-  // One at a time, as a chart may fail on an object that has no content.
-  for (const { query } of lookups.filter(({ objects }) => objects.length === 0).slice(0, MAX_EXPERIMENTS)) {
-    const { apiGroup, kind, namespace, name = 'marker' } = query;
-    const metadata = { namespace, name, labels: {}, annotations: {} };
-    const marker = {
-      apiVersion: apiGroup ? `${apiGroup}/v1` : 'v1',
-      kind,
-      metadata,
-      data: {},
-      spec: {},
-      status: {},
+    release.mode === 'install' ? known.filter(({ id }) => !ran.some((each) => each.id === id)) : [];
+  // One at a time, as a chart may fail on an object that is made up.
+  for (const lookup of lookups.filter(({ objects }) => objects.length === 0).slice(0, MOST_MARKERS)) {
+    const query = { ...lookup.query, name: lookup.query.name ?? 'marker' };
+    const marker: ChangedInput = {
+      query,
+      id: queryId(query),
+      state: 'absent',
+      isOwn: false,
+      isCertain: false,
     };
     const left = neverRan.filter((hook) => !found.includes(hook));
-    found.push(...(await goneWith(left, [[queryId({ ...query, name }), marker]])));
+    found.push(...(await goneIn(withLossesUndone([marker], vocabulary), left)));
   }
-  return found;
+  return found.map((hook) => ({
+    code: 'RunNewHook',
+    object: refs.get(hook) ?? hook.ref,
+    detail: hook.events.join(' and '),
+  }));
 }

@@ -26,6 +26,18 @@ export function overwrites({ overwrites: all, subject }: Upgrade): Harm[] {
   });
 }
 
+/** Someone has taken a field off a live object, such as a probe. A key that has gone from `data` is simply restored. */
+export function undoesRemoval({ putBack, subject }: Upgrade): Harm[] {
+  // A failed revision may never have written the field.
+  const lasting = (subject.hasFailed ? [] : putBack).filter(
+    ({ tracked, path }) => path[0] === 'spec' && !isCorrectedDrift({ tracked, path, isDrift: true }, subject),
+  );
+  return [...groupBy(lasting, ({ tracked }) => tracked.ref)].map(([object, fields]) => ({
+    ...{ code: 'Overwrite', object },
+    paths: fields.map(({ path }) => formatPath(path)),
+  }));
+}
+
 /** An object that the upgrade would write exists already, and does not belong to the release. */
 export function adopts({ trackedObjects, live, subject: { release, settings } }: Upgrade): Harm[] {
   return trackedObjects.flatMap(({ ref, stored, next }): Harm[] => {

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { field, isRecord, stringAt } from '../../domain/json.js';
-import { formatPath, valueAt, type Path } from '../../domain/paths.js';
-import { sameKind, SECRET, type Ref } from '../../domain/refs.js';
+import { formatPath, type Path } from '../../domain/paths.js';
+import { sameKind, SECRET } from '../../domain/refs.js';
 import type { Harm } from '../../domain/trace/harms.js';
 import { changedPaths } from '../compare/fields.js';
 import type { TrackedObject } from '../compare/pairing.js';
@@ -9,13 +9,13 @@ import { lookupOf } from '../inputs/inputs.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import { bodyOf, type ManifestObject } from '../render/manifest.js';
 import { renderedOnlyWhileAbsent } from './once.js';
+import { runsToCompletion } from '../../domain/inventory.js';
 
 /** A Secret that the chart keeps by looking it up has gone, or a key of it has, and would not come back as it was. */
 export async function regeneratesKeptSecret(upgrade: Upgrade): Promise<Harm[]> {
-  const renderedOnce = await renderedOnlyWhileAbsent(
-    upgrade,
-    (next) => sameKind(next.ref, SECRET) && generated(upgrade, next).length > 0,
-  );
+  const once = await renderedOnlyWhileAbsent(upgrade, ({ ref }) => sameKind(ref, SECRET));
+  const renderedOnce: ManifestObject[] = [];
+  for (const secret of once) if ((await generatedIn(secret, upgrade)).length > 0) renderedOnce.push(secret);
   const lost = upgrade.trackedObjects.filter((tracked) => losesKeptValue(upgrade, tracked));
   return [...lost, ...renderedOnce].map(({ ref }) => ({
     code: 'WouldRegenerateSecret',
@@ -23,35 +23,28 @@ export async function regeneratesKeptSecret(upgrade: Upgrade): Promise<Harm[]> {
   }));
 }
 
-/** A Secret's data, or a `caBundle`, that others may hold a copy of would be regenerated. */
-export function regenerates(upgrade: Upgrade): Harm[] {
-  const { trackedObjects, hooks, live } = upgrade;
-  const exists = ({ id }: ManifestObject): boolean => live.objects.get(id)?.now !== undefined;
-  const harm = (object: Ref, paths: readonly Path[]): Harm[] =>
-    paths.length === 0 ? [] : [{ code: 'Regenerate', object, paths: paths.map(formatPath) }];
-  return [
-    ...trackedObjects.flatMap((tracked) => {
-      const { ref, stored, next } = tracked;
-      if (!next || losesKeptValue(upgrade, tracked)) return [];
-      if (!stored) return exists(next) ? harm(ref, generated(upgrade, next)) : [];
-      const before = bodyOf(stored);
-      return harm(
-        ref,
-        generated(upgrade, next).filter((path) => (valueAt(before, path) ?? '') !== ''),
-      );
-    }),
-    // Helm deletes a hook that is still there, and creates it again.
-    ...hooks.flatMap(({ ref, hook }) => (exists(hook) ? harm(ref, generated(upgrade, hook)) : [])),
-  ];
+/** An object that exists, but that the stored revision does not list, would get newly generated values. */
+export async function regeneratesUnlisted(upgrade: Upgrade): Promise<Harm[]> {
+  const { reproduction, live, refs } = upgrade;
+  const harms: Harm[] = [];
+  for (const { stored, next } of reproduction.writes) {
+    if (stored || !next || runsToCompletion(next.ref) || live.objects.get(next.id)?.now === undefined)
+      continue;
+    const paths = (await generatedIn(next, upgrade)).map(formatPath);
+    if (paths.length > 0) harms.push({ code: 'Regenerate', object: refs.get(next), paths });
+  }
+  return harms;
 }
 
-/** The credentials of an object that differ between two renders of the same upgrade. */
-function generated({ secondRender }: Upgrade, next: ManifestObject): Path[] {
-  const twin = secondRender.get(next.id);
-  if (twin === undefined || twin.json === next.json) return [];
-  const isCredential = (path: Path): boolean =>
-    sameKind(next.ref, SECRET) ? path[0] === 'data' : path.at(-1) === 'caBundle';
-  return changedPaths(bodyOf(next), [bodyOf(twin)]).filter(isCredential);
+async function generatedIn(
+  { id }: ManifestObject,
+  { reproduction: { experiments } }: Upgrade,
+): Promise<Path[]> {
+  const renders = await Promise.all([experiments.run(), experiments.run({ random: 1 })]);
+  const [one, other] = renders.map((render) =>
+    [...(render?.objects ?? []), ...(render?.hooks ?? [])].find((each) => each.id === id),
+  );
+  return one && other ? changedPaths(bodyOf(one), bodyOf(other)) : [];
 }
 
 function losesKeptValue({ lookups, live }: Upgrade, { ref, stored, next }: TrackedObject): boolean {

@@ -8,7 +8,7 @@ import { versionOfAll } from '../../domain/trace/freshness.js';
 import type { Input, InputChange } from '../../domain/trace/plan.js';
 import { queryId, type Query } from '../../domain/trace/query.js';
 import type { Lookup } from '../render/answers.js';
-import { fieldsOf, type Fields } from './fields.js';
+import { KUBERNETES, type Vocabulary } from '../load/vocabulary.js';
 
 /** One object that a lookup found. */
 export interface Member {
@@ -16,7 +16,6 @@ export interface Member {
   readonly id: string;
   /** Changes with each write. It is not derived from the content. */
   readonly version: string;
-  readonly fields: Fields;
   /** The object as JSON, which may hold Secret values. Unset once it is no longer in memory. */
   readonly content?: string;
 }
@@ -32,11 +31,15 @@ export interface Found {
 /** By `queryId`. */
 export type Inputs = ReadonlyMap<string, Found>;
 
-/** What the lookups found when the release was last in sync. */
+/** What is known from when the release was last in sync. It can show a write to be safe, and is never needed to hold one. */
 export interface Baseline {
   readonly inputs: Inputs;
-  /** By the id of a loss since then, whether an earlier trace found that it matters. */
-  readonly decisions?: Readonly<Record<string, boolean>>;
+  /** By API group, a digest of what it served. It is kept in memory only. */
+  readonly apis?: ReadonlyMap<string, string>;
+  /** The differences from the stored manifest that had no cause, as digests. */
+  readonly tolerated?: Readonly<Record<string, string>>;
+  /** A later plan whose writes were shown to be safe, perhaps by old content that is no longer known. */
+  readonly proven?: { readonly planId: string; readonly shrunk: readonly string[] };
 }
 
 const OBJECTS_PER_TURN = 100;
@@ -63,23 +66,20 @@ export async function inputsOf(lookups: readonly Lookup[], owned: ReadonlySet<st
 
 async function membersOf({ query, objects }: Lookup): Promise<Member[]> {
   const members: Member[] = [];
-  // The members of a list mostly have the same fields, and share them.
-  const known = new Map<string, Fields>();
   for (const object of objects) {
-    const plain = withoutChurn(object);
-    const own = fieldsOf(plain);
-    const key = JSON.stringify(own);
-    const fields = known.get(key) ?? own;
-    known.set(key, fields);
-    const id = hash(refId(refOf(query, object))).toString(36);
-    members.push({ id, version: versionOfAll([object]), fields, content: JSON.stringify(plain) });
+    const id = memberId(refId(refOf(query, object)));
+    members.push({ id, version: versionOfAll([object]), content: JSON.stringify(withoutChurn(object)) });
     if (members.length % OBJECTS_PER_TURN === 0) await nextTurn();
   }
   return members;
 }
 
+export function memberId(id: string): string {
+  return hash(id).toString(36);
+}
+
 export function withoutContent(inputs: Inputs): Inputs {
-  const strip = ({ id, version, fields }: Member): Member => ({ id, version, fields });
+  const strip = ({ id, version }: Member): Member => ({ id, version });
   return new Map([...inputs].map(([id, found]) => [id, { ...found, members: found.members.map(strip) }]));
 }
 
@@ -94,6 +94,22 @@ export function causesSince(before: Inputs, now: Inputs): InputChange[] {
       return [];
     const isSameCount = input.name === undefined || old.members.length === members.length;
     return { ...input, change: isSameCount ? 'changed' : members.length === 0 ? 'deleted' : 'created' };
+  });
+}
+
+/** The API groups that the chart may ask about, and the version of Kubernetes, where those have changed. Undefined if unknown. */
+export function changedApis(
+  baseline: Baseline | undefined,
+  now: Baseline['apis'],
+  { apiGroups }: Vocabulary,
+): InputChange[] | undefined {
+  const before = baseline?.apis;
+  if (before === undefined || now === undefined) return undefined;
+  return [...(apiGroups ?? new Set([...before.keys(), ...now.keys()]))].flatMap((group) => {
+    if (before.get(group) === now.get(group)) return [];
+    const change = !before.has(group) ? 'created' : now.has(group) ? 'changed' : 'deleted';
+    const [kind, name] = group === KUBERNETES ? [KUBERNETES, 'version'] : ['APIGroup', group];
+    return { apiGroup: '', kind, name, version: now.get(group)?.slice(0, 12) ?? '', change };
   });
 }
 

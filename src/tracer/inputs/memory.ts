@@ -3,8 +3,6 @@ import * as z from 'zod/mini';
 import type { Release } from '../../domain/helm-release.js';
 import { kindOf } from '../../domain/refs.js';
 import { queryId } from '../../domain/trace/query.js';
-import type { Vocabulary } from '../load/vocabulary.js';
-import type { Fields } from './fields.js';
 import type { Baseline, Found } from './inputs.js';
 
 const kind = { apiGroup: z.string(), kind: z.string() };
@@ -31,16 +29,16 @@ const schema = z.object({
   version: z.literal(1),
   baseline: part({
     revision: z.number(),
-    /** A member is its id, its version, and the index of its fields. */
+    /** A member is its id and its version. Release 0.3.0 wrote a number after those, and lists of keys, which nothing needs. */
     lookups: z.array(
       z.object({
         ...query,
         own: z.boolean(),
-        members: z.array(z.tuple([z.string(), z.string(), z.number()])),
+        members: z.array(z.tuple([z.string(), z.string()], z.number())),
       }),
     ),
-    fields: z.array(z.record(z.string(), z.number())),
-    decisions: z.optional(z.record(z.string(), z.boolean())),
+    tolerated: z.optional(z.record(z.string(), z.string())),
+    proven: part({ planId: z.string(), shrunk: z.readonly(z.array(z.string())) }),
   }),
   /** The last plans, one of which may be forced. */
   plans: z.catch(z.optional(z.array(outline)), undefined),
@@ -84,33 +82,14 @@ export function bounded(memory: Memory): Memory {
 }
 
 export function storedBaseline(
-  { inputs, decisions }: Baseline,
+  { inputs, tolerated, proven }: Baseline,
   revision: number,
-  vocabulary?: Vocabulary,
 ): Memory['baseline'] {
-  const [indexes, byText] = [new Map<Fields, number>(), new Map<string, number>()];
-  const fields: Fields[] = [];
-  const indexOf = (all: Fields): number => {
-    const known = indexes.get(all);
-    if (known !== undefined) return known;
-    // A part of the status or the metadata that the chart never names would only bring writes and needless holds.
-    const isUsed = ([path]: [string, number]): boolean =>
-      vocabulary?.names(/^(?:status|metadata)\.(\w+)/.exec(path)?.[1] ?? '') ?? true;
-    const used = Object.fromEntries(Object.entries(all).filter(isUsed));
-    const index = byText.get(JSON.stringify(used)) ?? fields.push(used) - 1;
-    byText.set(JSON.stringify(used), index);
-    indexes.set(all, index);
-    return index;
-  };
   const lookups = [...inputs.values()].map(({ input, own, members }) => ({
     ...{ ...kindOf(input), namespace: input.namespace, name: input.name, own },
-    members: members.map(({ id, version, fields: all }): [string, string, number] => [
-      id,
-      version,
-      indexOf(all),
-    ]),
+    members: members.map(({ id, version }): [string, string] => [id, version]),
   }));
-  return { revision, lookups, fields, decisions };
+  return { revision, lookups, tolerated, proven };
 }
 
 /** The baseline of another revision does not tell what this one was rendered from. */
@@ -119,14 +98,14 @@ export function recalledBaseline(
   { newest }: Pick<Release, 'newest'>,
 ): Baseline | undefined {
   if (memory?.baseline?.revision !== (newest?.version ?? 0)) return undefined;
-  const { lookups, fields, decisions } = memory.baseline;
+  const { lookups, tolerated, proven } = memory.baseline;
   const entries = lookups.map(({ own, members, ...asked }): [string, Found] => [
     queryId(asked),
     {
       own,
       input: { ...asked, version: '' },
-      members: members.map(([id, version, index]) => ({ id, version, fields: fields[index] ?? {} })),
+      members: members.map(([id, version]) => ({ id, version })),
     },
   ]);
-  return { inputs: new Map(entries), decisions };
+  return { inputs: new Map(entries), tolerated, proven };
 }

@@ -77,7 +77,7 @@ export async function prepareChart(
 }
 
 /** Each file by its name in the chart. A packed subchart is a folder of the archive's name. */
-async function* filesIn(
+export async function* filesIn(
   folder: string,
   unpack: Unpacker,
   space: Workspace,

@@ -24,11 +24,12 @@ export interface ChartSources {
 }
 
 /** A chart for one trace. Its vocabulary is the trace's own, and has the words of the stored values too. */
-export interface Chart extends Pick<PreparedChart, 'path' | 'name' | 'version' | 'vocabulary' | 'crds'> {
+export interface Chart extends Pick<
+  PreparedChart,
+  'path' | 'name' | 'version' | 'vocabulary' | 'crds' | 'content'
+> {
   /** The first few files that differ, if the artifact has the stored version but is not the chart that was stored. */
   readonly changed?: string;
-  /** The artifact was built after the revision, and there is nothing to compare its subcharts with. */
-  readonly subchartsUnchecked?: boolean;
 }
 
 const FILES_SHOWN = 3;
@@ -80,13 +81,13 @@ export async function deployedChart(
 }
 
 function withValues(
-  { path, name, version, crds, vocabulary: shared }: PreparedChart,
+  { path, name, version, crds, content, vocabulary: shared }: PreparedChart,
   { values, defaults }: Renderable,
   { upgrade }: HelmSettings,
 ): Chart {
   const vocabulary = new Vocabulary(shared);
   vocabulary.add(toJson([values, upgrade.preserveValues ? defaults : null]));
-  return { path, name, version, crds, vocabulary };
+  return { path, name, version, crds, content, vocabulary };
 }
 
 function changesOf(
@@ -95,7 +96,7 @@ function changesOf(
   { content, subcharts }: PreparedChart,
   { builtAt }: Source,
   cache: ChartCache | undefined,
-): Pick<Chart, 'changed' | 'subchartsUnchecked'> {
+): Pick<Chart, 'changed'> {
   const files = changedFiles(stored.content, content);
   // An artifact that is older than the revision is what Flux rendered. Its time is cut to the second.
   const rendered = !stored.description.startsWith('Rollback');
@@ -119,7 +120,7 @@ function changesOf(
     ...(stored.content.lock === content.lock ? [] : ['Chart.lock']),
     ...(noted === undefined || noted === subcharts.digest ? [] : ['charts/']),
   ]);
-  return { changed, subchartsUnchecked: noted === undefined && subcharts.names.length > 0 };
+  return { changed };
 }
 
 /** The names are a chart's own text, and go into one line of a status. */

@@ -1,9 +1,13 @@
+import { actionsIn } from './actions.js';
+
 /** In JSON text, a word may follow the letter of an escape. */
 const CLUSTER_WORD = /(?:\b|\\[nrt])(?:lookup|Capabilities)\b/;
 /** Each way to the served APIs, with the literal that it is asked about, if there is one. */
 const API_USE = /APIVersions(?:\.Has\s+\\?["`]([\w.-]+)(?:\/[\w./-]*)?\\?["`])?|Capabilities\b(?!\.[A-Z])/g;
-/** A call of `keys` or `values` in a template action. */
-const MAP_ITERATION = /(?<![\w.$"])(?:keys|values)\s+[.$(]|\|\s*(?:keys|values)\b/;
+const KEY = /^[\w][\w.-]{0,62}$/;
+const API_VERSION = /^([a-z\d-]+(?:\.[a-z\d-]+)+)\/v\d/;
+/** Among the API groups, this stands for the version of Kubernetes. */
+export const KUBERNETES = 'Kubernetes';
 
 /** The words of a chart's template actions and values. A key that is not among them is one that it never names. */
 export class Vocabulary {
@@ -11,10 +15,11 @@ export class Vocabulary {
   /** The words of the chart's whole text, in lower case. */
   readonly #text = new Set<string>();
   readonly #groups = new Set<string>();
+  readonly #functions = new Set<string>();
+  readonly #literals = new Set<string>();
   readonly #base: Vocabulary | undefined;
   #readsCluster = false;
   #anyGroup = false;
-  #iteratesMaps = false;
 
   /** It has all that `base` has, and adds nothing to that, so the releases of a chart can share one. */
   constructor(base?: Vocabulary) {
@@ -26,9 +31,21 @@ export class Vocabulary {
     return this.#readsCluster || this.#base?.readsCluster === true;
   }
 
-  /** Whether a template takes the keys or values of a map without sorting them, which gives them in random order. */
-  get iteratesMaps(): boolean {
-    return this.#iteratesMaps || this.#base?.iteratesMaps === true;
+  /** Whether a render can tell an install from an upgrade, or one revision from the next. */
+  get readsMode(): boolean {
+    return ['IsInstall', 'IsUpgrade', 'Revision'].some((word) => this.#has(word));
+  }
+
+  /** Every key that the chart could read from an input's `data`. */
+  get keys(): string[] {
+    const own = [...this.#words, ...this.#literals].filter((word) => KEY.test(word));
+    return [...new Set([...(this.#base?.keys ?? []), ...own])];
+  }
+
+  /** The groups of the API versions that its actions spell out, such as those that it passes to a helper. */
+  get namedGroups(): string[] {
+    const own = [...this.#literals].flatMap((text) => API_VERSION.exec(text)?.[1] ?? []);
+    return [...(this.#base?.namedGroups ?? []), ...own];
   }
 
   /** The API groups that `APIVersions.Has` is asked about, or undefined if the text does not tell. */
@@ -39,7 +56,7 @@ export class Vocabulary {
 
   /** The number of its own words. */
   get size(): number {
-    return this.#words.size + this.#text.size;
+    return this.#words.size + this.#text.size + this.#functions.size + this.#literals.size;
   }
 
   addTemplate(text: string): void {
@@ -47,10 +64,12 @@ export class Vocabulary {
     if (!text.includes('{{')) return;
     // The whole text, since `}}` in a string does not end an action.
     this.#noteUses(text);
-    for (const piece of text.split('{{').slice(1)) {
-      const [action = ''] = piece.split('}}', 1);
-      this.#addWords(action);
-      this.#iteratesMaps ||= MAP_ITERATION.test(action) && !/sortAlpha|\/\*/.test(action);
+    const tokens = new Set<string>();
+    for (const action of actionsIn(text)) for (const token of action) tokens.add(token.text);
+    this.#addWords([...tokens].join(' '));
+    for (const token of tokens) {
+      if (/^\w/.test(token)) this.#functions.add(copyOf(token));
+      else if (/^["`][\w./-]{1,100}["`]$/.test(token)) this.#literals.add(copyOf(token.slice(1, -1)));
     }
   }
 
@@ -63,6 +82,16 @@ export class Vocabulary {
   add(text: string): void {
     this.#noteUses(text);
     this.#addWords(text);
+    // A template in YAML or JSON has escapes, so each word near the start of an action counts as a call.
+    for (const piece of text.split('{{').slice(1))
+      for (const word of piece.slice(0, 500).match(/(?<![\w.$])\w+/g) ?? [])
+        this.#functions.add(copyOf(word));
+    for (const word of new Set(text.match(/\w{1,32}(?:[.-]\w{1,32}){1,4}/g)))
+      this.#literals.add(copyOf(word));
+  }
+
+  calls(name: string): boolean {
+    return this.#functions.has(name) || this.#base?.calls(name) === true;
   }
 
   names(key: string): boolean {
@@ -89,6 +118,7 @@ export class Vocabulary {
 
   #noteUses(text: string): void {
     this.#readsCluster ||= CLUSTER_WORD.test(text);
+    if (text.includes('KubeVersion')) this.#groups.add(KUBERNETES);
     for (const [, first] of text.matchAll(API_USE)) {
       if (first === undefined) this.#anyGroup = true;
       else this.#groups.add(first === 'v1' ? '' : copyOf(first));

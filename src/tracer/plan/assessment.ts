@@ -1,16 +1,17 @@
 import { distinct } from '../../domain/distinct.js';
 import type { Reason } from '../../domain/reasons.js';
-import { describeRefs, kindId, type Kind } from '../../domain/refs.js';
+import { describeRefs, kindId, refId, type Kind } from '../../domain/refs.js';
 import type { Conclusion } from '../../domain/trace/finding.js';
 import { isLasting } from '../../domain/trace/failure.js';
 import type { Forecast } from '../../domain/trace/plan.js';
 import type { Origins } from '../diff/origins.js';
 import { dependencyOn } from '../dry-run/readiness.js';
-import { judgeLosses, type Judgement } from '../harms/fall-back.js';
+import { judgeWrites, type Scope } from '../harms/writes.js';
+import { upgradeId } from './plan-id.js';
 import { harmsOf } from '../harms/harms.js';
-import { inputsOf, type Inputs } from '../inputs/inputs.js';
+import { inputsOf, type Baseline, type Inputs } from '../inputs/inputs.js';
 import { lostCrdsOf } from '../upgrade/crds.js';
-import { anyDiffers, effectsOn, isMissing, removesFinishedJob } from '../upgrade/effects.js';
+import { effectsOn, isMissing, removesFinishedJob } from '../upgrade/effects.js';
 import { correctionOf } from './drift-correction.js';
 import { isRevert } from './revert.js';
 import { failsWaitOf, unreadyIn } from './unready.js';
@@ -18,11 +19,14 @@ import { forecastOf, renderedForecast } from './forecast.js';
 import { reproduce, type Reproduction } from '../upgrade/reproduce.js';
 import type { Subject } from '../upgrade/subject.js';
 import { planUpgrade, unservedIn, type Upgrade } from '../upgrade/upgrade.js';
+import { listFew } from '../../domain/first-few.js';
 
 /** What Flux would do if an edit were applied. With `none`, a plan is that of whatever upgrade comes next. */
 export type FluxAction = 'install' | 'upgrade' | 'reinstall' | 'none';
 
-export interface Assessment extends Partial<Omit<Judgement, 'harms'>> {
+export interface Assessment extends Pick<Baseline, 'tolerated' | 'proven'> {
+  /** The lists that the force waits for. */
+  readonly shrunk?: readonly string[];
   readonly conclusion: Conclusion;
   readonly provisional?: boolean;
   /** What a forecast was made from. It has Secret values, and is not to be kept. */
@@ -41,14 +45,24 @@ export async function assessDeployed(subject: Subject, alwaysPlan = false): Prom
   // With `upgrade.crds: Skip`, a force would not bring a CRD back.
   const skipped = settings.upgrade.crds === 'Skip' ? lostCrds.map(({ defines }) => defines) : [];
   const hasLoss =
-    lostCrds.length > skipped.length || stored.objects.some((object) => isMissing(object, absent));
-  const noForce = (kinds: readonly Kind[] = unservedIn(stored.objects), ifForced?: Forecast): Assessment =>
-    failure === undefined
-      ? { conclusion: { state: 'fresh', unserved: distinct([...kinds, ...skipped], kindId), ifForced } }
-      : leftFailed(subject);
-  if (!alwaysPlan && !vocabulary.readsCluster && !hasLoss) return noForce();
-  const reproduction = await reproduce(subject);
-  const differs = hasLoss || anyDiffers(reproduction.compared, absent);
+    lostCrds.length > skipped.length ||
+    [...stored.objects, ...stored.hooks].some((object) => isMissing(object, absent));
+  const gone: Kind[] = [];
+  for (const kind of unservedIn(stored.objects)) if (!(await subject.isServed(kind))) gone.push(kind);
+  const needsRender = alwaysPlan || vocabulary.readsCluster || hasLoss;
+  const reproduction = needsRender ? await reproduce(subject) : undefined;
+  const noForce = (kinds: readonly Kind[] = unservedIn(stored.objects), ifForced?: Forecast): Assessment => {
+    if (failure !== undefined) return leftFailed(subject);
+    if (gone.length > 0)
+      return waiting(
+        'InputMissing',
+        `the release's objects of ${listFew(gone, 3, kindId)} have gone with their CRD`,
+      );
+    const unserved = distinct([...kinds, ...skipped], kindId);
+    return { conclusion: { state: 'fresh', unserved, ifForced }, tolerated: reproduction?.tolerated };
+  };
+  if (reproduction === undefined) return noForce();
+  const differs = hasLoss || reproduction.due.size > 0;
   if (!alwaysPlan && !differs) return noForce();
   const isDue = (upgrade: Upgrade): boolean =>
     differs && upgrade.effects.some((effect) => effect.due && !removesFinishedJob(effect, upgrade.live));
@@ -79,9 +93,7 @@ export async function withUpgrade(
   } catch (error) {
     if (!isLasting(error) || error.reason !== 'RenderFailed') throw error;
     // The render of the stored revision has to show what is stale.
-    const effects = reproduction.compared.flatMap((tracked) =>
-      effectsOn({ ...tracked, next: tracked.renders[0] }, tracked.paths, subject.absent),
-    );
+    const effects = reproduction.compared.flatMap((compared) => effectsOn(compared, subject.absent));
     const harms = [{ code: 'UpgradeDoesNotRender', detail: error.message } as const];
     return {
       conclusion: renderedForecast(
@@ -95,12 +107,20 @@ export async function withUpgrade(
   return next(upgrade);
 }
 
-export async function stale(upgrade: Upgrade): Promise<Assessment> {
-  const { harms: fallBacks, shrunk, decisions } = await judgeLosses(upgrade);
-  const harms = [...(await harmsOf(upgrade)), ...fallBacks];
+export async function stale(upgrade: Upgrade, scope?: Scope): Promise<Assessment> {
+  const known = await harmsOf(upgrade);
+  // The allowlist's holds follow from the writes, and may have other details without a baseline. So they are not in the id.
+  const planId = upgradeId(upgrade, known);
+  const { proven } = upgrade.subject.baseline ?? {};
+  const { harms: unsafe, shrunk } =
+    proven?.planId === planId ? { ...proven, harms: [] } : await judgeWrites(upgrade, scope);
+  const kept = known.flatMap(({ code, object }) =>
+    code === 'WouldRegenerateSecret' && object ? refId(object) : [],
+  );
+  const harms = [...known, ...unsafe.filter(({ object }) => !(object && kept.includes(refId(object))))];
   return {
-    ...{ upgrade, shrunk, decisions },
-    conclusion: { ...forecastOf(upgrade, harms), isRevert: await isRevert(upgrade) },
+    ...{ upgrade, shrunk, proven: unsafe.length === 0 ? { planId, shrunk } : undefined },
+    conclusion: { ...forecastOf(upgrade, planId, harms), isRevert: await isRevert(upgrade) },
     // A quota, a webhook, a pod or another writer's ownership of a field can change with no event to watch.
     provisional: harms.some(({ code }) =>
       ['WouldFail', 'NotOwned', 'HookExists', 'Overwrite', 'ReplaceHookObject'].includes(code),

@@ -13,14 +13,14 @@ export async function correctionOf(subject: Subject): Promise<Forecast | undefin
   const deleted = deletedDriftOf(subject);
   if (!subject.correctsDrift || deleted.every(({ ref }) => runsToCompletion(ref))) return undefined;
   const effects = deleted.flatMap((stored) =>
-    effectsOn({ ref: stored.ref, stored, renders: [stored], next: stored }, [], subject.absent),
+    effectsOn({ ref: stored.ref, stored, next: stored, due: [] }, subject.absent),
   );
   const terminating = await subject.terminating([
     ...new Set(deleted.flatMap(({ ref }) => ref.namespace ?? [])),
   ]);
   const harms = [
     ...terminating.map((object): Harm => ({ code: 'ObjectTerminating', object })),
-    ...deleted.map(recreationOf),
+    ...(await Promise.all(deleted.map((object) => recreationOf(object, subject)))),
   ];
   const notes = [
     'driftDetection: Flux restores these objects as they were stored, and does not upgrade; a changed input needs a second force',

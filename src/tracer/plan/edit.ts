@@ -14,10 +14,10 @@ import type { Subject } from '../upgrade/subject.js';
 import { planUpgrade, type Upgrade } from '../upgrade/upgrade.js';
 import { Workspace } from '../workspace.js';
 import { inputsFor, type Assessment } from './assessment.js';
-import { harmsOfEdit } from './edit-harms.js';
+import { forecastOfEdit } from './edit-harms.js';
 import type { Edit, EditedUpgrade } from './edit-job.js';
 import { withUnapplied } from './failed.js';
-import { forecastOf, renderedForecast } from './forecast.js';
+import { renderedForecast } from './forecast.js';
 
 export async function assessEdit(subject: Subject, edit: Edit, context: Context): Promise<Assessment> {
   const { action } = edit;
@@ -27,7 +27,7 @@ export async function assessEdit(subject: Subject, edit: Edit, context: Context)
   });
   if (edit.action === 'reinstall') {
     const removals = subject.stored.objects.flatMap((stored) =>
-      effectsOn({ ref: stored.ref, stored, renders: [] }, [], subject.absent),
+      effectsOn({ ref: stored.ref, stored, due: [[]] }, subject.absent),
     );
     const harms = [{ code: 'WouldUninstall', detail: edit.identity } as const];
     const forecast = renderedForecast(subject, removals, await inputsFor(subject), harms);
@@ -36,7 +36,7 @@ export async function assessEdit(subject: Subject, edit: Edit, context: Context)
 
   const rendered = await planUpgrade(subject, await reproduce(subject));
   if (edit.action === 'install') {
-    const conclusion = noted(forecastOf(rendered, await harmsOfEdit(rendered, undefined)));
+    const conclusion = noted(await forecastOfEdit(rendered, undefined));
     return { action, conclusion, upgrade: rendered, origins: { secrets: edit.secrets } };
   }
 
@@ -55,7 +55,7 @@ export async function assessEdit(subject: Subject, edit: Edit, context: Context)
       action,
       upgrade,
       conclusion: noted(
-        forecastOf(upgrade, await harmsOfEdit(upgrade, unedited)),
+        await forecastOfEdit(upgrade, unedited),
         action === 'none' &&
           "Flux would not upgrade, because the chart's version and the values stay the same; this is the plan of its next upgrade",
         unedited === undefined &&

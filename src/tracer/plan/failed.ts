@@ -1,13 +1,12 @@
 /** A release whose last revision failed is forced when, and only when, that has a better chance than before. */
 import { describeRef } from '../../domain/refs.js';
 import type { Failed } from '../../flux/release-state.js';
-import { compare } from '../compare/differences.js';
 import { dependencyOn } from '../dry-run/readiness.js';
 import { unappliedPaths } from '../dry-run/compare-live.js';
 import type { Manifest } from '../render/manifest.js';
 import { leftFailed, stale, withUpgrade, type Assessment } from './assessment.js';
 import { failsWaitOf } from './unready.js';
-import { anyDiffers, isMissing, withSideEffects } from '../upgrade/effects.js';
+import { isMissing, withSideEffects } from '../upgrade/effects.js';
 import { reproduce } from '../upgrade/reproduce.js';
 import type { Subject } from '../upgrade/subject.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
@@ -21,29 +20,25 @@ export async function assessFailed(given: Subject, state: Failed): Promise<Asses
     failed: { description },
   } = state;
   const failed = await given.parse(state.failed);
-  const deployed = state.deployed ? (await given.parse(state.deployed)).objects : [];
-  const { renders, compared } = await reproduce({ ...given, stored: failed });
-  const rendersDifferently = anyDiffers(compared, new Set());
+  const deployed = state.deployed && (await given.parse(state.deployed));
+  const release = { ...given.release, mode: state.failed.mode, deployedAt: state.failed.deployedAt };
+  const sinceFailure = await reproduce({ ...given, release, stored: failed, absent: new Set() });
+  const rendersDifferently = sinceFailure.due.size > 0;
   const subject = {
-    ...given,
+    ...{ ...given, release, hasFailed: true },
     stored: {
-      objects: isRolledBack ? given.stored.objects : partlyApplied(given, deployed),
+      objects: isRolledBack ? given.stored.objects : partlyApplied(given, deployed?.objects ?? []),
       hooks: failed.hooks,
     },
-    tried: [failed.objects, deployed],
   };
   const hasLoss = !isRolledBack && subject.stored.objects.some((object) => isMissing(object, subject.absent));
   const isBetter = rendersDifferently || hasLoss;
   const timedOut = isRolledBack && NEVER_READY.test(description) && !description.includes('hooks failed');
   if (!isBetter && (!mayRetry || timedOut)) return leftFailed(subject);
 
-  const reproduction = {
-    renders,
-    compared: await compare(
-      subject.stored.objects,
-      renders.map(({ objects }) => objects),
-    ),
-  };
+  // The failed revision has the same chart and values, so it shows what the inputs change. Going back is the fix.
+  const writes = sinceFailure.writes.filter((write) => !deployed || write.read(deployed) !== write.after);
+  const reproduction = { ...(await reproduce(subject, sinceFailure.experiments)), writes };
   return withUpgrade(subject, reproduction, (planned) => {
     const upgrade = withUnapplied(planned);
     // A rollback may have left the release Ready, and as its inputs now want it.

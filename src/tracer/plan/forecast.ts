@@ -3,16 +3,16 @@ import { describeRefs } from '../../domain/refs.js';
 import type { Harm } from '../../domain/trace/harms.js';
 import type { Forecast, InputChange } from '../../domain/trace/plan.js';
 import { queryId } from '../../domain/trace/query.js';
-import { causesSince, type Inputs } from '../inputs/inputs.js';
+import { causesSince, changedApis, type Inputs } from '../inputs/inputs.js';
 import { changeOf, removesFinishedJob, type Effect } from '../upgrade/effects.js';
 import { changedDriftOf, deletedDriftOf, driftNotesOn } from '../upgrade/drift.js';
-import { planIdOf } from './plan-id.js';
+import { effectsId } from './plan-id.js';
 import { restartsOf } from '../upgrade/restarts.js';
 import { notesOn } from '../upgrade/settings.js';
 import type { Subject } from '../upgrade/subject.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 
-export function forecastOf(upgrade: Upgrade, harms: readonly Harm[]): Forecast {
+export function forecastOf(upgrade: Upgrade, id: string, harms: readonly Harm[]): Forecast {
   const { subject, effects, live, inputs, unserved } = upgrade;
   const hooks = upgrade.hooks.map(({ ref, hook }) => ({ ...ref, events: hook.events }));
   const skipped =
@@ -24,7 +24,7 @@ export function forecastOf(upgrade: Upgrade, harms: readonly Harm[]): Forecast {
   const isRefused = !skipped && harms.some(({ code }) => code === 'WouldFail' || code === 'NotOwned');
   return {
     ...renderedForecast(subject, effects, inputs, harms),
-    id: planIdOf(upgrade, harms),
+    id,
     hooks,
     notes: [
       ...notesOn(subject, hooks),
@@ -49,7 +49,7 @@ export function renderedForecast(
   const written = new Set(effects.map(({ tracked }) => tracked.next?.id));
   return {
     state: 'stale',
-    id: planIdOf({ subject, effects: due, hooks: [], secondRender: new Map() }, harms),
+    id: effectsId(subject, due, harms),
     revision: subject.release.revision,
     causes: causesOf(subject, due, inputs),
     lookups: [...inputs.values()].flatMap(({ own, input }) =>
@@ -64,17 +64,24 @@ export function renderedForecast(
     deletedDrift: deletedDriftOf(subject).map(({ ref }) => ref),
     retriesByDefault: subject.settings.controller.featureGates.includes('DefaultToRetryOnFailure'),
     leftover: false,
-    failedRelease: subject.failure !== undefined || subject.tried !== undefined,
+    failedRelease: subject.failure !== undefined || subject.hasFailed === true,
     unserved: [],
     harms,
   };
 }
 
-function causesOf({ baseline }: Subject, due: readonly Effect[], inputs: Inputs): InputChange[] | undefined {
+function causesOf(
+  { baseline, apis, vocabulary }: Subject,
+  due: readonly Effect[],
+  inputs: Inputs,
+): InputChange[] | undefined {
   const deleted = due
     .filter(({ action }) => action === 'Restore')
     .map(({ tracked }): InputChange => ({ ...tracked.ref, version: '', change: 'deleted' }));
   if (deleted.length > 0 && deleted.length === due.length) return deleted;
-  const changed = baseline ? causesSince(baseline.inputs, inputs) : [];
+  const changed = [
+    ...(baseline ? causesSince(baseline.inputs, inputs) : []),
+    ...(changedApis(baseline, apis, vocabulary) ?? []),
+  ];
   return changed.length > 0 ? distinct([...changed, ...deleted], queryId) : undefined;
 }

@@ -3,12 +3,13 @@ import { sameKind, SECRET, type Ref } from '../../domain/refs.js';
 import type { Conclusion } from '../../domain/trace/finding.js';
 import type { Change, Forecast } from '../../domain/trace/plan.js';
 import type { Query } from '../../domain/trace/query.js';
-import { renderWithoutSecrets, upgradeMode } from '../diff/experiment.js';
+import { renderWithoutSecrets } from '../diff/experiment.js';
 import { hasSecrets, storedSecrets } from '../diff/origins.js';
 import { secretWords, withoutWords } from '../diff/secret-words.js';
 import type { Context } from '../request.js';
 import type { Subject } from '../upgrade/subject.js';
 import { inputsFor, type Assessment } from './assessment.js';
+import { upgradeMode } from '../upgrade/experiments.js';
 
 type Mask = (text: string) => string;
 

@@ -9,8 +9,8 @@ import type { Harm } from '../../domain/trace/harms.js';
 import type { Forecast } from '../../domain/trace/plan.js';
 import type { Renderable } from '../../flux/stored-release.js';
 import { changedPaths } from '../compare/fields.js';
-import { lookupOf, type Inputs } from '../inputs/inputs.js';
-import { lossesOf } from '../inputs/losses.js';
+import { lookupOf } from '../inputs/inputs.js';
+import { inputChanges } from '../upgrade/reproduce.js';
 import type { Outline } from '../inputs/memory.js';
 import { bodyOf, type Render } from '../render/manifest.js';
 import { isWorkload } from '../upgrade/restarts.js';
@@ -24,7 +24,7 @@ interface Write {
   readonly path: Path;
 }
 
-/** `renders` are two of the upgrade. What only one of them writes has a random name or key, and stands for one other. */
+/** `renders` are the real upgrade and the pinned one. What only one of them writes has a random name or key, and stands for one other. */
 export function outlineOf(
   { id, revision, changes }: Forecast,
   renders: readonly Render[],
@@ -52,7 +52,6 @@ export async function checkForce(
   outline: Outline,
   forced: Renderable,
   subject: Subject,
-  inputs: Inputs,
 ): Promise<Deviation | undefined> {
   const before = forced.revision === outline.revision + 1 ? await subject.previous() : undefined;
   if (before === undefined) return undefined;
@@ -78,8 +77,10 @@ export async function checkForce(
   );
   if (objects.length === 0) return undefined;
 
-  const losses = subject.baseline ? lossesOf(subject.baseline.inputs, inputs) : [];
-  const hasLoss = losses.some(({ type }) => type === 'object' || type === 'value');
+  const hasLoss = inputChanges(subject, after, subject.baseline).some(
+    ({ query, state, fields = [] }) =>
+      (state === 'lost' && query.name !== undefined) || fields.some(({ type }) => type === 'lost'),
+  );
   const harms = unplanned.flatMap(({ action, ref: object, path }): Harm[] => {
     const isKept =
       sameKind(object, SECRET) && path[0] === 'data' && lookupOf(object, subject.answers.lookups);
@@ -102,10 +103,10 @@ function writesOf(before: Pick<Render, 'objects'>, after: Render, subject: Subje
     ...after.objects.flatMap((object): Write[] => {
       const [was, { ref }] = [old.get(object.id), object];
       if (was === undefined) return [{ action: 'Add', ref, path: [] }];
-      const paths = was.json === object.json ? [] : changedPaths(bodyOf(was), [bodyOf(object)]);
+      const paths = was.json === object.json ? [] : changedPaths(bodyOf(was), bodyOf(object));
       // Where a chart ranges over an unsorted map, a position in a list means nothing.
       const cut = (path: Path): Path => {
-        const index = subject.vocabulary.iteratesMaps
+        const index = ['keys', 'values'].some((name) => subject.vocabulary.calls(name))
           ? path.findIndex((step) => typeof step === 'number')
           : -1;
         return index === -1 ? path : path.slice(0, index);

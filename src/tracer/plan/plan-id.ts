@@ -1,58 +1,66 @@
 import { createHmac } from 'node:crypto';
-import { field, isRecord, stringAt } from '../../domain/json.js';
-import { asText, valueAt } from '../../domain/paths.js';
+import { stringAt } from '../../domain/json.js';
+import { valueAt } from '../../domain/paths.js';
 import { refId, sameKind, SECRET } from '../../domain/refs.js';
 import type { Harm } from '../../domain/trace/harms.js';
-import { stablePart } from '../compare/random-text.js';
-import { bodyOf, type ManifestObject } from '../render/manifest.js';
+import { changedPaths } from '../compare/fields.js';
+import { counterparts } from '../compare/pairing.js';
+import { bodyOf } from '../render/manifest.js';
+import type { Effect } from '../upgrade/effects.js';
+import { running } from '../upgrade/settings.js';
+import type { Subject } from '../upgrade/subject.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 
+/** It goes by the pinned render, so that nothing random is in it. */
+export function upgradeId(upgrade: Upgrade, harms: readonly Harm[]): string {
+  const { subject, effects, trackedObjects, overwrites, putBack, renders } = upgrade;
+  const [real, pinned] = renders;
+  const [versions, affected] = [
+    counterparts(real.objects, pinned.objects),
+    new Set(effects.map(({ tracked }) => tracked)),
+  ];
+  const written = trackedObjects.flatMap((tracked) => {
+    const { ref, stored, next } = tracked;
+    const version = next && (versions.get(next) ?? next);
+    const isLiveAlready = stored?.json !== next?.json && !affected.has(tracked);
+    if (version === undefined || version.json === stored?.json || isLiveAlready) return [];
+    const paths = changedPaths(stored && bodyOf(stored), bodyOf(version));
+    return paths.map((path) => [refId(ref), path, valueAt(bodyOf(version), path)]);
+  });
+  const others = effects.filter(
+    ({ action, tracked }) => action !== 'Change' || !trackedObjects.includes(tracked),
+  );
+  const parts = [
+    ...written,
+    ...others.map(({ action, tracked }) => [action, refId(tracked.ref)]),
+    ...[...overwrites, ...putBack].map(({ tracked, path }) => [refId(tracked.ref), path]),
+    ...running(pinned.hooks, subject).map(({ json, events }) => [json, events]),
+  ];
+  return planId(subject, parts, harms);
+}
+
+/** For a plan that has no upgrade's render. */
+export function effectsId(subject: Subject, effects: readonly Effect[], harms: readonly Harm[]): string {
+  const parts = effects.map(({ action, paths, tracked: { ref, next } }) => [
+    ...[action, refId(ref)],
+    paths.map((path) => [path, next && valueAt(bodyOf(next), path)]),
+  ]);
+  return planId(subject, parts, harms);
+}
+
 /**
- * A digest of what the force would write, less its random parts, and of the harm that it would do. Its key is the stored release, so that
+ * A digest of what the force would write, and of the harm that it would do. Its key is the stored release, so that
  * nobody who may not read Secrets can test a guess at a value against it.
  */
-export function planIdOf(
-  { effects, hooks, secondRender, subject }: Pick<Upgrade, 'effects' | 'hooks' | 'secondRender' | 'subject'>,
-  harms: readonly Harm[],
-): string {
-  const versionsOf = (next: ManifestObject | undefined): unknown[] =>
-    next ? [bodyOf(next), bodyOf(secondRender.get(next.id) ?? next)] : [];
-  const written = effects.flatMap(({ action, paths, tracked: { ref, next } }) => {
-    const [one, other] = versionsOf(next);
-    return (action === 'Change' ? paths : [[]]).map((path) => {
-      const values = [valueAt(one, path), valueAt(other, path)] as const;
-      const isRandomKey = values[0] !== undefined && values[1] === undefined;
-      return [action, refId(ref), isRandomKey || [path, withoutChance(...values)]];
-    });
-  });
-  const run = hooks.map(({ ref, hook }) => {
-    const [one, other] = versionsOf(hook);
-    return [refId(ref), hook.events, withoutChance(one, other)];
-  });
-  // Which fields a lost input feeds is known better while its old content is in memory, and that must not change the id.
-  const held = new Set(
-    harms.map(({ code, object, paths }) =>
-      code === 'FallBack' ? code : [code, object && refId(object), paths].join(),
-    ),
-  );
+function planId(subject: Subject, written: readonly unknown[], harms: readonly Harm[]): string {
+  const held = new Set(harms.map(({ code, object, paths }) => [code, object && refId(object), paths].join()));
   const digest = createHmac('sha256', subject.release.bytes ?? secretUids(subject));
-  for (const part of [...written, ...run, ...held].map((each) => JSON.stringify(each)).sort())
-    digest.update(part);
+  for (const part of [...written, ...held].map((each) => JSON.stringify(each)).sort()) digest.update(part);
   return digest.digest('hex').slice(0, 12);
 }
 
 /** A release that was never installed has nothing stored. The UID of a Secret is hidden from those who may not read it. */
-function secretUids({ answers }: Upgrade['subject']): string {
+function secretUids({ answers }: Subject): string {
   const secrets = answers.lookups.flatMap(({ query, objects }) => (sameKind(query, SECRET) ? objects : []));
   return secrets.map((secret) => stringAt(secret, 'metadata', 'uid')).join();
-}
-
-function withoutChance(one: unknown, other: unknown): unknown {
-  if (isRecord(one) && isRecord(other)) {
-    const keys = Object.keys(one).filter((key) => Object.hasOwn(other, key));
-    return keys.sort().map((key) => [key, withoutChance(field(one, key), field(other, key))]);
-  }
-  if (Array.isArray(one) && Array.isArray(other) && one.length === other.length)
-    return one.map((item, index) => withoutChance(item, other[index]));
-  return asText(one) === asText(other) ? one : stablePart([asText(one), asText(other)]);
 }

@@ -23,18 +23,16 @@ export interface Lookup {
   readonly shownName?: string;
 }
 
-/** By `refId`, the objects to show in place of the real ones, or undefined to hide one. */
-type Replacements = ReadonlyMap<string, unknown>;
-
-/** Made-up answers for the render of an experiment. With `empty`, every lookup finds nothing. */
-export type Overrides = Replacements | Hidden | 'empty';
-
-/** What a render is not to see: objects by their `refId`, and API groups. */
-export interface Hidden {
-  readonly objects: ReadonlySet<string>;
-  readonly groups: ReadonlySet<string>;
-  /** A lookup by name still finds the objects. */
-  readonly onlyFromLists?: boolean;
+/** Made-up answers for the render of an experiment. */
+export interface Overrides {
+  /** By `refId`, the objects to show in place of the real ones, or undefined to hide one. */
+  readonly objects?: ReadonlyMap<string, unknown>;
+  /** A lookup by name still finds the real objects. */
+  readonly onlyInLists?: boolean;
+  readonly findsNothing?: boolean;
+  readonly hiddenGroups?: readonly string[];
+  /** The minor version is one lower, and every later number one higher. */
+  readonly olderKubernetes?: boolean;
 }
 
 export interface ServedKind {
@@ -84,8 +82,8 @@ export class Answers {
   async answer(request: ApiRequest, accept = JSON_TYPE, overrides?: Overrides): Promise<Answer> {
     if (request.type === 'discovery') {
       const answer = await this.#fetch(request.path, accept, 'discover the APIs');
-      if (typeof overrides === 'object' && 'groups' in overrides)
-        return withoutGroups(request.path, answer, overrides.groups);
+      if (overrides?.olderKubernetes && request.path === '/version') return olderVersion(answer);
+      if (overrides) return withoutGroups(request.path, answer, new Set(overrides.hiddenGroups));
       const [, group] = /^\/apis\/([^/]+)\/[^/]+$/.exec(request.path) ?? [];
       if (group !== undefined) this.#groups.add(group);
       // For a kind that is not served, helm asks for `/api/NAME`, or for `/api` if it wants a list.
@@ -105,7 +103,7 @@ export class Answers {
       return NOT_FOUND;
     }
     const query = { apiGroup: groupOf(apiVersion), kind: resource.kind, namespace, name };
-    if (overrides === 'empty') return name === undefined ? listAnswer(apiVersion, query, []) : NOT_FOUND;
+    if (overrides?.findsNothing) return name === undefined ? listAnswer(apiVersion, query, []) : NOT_FOUND;
     const answer = await this.#fetch(request.path, JSON_TYPE, `look up ${describeQuery(query)}`);
     const found = this.#lookups.get(queryId(query)) ?? { query, objects: objectsOf(query, answer) };
     if (overrides === undefined) {
@@ -185,12 +183,10 @@ function objectsOf(query: Query, { status, body }: Answer): readonly unknown[] {
 
 /** What a lookup finds on made-up answers. */
 export function overridden({ query, objects }: Lookup, overrides: Overrides): readonly unknown[] {
-  if (overrides === 'empty') return [];
-  if ('groups' in overrides && overrides.onlyFromLists && query.name !== undefined) return objects;
-  const all =
-    'groups' in overrides ? [...overrides.objects].map((id) => [id, undefined] as const) : [...overrides];
+  if (overrides.findsNothing) return [];
+  if (overrides.onlyInLists && query.name !== undefined) return objects;
   const within = query.namespace === undefined ? `${kindId(query)}/` : queryId(query);
-  const replacements = all.filter(([id]) =>
+  const replacements = [...(overrides.objects ?? [])].filter(([id]) =>
     query.name === undefined ? id.startsWith(within) : id === queryId(query),
   );
   if (replacements.length === 0) return objects;
@@ -216,6 +212,16 @@ function withoutGroups(path: string, answer: Answer, groups: ReadonlySet<string>
     (group) => !groups.has(stringAt(field(group, 'metadata') ?? group, 'name') ?? ''),
   );
   return { ...answer, body: Buffer.from(JSON.stringify({ ...list, [key]: served })) };
+}
+
+function olderVersion({ body }: Answer): Answer {
+  const version = parseJson(body.toString());
+  let position = 0;
+  const gitVersion = stringAt(version, 'gitVersion')?.replace(/\d+/g, (part) =>
+    String(Number(part) + ([0, -1][position++] ?? 1)),
+  );
+  const minor = stringAt(version, 'minor')?.replace(/\d+/, (part) => String(Number(part) - 1));
+  return jsonAnswer(200, { ...(isRecord(version) && version), gitVersion, minor });
 }
 
 function listAnswer(apiVersion: string, { kind }: Query, items: readonly unknown[]): Answer {

@@ -12,12 +12,13 @@ import { cannotWrite, type Workspace } from '../workspace.js';
 import type { Answers, Overrides } from './answers.js';
 import { openProxy, type Certificate, type Proxy } from './proxy.js';
 import { runContained, type HelmProgram } from './subprocess.js';
-import { zoneinfo } from './zoneinfo.js';
+import type { Seed } from '../load/pin.js';
+import { writePinnedChart, type Pinnable } from '../load/pinned-chart.js';
 
 /** What every render of a trace shares. */
 export interface Setting {
   readonly release: Renderable;
-  readonly chartPath: string;
+  readonly chart: Pinnable;
   readonly answers: Answers;
   readonly certificate: Certificate;
   readonly space: Workspace;
@@ -25,8 +26,10 @@ export interface Setting {
 
 export interface Variation {
   readonly mode: RenderMode;
-  /** Hours east of UTC. */
-  readonly zone?: number;
+  /** By default, an upgrade is rendered by the Helm that Flux has now. */
+  readonly byStoredHelm?: boolean;
+  /** Set for a render of the pinned chart. */
+  readonly seed?: Seed;
   readonly overrides?: Overrides;
   /** Helm values to use instead of the release's. */
   readonly values?: unknown;
@@ -46,9 +49,9 @@ export interface Rendered {
  */
 export async function runHelm(
   program: HelmProgram,
-  { release, chartPath, answers, certificate, space }: Setting,
+  { release, chart, answers, certificate, space }: Setting,
   settings: HelmSettings,
-  { mode, zone, overrides, values: otherValues }: Variation,
+  { mode, seed, overrides, values: otherValues }: Variation,
   evicted?: AbortSignal,
 ): Promise<Rendered> {
   const { postRenderers, upgrade } = settings;
@@ -89,14 +92,14 @@ export async function runHelm(
         '--output=json',
         '--',
         release.name,
-        chartPath,
+        seed ? await writePinnedChart(chart, seed, space) : chart.path,
       ],
       env: {
         HELM_DRIVER: 'memory',
         HELM_MEMORY_DRIVER_DATA: history,
         HELM_PLUGINS: plugins,
         KUBECONFIG: config,
-        TZ: zone === undefined ? 'UTC' : await space.write(space.unique('zoneinfo'), zoneinfo(zone)),
+        TZ: 'UTC',
       },
       signals: [proxy.broken, evicted],
     });

@@ -44,20 +44,19 @@ export class Helms {
   #choice?: Promise<Choice>;
 
   constructor(
-    private readonly release: Pick<Renderable, 'mode' | 'revision' | 'values' | 'defaults'>,
+    private readonly release: Pick<Renderable, 'values' | 'defaults'>,
     private readonly flux: FluxHelms,
     private readonly ports: HelmPorts,
   ) {}
 
-  /** The first plain render of the stored revision makes the choice. An upgrade keeps it, unless Flux has changed since. */
+  /** The first render that is compared with the stored revision makes the choice. It holds unless Flux has changed since. */
   async render(variation: Variation): Promise<Render> {
-    const { mode, revision } = this.release;
     const { stored, running } = this.flux;
-    const isRepeat = stored && numberOf(variation.mode) <= revision;
-    if (isRepeat && !this.#choice && !variation.overrides && numberOf(variation.mode) === numberOf(mode))
+    const { byStoredHelm, overrides, seed } = variation;
+    if (stored && byStoredHelm && !overrides && !seed && !(await this.#choice?.catch(() => undefined)))
       return (await (this.#choice = this.#choose(stored, variation))).render;
 
-    const wanted = isRepeat ? stored : (running ?? stored);
+    const wanted = byStoredHelm ? (stored ?? running) : (running ?? stored);
     const chosen = wanted === stored ? await this.#choice?.catch(() => undefined) : undefined;
     const [best = 'helm'] = this.#candidates(wanted ?? '4.2');
     const { render, version } = await this.ports.render(chosen?.program ?? best, variation);
@@ -94,12 +93,12 @@ export class Helms {
     const first = suitable ?? attempts[0];
     // That the chart renders on another version does not excuse its failure on Flux's.
     if (!first || (failures.length > 0 && !exact)) throw failures[0] ?? helmIsMissing(stored);
-    const { program, render, version } = attempts.reduce(
+    const { program, render } = attempts.reduce(
       (best, other) => (isStrictSubset(other.wrong, best.wrong) ? other : best),
       first,
     );
     const missingHelm = suitable ? undefined : stored;
-    return { program, render: { ...render, missingHelm, byOtherHelm: version !== stored } };
+    return { program, render: { ...render, missingHelm } };
   }
 
   #candidates(version: HelmVersion): HelmProgram[] {
@@ -114,10 +113,6 @@ export function helmIsMissing(version: HelmVersion): TraceFailure {
 
 export function isOnPath(program: HelmProgram): boolean {
   return (process.env.PATH ?? '').split(delimiter).some((folder) => existsSync(join(folder, program)));
-}
-
-function numberOf(mode: Variation['mode']): number {
-  return mode === 'install' ? 1 : mode.upgradeTo;
 }
 
 function hasNull(value: unknown): boolean {

@@ -49,8 +49,6 @@ export interface Render {
   readonly hooks: readonly Hook[];
   /** The Helm that stored the revision, if it is not installed and the one that stood in may render differently. */
   readonly missingHelm?: HelmVersion;
-  /** Another version of Helm than the one that stored the revision has stood in for it. */
-  readonly byOtherHelm?: boolean;
 }
 
 export interface ManifestContext {

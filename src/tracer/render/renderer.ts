@@ -25,6 +25,8 @@ export class Renderer {
   readonly #setting: Setting;
   readonly #observer: Observer;
   readonly #helms: Helms;
+  /** The render that is compared with the stored revision is also the one that is planned, if one Helm makes both. */
+  readonly #real = new Map<string, Promise<Attempt>>();
   /** By digest. Most renders repeat an earlier one, and most documents do even when the render does not. */
   readonly #renders = new Map<string, Promise<Render>>();
   readonly #documents = new Map<string, Promise<Found[]>>();
@@ -35,7 +37,13 @@ export class Renderer {
     this.#setting = setting;
     this.#observer = observer;
     this.#helms = new Helms(setting.release, flux, {
-      render: (program, variation) => this.#renderWith(program, variation),
+      render: (program, variation) => {
+        const { mode, seed, overrides, values } = variation;
+        const render = (): Promise<Attempt> => this.#renderWith(program, variation);
+        return (seed ?? overrides ?? values)
+          ? render()
+          : once(this.#real, JSON.stringify([program, mode]), render);
+      },
       storedObjects: async () => (await this.#read([[setting.release.manifest], 'helm'])).objects,
       isInstalled: isOnPath,
     });

@@ -74,7 +74,7 @@ export function appliedCrdsOf(subject: Subject): TrackedObject[] {
     .filter(({ ref }) => !(sparesExisting && exists(ref)))
     .map(({ ref, wasInstalled, unpack }) => {
       const next = unpack();
-      return { ref, stored: wasInstalled ? next : undefined, renders: [next], next };
+      return { ref, stored: wasInstalled ? next : undefined, next };
     });
 }
 
@@ -112,7 +112,7 @@ function overwrittenPaths({ now, after }: LiveObject, next: ManifestObject): Pat
   const at = (crd: unknown, path: Path): unknown =>
     parseJson(JSON.stringify(valueAt(crd, path) ?? {}, withoutEmpty));
   return parts.flatMap((path) =>
-    changedPaths(at(now, path) ?? {}, [at(after ?? bodyOf(next), path) ?? {}], path),
+    changedPaths(at(now, path) ?? {}, at(after ?? bodyOf(next), path) ?? {}, path),
   );
 }
 

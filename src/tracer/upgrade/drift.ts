@@ -21,12 +21,15 @@ export function changedDriftOf({ subject, overwrites }: Upgrade): Ref[] {
   );
 }
 
-export function isCorrectedDrift(overwrite: Upgrade['overwrites'][number], subject: Subject): boolean {
+export function isCorrectedDrift(
+  overwrite: Omit<Upgrade['overwrites'][number], 'manager'>,
+  subject: Subject,
+): boolean {
   return subject.correctsDrift && isDrift(overwrite, subject);
 }
 
 function isDrift(
-  { isDrift, path, tracked: { stored } }: Upgrade['overwrites'][number],
+  { isDrift, path, tracked: { stored } }: Omit<Upgrade['overwrites'][number], 'manager'>,
   { settings }: Subject,
 ): boolean {
   return isDrift && stored !== undefined && !isIgnoredDrift(stored, path, settings.driftIgnore);

@@ -1,14 +1,12 @@
-import { isDeepStrictEqual } from 'node:util';
 import { distinct } from '../../domain/distinct.js';
 import { groupBy } from '../../domain/group-by.js';
 import { stringAt } from '../../domain/json.js';
 import { runsToCompletion } from '../../domain/inventory.js';
-import { formatPath, overlap, valueAt, type Path } from '../../domain/paths.js';
+import { formatPath, overlap, type Path } from '../../domain/paths.js';
 import type { Change } from '../../domain/trace/plan.js';
 import type { Action } from '../../domain/trace/policy.js';
-import type { Compared } from '../compare/differences.js';
 import { changedPaths } from '../compare/fields.js';
-import type { TrackedObject } from '../compare/pairing.js';
+import type { Compared, TrackedObject } from '../compare/pairing.js';
 import { alreadyHas, asServed, belongsTo, keepsContent } from '../dry-run/compare-live.js';
 import type { Live } from '../dry-run/dry-run.js';
 import { hasFinished } from '../dry-run/readiness.js';
@@ -33,36 +31,28 @@ export function isMissing({ id, ref }: ManifestObject, absent: Absent): boolean 
   return absent.has(id) && !runsToCompletion(ref);
 }
 
-/** Whether the renders in the stored revision's own mode differ from it in a way that an upgrade would act on. */
-export function anyDiffers(compared: readonly Compared[], absent: Absent): boolean {
-  return compared.some(({ stored, renders, paths }) => {
-    if (stored === undefined) return true;
-    return renders.length === 0 ? wouldBeDeleted(stored, absent) : paths.length > 0;
+/** `tracked` may be the same object under the Helm that Flux has now. */
+export function effectsOn(
+  { due, ...compared }: Compared,
+  absent: Absent,
+  tracked: TrackedObject = compared,
+): Effect[] {
+  const { stored, next } = tracked;
+  const effect = (action: Action, isDue: boolean, paths: readonly Path[] = []): Effect => ({
+    ...{ action, paths, tracked },
+    due: isDue,
   });
-}
-
-/** `paths` are where the stored object differs from its renders, apart from what is random. */
-export function effectsOn(tracked: TrackedObject, paths: readonly Path[], absent: Absent): Effect[] {
-  const { stored, renders, next } = tracked;
-  const effect = (action: Action, due: boolean, at: readonly Path[] = []): Effect => ({
-    action,
-    paths: at,
-    due,
-    tracked,
-  });
-  if (stored === undefined) return next ? [effect('Add', renders.length > 0)] : [];
-  if (next === undefined)
-    return wouldBeDeleted(stored, absent) ? [effect('Remove', renders.length === 0)] : [];
+  if (stored === undefined) return next ? [effect('Add', due.length > 0)] : [];
+  if (next === undefined) return wouldBeDeleted(stored, absent) ? [effect('Remove', due.length > 0)] : [];
   if (stored.json === next.json && !absent.has(stored.id)) return [];
 
-  const [before, after] = [bodyOf(stored), bodyOf(next)];
-  const due = paths.filter((path) => !isDeepStrictEqual(valueAt(before, path), valueAt(after, path)));
+  const isDue = (path: Path): boolean => due.some((other) => overlap(path, other));
+  const paths = changedPaths(bodyOf(stored), bodyOf(next));
+  const [caused, incidental] = [paths.filter(isDue), paths.filter((path) => !isDue(path))];
   // A Job that has gone is no reason to force, but a force runs it again.
-  if (absent.has(stored.id)) return [effect('Restore', isMissing(stored, absent) || due.length > 0, due)];
-  const incidental = changedPaths(before, [after]).filter(
-    (path) => !due.some((other) => overlap(path, other)),
-  );
-  return [effect('Change', true, due), effect('Change', false, incidental)].filter(
+  if (absent.has(stored.id))
+    return [effect('Restore', isMissing(stored, absent) || caused.length > 0, caused)];
+  return [effect('Change', true, caused), effect('Change', false, incidental)].filter(
     (each) => each.paths.length > 0,
   );
 }
@@ -125,6 +115,6 @@ export function changeOf({ action, paths, tracked }: Effect): Change {
   };
 }
 
-function wouldBeDeleted({ id, kept }: ManifestObject, absent: Absent): boolean {
+export function wouldBeDeleted({ id, kept }: ManifestObject, absent: Absent): boolean {
   return !kept && !absent.has(id);
 }

@@ -12,6 +12,7 @@ import type { Setup, Subject } from './subject.js';
 import { Answers } from '../render/answers.js';
 import { makeCertificate } from '../render/proxy.js';
 import { Renderer } from '../render/renderer.js';
+import { lastingHooks } from './settings.js';
 
 const NEEDS_DNS =
   'the chart calls getHostByName and helm-controller has AllowDNSLookups, but rendergate makes no DNS lookups for a chart';
@@ -25,14 +26,15 @@ export async function openSubject(setup: Setup, context: Context): Promise<Subje
   const actor = actorOf(settings, context);
   const answers = new Answers(cluster, actor.isFluxIdentity ? actor.user : undefined, space);
   const certificate = await (caches?.certificate() ?? makeCertificate());
-  const setting = { release: rendered, chartPath: chart.path, answers, certificate, space };
+  const setting = { release: rendered, chart, answers, certificate, space };
   const running = helmIn(settings.controller);
   const renderer = new Renderer(settings, setting, observer, { stored: newest?.helmVersion, running });
   const stored = await renderer.stored(newest ?? rendered);
   const crds = await chartCrdsOf(setup, space);
   const dryRun = new DryRun(cluster, actor, space);
+  const hooks = lastingHooks({ action, settings, stored, release: newest ?? rendered });
   const objects = await readPresence(
-    await dryRun.readable(stored.objects.filter(({ served }) => served)),
+    await dryRun.readable([...stored.objects, ...hooks].filter(({ served }) => served)),
     await dryRun.readable(crds.map(({ ref }) => ({ ref, resource: CRD_RESOURCE }))),
     cluster,
   );
@@ -50,7 +52,7 @@ export async function openSubject(setup: Setup, context: Context): Promise<Subje
     absent: new Set([...absent, ...goneWithCrd.map(({ id }) => id)]),
     vocabulary: chart.vocabulary,
     chartChanged: chart.changed,
-    subchartsUnchecked: chart.subchartsUnchecked,
+    apis: request.apis,
     baseline: request.baseline,
     render: async (variation) => {
       if (
@@ -68,6 +70,12 @@ export async function openSubject(setup: Setup, context: Context): Promise<Subje
           reader.get({ ...kindOf(kind), namespace: rendered.namespace, name: rendered.name }, 'metadata')
             .state !== 'unserved',
       ),
+    claimsIn: async (namespace) => {
+      const claims = await cluster.read((reader) =>
+        reader.list({ apiGroup: '', kind: 'PersistentVolumeClaim', namespace }, 'metadata'),
+      );
+      return claims.state === 'present' ? claims.items : [];
+    },
     terminating: (namespaces) => terminatingNamespaces(namespaces, cluster, log),
     previous: async () => {
       const wanted = { name: rendered.name, namespace: rendered.namespace, version: rendered.revision - 1 };

@@ -1,68 +1,102 @@
-import { valueAt, type Path } from '../../domain/paths.js';
-import { varianceOf, secondAfter } from '../compare/variance.js';
-import { compare, type Compared } from '../compare/differences.js';
-import { differsOnlyInOrder } from '../compare/order.js';
+import { groupBy } from '../../domain/group-by.js';
+import type { Ref } from '../../domain/refs.js';
+import { counterparts, type Compared } from '../compare/pairing.js';
+import { tokensOf } from '../compare/words.js';
+import { writesBetween, type Write } from '../compare/writes.js';
+import { changedInputs, type ChangedInput } from '../inputs/changes.js';
+import type { Baseline } from '../inputs/inputs.js';
 import { helmIsMissing } from '../render/helms.js';
-import { bodyOf, type ManifestObject, type Render } from '../render/manifest.js';
-import { anyDiffers } from './effects.js';
-import { explainedByOwnWrites } from './own-writes.js';
+import type { Manifest, ManifestObject, Render } from '../render/manifest.js';
+import { findCauses, type Causes } from './causes.js';
+import { wouldBeDeleted } from './effects.js';
+import { Experiments } from './experiments.js';
+import { lastingHooks, running } from './settings.js';
 import type { Subject } from './subject.js';
 
-/** The stored revision, compared with new renders of the same install or upgrade. */
-export interface Reproduction {
+/** The stored revision, compared with a new render. */
+export interface Reproduction extends Causes {
+  readonly experiments: Experiments;
+  /** Every difference in an object, or in a hook that runs. */
+  readonly writes: readonly Write[];
   readonly compared: readonly Compared[];
-  readonly renders: readonly Render[];
+  /** The same for the hooks that stay in the cluster for pods to read. */
+  readonly comparedHooks: readonly Compared[];
 }
 
-/** The further renders that confirm a difference, by their time zones. 14 and -12 are 26 hours apart, so a date differs. */
-const ROUNDS = [[14], [-12, undefined], [undefined]];
+export async function reproduce(subject: Subject, started?: Experiments): Promise<Reproduction> {
+  const { release, stored, absent, observer } = subject;
+  observer.step?.(`rendering it to compare with revision ${release.revision}`);
+  const experiments = started ?? (await Experiments.start(subject));
+  const { real } = experiments;
+  const hooksIn = (render: Render): Manifest => running(render.hooks, subject);
+  const writes = [
+    ...(await writesBetween(stored, real, objectsIn)),
+    ...(await writesBetween(stored, real, hooksIn)),
+  ];
 
-/** Renders the stored revision again, until every difference has proved random or the rounds are used up. */
-export async function reproduce(subject: Subject): Promise<Reproduction> {
-  const { release, stored, absent, render, vocabulary, answers, observer } = subject;
-  observer.step?.(`rendering revision ${release.revision}`);
-  const renders = [await render({ mode: release.mode })];
-  const renderedAt = Date.now();
-  const variance = varianceOf(vocabulary, answers.lookups);
-  const explained = new Set<string>();
-  const counts = ({ stored: old, renders: [now] }: Compared, path: Path): boolean => {
-    if (old === undefined || now === undefined || explained.has(keyOf(old, path))) return false;
-    if (vocabulary.iteratesMaps && differsOnlyInOrder(bodyOf(old), bodyOf(now), path)) return false;
-    return !(renders[0]?.byOtherHelm && differsInLastNewline(old, now, path));
+  const lasting = new Set(lastingHooks(subject).map(({ id }) => id));
+  const couldBeDue = writes.filter(({ stored: old, next }) => {
+    if ('events' in (next ?? old ?? {})) return next !== undefined && lasting.has(next.id);
+    return next !== undefined || (old !== undefined && wouldBeDeleted(old, absent));
+  });
+  const changes = couldBeDue.length > 0 ? inputChanges(subject, real, subject.baseline) : [];
+  const causes = await findCauses(couldBeDue, subject, experiments, changes);
+  if (real.missingHelm && causes.due.size > 0) throw helmIsMissing(real.missingHelm);
+
+  const due = groupBy([...causes.due], (write) => write.next ?? write.stored);
+  const compare = (part: (render: Render) => Manifest): Compared[] => {
+    const pairs = counterparts(part(real), part(stored));
+    const rendered = part(real).map((next): Compared => {
+      const [old, found = []] = [pairs.get(next), due.get(next)];
+      // A new name that has a cause makes it another object.
+      const isSame =
+        old && (old.id === next.id || !found.some(({ keys }) => keys.join() === 'metadata,name'));
+      if (isSame) return { ref: old.ref, stored: old, next, due: found.flatMap(({ paths }) => paths) };
+      return { ref: next.ref, next, due: found.length > 0 ? [[]] : [] };
+    });
+    const [stay, renamed] = [new Set(rendered.map((each) => each.stored)), new Set(pairs.values())];
+    const gone = part(stored).filter((old) => !stay.has(old));
+    return [
+      ...rendered,
+      ...gone.map((old) => ({
+        ref: old.ref,
+        stored: old,
+        due: renamed.has(old) || due.has(old) ? [[]] : [],
+      })),
+    ];
   };
-  const comparison = async (): Promise<Compared[]> => {
-    const all = await compare(
-      stored.objects,
-      renders.map(({ objects }) => objects),
-    );
-    return all.map((each) => ({ ...each, paths: each.paths.filter((path) => counts(each, path)) }));
-  };
-  let compared = await comparison();
-
-  for (const zones of ROUNDS.slice(0, variance === 'none' ? 1 : undefined)) {
-    if (!anyDiffers(compared, absent)) break;
-    if (variance !== 'none') {
-      observer.step?.('rendering it again to see what varies');
-      if (variance === 'clock' && zones === ROUNDS.at(-1)) await secondAfter(renderedAt);
-      renders.push(...(await Promise.all(zones.map((zone) => render({ mode: release.mode, zone })))));
-      compared = await comparison();
-    }
-    // Early, as what this explains would survive all the rounds.
-    const own = zones === ROUNDS[0] ? await explainedByOwnWrites(compared, subject) : [];
-    for (const each of own) explained.add(keyOf(each.stored, each.path));
-    if (own.length > 0) compared = await comparison();
-  }
-  const missingHelm = renders[0]?.missingHelm;
-  if (missingHelm && anyDiffers(compared, absent)) throw helmIsMissing(missingHelm);
-  return { compared, renders };
+  const comparedHooks = compare(hooksIn).filter(({ next }) => lasting.has(next?.id ?? ''));
+  return { ...causes, experiments, writes, compared: compare(objectsIn), comparedHooks };
 }
 
-function keyOf({ id }: ManifestObject, path: Path): string {
-  return JSON.stringify([id, path]);
+export function objectsIn({ objects }: Render): Manifest {
+  return objects;
 }
 
-/** Helm 4.2 drops the last newline of a text that ends a document, which 4.1 keeps. */
-function differsInLastNewline(stored: ManifestObject, now: ManifestObject, path: Path): boolean {
-  const [one, other] = [stored, now].map((object) => valueAt(bodyOf(object), path));
-  return typeof one === 'string' && typeof other === 'string' && one.trimEnd() === other.trimEnd();
+export function inputChanges(
+  subject: Subject,
+  rendered: Render,
+  baseline: Baseline | undefined,
+): ChangedInput[] {
+  const { stored, answers, release, vocabulary } = subject;
+  // An object that the upgrade would create is the release's own only while nobody else has made it.
+  const absent = new Set(
+    answers.lookups.flatMap(({ query, objects }) => (objects.length === 0 ? [query.name] : [])),
+  );
+  const coming = [...rendered.objects, ...rendered.hooks].filter(({ ref }) => absent.has(ref.name));
+  const owned = new Set([...stored.objects, ...stored.hooks, ...coming].map(({ id }) => id));
+  return changedInputs(answers.lookups, { baseline, owned, vocabulary, deployedAt: release.deployedAt });
+}
+
+/** An object's ref, with `*` for each word of its name that varies by itself. */
+export async function stableRef(
+  object: ManifestObject,
+  part: (render: Render) => Manifest,
+  experiments: Experiments,
+): Promise<Ref> {
+  const nameIn = (render: Render | undefined): string =>
+    (render && counterparts(part(experiments.real), part(render)).get(object)?.ref.name) ?? object.ref.name;
+  const pinned = tokensOf(nameIn(await experiments.run()));
+  const words = tokensOf(object.ref.name).map((token) => (pinned.includes(token) ? token : '*'));
+  return { ...object.ref, name: words.join('').replace(/\*(?:[-.]\*)+/g, '*') };
 }

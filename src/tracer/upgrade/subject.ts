@@ -31,7 +31,7 @@ export interface Setup {
 /** The release that is being traced, with its renderer and its dry run. The later steps do all their I/O through it. */
 export interface Subject extends Pick<Setup, 'action' | 'settings' | 'comingNamespaces'> {
   /** `revision` is the newest, and `mode` that of Flux's last render. */
-  readonly release: Pick<Renderable, 'name' | 'namespace' | 'revision' | 'mode' | 'values'> &
+  readonly release: Pick<Renderable, 'name' | 'namespace' | 'revision' | 'mode' | 'values' | 'defaults'> &
     Partial<Pick<StoredRelease, 'applyMethod' | 'deployedAt' | 'bytes'>>;
   /** Flux's reason, if its last attempt has left the release not Ready. */
   readonly failure?: string;
@@ -45,13 +45,13 @@ export interface Subject extends Pick<Setup, 'action' | 'settings' | 'comingName
   readonly vocabulary: Vocabulary;
   /** The files in which the source's chart differs from the deployed one of the same version. */
   readonly chartChanged?: string;
-  /** The subcharts could differ too, and there is nothing to compare them with. */
-  readonly subchartsUnchecked?: boolean;
   readonly crds: readonly ChartCrd[];
   /** What the lookups found when the release was last in sync. */
   readonly baseline?: Baseline;
-  /** Revisions of a failed release. A value that one of them has is nothing to fall back to. */
-  readonly tried?: readonly Manifest[];
+  /** What the cluster serves now, if that has been read. */
+  readonly apis?: Baseline['apis'];
+  /** Its last revision failed, although a rollback may have left it Ready. */
+  readonly hasFailed?: boolean;
   readonly answers: Pick<Answers, 'lookups' | 'missedGroups'>;
   readonly log: Pick<ReadLog, 'dependOn' | 'dependOnContent'>;
   readonly dryRun: Pick<DryRun, 'run'>;
@@ -62,6 +62,8 @@ export interface Subject extends Pick<Setup, 'action' | 'settings' | 'comingName
   /** Whether the next upgrade would be run by Helm 3. */
   readonly hasHelm3: boolean;
   readonly isServed: (kind: Kind) => Promise<boolean>;
+  /** The PersistentVolumeClaims of a namespace, as far as they may be listed. */
+  readonly claimsIn: (namespace: string | undefined) => Promise<readonly unknown[]>;
   /** Those of the namespaces that are being deleted. */
   readonly terminating: (namespaces: readonly string[]) => Promise<Ref[]>;
   /** The revision before the rendered one, if Helm still has it. */

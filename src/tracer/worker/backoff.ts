@@ -1,10 +1,12 @@
 /** Why a trace is made: the finding is outdated, may be, or rests on something that cannot be watched. */
-export type Occasion = 'outdated' | 'noisy' | 'failing';
+export type Occasion = 'outdated' | 'noisy' | 'churning' | 'failing';
 
 /** The wait after so many traces in a row that changed nothing, in seconds. The last one repeats. */
 const WAITS: Readonly<Record<Occasion, readonly number[]>> = {
   outdated: [0, 0, 0, 0, 0, 1, 2, 5, 10],
   noisy: [1, 4, 15, 60],
+  // Among members that come and go, one that matters cannot be told from the rest without a render.
+  churning: [1, 4, 5],
   failing: [2, 10, 30, 60, 300, 900],
 };
 /** A trace that comes this much later than it could have was not part of a flood. */

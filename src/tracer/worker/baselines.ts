@@ -20,7 +20,7 @@ export function oldContent(maxSize = 24 * MIB): OldContent {
 export class Baselines {
   #baseline: Baseline | undefined;
   /** What the last trace found, and of which revision. */
-  #latest: { readonly revision: number; readonly inputs: Inputs } | undefined;
+  #latest: { readonly revision: number; readonly baseline: Baseline } | undefined;
 
   constructor(
     private readonly content: OldContent,
@@ -28,7 +28,7 @@ export class Baselines {
     recalled?: Baseline,
   ) {
     this.#baseline = recalled;
-    this.#latest = recalled && { revision, inputs: recalled.inputs };
+    this.#latest = recalled && { revision, baseline: { inputs: recalled.inputs } };
   }
 
   /** With the old content of its inputs, if that is still in memory. */
@@ -37,19 +37,21 @@ export class Baselines {
     return baseline && { ...baseline, inputs: this.content.get(baseline.inputs) ?? baseline.inputs };
   }
 
-  record(revision: number, { inputs: whole, conclusion, decisions }: Trace): void {
+  record(
+    revision: number,
+    { inputs: whole, conclusion, tolerated, proven }: Trace,
+    apis?: Baseline['apis'],
+  ): void {
     // A plan that needed no render has seen no input.
     if (whole === undefined || (whole.size === 0 && conclusion.state === 'stale')) return;
     const [before, held] = [this.#before(revision), this.#held()];
     const inputs = withoutContent(whole);
     // A release that has failed on these very inputs is as close to them as it will get.
     const isInSync =
-      (conclusion.state === 'fresh' && decisions === undefined) ||
+      conclusion.state === 'fresh' ||
       (conclusion.state === 'waiting' && ['ReleaseFailed', 'InputMissing'].includes(conclusion.reason));
-    this.#baseline = isInSync
-      ? { inputs }
-      : before && { inputs: before.inputs, decisions: decisions ?? before.decisions };
-    this.#latest = { revision, inputs };
+    this.#baseline = isInSync ? { inputs, apis, tolerated } : before && { ...before, proven };
+    this.#latest = { revision, baseline: { inputs, apis } };
     for (const old of held) if (!this.#held().includes(old)) this.content.delete(old);
     this.content.set(inputs, whole);
   }
@@ -60,12 +62,10 @@ export class Baselines {
 
   /** After an upgrade, the last trace before it is the closest to what Flux rendered. */
   #before(revision: number): Baseline | undefined {
-    return this.#latest && this.#latest.revision !== revision
-      ? { inputs: this.#latest.inputs }
-      : this.#baseline;
+    return this.#latest && this.#latest.revision !== revision ? this.#latest.baseline : this.#baseline;
   }
 
   #held(): Inputs[] {
-    return [this.#baseline, this.#latest].flatMap((each) => (each ? [each.inputs] : []));
+    return [this.#baseline, this.#latest?.baseline].flatMap((each) => (each ? [each.inputs] : []));
   }
 }

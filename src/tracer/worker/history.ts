@@ -5,7 +5,6 @@ import { kindOf } from '../../domain/refs.js';
 import { basisOf } from '../../domain/trace/basis.js';
 import type { Conclusion, Finding } from '../../domain/trace/finding.js';
 import { queryId } from '../../domain/trace/query.js';
-import { lossesOf } from '../inputs/losses.js';
 import { bounded, recalledBaseline, storedBaseline, type Memory } from '../inputs/memory.js';
 import { Vocabulary } from '../load/vocabulary.js';
 import type { Trace } from '../trace.js';
@@ -13,6 +12,7 @@ import { Baselines, type OldContent } from './baselines.js';
 import { Convergence } from './convergence.js';
 import { ForcedPlans } from './forced-plans.js';
 import { learn, type Change, type Noise } from './ignored-fields.js';
+import type { Baseline } from '../inputs/inputs.js';
 
 type InSync = NonNullable<Memory['inSync']>;
 
@@ -41,6 +41,10 @@ export class History {
     );
   }
 
+  get hasChurn(): boolean {
+    return [...this.#noise.values()].some(({ hasChurn }) => hasChurn);
+  }
+
   /** Takes over an earlier process's verdict. Like any finding, it holds only while all that it read is unchanged. */
   resume({ basis, dependencies, objects, unserved }: InSync): void {
     const conclusion = { state: 'fresh', unserved } as const;
@@ -56,7 +60,7 @@ export class History {
   }
 
   /** `wasNoise`: only fields that had been seen not to matter had changed. `now` is the time of day. */
-  record(object: KubeObject, trace: Trace, wasNoise: boolean, now: number): Change {
+  record(object: KubeObject, trace: Trace, wasNoise: boolean, now: number, apis?: Baseline['apis']): Change {
     const {
       basis,
       dependencies,
@@ -84,7 +88,7 @@ export class History {
         ];
       }),
     );
-    this.baselines.record(parseRelease(object).newest?.version ?? 0, trace);
+    this.baselines.record(parseRelease(object).newest?.version ?? 0, trace, apis);
 
     const outside = [...(inputs ?? [])].flatMap(([id, { own, input }]) =>
       own ? [] : [[id, [input.version, this.#noise.get(id)?.input ?? '']] as const],
@@ -102,11 +106,7 @@ export class History {
   }
 
   /** Brings `memory` up to the trace that was recorded last. `setting` is what else a verdict of "in sync" rests on. */
-  remember(
-    release: Release,
-    { vocabulary, inputs, lookups }: Trace,
-    setting?: Pick<InSync, 'tracer' | 'apis'>,
-  ): void {
+  remember(release: Release, { inputs, lookups }: Trace, setting?: Pick<InSync, 'tracer' | 'apis'>): void {
     if (inputs === undefined || this.finding === undefined) return;
     const { conclusion, objects, dependencies } = this.finding;
     // The baseline and the verdict name each lookup, so they stay in this process if a name comes from a Secret.
@@ -120,7 +120,7 @@ export class History {
         : undefined;
     const next = bounded({
       version: 1,
-      baseline: baseline && storedBaseline(baseline, revision, vocabulary),
+      baseline: baseline && storedBaseline(baseline, revision),
       shrunk: this.#shrunk,
       plans: this.plans.outlines.length > 0 ? [...this.plans.outlines] : undefined,
       inSync: inSync && {
@@ -133,7 +133,7 @@ export class History {
         })),
       },
     });
-    if (this.memory === undefined || isWorthAWrite(this.memory, next, release)) this.memory = next;
+    if (this.memory === undefined || isWorthAWrite(this.memory, next)) this.memory = next;
   }
 
   /** Each further loss starts the wait again. */
@@ -152,25 +152,21 @@ function gistOf(conclusion: Conclusion): string {
   return JSON.stringify(conclusion.state === 'stale' ? [conclusion.changes, conclusion.harms] : conclusion);
 }
 
-/**
- * An input that was written, or has gained something, to no effect is noise: at worst, the next process renders once.
- * A loss to no effect must be written, or that process would take it for one that may matter.
- */
-function isWorthAWrite(old: Memory, next: Memory, release: Release): boolean {
+/** An input that was written to no effect is noise: at worst, the next process renders once. */
+function isWorthAWrite(old: Memory, next: Memory): boolean {
   const essence = ({ baseline, inSync, ...rest }: Memory): unknown =>
     JSON.parse(
       JSON.stringify({
         ...rest,
-        baseline: baseline && [baseline.revision, baseline.decisions ?? {}],
+        baseline: baseline && {
+          ...baseline,
+          lookups: baseline.lookups.map(({ name, members }) => name && members.length),
+        },
         inSync: inSync && {
           ...inSync,
           dependencies: inSync.dependencies.filter(({ found }) => found === undefined),
         },
       }),
     );
-  const [before, after] = [old, next].map((memory) => recalledBaseline(memory, release)?.inputs);
-  return (
-    !isDeepStrictEqual(essence(old), essence(next)) ||
-    (!!before && !!after && lossesOf(before, after).length > 0)
-  );
+  return !isDeepStrictEqual(essence(old), essence(next));
 }

@@ -24,6 +24,9 @@ export interface Noise {
   readonly idle: ReadonlyMap<string, number>;
   readonly dependency: Dependency;
   readonly input: string;
+  /** Who is in the list, and whether that has changed since the trace before. */
+  readonly members: number;
+  readonly hasChurn: boolean;
 }
 
 /** How a trace ended, compared with the one before. `noise-mattered`: otherwise, although only idle fields had changed. */
@@ -32,6 +35,9 @@ export type Change = 'same' | 'changed' | 'noise-mattered';
 /** A field that the chart names is likely to matter at some value, and is given up on more slowly. */
 const TRACES_TO_IGNORE_NAMED = 3;
 const MAX_COMPARED_OBJECTS = 1_000;
+/** A time or version that the chart never names. Once one has changed to no effect, no later value of it will matter. */
+const HEARTBEAT = 'heartbeat/*';
+const TIME = /^\d{4}-\d\d-\d\dT[\d:.]+Z$/;
 /** A watch has the preferred version of an object, and lacks the last two. */
 const UNSEEN = ['apiVersion', 'kind', 'managedFields', 'kubectl.kubernetes.io/last-applied-configuration'];
 
@@ -69,6 +75,8 @@ export function learn(
   return {
     fields,
     idle,
+    members: membersOf(objects),
+    hasChurn: query.name === undefined && before !== undefined && before.members !== membersOf(objects),
     dependency: { ...query, version, recheck, detail: isOpaque ? 'metadata' : 'full' },
     input: isNews ? input : before.input,
   };
@@ -80,21 +88,23 @@ function tolerate(ignored: ReadonlySet<string>, fields: Fields, fieldsIn: Fields
     // An input that has been emptied is the one that makes a force destructive.
     const tolerated = (name: string): boolean =>
       ignored.has(name) && (now.has(name) || name.startsWith('/status/'));
-    return changedFields(fields, now).every(tolerated) ? 'noisy' : 'outdated';
+    const changed = changedFields(fields, now);
+    if (!changed.every(tolerated)) return 'outdated';
+    return changed.every((name) => name.endsWith(HEARTBEAT)) ? 'current' : 'noisy';
   };
 }
 
 /** Of a list that is watched as metadata, all that shows is who is in it, and that one of them was written. */
 function opaqueFields(objects: readonly unknown[]): Fields {
   if (objects.length === 0) return new Map();
-  const members = objects.reduce(
-    (total: number, each) => total + hash(stringAt(each, 'metadata', 'uid') ?? ''),
-    0,
-  );
   return new Map([
-    ['/members/*', members],
+    ['/members/*', membersOf(objects)],
     ['/writes/*', hash(versionOfAll(objects))],
   ]);
+}
+
+function membersOf(objects: readonly unknown[]): number {
+  return objects.reduce((total: number, each) => total + hash(stringAt(each, 'metadata', 'uid') ?? ''), 0);
 }
 
 /** It goes through each object only once. */
@@ -118,7 +128,8 @@ function fieldsOf(object: unknown, vocabulary: Vocabulary): Fields {
     } else if (isRecord(value)) {
       for (const [key, item] of Object.entries(value)) {
         if (UNSEEN.indexOf(key) >= (depth === 0 ? 0 : 2)) continue;
-        const step = depth === 0 || vocabulary.names(key) ? key : '*';
+        const isHeartbeat = key === 'resourceVersion' || (typeof item === 'string' && TIME.test(item));
+        const step = depth === 0 || vocabulary.names(key) ? key : isHeartbeat ? HEARTBEAT : '*';
         visit(item, `${name}/${step}`, hash(`/${key}`, place), depth + 1);
       }
     } else {

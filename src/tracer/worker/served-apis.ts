@@ -4,8 +4,9 @@ import { arrayAt, field, parseJson, stringAt } from '../../domain/json.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
 import { byteBudget, LIMITS } from '../../domain/trace/limits.js';
 import type { Ports } from '../ports.js';
+import { KUBERNETES } from '../load/vocabulary.js';
 
-/** By API group, a digest of its versions and kinds. */
+/** By API group, a digest of its versions and kinds, and the version of Kubernetes. */
 export type ServedApis = ReadonlyMap<string, string>;
 
 /** What a finding assumes of the served APIs. `.Capabilities` leaves no trace in a render's requests. */
@@ -18,20 +19,25 @@ const AGGREGATED = ['v2', 'v2beta1'].map(
   (version) => `application/json;g=apidiscovery.k8s.io;v=${version};as=APIGroupDiscoveryList`,
 );
 
-/** One request. A server older than 1.27 tells only of groups and versions. */
+/** A server older than 1.27 tells only of groups and versions. */
 export async function readServedApis(ports: Ports): Promise<ServedApis> {
-  const accept = [...AGGREGATED, 'application/json'].join();
-  let list: unknown;
-  try {
-    const { status, body } = await ports.get('/apis', { accept }, AbortSignal.timeout(LIMITS.seconds * 1000));
-    const whole = await buffer(byteBudget('the list of APIs', LIMITS.answerBytes)(body));
-    if (status === 200) list = parseJson(whole.toString());
-  } catch (error) {
-    if (error instanceof TraceFailure) throw error;
-  }
-  if (!stringAt(list, 'kind')?.endsWith('List'))
+  const read = async (path: string, accept: string): Promise<unknown> => {
+    try {
+      const { status, body } = await ports.get(path, { accept }, AbortSignal.timeout(LIMITS.seconds * 1000));
+      const whole = await buffer(byteBudget('the list of APIs', LIMITS.answerBytes)(body));
+      return status === 200 ? parseJson(whole.toString()) : undefined;
+    } catch (error) {
+      if (error instanceof TraceFailure) throw error;
+      return undefined;
+    }
+  };
+  const [list, version] = await Promise.all([
+    read('/apis', [...AGGREGATED, 'application/json'].join()),
+    read('/version', 'application/json').then((answer) => stringAt(answer, 'gitVersion')),
+  ]);
+  if (!stringAt(list, 'kind')?.endsWith('List') || version === undefined)
     throw new TraceFailure('ApiError', 'cannot discover the APIs');
-  return new Map(
+  return new Map<string, string>(
     [...arrayAt(list, 'items'), ...arrayAt(list, 'groups')].map((group) => {
       const served = arrayAt(group, 'versions').flatMap((version) => {
         const name = stringAt(version, 'version') ?? '';
@@ -45,7 +51,7 @@ export async function readServedApis(ports: Ports): Promise<ServedApis> {
       const name = stringAt(field(group, 'metadata') ?? group, 'name') ?? '';
       return [name, createHash('sha256').update(served.sort().join()).digest('base64')];
     }),
-  );
+  ).set(KUBERNETES, version);
 }
 
 export function isStillTrue({ served, groups }: ApiAssumption, now: ServedApis): boolean {

@@ -173,9 +173,7 @@ export class Worker implements Findings {
   #schedule(release: TracedRelease, atLeastMs = 0): void {
     if (release.work || release.wanted === undefined || release.abort.signal.aborted) return;
     clearTimeout(release.timer);
-    const notBefore = release.backoff.notBefore(
-      occasionOf(release.wanted !== 'eventually', release.history.finding),
-    );
+    const notBefore = release.backoff.notBefore(occasionOf(release.wanted !== 'eventually', release.history));
     release.timer = setTimeout(
       () => void this.#start(release),
       Math.max(atLeastMs, notBefore - performance.now()),
@@ -259,13 +257,21 @@ export class Worker implements Findings {
     const request = {
       release: read.object,
       baseline: history.baselines.of(revision),
+      apis: served,
       forced: history.plans.toCheck(read.object),
     };
     const result = await trace(request, { ...this.#options, observer, signal: abort.signal, turn });
     const endedAt = performance.now();
     const conclusion = this.#cycles.judge(target, clusterKey(remote), result.conclusion);
-    const change = history.record(read.object, { ...result, conclusion }, freshness === 'noisy', Date.now());
-    backoff.record(occasionOf(freshness === 'outdated', finding), change === 'same', startedAt, endedAt);
+    const occasion = occasionOf(freshness === 'outdated', history);
+    const change = history.record(
+      read.object,
+      { ...result, conclusion },
+      freshness === 'noisy',
+      Date.now(),
+      served,
+    );
+    backoff.record(occasion, change === 'same', startedAt, endedAt);
     observer.traced?.((endedAt - startedAt) / 1000, result.conclusion.state);
     // What was asked meanwhile was about the old finding. The gate asks again if the new one is outdated too.
     traced.wanted = undefined;
@@ -284,9 +290,10 @@ export class Worker implements Findings {
   }
 }
 
-function occasionOf(isOutdated: boolean, finding: Finding | undefined): Occasion {
+function occasionOf(isOutdated: boolean, { finding, hasChurn }: History): Occasion {
   if (isOutdated) return 'outdated';
-  return finding?.provisional && finding.conclusion.state === 'unknown' ? 'failing' : 'noisy';
+  if (finding?.provisional && finding.conclusion.state === 'unknown') return 'failing';
+  return hasChurn ? 'churning' : 'noisy';
 }
 
 /** It ran out of time or memory, and will likely do so again. */

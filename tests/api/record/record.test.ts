@@ -209,7 +209,7 @@ test('trace and check know from the record what was lost while no controller ran
   await group.setInput({ other: 'text' });
   const reports = async () => [(await cli('trace recalled-0/app')).stdout, await group.check()];
   const both = (text: string) => Array(2).fill(expect.stringContaining(text));
-  expect(await reports()).toEqual(both('key `value` is missing from ConfigMap/recalled/shared'));
+  expect(await reports()).toEqual(both('ConfigMap/recalled/shared has changed, and may have lost a key'));
   await bed.api.delete(record);
   expect(await reports()).toEqual(both('no record of the earlier inputs'));
 });

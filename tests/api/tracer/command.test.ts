@@ -40,7 +40,7 @@ describe('`rendergate trace`', () => {
   });
 
   test('prints this JSON, whose fields are permanent', async () => {
-    await app.setInput({ value: 'hunter2' });
+    await app.setInput({ other: 'hunter2' });
     const { namespace } = app;
     const message = expect.stringMatching(
       `^the upgrade would leave data.value of ConfigMap/${namespace}/output .*restore the input`,

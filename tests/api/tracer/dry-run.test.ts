@@ -147,7 +147,7 @@ describe('WouldFail holds an upgrade that the API server would refuse', () => {
     const service = document(
       'v1/Service',
       'web',
-      'spec: {ports: [{name: http, port: {{ add 80 (len (toString $input.value)) }} }]}',
+      'spec: {ports: [{name: http, port: {{ $input.value | toString | adler32sum | trunc -3 | add 1000 }} }]}',
     );
     const app = await changed(service, { spec: { install: { serverSideApply: false } } });
     expect(await app.trace()).toMatchObject({
@@ -352,7 +352,7 @@ describe('the dry run', () => {
     await bed.api.patch(app.ref(DEPLOYMENT, 'web'), { spec: { replicas: 5 } });
     expect((await traceAs(reader, app)).holds).toMatchObject([
       {
-        reason: 'WouldFail',
+        code: 'WouldFail',
         message: expect.stringContaining('spec.volumeClaimTemplates[0].spec.storageClassName of StatefulSet'),
       },
       { message: expect.stringContaining('adopt ConfigMap') },

@@ -61,7 +61,7 @@ async function fetched<T>(ref: Manifest, work: (parts: Json) => T | Promise<T>):
     const answers = new Answers(ports, undefined, space);
     const setting = {
       release: subject,
-      chartPath: chart!.path,
+      chart: chart!,
       answers,
       certificate: await caches.certificate(),
       space,
@@ -253,13 +253,11 @@ describe('a render', () => {
     await fetched(app.release, async ({ renderer, answers }) => {
       const seen = async (overrides?: Json) =>
         JSON.parse((await renderer.render({ mode: 'install', overrides })).objects[0].json).data.seen;
-      expect([await seen('empty'), answers.lookups]).toEqual(['[<nil> []]', []]);
+      expect([await seen({ findsNothing: true }), answers.lookups]).toEqual(['[<nil> []]', []]);
       const shown = new Map([[id, app.ref(CONFIG_MAP, 'input', { data: { value: 'shown' } })]]);
-      expect(await Promise.all([undefined, shown, new Map([[id, undefined]])].map(seen))).toEqual([
-        '[real [real]]',
-        '[shown [shown]]',
-        '[<nil> []]',
-      ]);
+      expect(
+        await Promise.all([undefined, { objects: shown }, { objects: new Map([[id, undefined]]) }].map(seen)),
+      ).toEqual(['[real [real]]', '[shown [shown]]', '[<nil> []]']);
     });
   });
 

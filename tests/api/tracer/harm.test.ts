@@ -125,18 +125,22 @@ describe('FallBack holds a force that would follow the loss of', () => {
   });
 });
 
-test.concurrent('a looked-up list that shrinks is waited for, whether or not that was seen', async () => {
-  const quorum = configMap('quorum', {
-    size: 'len (lookup "example.com/v1" "Widget" .Release.Namespace "").items',
-  });
-  const app = await bed.install(quorum, { objects: ['a', 'b', 'c'].map((name) => object(WIDGET, name)) });
-  const baseline = { inputs: (await app.trace()).inputs! };
-  await bed.api.delete(app.ref(WIDGET, 'c'));
-  for (const traced of [await app.trace({ baseline }), await app.trace()])
+test.concurrent(
+  'a looked-up list that shrinks is waited for, and held if it was never seen longer',
+  async () => {
+    const quorum = configMap('quorum', {
+      size: 'len (lookup "example.com/v1" "Widget" .Release.Namespace "").items',
+    });
+    const app = await bed.install(quorum, { objects: ['a', 'b', 'c'].map((name) => object(WIDGET, name)) });
+    const baseline = { inputs: (await app.trace()).inputs! };
+    await bed.api.delete(app.ref(WIDGET, 'c'));
+    const traced = await app.trace({ baseline });
     expect([traced.holds, traced.shrunk?.length]).toEqual([[], 1]);
-  await bed.api.applyAll([app.ref(WIDGET, 'd'), app.ref(WIDGET, 'e')]);
-  expect((await app.trace({ baseline })).shrunk).toEqual([]);
-});
+    expect((await app.trace()).plan.holds).toMatchObject([{ code: 'FallBack' }]);
+    await bed.api.applyAll([app.ref(WIDGET, 'd'), app.ref(WIDGET, 'e')]);
+    expect((await app.trace({ baseline })).shrunk).toEqual([]);
+  },
+);
 
 describe('Overwrite holds a force that would', () => {
   const replicas = async (app: App) => (await bed.api.get(app.ref(DEPLOYMENT, 'web'))).spec.replicas;
@@ -162,6 +166,14 @@ describe('Overwrite holds a force that would', () => {
     await setImage(bed.api, app.ref(DEPLOYMENT, 'web'), 'hotfix');
     const { plan } = await expectHold(app, 'Overwrite', /containers\[0].image of Deployment\/web/);
     expect(plan.restarts).toMatchObject([{ name: 'web' }]);
+  });
+
+  test.concurrent('bring back a probe that a person took off', async () => {
+    const app = await changed(deployment({ env: '[]\n          livenessProbe: {tcpSocket: {port: 80} }' }));
+    const path = await bed.api.path(app.ref(DEPLOYMENT, 'web'));
+    const removal = [{ op: 'remove', path: '/spec/template/spec/containers/0/livenessProbe' }];
+    await bed.api.request('PATCH', path, removal, 'application/json-patch+json');
+    await expectHold(app, 'Overwrite', /livenessProbe of Deployment\/web/);
   });
 
   test.concurrent(
@@ -203,7 +215,7 @@ describe('ChartChanged holds a force while the source has, under the deployed ve
     await bed.api.delete(app.ref(CONFIG_MAP, 'plain'));
     await app.republish(plain, sub('2'));
     expect((await app.trace({ caches: undefined })).holds).toEqual([
-      expect.stringMatching(/^ChartChanged: .*charts\//),
+      expect.stringMatching(/^FallBack: .*ConfigMap\/sub/),
     ]);
     await app.republish(plain, sub('1'));
     expect(await app.trace({ caches: undefined })).toMatchObject({

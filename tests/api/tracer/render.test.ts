@@ -347,7 +347,7 @@ describe("the contract of helm's memory driver", () => {
       const paths: string[] = [];
       const get: typeof bed.ports.get = (path, ...rest) => (paths.push(path), bed.ports.get(path, ...rest));
       const traced = await app.trace({ ports: { ...bed.ports, get } });
-      expect([traced.summary, traced.renders]).toEqual([[], 1]);
+      expect(traced.summary).toEqual([]);
       return paths
         .filter((path) => !/^\/(version|apis?|api\/v1)$/.test(path))
         .map((path) => path.split('/').at(-1));

@@ -7,6 +7,7 @@ import { configMap, document, INPUT, job, KEPT_PASSWORD, secret } from '../../su
 import { output, tempDir } from '../../support/processes.js';
 import { rendergate } from '../../support/rendergate.js';
 import { TraceBed } from '../../support/trace-bed.js';
+import { mergeValues } from '../../../src/flux/values.js';
 
 const WIDGET = customKind('example.com/v1', 'Widget');
 const OUTPUT = configMap('output', { value: '$input.value | default "none"' });
@@ -115,6 +116,42 @@ describe('a chart whose renders differ for no reason', () => {
         epoch: 'now | unixEpoch',
       }),
     ],
+    [
+      'every other function that varies, also in a value, and after }} in a string',
+      secret('random-more', {
+        json: 'printf "{\\"a\\":{\\"b\\":\\"%s\\"}}" (randAlphaNum 16)',
+        words:
+          'list (randAlpha 70) (randNumeric 9) (randInt 1 999999) (shuffle "abcdefghijklmnop") | join " "',
+        ascii: 'randAscii 20',
+        hashed: 'list (htpasswd "me" "x") (bcrypt "x") (encryptAES "key" "x") | join " "',
+        key: 'genPrivateKey "ecdsa"',
+        templated: 'tpl .Values.templated .',
+        untemplated: '.Values.templated',
+      }),
+      { values: { templated: '{{ randAlpha 9 | quote }}' } },
+    ],
+    [
+      'the order of a map, by keys, values or toYaml',
+      `{{- $map := .Values.hashes }}${configMap('order', {
+        keys: 'keys $map | join ","',
+        values: 'values $map | join ","',
+        yaml: 'toYaml $map',
+        checksum: 'toYaml $map | sha256sum',
+        date: 'date "2006-01-02 15:04:05.000" .Release.Time',
+      })}`,
+      {
+        values: {
+          hashes: Object.fromEntries(
+            ['7f10a2', '7f117c', '7f1b00', '7f2000', '7f9', '7f1a'].map((key, at) => [key, at]),
+          ),
+        },
+      },
+    ],
+    [
+      'a Job that is named after a token that it generated',
+      `{{- define "token" }}{{ dig "data" "token" (randAlphaNum 9 | b64enc) (lookup "v1" "Secret" .Release.Namespace "token") }}{{ end }}
+      ${document('v1/Secret', 'token', 'data: {token: {{ include "token" . }} }')}${job('join-{{ include "token" . | sha256sum | trunc 6 }}')}`,
+    ],
     ['a randomly named object', configMap('run-{{ randAlpha 8 | lower }}', { same: '1' })],
     ['a random key', configMap('keys', { 'k{{ randAlpha 8 }}': '1' })],
     ['its revision and mode', configMap('rev-{{ .Release.Revision }}', { install: '.Release.IsInstall' })],
@@ -180,18 +217,21 @@ describe('a chart whose renders differ for no reason', () => {
   });
 
   test.concurrent(
-    'still shows a real change among all of those, and holds it only for its random Secrets',
+    'still shows a real change among all of those, and holds it only for what it would generate again',
     async () => {
       const templates = traps.map(([, template]) => `\n---\n${template}`).join('');
-      const options = Object.assign({ input: { value: 'one' } }, ...traps.map(([, , more]) => more));
+      const options = traps.reduce((all, [, , more = {}]) => mergeValues(all, more), {
+        input: { value: 'one' },
+      } as Json);
       const app = await bed.install(INPUT + OUTPUT + templates, options);
       await app.setInput({ value: 'two' });
       const traced = await app.trace();
       expect(traced.summary).toEqual(['Change ConfigMap/output data.value']);
-      expect(traced.holds).toEqual([
-        expect.stringMatching(/^Regenerate: .*Secret\/(random|tls)/),
-        expect.stringMatching(/^Regenerate: /),
-      ]);
+      expect(
+        traced.plan.holds
+          .map(({ code, object }: Json) => `${code} ${object.name.replace(/^run-.*/, 'run')}`)
+          .sort(),
+      ).toEqual(['keys', 'random', 'random-more', 'run', 'tls'].map((name) => `Regenerate ${name}`));
       expect(traced.under({ allow: ['Add', 'Change', 'Restore', 'Regenerate'] })).toMatchObject({
         state: 'unsatisfied',
         hold: undefined,

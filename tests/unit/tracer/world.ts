@@ -15,6 +15,8 @@ import { assessDeployed, inputsFor } from '../../../src/tracer/plan/assessment.j
 import { overridden } from '../../../src/tracer/render/answers.js';
 import { readObject } from '../../../src/tracer/render/manifest.js';
 import type { Json } from '../../support/api.js';
+import { lastingHooks } from '../../../src/tracer/upgrade/settings.js';
+import { createHash } from 'node:crypto';
 
 /** What a template can ask. `get` and `list` take a kind as `v1/ConfigMap`, and `data` decodes that of a Secret. */
 export interface Helm {
@@ -24,6 +26,10 @@ export interface Helm {
   has(group: string): boolean;
   required<T>(value: T): T;
   randAlphaNum(): string;
+  htpasswd(password: string): string;
+  now(): string;
+  keys(map: Json): string[];
+  kubeVersion: string;
   isUpgrade: boolean;
   revision: number;
 }
@@ -75,6 +81,7 @@ export async function changed(
   // The vocabulary is read from the chart's text.
   whole.toString = () => `value ${chart}`;
   const world = await World.install(whole, [configMap('input', { value: 'one' }), ...inputs], spec);
+  world.inSync = await world.trace();
   return world.put(configMap('input', { value: 'two' }));
 }
 
@@ -91,9 +98,14 @@ export class World {
   readonly groups = new Set<string>();
   stored: Json = { objects: [], hooks: [] };
   previous?: Json;
+  /** The trace that `changed` made before its change, to serve as a baseline. */
+  inSync?: Json;
   revision = 0;
+  kubeVersion = '1.34.3';
   renders = 0;
-  /** Seconds. Each write takes two. */
+  /** What the chart's text has besides its function, such as the words of a helper that it calls. */
+  words = '';
+  /** Seconds. Each write takes ten. */
   private clock = 0;
   private deployedAt = 0;
 
@@ -102,8 +114,19 @@ export class World {
     private readonly spec: Json,
   ) {}
 
-  static async install(chart: Chart, inputs: Json[] = [], spec: Json = {}): Promise<World> {
-    return new World(chart, spec).put(...inputs).upgrade();
+  static async install(
+    chart: Chart,
+    inputs: Json[] = [],
+    spec: Json = {},
+    groups: string[] = [],
+  ): Promise<World> {
+    const world = new World(chart, spec).put(...inputs);
+    for (const group of groups) world.groups.add(group);
+    return world.upgrade();
+  }
+
+  get apis() {
+    return new Map([...this.groups].map((group) => [group, 'served'])).set('Kubernetes', this.kubeVersion);
   }
 
   /** Creates or replaces objects. */
@@ -112,10 +135,19 @@ export class World {
       const id = refId(refOf(object));
       const { uid = `uid-${this.clock}`, creationTimestamp = new Date(this.clock * 1000).toISOString() } =
         this.cluster.get(id)?.metadata ?? {};
-      const resourceVersion = String((this.clock += 2));
+      const time = new Date(this.clock * 1000).toISOString();
+      const managedFields = [...(object.metadata.managedFields ?? []), { manager: 'helm', time }];
+      const resourceVersion = String((this.clock += 10));
       this.cluster.set(id, {
         ...object,
-        metadata: { ...object.metadata, namespace: NAMESPACE, uid, creationTimestamp, resourceVersion },
+        metadata: {
+          ...object.metadata,
+          namespace: NAMESPACE,
+          uid,
+          creationTimestamp,
+          resourceVersion,
+          managedFields,
+        },
       });
     }
     return this;
@@ -145,7 +177,7 @@ export class World {
     );
     for (const { id, kept } of this.stored.objects)
       if (!kept && !next.objects.some((other: Json) => other.id === id)) this.cluster.delete(id);
-    this.deployedAt = this.clock * 1000;
+    this.deployedAt = this.clock * 1000 - 1;
     this.put(...next.objects.map(asServed));
     const event = this.revision === 0 ? /-install/ : /-upgrade/;
     this.put(...next.hooks.filter(({ events }: Json) => event.test(events)).map(asServed));
@@ -157,26 +189,41 @@ export class World {
 
   /** Its dry run is skipped, so a plan goes by the live objects alone. `more` replaces parts of it. */
   subject(more: Json = {}): Json {
-    const lookups = new Map<string, Json>();
+    const [lookups, renders] = [new Map<string, Json>(), new Map()];
     const vocabulary = new Vocabulary();
     const groups = [...String(this.chart).matchAll(/\bhas\(['"](.*?)['"]/g)].map(
       ([, group]) => `APIVersions.Has "${group}/v1"`,
     );
-    vocabulary.add(`lookup ${groups.join(' ')} ${this.chart}`);
+    const text = String(this.chart)
+      .replace(/\b(revision|isUpgrade|kubeVersion)\b/g, (word) => word[0]!.toUpperCase() + word.slice(1))
+      .replaceAll('Object.keys', '');
+    vocabulary.add(`lookup ${groups.join(' ')} ${text} ${this.words}`);
+    vocabulary.addTemplate(`{{ ${`chart ${text} ${this.words}`.match(/\w+/g)!.join(' ')} }}`);
+    const settings = parseHelmSettings({
+      metadata: { namespace: NAMESPACE, name: 'app' },
+      // As in the API tests, no pod ever starts.
+      spec: { ...this.spec, upgrade: { disableWait: true, ...this.spec.upgrade } },
+    } as Json);
+    const release: Json = {
+      ...{ name: 'app', namespace: NAMESPACE, revision: this.revision, deployedAt: this.deployedAt },
+      ...{ applyMethod: 'ssa', bytes: Buffer.from('stored') },
+      mode: this.revision > 1 ? { upgradeTo: this.revision } : 'install',
+    };
     const absent = new Set(
-      this.stored.objects.map(({ id }: Json) => id).filter((id: string) => !this.cluster.has(id)),
+      [...this.stored.objects, ...lastingHooks({ action: 'upgrade', settings, stored: this.stored, release })]
+        .map(({ id }: Json) => id)
+        .filter((id: string) => !this.cluster.has(id)),
     );
     return {
-      ...{ vocabulary, absent, action: 'upgrade', stored: this.stored, crds: [], observer: {} },
-      settings: parseHelmSettings({
-        metadata: { namespace: NAMESPACE, name: 'app' },
-        // As in the API tests, no pod ever starts.
-        spec: { ...this.spec, upgrade: { disableWait: true, ...this.spec.upgrade } },
-      } as Json),
-      release: {
-        ...{ name: 'app', namespace: NAMESPACE, revision: this.revision, deployedAt: this.deployedAt },
-        ...{ applyMethod: 'ssa', bytes: Buffer.from('stored') },
-        mode: this.revision > 1 ? { upgradeTo: this.revision } : 'install',
+      ...{
+        vocabulary,
+        absent,
+        settings,
+        release,
+        action: 'upgrade',
+        stored: this.stored,
+        crds: [],
+        observer: {},
       },
       answers: {
         get lookups() {
@@ -190,7 +237,15 @@ export class World {
           skipped: 'there is no server',
         }),
       },
-      render: (variation: Json) => (this.renders++, this.render(variation, lookups)),
+      render: (variation: Json) => {
+        // As in the renderer, a real render is made only once.
+        const isReal = !variation.seed && !variation.overrides && !variation.values;
+        const key = isReal ? JSON.stringify(variation.mode) : variation;
+        if (!renders.has(key)) renders.set(key, (this.renders++, this.render(variation, lookups)));
+        return renders.get(key);
+      },
+      apis: this.apis,
+      claimsIn: async () => [...this.cluster.values()].filter(({ kind }) => kind === 'PersistentVolumeClaim'),
       isServed: async ({ apiGroup }: Json) => !apiGroup.includes('.') || this.groups.has(apiGroup),
       hasHelm3: false,
       terminating: async () => [],
@@ -212,6 +267,7 @@ export class World {
       plan,
       state: conclusion.state,
       inputs: await inputsFor(subject),
+      apis: subject.apis,
       summary: (plan?.changes ?? [])
         .map(({ action, kind, name, fields }) => [action, `${kind}/${name}`, ...fields].join(' '))
         .sort(),
@@ -221,7 +277,7 @@ export class World {
     };
   }
 
-  private async render({ mode, overrides }: Json, lookups: Map<string, Json>): Promise<Json> {
+  private async render({ mode, overrides, seed }: Json, lookups: Map<string, Json>): Promise<Json> {
     const find = (type: string, name?: string): Json[] => {
       const query = { ...refOf(thing(type, '')), name };
       const all = [...this.cluster].sort(([a], [b]) => (a < b ? -1 : 1));
@@ -232,6 +288,11 @@ export class World {
       if (!lookups.has(queryId(query))) lookups.set(queryId(query), { query, objects });
       return objects;
     };
+    const generate = (argument = '') =>
+      createHash('sha256')
+        .update(seed ? seed.random + argument : crypto.randomUUID())
+        .digest('hex')
+        .slice(0, 24);
     const documents = this.chart({
       get: (type, name) => find(type, name)[0],
       list: (type) => find(type),
@@ -242,12 +303,21 @@ export class World {
             kind === 'Secret' ? atob(value) : value,
           ]),
         ),
-      has: (group) => this.groups.has(group) && !overrides?.groups?.has(group),
+      has: (group) => this.groups.has(group) && !overrides?.hiddenGroups?.includes(group),
       required: (value) => {
         if (!value) throw new TraceFailure('RenderFailed', 'the chart calls fail or required', 'lasting');
         return value;
       },
-      randAlphaNum: () => crypto.randomUUID().replaceAll('-', 'x'),
+      randAlphaNum: () => generate(),
+      htpasswd: generate,
+      now: () => (seed ? ['2031-01-02', '2042-11-23'][seed.noise]! : `2026-12-${10 + (this.renders % 20)}`),
+      keys: (map) => {
+        const sorted = Object.keys(map).sort();
+        return (seed ? seed.noise : this.renders % 2) ? sorted.reverse() : sorted;
+      },
+      kubeVersion: overrides?.olderKubernetes
+        ? this.kubeVersion.replace(/(\d+)\.(\d+)$/, (_, minor, patch) => `${minor - 1}.${+patch + 1}`)
+        : this.kubeVersion,
       isUpgrade: mode !== 'install',
       revision: mode.upgradeTo ?? 1,
     });

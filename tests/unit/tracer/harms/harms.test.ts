@@ -16,11 +16,14 @@ import {
 
 /** The release is stale with just these holds. They repeat no value, and their allow words lift those that have one. */
 async function expectHolds(world: World, ...holds: RegExp[]) {
-  const traced = await world.trace();
+  const traced = await world.trace({ baseline: world.inSync });
   expect([traced.state, traced.holds]).toEqual(['stale', holds.map((hold) => expect.stringMatching(hold))]);
   expect(JSON.stringify(traced.plan)).not.toMatch(/hunter2|aHVudGVyMg/);
   const words = traced.plan!.holds.flatMap(({ code }) => allowWordOf(code) ?? []);
-  const allowed = await world.trace({}, { allow: [...DEFAULT_POLICY.allow, ...words] });
+  const allowed = await world.trace(
+    { baseline: world.inSync },
+    { allow: [...DEFAULT_POLICY.allow, ...words] },
+  );
   expect(allowed.holds).toHaveLength(holds.length - words.length);
   return { ...traced, reasons: traced.plan!.holds.map(({ code }) => code) };
 }
@@ -57,9 +60,8 @@ describe('a generated value', () => {
     await expectHolds(world, /^Regenerate: .*data.key of Secret\/db/);
   });
 
-  test('in a new Secret, or outside a Secret, is not', async () => {
+  test('in a new Secret is not', async () => {
     const world = await changed(({ randAlphaNum }, value) => [
-      configMap('noise', { id: randAlphaNum() }),
       value === 'two' && secret('new', { key: randAlphaNum() }),
     ]);
     expect((await expectHolds(world)).summary).toEqual([
@@ -151,7 +153,11 @@ describe('an object that was deleted', () => {
     const world = await World.install(({ get }) => [
       !get('postgresql.cnpg.io/v1/Cluster', 'data') && keep(DATABASE),
     ]);
-    await expectHolds((await world.upgrade()).delete(DATABASE), /^RecreateData: .*Cluster\/data/);
+    await expectHolds(
+      (await world.upgrade()).delete(DATABASE),
+      /^RecreateData: .*Cluster\/data/,
+      /^FallBack/,
+    );
   });
 });
 

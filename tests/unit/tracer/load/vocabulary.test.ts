@@ -22,7 +22,7 @@ test.each([
 });
 
 test.each([
-  ['.Capabilities.KubeVersion.Minor', []],
+  ['.Capabilities.KubeVersion.Minor', ['Kubernetes']],
   ['$.Capabilities.APIVersions.Has "a.io/v1/A" }}{{ .Capabilities.APIVersions.Has `v1/Pod`', ['a.io', '']],
   ['.Capabilities.APIVersions.Has .Values.api', undefined],
   ['.Capabilities.APIVersions.Has (printf "%s/v1" "a")', undefined],

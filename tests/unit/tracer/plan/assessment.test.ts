@@ -285,41 +285,59 @@ test.each<[string, Json, string | undefined, Json, RegExp | undefined]>([
 });
 
 test.each([
-  [false, 'stale'],
-  [true, 'fresh'],
+  ['x', 'x\n'],
+  ['x\n', 'x'],
 ])(
-  'a last newline that differs, where another Helm stands in: %s, leaves the release %s',
-  async (byOtherHelm, state) => {
-    const world = await World.install(() => [configMap('file', { text: 'x\n' })]);
-    world.chart = () => [configMap('file', { text: 'x' })];
-    const render = async (variation: Json) => ({ ...(await world.subject().render(variation)), byOtherHelm });
-    expect((await world.trace({ render })).state).toBe(state);
+  'a text that Helm stored as %j and now renders as %j is no difference, unless an input made it',
+  async (stored, now) => {
+    const chart =
+      (end: string) =>
+      ({ data }: Helm) => [configMap('file', { text: data('ConfigMap', 'input').value.trim() + end })];
+    const world = await World.install(chart(stored.slice(1)), [configMap('input', { value: 'x' })]);
+    world.chart = chart(now.slice(1));
+    expect((await world.put(configMap('input', { value: 'x', unread: 'y' })).trace()).state).toBe('fresh');
+    expect(await world.put(configMap('input', { value: 'z' })).trace()).toMatchObject({
+      state: 'stale',
+      holds: [],
+    });
+
+    const copy = await World.install(
+      ({ data }) => [secret('copy', data('ConfigMap', 'input'))],
+      [configMap('input', { value: stored })],
+    );
+    expect(await copy.put(configMap('input', { value: now })).trace()).toMatchObject({
+      state: 'stale',
+      holds: [],
+    });
   },
 );
 
-test.each<[string, string, (keys: string[]) => Json, string[], string]>([
-  [
-    'a list',
-    'range keys $env',
-    (keys) => keys.map((name) => ({ name, value: `${name}1` })),
-    ['b', 'c', 'a'],
-    'fresh',
-  ],
-  ['lines', '$env | keys', (keys) => keys.join('\n'), ['b', 'c', 'a'], 'fresh'],
-  ['a line', 'join "," (values .Values.env)', (keys) => keys.join(), ['b', 'c', 'a'], 'fresh'],
-  ['a list with another item', 'range keys $env', (keys) => keys, ['b', 'd', 'a'], 'stale'],
-  ['a list that the chart sorts', 'range keys $env | sortAlpha', (keys) => keys, ['b', 'c', 'a'], 'stale'],
-  [
-    'a list of a chart that calls neither',
-    'range .Values.keys $values (x)',
-    (keys) => keys,
-    ['b', 'c', 'a'],
-    'stale',
-  ],
-])('another order of %s, from {{ %s }}', async (_, action, env, order, state) => {
-  const world = await World.install(() => [deployment('web', { env: env(['a', 'b', 'c']) })]);
-  world.chart = () => [deployment('web', { env: env(order) })];
-  const { vocabulary } = world.subject();
-  vocabulary.addTemplate(`{{ ${action} }}`);
-  expect((await world.trace({ vocabulary })).state).toBe(state);
+test.each<[string, (keys: string[]) => Json]>([
+  ['a list', (keys) => keys.map((name) => ({ name, value: `${name}1` }))],
+  ['lines', (keys) => keys.join('\n')],
+  ['a line', (keys) => keys.join()],
+])(
+  'the order in which a chart lists the keys of a map in %s is no difference, but another key is',
+  async (_, env) => {
+    const world = await World.install(
+      ({ keys, data }) => [deployment('web', { env: env(keys(data('ConfigMap', 'input'))) })],
+      [configMap('input', { a: '', b: '', c: '' })],
+    );
+    world.renders = 0;
+    const baseline = await world.trace();
+    world.put(configMap('input', { a: '', b: '', c: '', d: '' }));
+    expect([baseline.state, await world.trace({ baseline })]).toMatchObject([
+      'fresh',
+      { state: 'stale', holds: [] },
+    ]);
+  },
+);
+
+test('a release whose objects have gone with their CRD waits', async () => {
+  const world = await World.install(() => [thing('example.com/v1/Widget', 'one')]);
+  const stored = { ...world.stored, objects: [{ ...world.stored.objects[0], served: false }] };
+  expect((await world.trace({ stored })).conclusion).toMatchObject({
+    state: 'waiting',
+    reason: 'InputMissing',
+  });
 });

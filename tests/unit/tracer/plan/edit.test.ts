@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { harmsOfEdit } from '../../../../src/tracer/plan/edit-harms.js';
+import { forecastOfEdit } from '../../../../src/tracer/plan/edit-harms.js';
 import { assessEdit } from '../../../../src/tracer/plan/edit.js';
 import { reproduce } from '../../../../src/tracer/upgrade/reproduce.js';
 import { planUpgrade } from '../../../../src/tracer/upgrade/upgrade.js';
@@ -40,7 +40,7 @@ test.each<[string, Json, Json, Json[], string[]]>([
   const world = (await World.install(chartWith(before), [INPUT])).delete(...deleted);
   const unedited = await upgradeOf(world);
   world.chart = chartWith(after);
-  const harms = await harmsOfEdit(await upgradeOf(world), unedited);
+  const { harms } = await forecastOfEdit(await upgradeOf(world), unedited);
   expect(harms.map(({ code, object }) => `${code} ${object?.name}`)).toEqual(expected);
 });
 

@@ -27,7 +27,7 @@ function helmsFor({ installed = ALL, input = 'old', failsOn = [], ...given }: Ca
   ];
   const ran: string[] = [];
   const helms = new Helms(
-    { mode: 'install', revision: stored ? 1 : 0, values: {}, defaults: { a: nulls ? [{ b: null }] : 1 } },
+    { values: {}, defaults: { a: nulls ? [{ b: null }] : 1 } },
     { stored, running },
     {
       isInstalled: (program) => program in installed,
@@ -43,7 +43,7 @@ function helmsFor({ installed = ALL, input = 'old', failsOn = [], ...given }: Ca
       },
     },
   );
-  return { ran, helms, reproduce: () => helms.render({ mode: 'install' }) };
+  return { ran, helms, reproduce: () => helms.render({ mode: 'install', byStoredHelm: true }) };
 }
 
 test.each<[string, Case, string[], string]>([
@@ -103,7 +103,7 @@ test('later renders of the stored revision keep the choice, whatever Flux runs n
   const { ran, helms, reproduce } = helmsFor({ stored: '4.2', running: '3', nulls: true, keptNull: true });
   await reproduce();
   await reproduce();
-  await helms.render({ mode: 'install', overrides: 'empty' });
+  await helms.render({ mode: 'install', byStoredHelm: true, overrides: { findsNothing: true } });
   expect(ran).toEqual(['helm', 'helm4.1', 'helm4.1', 'helm4.1']);
 });
 
@@ -134,13 +134,4 @@ test('an upgrade is not rendered by another major version than Flux has now', as
 test.each([true, false])("a chart that fails on Flux's Helm fails (nulls: %s)", async (nulls) => {
   const { reproduce } = helmsFor({ stored: '4.1', nulls, input: 'new', failsOn: ['helm4.1'] });
   await expect(reproduce()).rejects.toThrow('helm4.1 fails');
-});
-
-test.each<[Record<string, string>, boolean]>([
-  [ALL, false],
-  [{ helm: '4.2' }, true],
-])('with %j, a render says whether another Helm stood in: %s', async (installed, byOtherHelm) => {
-  expect(await helmsFor({ stored: '4.1', input: 'new', installed }).reproduce()).toMatchObject({
-    byOtherHelm,
-  });
 });

@@ -2,7 +2,6 @@ import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { parseRelease } from '../../../../src/domain/helm-release.js';
 import { lookupsOf } from '../../../../src/domain/trace/finding.js';
-import { lossesToRemember } from '../../../../src/tracer/harms/fall-back.js';
 import { bounded, parseMemory } from '../../../../src/tracer/inputs/memory.js';
 import { shownLookups } from '../../../../src/tracer/plan/mask-reads.js';
 import { oldContent } from '../../../../src/tracer/worker/baselines.js';
@@ -35,7 +34,6 @@ function process(world: World, stored?: unknown, content = oldContent()) {
     const traced = await world.trace(subject);
     const whole: Json = {
       ...traced,
-      ...(traced.state === 'fresh' && { decisions: await lossesToRemember(subject, traced.inputs) }),
       basis: '',
       dependencies: [],
       objects: [],
@@ -56,7 +54,7 @@ async function inSync() {
   return { world, ...first };
 }
 
-test('noise is not worth a write, but a loss to no effect is, once', async () => {
+test('an input that changes to no effect is not worth a write', async () => {
   const { world, history, trace } = await inSync();
   const writes = new Set([history.memory]);
   const steps = [
@@ -73,20 +71,26 @@ test('noise is not worth a write, but a loss to no effect is, once', async () =>
     await trace();
     counts.push(writes.add(history.memory).size);
   }
-  expect(counts).toEqual([1, 1, 1, 2, 2, 2]);
+  expect(counts).toEqual([1, 1, 1, 1, 1, 1]);
 });
 
-test('the cause, a hold and the start of a wait survive a restart, and no value is stored', async () => {
+test.each<[string, (world: World) => unknown, Json]>([
+  ['a hold', (world) => world.put(secret('db', { user: 'me' })), { harms: [{ code: 'FallBack' }] }],
+  [
+    'the start of a wait',
+    (world) => world.delete(thing('v1/Node', 'b')).put(widget({ address: 'a', beat: 1 })),
+    { harms: [], shrunkAt: 1000 },
+  ],
+])('%s survives a restart with its cause, and no value or key is stored', async (_, change, expected) => {
   const { world, history, trace, restart } = await inSync();
-  world.put(secret('db', { user: 'me' })).delete(thing('v1/Node', 'b'));
+  change(world);
   const [before, after] = [await trace(1000), await restart().trace(2000)];
-  expect(after.holds).toContainEqual(expect.stringContaining('key `password` is missing from Secret/db'));
   expect(after.conclusion).toMatchObject({
+    ...expected,
     id: before.conclusion.id,
-    shrunkAt: 1000,
     causes: before.conclusion.causes,
   });
-  expect(JSON.stringify(history.memory)).not.toMatch(/hunter2|aHVudGVyMg/);
+  expect(JSON.stringify(history.memory)).not.toMatch(/hunter2|aHVudGVyMg|password/);
 });
 
 describe.each<[string, (password: string, isUpgrade: boolean) => Json]>([
@@ -111,13 +115,11 @@ describe.each<[string, (password: string, isUpgrade: boolean) => Json]>([
     await running.trace();
     if (when === 'before the loss') running = running.restart();
     world.delete(DB);
-    expect((await running.trace()).state).toBe('fresh');
+    expect((await running.trace()).state).toBe(what === 'a hook' ? 'fresh' : 'stale');
     if (when === 'after the loss') running = running.restart();
     await running.trace();
     world.put(configMap('input', { value: 'one' }));
-    expect((await running.trace()).holds).toContainEqual(
-      expect.stringMatching(/^FallBack: .*Secret\/db is missing/),
-    );
+    expect((await running.trace()).holds).toContainEqual(expect.stringMatching(/^FallBack: .*Secret\/db/));
   });
 
   test('is forgotten if it changes nothing there either', async () => {
@@ -151,11 +153,11 @@ test('old content that does not fit is dropped, and a loss is held all the same'
   const world = await World.install(CHART, INPUTS);
   const { trace } = process(world, undefined, oldContent(100));
   await trace();
-  world.put(secret('db', { password: 'other' }));
-  expect((await trace()).holds).toEqual([expect.stringContaining('key `user` is missing')]);
+  world.put(secret('db', { user: 'other' }));
+  expect((await trace()).plan!.holds).toMatchObject([{ code: 'FallBack' }]);
 });
 
-test('what release 0.3.0 stored is read whole', async () => {
+test('what release 0.3.0 stored is read, less its lists of keys', async () => {
   const stored = {
     version: 1,
     baseline: {
@@ -214,12 +216,12 @@ test('what release 0.3.0 stored is read whole', async () => {
       ],
     },
   };
-  expect(parseMemory(stored)).toEqual(stored);
+  expect(parseMemory(stored)).toEqual({ ...stored, baseline: { ...stored.baseline, fields: undefined } });
   const world = await World.install(CHART, INPUTS);
   const { holds, conclusion } = await process(world.put(secret('db', { user: 'me' })), stored).trace();
   expect([holds, conclusion.causes]).toMatchObject([
-    [expect.stringContaining('key `password`')],
-    [{ name: 'db' }],
+    [expect.stringMatching(/^FallBack: .*Secret\/db/)],
+    expect.arrayContaining([expect.objectContaining({ name: 'db' })]),
   ]);
 });
 

@@ -1,0 +1,97 @@
+/** Holds each write of an upgrade against the allowlist. */
+import { hash } from '../../domain/hash.js';
+import { groupBy } from '../../domain/group-by.js';
+import { formatPath, overlap } from '../../domain/paths.js';
+import { refId, type Ref } from '../../domain/refs.js';
+import type { Harm } from '../../domain/trace/harms.js';
+import { itemsIn } from '../compare/words.js';
+import type { Write } from '../compare/writes.js';
+import type { Baseline } from '../inputs/inputs.js';
+import type { Upgrade } from '../upgrade/upgrade.js';
+import { HunkJudge, type Verdict } from './allowlist.js';
+import { namesHook, verdictOnNewHook } from './hooks.js';
+import { Origins } from './origins.js';
+import { trialsFor, type Trials } from './trials.js';
+import type { Effect } from '../upgrade/effects.js';
+
+export interface Judgement {
+  readonly harms: readonly Harm[];
+  /** For each list that has lost items and may get them back, an id that changes with each further loss. */
+  readonly shrunk: readonly string[];
+}
+
+export interface Scope {
+  readonly writes?: readonly Write[];
+  readonly baseline?: Baseline;
+  /** The chart or the values are new, so the upgrade is meant to write the chart's own words. */
+  readonly isEdit?: boolean;
+}
+
+const GRAVEST_FIRST = ['Regenerate', 'FallBack', 'Remove', 'Unproven', 'wait'] as const;
+const UNPROVEN =
+  'the chart refused the altered inputs of an experiment, or the change is of no kind known to be safe';
+
+export async function judgeWrites(upgrade: Upgrade, scope: Scope = {}): Promise<Judgement> {
+  const { subject, hooks, refs } = upgrade;
+  const { writes = pendingWrites(upgrade), baseline = subject.baseline, isEdit = false } = scope;
+  if (writes.length === 0) return { harms: [], shrunk: [] };
+  const trials = await trialsFor(upgrade, baseline, isEdit);
+  // A hook can differ in a release that is in sync, so its inputs may have changed before the baseline was taken.
+  const hasHooks = writes.some(({ next }) => next && 'events' in next);
+  const guessed = hasHooks && baseline && !isEdit ? await trialsFor(upgrade, undefined) : trials;
+  const verdictOn = async (write: Write, isHook: boolean): Promise<Verdict | 'RunNewHook'> => {
+    if (namesHook(write) && !isEdit) return verdictOnNewHook(write, upgrade, guessed);
+    const verdict = await verdictByHunks(write, upgrade, trials, isEdit);
+    return isHook && verdict === 'FallBack' ? verdictByHunks(write, upgrade, guessed, isEdit) : verdict;
+  };
+
+  const [found, shrunk]: [Harm[], string[]] = [[], []];
+  for (const write of writes) {
+    const { next, keys, paths, after } = write;
+    if (next === undefined) continue;
+    const [isHook, object] = ['events' in next, refs.get(next) ?? next.ref];
+    const verdict = await verdictOn(write, isHook);
+    if (verdict === 'wait')
+      shrunk.push(hash([refId(object), keys, itemsIn(after).length].join()).toString(36));
+    if (verdict === 'wait' || verdict === 'safe') continue;
+    const details: Partial<Record<Harm['code'], string>> = {
+      FallBack: (isHook ? guessed : trials).why,
+      Unproven: UNPROVEN,
+      RunNewHook: hooks.find(({ ref }) => ref === object)?.hook.events.join(' and '),
+    };
+    const fields = verdict === 'RunNewHook' ? [] : paths.map(formatPath).filter(Boolean);
+    found.push({ code: verdict, object, paths: fields, detail: details[verdict] });
+  }
+  const harms = [
+    ...groupBy(found, ({ code, object }) => `${code} ${object ? refId(object) : ''}`).values(),
+  ].flatMap(([first, ...rest]) =>
+    first ? { ...first, paths: [first, ...rest].flatMap(({ paths = [] }) => paths) } : [],
+  );
+  return { harms, shrunk };
+}
+
+async function verdictByHunks(
+  write: Write,
+  { reproduction }: Upgrade,
+  trials: Trials,
+  isEdit: boolean,
+): Promise<Verdict> {
+  const origins = await Origins.of(write, reproduction.experiments, trials.values);
+  const { hunks } = origins;
+  const verdicts: Verdict[] = hunks || isEdit ? [] : ['Unproven'];
+  for (const hunk of hunks ?? []) {
+    const judge = new HunkJudge(hunk, origins, trials);
+    verdicts.push(await (isEdit ? judge.verdictOnEdit() : judge.verdict()));
+  }
+  return GRAVEST_FIRST.find((each) => verdicts.includes(each)) ?? 'safe';
+}
+
+/** Those that the live objects do not have yet. */
+export function pendingWrites({ reproduction, effects, refs }: Upgrade): Write[] {
+  const byRef = groupBy(effects, ({ tracked }): Ref | undefined => tracked.ref);
+  return reproduction.writes.filter(({ next, paths }) => {
+    const touches = ({ action, paths: written }: Effect): boolean =>
+      action !== 'Change' || written.some((one) => paths.some((other) => overlap(one, other)));
+    return next !== undefined && ('events' in next || byRef.get(refs.get(next))?.some(touches));
+  });
+}

@@ -1,0 +1,341 @@
+/** What is forced, waited for and held, by a process that knows the old inputs, only its record, or nothing. */
+import { createHash } from 'node:crypto';
+import { describe, expect, test } from '@jest/globals';
+import { parse } from 'yaml';
+import { allowWordOf } from '../../../../src/domain/trace/harms.js';
+import { DEFAULT_POLICY } from '../../../../src/domain/trace/policy.js';
+import { parseMemory, recalledBaseline, storedBaseline } from '../../../../src/tracer/inputs/memory.js';
+import type { Json } from '../../../support/api.js';
+import { configMap, deployment, hook, secret, thing, World, type Chart, type Helm } from '../world.js';
+
+const sum = (text: string) => createHash('sha256').update(text).digest('hex');
+const DB = secret('db', { user: 'me', password: 'hunter2' });
+const INPUT = configMap('input', { host: 'alpha', on: 'true', size: 'large' });
+const input = (data: Json) => configMap('input', { ...INPUT.data, ...data });
+const MASTER = 'node-role.kubernetes.io/master';
+const node = (name: string, labels: Json = { [MASTER]: '' }) =>
+  thing('v1/Node', name, { metadata: { labels } });
+const NODES = [node('n1'), node('n2'), node('n3'), node('worker', {})];
+const masters = ({ list }: Helm): string[] =>
+  list('v1/Node').flatMap(({ metadata }) => (MASTER in (metadata.labels ?? {}) ? metadata.name : []));
+const output = (data: Json) => configMap('output', data);
+const peer = (name: string) => configMap(name, {}, { labels: { peer: 'yes' } });
+const lb = (...ingress: Json[]) => thing('v1/Service', 'lb', { status: { ingress } });
+const job = (name: string, env: Json = {}) =>
+  thing('batch/v1/Job', name, { spec: { template: { spec: env } } });
+const statefulSet = (spec: Json) =>
+  thing('apps/v1/StatefulSet', 'db', { spec: { volumeClaimTemplates: [{}], ...spec } });
+const fromYaml = (text = '') => {
+  try {
+    return parse(text) ?? {};
+  } catch {
+    return {};
+  }
+};
+
+const URL: Chart = ({ data }) => [
+  output({ url: `postgres://app:${data('Secret', 'db').password ?? ''}@${data('ConfigMap', 'input').host}` }),
+];
+const COPY: Chart = ({ data }) => [secret('copy', { password: data('Secret', 'db').password || 'changeme' })];
+const HOST: Chart = ({ data, get }) => [
+  output({ host: data('ConfigMap', 'input').host ?? 'none', tls: String(!!get('v1/Secret', 'optional')) }),
+];
+const QUORUM: Chart = (helm) => [output({ size: String(masters(helm).length) })];
+const JOINED: Chart = (helm) => [output({ all: masters(helm).join() || 'nobody' })];
+const ADDRESSES: Chart = ({ get }) => [
+  output({
+    all: (get('v1/Service', 'lb')?.status?.ingress ?? [])
+      .map(({ ip, hostname }: Json) => ip ?? hostname ?? 'none')
+      .join(),
+  }),
+];
+/** The list has every ConfigMap, so it has `input` too. */
+const PEERS: Chart = ({ list, data }) => [
+  secret('output', {
+    peers: String(list('v1/ConfigMap').filter(({ metadata }) => metadata.labels?.peer).length),
+    host: data('ConfigMap', 'input').host ?? 'none',
+  }),
+];
+const POINTER: Chart = ({ data, required }) => [
+  secret('copy', {
+    password: data('Secret', required(data('ConfigMap', 'input').host)).password ?? 'changeme',
+  }),
+];
+const SETTINGS: Chart = ({ data }) => {
+  const { auth = 'none', issuer = 'local' } = fromYaml(data('ConfigMap', 'input').host);
+  return [output({ conf: `auth=${auth}\nissuer=${issuer}` })];
+};
+const YAML = input({ host: 'auth: oidc\nissuer: first' });
+const SERVERS: Chart = ({ data }) => [
+  output({
+    conf: data('ConfigMap', 'input')
+      .host.split(',')
+      .map((name: string) => `server ${name};`)
+      .join('\n'),
+  }),
+];
+const EXISTING_OR_KEPT: Chart = ({ data, get, randAlphaNum }) => [
+  secret('own', {
+    password: get('v1/Secret', 'db')
+      ? (data('Secret', 'db').password ?? '')
+      : (data('Secret', 'own').password ?? randAlphaNum()),
+  }),
+];
+const REPLICAS: Chart = ({ data }) => [
+  statefulSet({ replicas: Number(/^\d+$/.exec(data('ConfigMap', 'input').size)?.[0] ?? 0) }),
+];
+const MIGRATION: Chart = ({ data }) => [
+  output({ host: data('ConfigMap', 'input').host }),
+  hook(job('migrate', { password: data('Secret', 'db').password ?? '' })),
+];
+const HOOK_SECRET: Chart = ({ data }) => [
+  hook(secret('env', { host: data('ConfigMap', 'input').host }), 'pre-install,pre-upgrade'),
+  deployment('web', { envFrom: [{ secretRef: { name: 'env' } }] }),
+];
+
+const restarted = (baseline: Json) =>
+  recalledBaseline(
+    parseMemory(JSON.parse(JSON.stringify({ version: 1, baseline: storedBaseline(baseline, 1) }))),
+    {
+      newest: { version: 1 },
+    },
+  );
+const MEMORIES = [(baseline: Json) => baseline, restarted, () => undefined];
+
+/** `verdicts` has one for each of MEMORIES, or one for all. `groups` are served at the install. */
+type Case = [
+  name: string,
+  verdicts: string,
+  chart: Chart,
+  inputs: Json[],
+  change: (world: World) => unknown,
+  groups?: string[],
+];
+
+// prettier-ignore
+const CASES: Record<string, Case[]> = {
+  'a loss': [
+    ['a Secret is deleted', 'FallBack', COPY, [DB], (world) => world.delete(DB)],
+    ['a key is deleted', 'FallBack', COPY, [DB], (world) => world.put(secret('db', { user: 'me' }))],
+    ['a key is emptied', 'FallBack', COPY, [DB], (world) => world.put(secret('db', { password: '' }))],
+    ['a Secret is deleted, and another input of the same line changes', 'FallBack', URL, [DB, INPUT],
+      (world) => world.delete(DB).put(input({ host: 'beta' }))],
+    ['a Secret is deleted, and another input of the same line arrives', 'FallBack', URL, [DB],
+      (world) => world.delete(DB).put(INPUT)],
+    ['a part of a word is lost, and the rest changes', 'FallBack',
+      ({ data }) => [output({ id: `${data('Secret', 'db').password ?? ''}${data('ConfigMap', 'input').host}` })], [DB, INPUT],
+      (world) => world.delete(DB).put(input({ host: 'beta' }))],
+    ['a Secret is deleted, and the chart takes a second choice that has changed too', 'FallBack',
+      ({ data }) => [output({ value: data('Secret', 'db').password ?? data('ConfigMap', 'input').host })], [DB, INPUT],
+      (world) => world.delete(DB).put(input({ host: 'beta' }))],
+    ['the absence of a Secret switches a field on', 'FallBack',
+      ({ get }) => [output(get('v1/Secret', 'db') ? {} : { ALLOW_EMPTY_PASSWORD: 'yes' })], [DB], (world) => world.delete(DB)],
+    ['the chart brings its own Secret in place of a deleted one', 'FallBack',
+      ({ get, has }) => [output({ monitored: String(has('example.com')) }), !get('v1/Secret', 'db') && secret('built-in')],
+      [DB], (world) => world.delete(DB)],
+    ['the chart ranges over keys, and one goes', 'FallBack', ({ data }) => [output(data('ConfigMap', 'input'))], [INPUT],
+      (world) => world.put(configMap('input', { host: 'alpha' }))],
+    ['only a hook takes the lost value, beside a change', 'FallBack', MIGRATION, [DB, INPUT],
+      (world) => world.delete(DB).put(input({ host: 'beta' }))],
+    ['only a hook that only upgrades have takes it', 'FallBack',
+      (helm) => (helm.isUpgrade ? MIGRATION(helm) : MIGRATION(helm).slice(0, 1)), [DB, INPUT],
+      (world) => world.delete(DB).put(input({ host: 'beta' }))],
+    ['only a checksum takes the lost value', 'FallBack',
+      ({ data }) => [deployment('web', {}, { sum: sum(data('Secret', 'db').password ?? '') })], [DB], (world) => world.delete(DB)],
+    ['a member loses a label, and a default takes its place', 'FallBack',
+      ({ list }) => [output({ zones: list('v1/Node').map(({ metadata }) => metadata.labels?.zone ?? 'default').join() })],
+      [node('n1', { zone: 'east' }), node('n2', { zone: 'west' })], (world) => world.put(node('n2', {}))],
+    ['a member loses a label that has no value', 'FallBack', QUORUM, NODES, (world) => world.put(node('n3', {}))],
+    ['an input points the chart at one that is not there', 'FallBack', POINTER, [input({ host: 'db' }), DB],
+      (world) => world.put(input({ host: 'typo' }))],
+    ['a list is emptied', 'FallBack', QUORUM, NODES, (world) => world.delete(...NODES)],
+    ['the last member that matters goes', 'FallBack', JOINED, NODES, (world) => world.delete(...NODES.slice(0, 3))],
+    ['the last member that matters goes, and the list still has an input that is read by name', 'FallBack', PEERS,
+      [peer('p1'), INPUT], (world) => world.delete(peer('p1'))],
+    ['an array is emptied', 'FallBack', ADDRESSES, [lb({ ip: '127.77.0.1' })], (world) => world.put(lb())],
+    ['an item loses a value', 'FallBack', ADDRESSES, [lb({ ip: '1' }, { ip: '2' })], (world) => world.put(lb({ ip: '1' }, {}))],
+    ['a key goes from a YAML text', 'FallBack', SETTINGS, [YAML], (world) => world.put(input({ host: 'issuer: first' }))],
+    ['a key goes from a YAML text, and another changes', 'FallBack', SETTINGS, [YAML],
+      (world) => world.put(input({ host: 'issuer: second' }))],
+    ['a typo breaks a YAML text', 'FallBack', SETTINGS, [YAML], (world) => world.put(input({ host: 'auth: [oidc\nissuer: first' }))],
+    ['a CRD that the chart asks about is deleted', 'FallBack', ({ has }) => [output({ tls: has('example.com') ? 'on' : 'off' })], [],
+      (world) => world.groups.clear(), ['example.com']],
+    ['a choice goes to the default branch', 'FallBack',
+      ({ data }) => [output({ cores: data('ConfigMap', 'input').size === 'large' ? '8' : '2' })], [INPUT],
+      (world) => world.put(input({ size: 'small' }))],
+    ['an object goes with its input', 'Remove', ({ get }) => [output({}), get('v1/Secret', 'db') && configMap('client')], [DB],
+      (world) => world.delete(DB)],
+  ],
+  'a shorter list': [
+    ['an array loses an item', 'wait FallBack FallBack', ADDRESSES, [lb({ ip: '1' }, { ip: '2' })], (world) => world.put(lb({ ip: '2' }))],
+    ['a text goes from three members to one', 'wait FallBack FallBack', SERVERS, [input({ host: 'db1,db2,db3' })],
+      (world) => world.put(input({ host: 'db1' }))],
+    ['a master is deleted', 'wait wait FallBack', QUORUM, NODES, (world) => world.delete(node('n3'))],
+    ['a master is deleted, and a worker joins', 'wait wait FallBack', JOINED, NODES,
+      (world) => world.delete(node('n3')).put(node('n4', {}))],
+    ['a member is deleted, and an input that is read by name joins the list', 'wait FallBack FallBack', PEERS,
+      [peer('p1'), peer('p2')], (world) => world.delete(peer('p2')).put(INPUT)],
+    ['two masters are deleted, and one joins', 'wait wait FallBack', JOINED, NODES,
+      (world) => world.delete(node('n2'), node('n3')).put(node('n4'))],
+    ['the last master is replaced', 'force', (helm) => [output(Object.fromEntries(masters(helm).map((name) => [name, 'up'])))],
+      NODES, (world) => world.delete(node('n3')).put(node('n4'))],
+    ['the first master is replaced', 'force force FallBack', JOINED, NODES, (world) => world.delete(node('n1')).put(node('n4'))],
+    ['two addresses are replaced by one', 'force FallBack FallBack', ADDRESSES, [lb({ ip: '127.77.0.1' }, { ip: '127.77.0.2' })],
+      (world) => world.put(lb({ ip: '127.77.1.3' }))],
+  ],
+  'a change or an arrival': [
+    ['a password is rotated', 'force', URL, [DB, INPUT], (world) => world.put(secret('db', { user: 'me', password: 'a-b/c!' }))],
+    ['a key that is not used goes, and another changes', 'force', URL, [DB, INPUT], (world) => world.put(secret('db', { password: 'other' }))],
+    ['an input changes, beside one that never comes', 'force', HOST, [INPUT], (world) => world.put(input({ host: 'beta' }))],
+    ['an input comes late, beside one that never comes', 'force', HOST, [], (world) => world.put(INPUT)],
+    ["an input is set to the chart's default", 'force', COPY, [DB], (world) => world.put(secret('db', { password: 'changeme' }))],
+    ['an input points the chart at another that is there', 'force', POINTER,
+      [input({ host: 'db' }), DB, secret('new', { password: 'other' })], (world) => world.put(input({ host: 'new' })).delete(DB)],
+    ['a value changes in a YAML text', 'force', SETTINGS, [YAML], (world) => world.put(input({ host: 'auth: oidc\nissuer: second' }))],
+    ['a required URL changes, from which the chart cuts the host', 'force',
+      ({ data, required }) => [output({ host: required<string>(data('ConfigMap', 'input').host).split('//')[1] })],
+      [input({ host: 'https://alpha' })], (world) => world.put(input({ host: 'https://beta' }))],
+    ['a switch is turned off', 'force', ({ data }) => [output({ replicas: data('ConfigMap', 'input').on === 'true' ? '3' : '1' })],
+      [INPUT], (world) => world.put(input({ on: 'false' }))],
+    ['two hosts change places, in a chart that lists the keys of a map elsewhere', 'force',
+      ({ data, keys }) => [output({ hosts: data('ConfigMap', 'input').host, error: keys({ x: 1, y: 2 }).join() })],
+      [input({ host: 'db1,db2' })], (world) => world.put(input({ host: 'db2,db1' }))],
+    ['a CA leaves a bundle that is copied whole', 'force FallBack FallBack', HOST, [input({ host: 'first ca\nsecond ca' })],
+      (world) => world.put(input({ host: 'second ca' }))],
+    ["a load balancer's ip is replaced by a hostname", 'force', ADDRESSES, [lb({ ip: '127.77.0.1' })],
+      (world) => world.put(lb({ hostname: 'lb.example' }))],
+    ['a master joins', 'force', QUORUM, NODES, (world) => world.delete(node('worker')).put(node('n4'))],
+    ['a worker gets the label', 'force', JOINED, NODES, (world) => world.put(node('worker'))],
+    ['a text gains a member', 'force FallBack FallBack', SERVERS, [input({ host: 'db1,db2' })], (world) => world.put(input({ host: 'db1,db2,db3' }))],
+    ['an API comes late, beside an input that never comes', 'force',
+      ({ get, has }) => [output({ monitored: String(has('example.com')), tls: String(!!get('v1/Secret', 'optional')) })], [],
+      (world) => world.groups.add('example.com')],
+    ['a late input brings an object with a default in it', 'force',
+      ({ get, data }) => [output({}), get('v1/Secret', 'db') && configMap('client', { region: data('ConfigMap', 'input').host ?? 'us' })],
+      [], (world) => world.put(DB)],
+    ['Kubernetes is upgraded', 'force', ({ kubeVersion }) => [job('tool', {}), output({ image: `kubectl:${kubeVersion}` })], [],
+      (world) => (world.kubeVersion = '1.35.0')],
+    ['an input arrives that only an upgrade looks up', 'force',
+      ({ data, isUpgrade }) => [output({ host: (isUpgrade && data('ConfigMap', 'input').host) || 'none' })], [], (world) => world.put(INPUT)],
+    ['an object is deleted, beside an input that never comes', 'force', HOST, [INPUT], (world) => world.delete(output({}))],
+    ['a Secret that is a hook, and that the pods read, changes', 'force', HOOK_SECRET, [INPUT], (world) => world.put(input({ host: 'beta' }))],
+    ['that Secret is deleted', 'force', HOOK_SECRET, [INPUT], (world) => world.delete(secret('env'))],
+    ['the version changes before a timestamp', 'force',
+      ({ data, now }) => [deployment('web', { image: `app:${data('ConfigMap', 'input').host}-${now()}` })],
+      [input({ host: '1.2.3' })], (world) => world.put(input({ host: '1.9.0' }))],
+    ['an input changes under a checksum that also covers a kept password', 'force force sync',
+      ({ data, randAlphaNum }) => [
+        secret('own', { password: data('Secret', 'own').password ?? randAlphaNum() }),
+        deployment('web', {}, { sum: sum((data('Secret', 'own').password ?? randAlphaNum()) + data('ConfigMap', 'input').host) }),
+      ], [INPUT], (world) => world.put(input({ host: 'beta' }))],
+    ['a stray CRD takes fields away', 'Remove',
+      ({ has }) => [deployment('db', { securityContext: has('openshift.io') ? { runAsNonRoot: true } : { runAsNonRoot: true, runAsUser: 1001, fsGroup: 1001 } })],
+      [], (world) => world.groups.add('openshift.io')],
+    ['an arrival replaces an image', 'Unproven', ({ get }) => [deployment('web', { image: get('v1/Secret', 'db') ? 'other' : 'app' })], [],
+      (world) => world.put(DB)],
+  ],
+  'a generated value or data': [
+    ['a Secret arrives empty in place of a generated password', 'Regenerate', EXISTING_OR_KEPT, [], (world) => world.put(secret('db'))],
+    ['a Secret arrives filled in place of a generated password', 'Regenerate', EXISTING_OR_KEPT, [], (world) => world.put(DB)],
+    ['a Secret that has always been there is rotated', 'force Regenerate Regenerate', EXISTING_OR_KEPT, [DB],
+      (world) => world.put(secret('db', { password: 'other' }))],
+    ['a password is rotated under htpasswd', 'Regenerate Regenerate sync',
+      ({ data, htpasswd }) => [secret('auth', { users: `me:${htpasswd(data('Secret', 'db').password)}` })], [DB],
+      (world) => world.put(secret('db', { password: 'other' }))],
+    ['a ConfigMap with a kept id is deleted', 'Regenerate',
+      ({ data, randAlphaNum }) => [output({ id: data('ConfigMap', 'output').id ?? randAlphaNum() })], [], (world) => world.delete(output({}))],
+    ['an input changes beside a random password in env', 'Regenerate',
+      (helm) => [...HOST(helm), deployment('web', { env: [{ name: 'PASSWORD', value: helm.randAlphaNum() }] })], [INPUT],
+      (world) => world.put(input({ host: 'beta' }))],
+    ['an input changes beside a random annotation, the time and the revision', 'force',
+      (helm) => [...HOST(helm), deployment('web', { at: helm.now(), n: helm.revision }, { roll: helm.randAlphaNum() })], [INPUT],
+      (world) => world.put(input({ host: 'beta' }))],
+    ['an object is deleted, and a value that only the install looks up would become auto', 'FallBack',
+      ({ data, isUpgrade }) => [output({ host: isUpgrade ? 'auto' : data('ConfigMap', 'input').host }), configMap('plain')], [INPUT],
+      (world) => world.delete(configMap('plain'))],
+    ['an input changes, and an upgrade would empty a password', 'FallBack',
+      (helm) => [...HOST(helm), secret('own', { password: helm.isUpgrade ? '' : 'initial' })], [INPUT], (world) => world.put(input({ host: 'beta' }))],
+    ['the replicas of a database rise', 'force', REPLICAS, [input({ size: '3' })], (world) => world.put(input({ size: '5' }))],
+    ['the replicas of a database fall', 'RecreateData', REPLICAS, [input({ size: '3' })], (world) => world.put(input({ size: '2' }))],
+    ['a newline makes them 0', 'FallBack+RecreateData', REPLICAS, [input({ size: '3' })], (world) => world.put(input({ size: '3\n' }))],
+    ['an input scales a Deployment to 0', 'Unproven',
+      ({ data }) => [thing('apps/v1/Deployment', 'web', { spec: { replicas: Number(data('ConfigMap', 'input').size) } })],
+      [input({ size: '3' })], (world) => world.put(input({ size: '0' }))],
+    ['a kept claim is named after an input', 'RecreateData',
+      ({ data }) => [
+        thing('v1/PersistentVolumeClaim', `data-${data('ConfigMap', 'input').host}`, { metadata: { annotations: { 'helm.sh/resource-policy': 'keep' } } }),
+        deployment('web', { volumes: [{ persistentVolumeClaim: { claimName: `data-${data('ConfigMap', 'input').host}` } }] }),
+      ], [INPUT], (world) => world.put(input({ host: 'beta' }))],
+    ['a custom resource that asks for storage is deleted', 'RecreateData',
+      () => [thing('example.com/v1/Store', 'one', { spec: { storage: { size: '1Gi' } } })], [], (world) => world.delete(thing('example.com/v1/Store', 'one'))],
+    ['a custom resource that owns a claim is deleted', 'RecreateData', () => [thing('example.com/v1/Store', 'one')],
+      [thing('v1/PersistentVolumeClaim', 'one', { metadata: { ownerReferences: [{ kind: 'Store', name: 'one' }] } })],
+      (world) => world.delete(thing('example.com/v1/Store', 'one'))],
+  ],
+};
+
+function verdictOf({ state, plan, shrunk }: Json): string {
+  if (state !== 'stale') return state === 'fresh' ? 'sync' : state;
+  const codes = [...new Set(plan.holds.map(({ code }: Json) => code))].sort();
+  return codes.join('+') || (shrunk.length > 0 ? 'wait' : 'force');
+}
+
+async function changed(...[, , chart, inputs, change, groups = []]: Case) {
+  const world = await World.install(chart, inputs, {}, groups);
+  world.words = `${[HOST, MIGRATION, masters].filter(({ name }) => String(chart).includes(name))}`;
+  const baseline = await world.trace();
+  expect(baseline.state).toBe('fresh');
+  change(world);
+  return { world, baseline: { inputs: baseline.inputs, apis: baseline.apis, tolerated: baseline.tolerated } };
+}
+
+describe.each(Object.entries(CASES))('%s', (_, cases) => {
+  test.each(cases.map((row) => [row[0], row[1], row] as const))('when %s: %s', async (_, verdicts, row) => {
+    const { world, baseline } = await changed(...row);
+    const traces = [];
+    for (const recall of MEMORIES) traces.push(await world.trace({ baseline: recall(baseline) }));
+    expect(traces.map(verdictOf).join(' ')).toBe(
+      verdicts.includes(' ') ? verdicts : Array(3).fill(verdicts).join(' '),
+    );
+    expect(JSON.stringify(traces.map(({ plan }) => plan))).not.toMatch(/hunter2|aHVudGVyMg/);
+
+    // An approval survives a restart, and so does a plan that was shown to be safe.
+    const [first] = traces as Json[];
+    const later = await world.trace({ baseline: restarted({ ...baseline, proven: first.proven }) });
+    expect([verdictOf(later), later.plan!.id]).toEqual([verdictOf(first), first.plan.id]);
+    const allow = [...DEFAULT_POLICY.allow, ...first.plan.holds.map(({ code }: Json) => allowWordOf(code))];
+    expect((await world.trace({ baseline }, { allow })).holds).toEqual([]);
+  });
+});
+
+test('a hold names what is missing, as far as that is known', async () => {
+  const detailsAfter = async (change: Case[4]) => {
+    const { world, baseline } = await changed('', '', COPY, [DB], change);
+    const traces = [await world.trace({ baseline }), await world.trace()];
+    return traces.map(({ plan }) => plan!.holds[0]!.detail);
+  };
+  expect(await detailsAfter((world) => world.delete(DB))).toEqual(
+    Array(2).fill(expect.stringContaining('Secret/shop/db')),
+  );
+  expect((await detailsAfter((world) => world.put(secret('db'))))[0]).toMatch(/`password`.*Secret\/shop\/db/);
+});
+
+test('a plain change costs one render and one experiment, and random output in sync three renders', async () => {
+  const plain = await changed('', '', URL, [DB, INPUT], (world) => world.put(input({ host: 'beta' })));
+  plain.world.renders = 0;
+  await plain.world.trace({ baseline: plain.baseline });
+  const random = await World.install(
+    (helm) => [...HOST(helm), secret('own', { key: helm.randAlphaNum(), at: helm.now() })],
+    [INPUT],
+  );
+  expect([plain.world.renders, (await random.trace()).state, random.renders]).toEqual([2, 'fresh', 3]);
+});
+
+test('a difference that no input explains is held', async () => {
+  const { world, baseline } = await changed('', '', HOST, [INPUT], () => {});
+  world.chart = (helm) => [...HOST(helm), configMap('from-a-subchart')];
+  expect([await world.trace({ baseline }), await world.trace()].map(verdictOf)).toEqual([
+    'FallBack',
+    'FallBack',
+  ]);
+});
