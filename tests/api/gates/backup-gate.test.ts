@@ -63,6 +63,7 @@ test('--cozystack repairs a stock cluster, with rights to the named Secrets and 
       resourceNames: names(scene.credentialsRelease, scene.objectsRelease),
     },
     { apiGroups: groups, resources: ['*'], verbs: read },
+    { apiGroups: [''], resources: ['namespaces'], verbs: read },
     { apiGroups: [''], resources: ['events'], verbs: ['create'] },
   ]);
   const env = Object.fromEntries(Object.keys(scene.env).map((name) => [name, undefined]));

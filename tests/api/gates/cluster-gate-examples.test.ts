@@ -40,7 +40,7 @@ function documentedRights(): Rule[] {
     { apiGroups: ['rendergate.dev'], resources: ['clustergates'], verbs: read },
     { apiGroups: ['rendergate.dev'], resources: ['clustergates/status'], verbs: ['patch'] },
     { apiGroups: ['helm.toolkit.fluxcd.io'], resources: ['helmreleases'], verbs: [...read, 'patch'] },
-    { apiGroups: [''], resources: ['configmaps', 'secrets'], verbs: read },
+    { apiGroups: [''], resources: ['configmaps', 'secrets', 'namespaces'], verbs: read },
     { apiGroups: [''], resources: ['events'], verbs: ['create'] },
     ...asked,
   ];

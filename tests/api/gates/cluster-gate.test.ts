@@ -174,6 +174,7 @@ describe('a gate', () => {
   test('names the rule that it lacks, then asks for Secrets only by name, and writes an equal status once', async () => {
     const rights = [
       { apiGroups: ['rendergate.dev', 'helm.toolkit.fluxcd.io'], resources: ['*'], verbs: ['*'] },
+      { apiGroups: [''], resources: ['namespaces'], verbs: ['get', 'list', 'watch'] },
     ];
     const secrets = {
       apiGroups: [''],
