@@ -78,7 +78,9 @@ async function withRecords(gates: GateStatus[], cluster: Cluster): Promise<GateS
   const { readReleases } = await import('./status-report.js');
   const lists = (cluster.watched ?? [undefined]).map((namespace) => readReleases(cluster, { namespace }));
   const records = (await Promise.all(lists)).flat();
-  const byId = new Map(records.map((status) => [refId(status), { ...status, forces: undefined }]));
+  const byId = new Map(
+    records.map((status) => [refId(status), { ...status, forces: undefined, pauseHistory: [] }]),
+  );
   return gates.map((gate) => ({
     ...gate,
     targets: gate.targets.map((status) => {

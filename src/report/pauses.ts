@@ -26,7 +26,19 @@ export function pausing(pauses: readonly Pause[]): (status: Status) => Status {
     if (pauses.length === 0) return status;
     const keys = new Set([refId(status), status.namespace ?? '', status.targetNamespace ?? '', '']);
     const found = [...keys].flatMap((key) => keyed.get(key) ?? []).map(pauseReportOf);
-    return found.length === 0 ? status : { ...status, pauses: [...(status.pauses ?? []), ...found] };
+    const [first] = found;
+    if (first === undefined) return status;
+    // `trace` reads the pauses only after it has asked the force policy, which would have said this.
+    const paused = {
+      reason: 'Paused',
+      message: `the force waits for the pause on ${first.on}`,
+      command: first.resume,
+    } as const;
+    return {
+      ...status,
+      ...(status.reason === 'ForceDue' && paused),
+      pauses: [...(status.pauses ?? []), ...found],
+    };
   };
 }
 

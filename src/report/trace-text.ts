@@ -26,7 +26,9 @@ export function textOf(status: Status, screen: Screen, now = Date.now()): string
     ? 'A force would be held'
     : actorOf(status) === 'Flux'
       ? 'Further risks'
-      : 'Also held';
+      : status.approved
+        ? 'Approved in spite of'
+        : 'Also held';
   const verdict = [
     verdictLine(status),
     preview?.by && holds.length > 0 && WHO_HOLDS[preview.by],
@@ -101,17 +103,18 @@ export function verdictLine({ standing, reason, message }: Status): string {
 }
 
 /** First how to fix the cause, and then the one command to type. */
-export function nextSteps({ reason, command, approve, pauses }: Status): Line[] {
+export function nextSteps({ reason, command, approve }: Status): Line[] {
   const approval = reason === 'AwaitingApproval' ? 'To approve it' : 'To go ahead anyway';
-  const other = reason !== 'ForceDue' ? 'Next' : pauses ? 'To force it despite the pause' : 'To force it';
+  const other = reason === 'ForceDue' ? 'To force it' : 'Next';
   return [labelled('To fix it', rowFor(reason).remedy), labelled(approve ? approval : other, command)];
 }
 
 /** What deserves a look even if the target is in sync. */
 export function remarksOn(status: Status): string[] {
+  const risks = [...new Set(status.holds.map(({ code }) => code))].join(', ');
   return [
     status.approved &&
-      `Approved: this plan is forced ${status.pauses ? 'as soon as the pause ends' : 'next'}`,
+      `Approved: this plan is forced ${status.pauses ? 'as soon as the pause ends' : 'next'}${risks && `, in spite of ${risks}`}`,
     labelled('Approval', status.approval),
     labelled('Ignored', status.allowanceError),
     labelled('Wave', status.waveError),

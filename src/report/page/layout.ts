@@ -6,7 +6,9 @@ const STYLE = html`<style>
 :root { color-scheme: light dark; --quiet: light-dark(#5d6670, #9aa4af); }
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 68rem; margin: 1.5rem auto; padding: 0 1rem; overflow-wrap: anywhere; }
 h1 { font-size: 1.4rem; margin: 0; } h2 { font-size: 1.05rem; margin: 1.6rem 0 0.3rem; }
-p { margin: 0.2rem 0; } small { color: var(--quiet); } pre { white-space: pre-wrap; } code { user-select: all; }
+p { margin: 0.2rem 0; } small { color: var(--quiet); } pre { white-space: pre-wrap; }
+pre, code { font: 13px/1.5 ui-monospace, 'DejaVu Sans Mono', monospace; } code { user-select: all; background: #8882; }
+nav a { margin-right: 1rem; }
 a { color: light-dark(#0b57d0, #8ab4f8); }
 li { padding: 0.5rem 0; border-top: 1px solid #8884; } ul { list-style: none; margin: 0; padding: 0; }
 form { display: flex; gap: 0.5rem; margin: 0.5rem 0; } input { flex: 1; min-width: 0; } input, button { font: inherit; }

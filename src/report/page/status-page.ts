@@ -87,7 +87,7 @@ function overview(
   return html`<p>${isWarm ? [] : 'rendergate is still reading the cluster, so this page is incomplete.'}</p>
 <div>${pauses.length > 0 ? html`<h2>Pauses</h2><ul>${pauses.slice(0, MAX_ROWS).map((pause) => html`<li><p>Paused ${describePause(pause)}</p><p>To resume: <code>${pause.resume}</code></p></li>`)}</ul>` : []}</div>
 <h2>Gates</h2><div>${gates.length === 0 ? 'None. Create a ClusterGate, or run with --cozystack.' : gates.map((each) => html`<p>${link({ gate: each.name }, each.name)}: ${describeGate(each)}</p>`)}</div>
-<h2>Targets</h2><p>${counts}</p>
+<h2>Targets</h2><nav>${counts}</nav>
 <form role="search">${gate ? html`<input type="hidden" name="gate" value="${gate}">` : []}<input type="search" name="q" value="${q}" aria-label="Filter" placeholder="Name, state or reason"><button>Filter</button></form>
 <ul>${shown.map(targetRow)}</ul><p>${matches.length > MAX_ROWS ? `and ${matches.length - MAX_ROWS} more; use the filter` : matches.length === 0 ? 'No target matches.' : []}</p>`;
 }

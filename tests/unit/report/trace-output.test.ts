@@ -70,11 +70,12 @@ describe("a release's report", () => {
     expect(exitCodeOf([report], ['held'])).toBe(0);
   });
 
-  test('says that a release is paused where it offers a force', () => {
+  test('says that a release is paused, as the controller does', () => {
     const paused = { metadata: { ...release().metadata, annotations: { 'rendergate.dev/pause': 'true' } } };
-    expect(textOf(reportOf(TARGET, paused, stale()), PIPE)).toMatch(
-      /\nPaused by [^]*\nTo force it despite the pause: flux/,
-    );
+    expect(reportOf(TARGET, paused, stale())).toMatchObject({
+      reason: 'Paused',
+      command: expect.stringMatching(/pause-$/),
+    });
   });
 
   test("honours the release's allow annotation, and names a bad entry", () => {
