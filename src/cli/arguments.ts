@@ -68,19 +68,3 @@ export function describeFlags(flags: readonly Flag<unknown>[]): string {
     })
     .join('\n');
 }
-
-/** A flag that is unset unless it is given. `parse` returns undefined for a bad value. */
-export function optionalFlag<T>(
-  flag: Omit<Flag<T>, 'parse' | 'fallback'>,
-  parse: (text: string) => T | undefined,
-): Flag<T | undefined> {
-  return {
-    ...flag,
-    fallback: '',
-    needsValue: true,
-    parse: (text) => {
-      const value = text === '' ? undefined : parse(text);
-      return text === '' || value !== undefined ? { value } : undefined;
-    },
-  };
-}

@@ -3,44 +3,50 @@ import { parseSelector } from '../domain/selectors.js';
 import type { Policy } from '../domain/force/throttle.js';
 import { parseDuration } from '../domain/time.js';
 import { UsageError } from '../domain/usage-error.js';
-import type { WatchedNamespaces } from '../domain/watched-namespaces.js';
 import type { CompileOptions } from '../gates/cluster-gate/compile.js';
 import { LOG_ENCODINGS, LOG_LEVELS } from '../telemetry/log.js';
 import type { Address } from '../telemetry/server.js';
 import type { Arguments, Flag } from './arguments.js';
 
-type Type<T> = Pick<Flag<T>, 'placeholder' | 'expects' | 'parse' | 'sensitive' | 'short'>;
+/** A kind of value. `parse` returns undefined for a bad one. */
+interface Type<T> extends Pick<Flag<T>, 'placeholder' | 'expects' | 'sensitive' | 'short' | 'needsValue'> {
+  readonly parse: (text: string) => T | undefined;
+}
 
-const valid = <T>(value: T | undefined): { value: T } | undefined =>
-  value === undefined ? undefined : { value };
-const UNSET = { value: undefined };
 /** Node's timers overflow after 24 days. */
 const LONGEST_MS = 24 * 86_400_000;
 
-function flag<T>(name: string, type: Type<T>, fallback: string, help: string): Flag<T> {
-  return { name, fallback, help, ...type };
+export function flag<T>(name: string, type: Type<T>, fallback: string, help: string): Flag<T> {
+  const parse: Flag<T>['parse'] = (text) => {
+    const value = type.parse(text);
+    return value === undefined ? undefined : { value };
+  };
+  return { ...type, name, fallback, help, parse };
 }
 
-const toggle: Type<boolean> = {
-  expects: 'true or false',
-  parse: (text) =>
-    /^(true|t|1)$/i.test(text) ? { value: true } : /^(false|f|0)$/i.test(text) ? { value: false } : undefined,
-};
-
-function text(placeholder: string): Type<string | undefined> {
-  return {
-    placeholder,
-    expects: `a ${placeholder.toLowerCase()}`,
-    parse: (value) => (value === '' ? UNSET : { value }),
-  };
+/** A flag that is unset if its value is `none`. */
+export function optional<T>(name: string, type: Type<T>, help: string, none = ''): Flag<T | undefined> {
+  const { parse, ...rest } = flag(name, type, '', help);
+  return { ...rest, parse: (text) => (text === none ? { value: undefined } : parse(text)) };
 }
 
-function oneOf<T extends string>(words: readonly T[]): Type<T> {
-  return {
-    placeholder: words.join('|'),
-    expects: `one of ${words.join(', ')}`,
-    parse: (value) => valid(words.find((word) => word === value)),
-  };
+export function toggle(name: string, help: string, fallback = 'false'): Flag<boolean> {
+  const parse = (text: string): boolean | undefined =>
+    /^(true|t|1)$/i.test(text) ? true : /^(false|f|0)$/i.test(text) ? false : undefined;
+  return flag(name, { expects: 'true or false', parse }, fallback, help);
+}
+
+export function text(
+  placeholder: string,
+  expects: string,
+  isValid = (value: string): boolean => value !== '',
+): Type<string> {
+  return { placeholder, expects, parse: (value) => (isValid(value) ? value : undefined) };
+}
+
+export function oneOf<T extends string>(words: readonly T[]): Type<T> {
+  const parse = (value: string): T | undefined => words.find((word) => word === value);
+  return { placeholder: words.join('|'), expects: `one of ${words.join(', ')}`, parse };
 }
 
 function duration(leastMs: 0 | 1): Type<number> {
@@ -49,7 +55,7 @@ function duration(leastMs: 0 | 1): Type<number> {
     expects: `a duration such as 50ms or 1m30s, from ${leastMs === 0 ? '0' : '1ms'} to 576h`,
     parse: (value) => {
       const ms = parseDuration(value);
-      return ms !== undefined && ms >= leastMs && ms <= LONGEST_MS ? { value: ms } : undefined;
+      return ms !== undefined && ms >= leastMs && ms <= LONGEST_MS ? ms : undefined;
     },
   };
 }
@@ -57,116 +63,88 @@ function duration(leastMs: 0 | 1): Type<number> {
 const count: Type<number> = {
   placeholder: 'N',
   expects: 'a whole number from 1 to 999999999',
-  parse: (value) => (/^[1-9]\d{0,8}$/.test(value) ? { value: Number(value) } : undefined),
+  parse: (value) => (/^[1-9]\d{0,8}$/.test(value) ? Number(value) : undefined),
 };
 
-const address: Type<Address | undefined> = {
+const address: Type<Address> = {
   placeholder: 'ADDRESS',
   expects: 'HOST:PORT, :PORT or 0',
   parse: (value) => {
-    if (value === '0') return UNSET;
     const [, v6, host, port] = /^(?:\[([\da-fA-F:.]+)]|([\w.-]+))?:(\d{1,5})$/.exec(value) ?? [];
-    return Number(port) <= 65_535 ? { value: { host: v6 ?? host, port: Number(port) } } : undefined;
+    return Number(port) <= 65_535 ? { host: v6 ?? host, port: Number(port) } : undefined;
   },
 };
 
-const url: Type<URL | undefined> = {
+const url: Type<URL> = {
   placeholder: 'URL',
   expects: 'an http or https URL',
   sensitive: true,
-  parse: (value) =>
-    value === ''
-      ? UNSET
-      : /^https?:\/\//.test(value) && URL.canParse(value)
-        ? { value: new URL(value) }
-        : undefined,
+  parse: (value) => (/^https?:\/\//.test(value) && URL.canParse(value) ? new URL(value) : undefined),
 };
 
-const objectName: Type<string> = {
-  placeholder: 'NAME',
-  expects: 'a name of lower-case letters, digits, "-" and "."',
-  parse: (value) => (/^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/.test(value) ? { value } : undefined),
-};
+const isObjectName = (value: string): boolean => /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/.test(value);
+const objectName = text('NAME', 'a name of lower-case letters, digits, "-" and "."', isObjectName);
+const file = text('FILE', 'a file');
 
-const serviceAccount: Type<{ readonly namespace: string; readonly name: string } | undefined> = {
+const serviceAccount: Type<{ readonly namespace: string; readonly name: string }> = {
   placeholder: 'NAMESPACE/NAME',
   expects: 'a service account as NAMESPACE/NAME',
   parse: (value) => {
-    if (value === '') return UNSET;
     const [namespace = '', name = '', ...rest] = value.split('/');
-    const isValid = rest.length === 0 && isValidNamespace(namespace) && objectName.parse(name);
-    return isValid ? { value: { namespace, name } } : undefined;
+    return rest.length === 0 && isValidNamespace(namespace) && isObjectName(name)
+      ? { namespace, name }
+      : undefined;
   },
 };
 
-const namespaces: Type<WatchedNamespaces> = {
+const namespaces: Type<readonly string[]> = {
   placeholder: 'NAMESPACES',
   expects: 'names of namespaces, separated by commas',
   parse: (value) => {
-    if (value === '') return UNSET;
     const names = [...new Set(value.split(',').map((name) => name.trim()))].sort();
-    return names.every(isValidNamespace) ? { value: names } : undefined;
+    return names.every(isValidNamespace) ? names : undefined;
   },
 };
 
 /** Every flag of every command. Names and meanings are permanent. */
 export const FLAGS = {
-  kubeconfig: flag(
+  kubeconfig: optional(
     'kubeconfig',
-    text('FILE'),
-    '',
+    file,
     "the kubeconfig; by default $KUBECONFIG, the pod's service account, or ~/.kube/config",
   ),
-  context: flag('context', text('NAME'), '', 'the kubeconfig context to use'),
-  cozystack: flag(
+  context: optional('context', text('NAME', 'a name'), 'the kubeconfig context to use'),
+  cozystack: toggle(
     'cozystack',
-    toggle,
-    'false',
     "run the Cozystack backup gate, with Cozystack's default names for unset variables",
   ),
-  gates: flag('gates', toggle, 'true', 'use the ClusterGates of the cluster, if their CRD is installed'),
-  watchNamespaces: flag(
+  gates: toggle('gates', 'use the ClusterGates of the cluster, if their CRD is installed', 'true'),
+  watchNamespaces: optional(
     'watch-namespaces',
     namespaces,
-    '',
     'only select and watch targets in these namespaces, such as a,b',
   ),
-  remoteClusters: flag('remote-clusters', toggle, 'false', 'follow spec.kubeConfig into other clusters'),
+  remoteClusters: toggle('remote-clusters', 'follow spec.kubeConfig into other clusters'),
   selector: flag(
     'watch-label-selector',
-    { placeholder: 'SELECTOR', expects: 'a label selector', parse: (value) => valid(parseSelector(value)) },
+    { placeholder: 'SELECTOR', expects: 'a label selector', parse: parseSelector },
     '',
     'only use the ClusterGates with these labels',
   ),
-  trace: flag(
-    'trace',
-    toggle,
-    'false',
-    'render the charts of gates that have `trace`; needs helm and kustomize',
-  ),
-  defaultServiceAccount: flag<string | undefined>(
+  trace: toggle('trace', 'render the charts of gates that have `trace`; needs helm and kustomize'),
+  defaultServiceAccount: optional(
     'default-service-account',
-    {
-      ...objectName,
-      parse: (value) => (value === '' ? UNSET : value === '-' ? { value } : objectName.parse(value)),
-    },
-    '',
+    text('NAME', `${objectName.expects}, or -`, (value) => value === '-' || isObjectName(value)),
     "overrides the one in helm-controller's Deployment; - for none",
   ),
-  fluxServiceAccount: flag(
+  fluxServiceAccount: optional(
     'flux-service-account',
     serviceAccount,
-    '',
     "helm-controller's service account, if it is in neither flux-system nor cozy-fluxcd",
   ),
-  controllerNamespace: flag<string | undefined>(
+  controllerNamespace: optional(
     'controller-namespace',
-    {
-      placeholder: 'NAME',
-      expects: "a namespace's name",
-      parse: (value) => (value === '' ? UNSET : isValidNamespace(value) ? { value } : undefined),
-    },
-    '',
+    text('NAME', "a namespace's name", isValidNamespace),
     "the controller's namespace, where a pause stops every force; by default the pod's or the context's",
   ),
   burst: flag(
@@ -188,54 +166,41 @@ export const FLAGS = {
     'the longest backoff after forces that repaired nothing',
   ),
   concurrency: flag('max-concurrent-forces', count, '4', 'how many forced upgrades may run at once'),
-  traces: flag<number | undefined>(
+  traces: optional(
     'max-concurrent-traces',
-    { ...count, parse: (value) => (value === '' ? UNSET : count.parse(value)) },
-    '',
+    count,
     'how many releases are traced at once; by default, what the CPU and memory limits allow',
   ),
   renderTimeout: flag('render-timeout', duration(1), '2m', 'how long one run of helm or kustomize may take'),
-  observe: flag('observe', toggle, 'false', 'report what would be forced, but force nothing'),
+  observe: toggle('observe', 'report what would be forced, but force nothing'),
   tick: flag('tick', duration(1), '1m', 'how often every gate is evaluated, even if nothing changed'),
   debounce: flag('debounce', duration(0), '50ms', 'how long to wait for more changes before evaluating'),
-  leaderElect: flag(
-    'leader-elect',
-    toggle,
-    'false',
-    'use leader election, so that only one replica works at a time',
-  ),
+  leaderElect: toggle('leader-elect', 'use leader election, so that only one replica works at a time'),
   leaseName: flag('leader-election-id', objectName, 'rendergate', 'the name of the leader election Lease'),
-  metricsAddress: flag(
-    'metrics-bind-address',
-    address,
-    ':8080',
-    'serves /metrics and the status page; 0 disables',
-  ),
-  publicPage: flag(
+  metricsAddress: {
+    ...optional('metrics-bind-address', address, 'serves /metrics and the status page; 0 disables', '0'),
+    fallback: ':8080',
+  },
+  publicPage: toggle(
     'public-status-page',
-    toggle,
-    'false',
     'serve the status page, which has no login, to other clients than localhost',
   ),
-  probesAddress: flag(
-    'health-probe-bind-address',
-    address,
-    ':8081',
-    'serves /healthz and /readyz; 0 disables',
-  ),
-  eventsAddress: flag('events-addr', url, '', "also send Events to Flux's notification-controller"),
+  probesAddress: {
+    ...optional('health-probe-bind-address', address, 'serves /healthz and /readyz; 0 disables', '0'),
+    fallback: ':8081',
+  },
+  eventsAddress: optional('events-addr', url, "also send Events to Flux's notification-controller"),
   logLevel: flag('log-level', oneOf(LOG_LEVELS), 'info', 'the least severe level that is logged'),
   logEncoding: flag('log-encoding', oneOf(LOG_ENCODINGS), 'json', 'the format of log lines'),
-  filename: flag(
+  filename: optional(
     'filename',
-    { ...text('FILE'), short: 'f' },
-    '',
+    { ...file, short: 'f' },
     'check these ClusterGates, not the installed ones; - is standard input',
   ),
   output: flag('output', { ...oneOf(['text', 'json']), short: 'o' }, 'text', 'the format of the report'),
 } as const;
 
-const CONNECTION_FLAGS = [FLAGS.kubeconfig, FLAGS.context];
+export const CONNECTION_FLAGS = [FLAGS.kubeconfig, FLAGS.context];
 const GATE_FLAGS = [
   FLAGS.cozystack,
   FLAGS.gates,

@@ -3,55 +3,36 @@ import { isValidName, isValidNamespace } from '../domain/refs.js';
 import type { LabelSelector } from '../domain/selectors.js';
 import { parseDuration, parseTime } from '../domain/time.js';
 import { UsageError } from '../domain/usage-error.js';
-import { optionalFlag, type Arguments, type Flag } from './arguments.js';
-import { FLAGS, TRACE_FLAGS } from './flags.js';
-import { parseObjectName, SURVEY_FLAGS } from './trace-flags.js';
+import type { Arguments, Flag } from './arguments.js';
+import { CONNECTION_FLAGS, FLAGS, optional, text, toggle, TRACE_FLAGS } from './flags.js';
+import { OBJECT, SURVEY_FLAGS } from './trace-flags.js';
 
-const toggle = (name: string, help: string): Flag<boolean> => ({ ...FLAGS.observe, name, help });
-
-const duration = (name: string, help: string): Flag<number | undefined> =>
-  optionalFlag(
-    { name, help, placeholder: 'DURATION', expects: 'a duration such as 30m or 48h' },
-    (text) => parseDuration(text) || undefined,
-  );
+const needsValue = true;
+const span = {
+  placeholder: 'DURATION',
+  expects: 'a duration such as 30m or 48h',
+  needsValue,
+  parse: (value: string) => parseDuration(value) || undefined,
+};
+const time = {
+  placeholder: 'TIME',
+  expects: 'an RFC 3339 time such as 2030-01-31T08:00:00Z',
+  needsValue,
+  parse: parseTime,
+};
+const planId = { ...text('ID', "a plan's id", (value) => /^[\w-]+$/.test(value)), needsValue };
+const note = text('TEXT', 'up to 200 characters', ({ length }) => length <= 200);
 
 export const ON_CALL_FLAGS = {
-  since: duration('since', 'list the forces of this last stretch of time'),
-  cause: optionalFlag(
-    {
-      name: 'cause',
-      placeholder: 'OBJECT',
-      expects: 'KIND[.GROUP]/[NAMESPACE/]NAME',
-      help: 'approve the plans that KIND[.GROUP]/[NAMESPACE/]NAME caused; * as NAME stands for a list',
-    },
-    parseObjectName,
-  ),
+  since: optional('since', span, 'list the forces of this last stretch of time'),
+  cause: optional('cause', OBJECT, `approve the plans that ${OBJECT.expects} caused; * as NAME is a list`),
   includeHeld: toggle('include-held', 'with --cause, also approve plans that have a hold or are halted'),
-  plan: optionalFlag(
-    {
-      name: 'plan',
-      placeholder: 'ID',
-      expects: "a plan's id",
-      help: 'approve only if this is still the plan',
-    },
-    (text) => (/^[\w-]+$/.test(text) ? text : undefined),
-  ),
+  plan: optional('plan', planId, 'approve only if this is still the plan'),
   yes: { ...toggle('yes', 'do not ask'), short: 'y' },
   wait: toggle('wait', 'wait for the force, and exit 1 unless it repairs the release'),
-  reason: optionalFlag(
-    { name: 'reason', placeholder: 'TEXT', expects: 'up to 200 characters', help: 'why, for the history' },
-    (text) => (text.length <= 200 ? text : undefined),
-  ),
-  for: duration('for', 'end the pause after this long'),
-  until: optionalFlag(
-    {
-      name: 'until',
-      placeholder: 'TIME',
-      expects: 'an RFC 3339 time such as 2030-01-31T08:00:00Z',
-      help: 'end the pause at this RFC 3339 time',
-    },
-    parseTime,
-  ),
+  reason: optional('reason', note, 'why, for the history'),
+  for: optional('for', span, 'end the pause after this long'),
+  until: optional('until', time, 'end the pause at this RFC 3339 time'),
 } as const;
 
 const { allNamespaces, namespace, selector } = SURVEY_FLAGS;
@@ -60,7 +41,6 @@ const SCOPE_FLAGS = [
   { ...namespace, help: 'the releases of this namespace' },
   { ...selector, help: 'only the releases with these labels' },
 ];
-const CONNECTION_FLAGS = [FLAGS.kubeconfig, FLAGS.context];
 const { since, cause, includeHeld, plan, yes, until } = ON_CALL_FLAGS;
 
 export const STATUS_FLAGS: readonly Flag<unknown>[] = [

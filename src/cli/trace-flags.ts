@@ -1,89 +1,55 @@
 import { isValidKind, isValidName, isValidNamespace, type Ref } from '../domain/refs.js';
-import { parseSelector, type LabelSelector } from '../domain/selectors.js';
-import { parseFailOn, FAIL_ON, type FailOn } from '../report/survey.js';
-import { optionalFlag, type Flag } from './arguments.js';
-import { FLAGS } from './flags.js';
+import { parseSelector } from '../domain/selectors.js';
+import { parseFailOn, FAIL_ON } from '../report/survey.js';
+import { flag, FLAGS, oneOf, optional, text, toggle } from './flags.js';
 
-const FORMATS = ['text', 'json', 'markdown'] as const;
-
-const toggle = (name: string, help: string): Flag<boolean> => ({ ...FLAGS.observe, name, help });
-
-const object = (name: string, help: string): Flag<Ref | undefined> =>
-  optionalFlag(
-    { name, help, placeholder: 'OBJECT', expects: 'KIND[.GROUP]/[NAMESPACE/]NAME' },
-    parseObjectName,
-  );
+const needsValue = true;
+export const OBJECT = {
+  placeholder: 'OBJECT',
+  expects: 'KIND[.GROUP]/[NAMESPACE/]NAME',
+  needsValue,
+  parse: parseObjectName,
+};
+const namespace = { ...text('NAME', "a namespace's name", isValidNamespace), short: 'n', needsValue };
+const selector = {
+  placeholder: 'SELECTOR',
+  expects: 'a label selector',
+  short: 'l',
+  needsValue,
+  parse: parseSelector,
+};
+const file = { ...text('FILE', 'a file'), short: 'f', needsValue };
+const failOn = {
+  placeholder: 'LIST',
+  expects: `one of ${FAIL_ON.join(', ')}, or several with commas`,
+  parse: parseFailOn,
+};
 
 /** The flags that only `trace` has. Names and meanings are permanent. */
 export const SURVEY_FLAGS = {
   allNamespaces: { ...toggle('all-namespaces', 'survey the releases of every namespace'), short: 'A' },
-  namespace: optionalFlag(
-    {
-      name: 'namespace',
-      short: 'n',
-      placeholder: 'NAME',
-      expects: "a namespace's name",
-      help: 'survey the releases of this namespace',
-    },
-    (text) => (isValidNamespace(text) ? text : undefined),
-  ),
-  selector: optionalFlag<LabelSelector>(
-    {
-      name: 'selector',
-      short: 'l',
-      placeholder: 'SELECTOR',
-      expects: 'a label selector',
-      help: 'survey the releases with these labels',
-    },
-    parseSelector,
-  ),
-  uses: object('uses', 'keep the releases that look up KIND[.GROUP]/[NAMESPACE/]NAME'),
-  without: object('without', 'plan as if that object were deleted'),
-  filename: optionalFlag(
-    {
-      name: 'filename',
-      short: 'f',
-      placeholder: 'FILE',
-      expects: 'a file',
-      help: 'preview what applying this file would do to HelmReleases; - is standard input',
-    },
-    (text) => text,
-  ),
+  namespace: optional('namespace', namespace, 'survey the releases of this namespace'),
+  selector: optional('selector', selector, 'survey the releases with these labels'),
+  uses: optional('uses', OBJECT, 'keep the releases that look up KIND[.GROUP]/[NAMESPACE/]NAME'),
+  without: optional('without', OBJECT, 'plan as if that object were deleted'),
+  filename: optional('filename', file, 'preview what applying this file would do; - is standard input'),
   changed: toggle('changed', 'with -f, leave out the releases that the file does not affect'),
   pull: toggle('pull', 'with -f, fetch chart versions that Flux does not have yet, with helm pull'),
-  chart: {
-    name: 'chart',
-    placeholder: 'PATH',
-    fallback: '',
-    expects: 'a path',
-    help: "a chart's folder or archive, to use instead of the source's artifact; may be repeated",
-    parse: (value) => ({ value }),
-  } satisfies Flag<string>,
-  diff: toggle('diff', 'show old and new values, with those of Secrets masked'),
-  alwaysPlan: toggle(
-    'always-plan',
-    'also plan a force of releases that are in sync, and show what would hold it',
+  chart: flag(
+    'chart',
+    text('PATH', 'a path', () => true),
+    '',
+    "a chart's folder or archive, to use instead of the source's artifact; may be repeated",
   ),
-  failOn: {
-    name: 'fail-on',
-    placeholder: 'LIST',
-    fallback: 'any',
-    expects: `one of ${FAIL_ON.join(', ')}, or several with commas`,
-    help: `which releases make the exit code other than 0: ${FAIL_ON.join(', ')}`,
-    parse: (text) => {
-      const value = parseFailOn(text);
-      return value && { value };
-    },
-  } satisfies Flag<FailOn[]>,
-  output: {
-    ...FLAGS.output,
-    placeholder: FORMATS.join('|'),
-    expects: `one of ${FORMATS.join(', ')}`,
-    parse: (text) => {
-      const value = FORMATS.find((word) => word === text);
-      return value && { value };
-    },
-  } satisfies Flag<(typeof FORMATS)[number]>,
+  diff: toggle('diff', 'show old and new values, with those of Secrets masked'),
+  alwaysPlan: toggle('always-plan', 'also plan a force of releases that are in sync, and show its holds'),
+  failOn: flag('fail-on', failOn, 'any', `which releases fail the run: ${FAIL_ON.join(', ')}`),
+  output: flag(
+    'output',
+    { ...oneOf(['text', 'json', 'markdown'] as const), short: 'o' },
+    'text',
+    FLAGS.output.help,
+  ),
   controllerNamespace: {
     ...FLAGS.controllerNamespace,
     help: "the controller's namespace, whose pause applies to every release",
