@@ -1,15 +1,17 @@
 /** From one request to its report. A trace has Secret values, and is dropped here. */
 import { parseHelmSettings } from '../domain/helm-settings.js';
+import { kustomizationOf } from '../domain/kustomization.js';
 import { refTo, type KubeObject } from '../domain/objects.js';
 import { HELM_RELEASE, refId, type Ref } from '../domain/refs.js';
-import type { TraceReport } from '../report/model.js';
+import type { Status } from '../report/model.js';
 import { lookupOf } from '../tracer/inputs/inputs.js';
 import type { Request, TraceOptions } from '../tracer/request.js';
 import { trace, type Trace } from '../tracer/trace.js';
-import { reportOf } from './trace-report.js';
+import { diffRequestFor, type DiffRequest } from './substitutions.js';
+import { reportOf, type Judging } from './trace-report.js';
 
 export interface Traced {
-  readonly report: TraceReport;
+  readonly report: Status;
   readonly looksUp: (ref: Ref) => boolean;
   readonly owns: (ref: Ref) => boolean;
 }
@@ -17,10 +19,18 @@ export interface Traced {
 export async function traceRelease(
   request: Request & { readonly release: KubeObject },
   options: TraceOptions,
+  { gates }: Judging = {},
 ): Promise<Traced> {
   const { release } = request;
-  const result = await trace(request, options);
-  const report = withDiff(reportOf(refTo(HELM_RELEASE, release), release, result), result);
+  const asked = request.diff
+    ? await options.ports.read((reader) => diffRequestFor([kustomizationOf(release)], reader))
+    : {};
+  const result = await trace({ ...request, ...asked }, options);
+  const report = withDiff(
+    reportOf(refTo(HELM_RELEASE, release), release, { ...result, gates }),
+    result,
+    asked,
+  );
   return { report, ...relationsOf(result) };
 }
 
@@ -39,9 +49,10 @@ export function valuesRefs(release: KubeObject): Ref[] {
   return valuesFrom.map(({ kind, name }) => ({ apiGroup: '', kind, namespace: origin.namespace, name }));
 }
 
-export function withDiff(report: TraceReport, { diff }: Trace): TraceReport {
-  if (diff === undefined) return report;
-  return 'text' in diff
-    ? { ...report, diff: diff.text }
-    : { ...report, notes: [...report.notes, `there is no diff: ${diff.unavailable}`] };
+export function withDiff(report: Status, { diff, conclusion }: Trace, { noDiff }: DiffRequest): Status {
+  if (diff && 'text' in diff) return { ...report, diff: diff.text };
+  const why = diff?.unavailable ?? noDiff;
+  return why && conclusion.state === 'stale'
+    ? { ...report, notes: [...report.notes, `there is no diff: ${why}`] }
+    : report;
 }

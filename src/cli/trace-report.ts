@@ -29,10 +29,12 @@ export interface TracingGate {
   readonly covers: (release: KubeObject) => boolean;
 }
 
-/** `gates` is unset if they may not be read. */
-export type TraceSummary = Pick<Trace, 'conclusion' | 'lookups' | 'shrunk' | 'cluster'> & {
+export interface Judging {
+  /** Unset if they may not be read. */
   readonly gates?: readonly TracingGate[];
-};
+}
+
+export type TraceSummary = Pick<Trace, 'conclusion' | 'lookups' | 'shrunk' | 'cluster'> & Judging;
 
 const NO_THROTTLE = { burst: 1, minIntervalMs: 0, maxIntervalMs: 0, observe: false };
 const NOT_READ = unknown('Syncing', 'only the release is read');

@@ -5,24 +5,26 @@ import { HELM_RELEASE, refId, type Ref } from '../domain/refs.js';
 import { UsageError } from '../domain/usage-error.js';
 import { loadRecall } from '../record/requests.js';
 import { markdownOf } from '../report/markdown.js';
-import type { ReleaseReport } from '../report/model.js';
+import type { Status } from '../report/model.js';
 import { pausing } from '../report/pauses.js';
 import type { Screen } from '../report/screen.js';
 import { isInSync, isStale, worstFirst } from '../report/standing.js';
-import { previewText, surveyText } from '../report/survey-text.js';
+import { previewText } from '../report/preview-text.js';
+import { surveyText } from '../report/survey-text.js';
 import { exitCodeOf, warningOf, type Survey } from '../report/survey.js';
 import { textOf } from '../report/trace-text.js';
 import { ClusterOverrides, type Override } from '../tracer/load/overrides.js';
 import type { Arguments, Flag } from './arguments.js';
 import { FLAGS } from './flags.js';
 import { chartFor, readLocalCharts } from './local-charts.js';
+import { findMounts } from './mounted-by.js';
 import { resolveObject } from './named-object.js';
 import { readNamespacePauses } from './read-pauses.js';
 import { progressOn, screenOf } from './terminal.js';
 import { previewFile } from '../preview/preview-file.js';
 import { SURVEY_FLAGS } from './trace-flags.js';
 import { traceRelease, valuesRefs, type Traced } from './trace-one.js';
-import { reportOf } from './trace-report.js';
+import { loadTracingGates, reportOf, type Judging } from './trace-report.js';
 import { scopeOf, type Scope } from './trace-scope.js';
 import { startSession, type Session } from './trace-session.js';
 import { reportWithout } from './what-if-report.js';
@@ -32,13 +34,13 @@ interface Output {
   readonly text: (screen: Screen) => string;
 }
 
-interface Command extends Session {
+interface Command extends Session, Judging {
   readonly env: Environment;
   /** The objects of `--uses` and `--without`. */
   readonly used?: Override;
   readonly gone?: Override;
   /** Adds to reports what their traces do not know. */
-  readonly finish: (reports: readonly ReleaseReport[]) => Promise<ReleaseReport[]>;
+  readonly finish: (reports: readonly Status[]) => Promise<Status[]>;
 }
 
 /** `rendergate trace`: traces each release once, with the user's own rights. Resolves to the exit code. */
@@ -50,14 +52,12 @@ export async function trace(args: Arguments, env: Environment): Promise<number> 
   const writers = {
     text: () => text(screenOf(process.stdout, env)),
     json: () => `${JSON.stringify(scope.type === 'release' ? survey.releases[0] : survey, null, 2)}\n`,
-    markdown: () => markdownOf(survey),
+    markdown: () => markdownOf(survey, scope.type === 'preview'),
   };
   process.stdout.write(writers[args.get(SURVEY_FLAGS.output)]());
 
   const failOn = args.get(SURVEY_FLAGS.failOn);
-  // A release that a file may have nothing to do with fails its check only if the user asks for that.
-  const countsUntraced = scope.type !== 'preview' || failOn.includes('unknown');
-  const reports = [...survey.releases, ...(countsUntraced ? (survey.untraced ?? []) : [])];
+  const reports = [...survey.releases, ...(survey.untraced ?? [])];
   const warning = warningOf(reports, failOn);
   if (warning !== undefined) process.stderr.write(`rendergate: warning: ${warning}\n`);
   return exitCodeOf(reports, failOn);
@@ -77,7 +77,7 @@ async function commandOf(args: Arguments, env: Environment, session: Session): P
     const paused = pausing((await readNamespacePauses(new LiveReads(cluster), real, [own])).pauses);
     return worstFirst(reports.map((each) => (each.preview ? each : paused(each))));
   };
-  return { ...session, env, used, gone, finish };
+  return { ...session, env, used, gone, finish, gates: await loadTracingGates(cluster) };
 }
 
 async function outputOf(scope: Scope, command: Command): Promise<Output> {
@@ -106,12 +106,12 @@ async function oneRelease(
   if (read.state === 'unserved') throw new UsageError('the cluster does not serve HelmReleases');
   if (read.state === 'absent')
     throw new UsageError(`there is no HelmRelease ${target.namespace ?? ''}/${target.name}`);
-  const traced = async (release: KubeObject): Promise<ReleaseReport[]> => {
+  const traced = async (release: KubeObject): Promise<Status[]> => {
     const chart = charts.length > 1 ? chartFor(await readLocalCharts(charts, command), release) : charts[0];
     if (charts.length > 0 && chart === undefined) throw new UsageError("no --chart is the release's chart");
     const memory = recall(target, release.metadata.uid);
     const request = { ...asked, release, chart, memory, overrides: gone && new ClusterOverrides([gone]) };
-    return (await each([request], traceRelease)).map(({ report }) => report);
+    return (await each([request], (one, own) => traceRelease(one, own, command))).map(({ report }) => report);
   };
   const releases = await finish(
     read.state === 'present'
@@ -126,7 +126,7 @@ async function oneRelease(
 
 async function manyReleases(
   { everywhere, namespace: given, selector }: Extract<Scope, { type: 'survey' }>,
-  { cluster, options, asked, used, gone, each, finish }: Command,
+  { cluster, options, asked, used, gone, gates, each, finish }: Command,
 ): Promise<Output> {
   const namespace = everywhere ? undefined : (given ?? cluster.namespace);
   const [listing, recall] = await Promise.all([
@@ -138,12 +138,12 @@ async function manyReleases(
   const overrides = gone && new ClusterOverrides([gone]);
   const all = await each(listing.items, (release, own) => {
     const memory = recall(refTo(HELM_RELEASE, release), release.metadata.uid);
-    return traceRelease({ ...asked, release, memory, overrides }, own);
+    return traceRelease({ ...asked, release, memory, overrides }, own, { gates });
   });
 
   const concerns = ({ looksUp, owns }: Traced): boolean =>
     (!used || looksUp(used.ref)) && (!gone || looksUp(gone.ref) || owns(gone.ref));
-  const reportsOf = (traced: readonly Traced[]): Promise<ReleaseReport[]> =>
+  const reportsOf = (traced: readonly Traced[]): Promise<Status[]> =>
     finish(traced.map(({ report }) => report));
   const releases = await reportsOf(all.filter(concerns));
   const untraced = await reportsOf(
@@ -153,6 +153,7 @@ async function manyReleases(
   const valuesFrom = listing.items
     .filter((release) => object && valuesRefs(release).some((ref) => refId(ref) === refId(object)))
     .map(({ metadata }) => ({ namespace: metadata.namespace, name: metadata.name }));
-  const survey: Survey = { version: 1, releases, ...(object && { untraced, valuesFrom }) };
+  const mounts = used && (await options.ports.read((reader) => findMounts(used.ref, reader)));
+  const survey: Survey = { version: 1, releases, ...(object && { untraced, valuesFrom }), ...mounts };
   return { survey, text: (screen) => surveyText(survey, screen, object) };
 }

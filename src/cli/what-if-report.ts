@@ -1,19 +1,16 @@
 /** Reports on a file that has not been applied, or on an object that has not been deleted. */
 import type { KubeObject } from '../domain/objects.js';
-import type { Ref } from '../domain/refs.js';
-import { describeHarm } from '../domain/trace/harms.js';
-import type { ReleaseReport, TraceReport } from '../report/model.js';
-import { isInSync, isStale, standingOf } from '../report/standing.js';
+import { refId, type Ref } from '../domain/refs.js';
+import { describeHarm, isApprovable } from '../domain/trace/harms.js';
+import type { Status } from '../report/model.js';
+import { isHeld, isInSync, isStale, standingOf } from '../report/standing.js';
 import { reportOf, type TraceSummary } from './trace-report.js';
-
-type Preview = NonNullable<TraceReport['preview']>;
 
 const UPGRADE = { reason: 'WouldUpgrade', message: 'Flux would upgrade the release' } as const;
 const ACTIONS = {
   install: { reason: 'WouldInstall', message: 'Flux would install the release' },
   upgrade: UPGRADE,
   reinstall: UPGRADE,
-  uninstall: UPGRADE,
   none: {
     reason: 'WouldNotUpgrade',
     message:
@@ -21,7 +18,7 @@ const ACTIONS = {
   },
 } as const;
 
-export function reportWithout(report: ReleaseReport, gone: Ref): ReleaseReport {
+export function reportWithout(report: Status, gone: Ref): Status {
   return { ...withoutCommands(report), without: gone };
 }
 
@@ -29,27 +26,57 @@ export function reportWithout(report: ReleaseReport, gone: Ref): ReleaseReport {
 export function previewReportOf(
   target: Ref,
   live: KubeObject | undefined,
-  { action, ...traced }: TraceSummary & Preview,
-): TraceReport {
-  // A hold's remedy is left out: no gate stops Flux, and a plan that is only previewed cannot be approved.
-  const report = { ...withoutCommands(reportOf(target, live, traced, describeHarm)), preview: { action } };
+  { action, ...traced }: TraceSummary & { readonly action?: keyof typeof ACTIONS },
+): Status {
+  // No gate stops Flux. A hold's remedy is left out, as a plan that is only previewed cannot be approved.
+  const judged = { ...traced, gates: action === 'none' ? traced.gates : undefined };
+  const report = { ...withoutCommands(reportOf(target, live, judged, describeHarm)), preview: { action } };
   if (isInSync(report)) return { ...report, message: 'the file changes nothing that Flux has deployed' };
   if (!isStale(report)) return report;
-  const [hold] = report.holds;
-  const { reason, message } = hold ? { ...hold, reason: hold.code } : ACTIONS[action ?? 'upgrade'];
   const by = action === 'none' ? 'rendergate' : 'flux';
-  return {
-    ...report,
-    standing: standingOf({ state: 'unsatisfied', reason }),
-    hold: hold?.code,
-    reason,
-    message,
-    preview: { action, by },
-  };
+  return { ...report, ...verdictOn(report.holds, action ?? 'upgrade'), preview: { action, by } };
+}
+
+/** Nothing happens now, but the plan is what resuming would do. `what` is suspended. */
+export function whenSuspended(report: Status, what: string): Status {
+  if (report.preview?.by !== 'flux') return report;
+  const message = `${what} is suspended, so Flux does nothing now; this plan is for when it is resumed`;
+  const said = isHeld(report)
+    ? { notes: [message, ...report.notes] }
+    : ({ reason: 'WouldNotUpgrade', message } as const);
+  return { ...report, ...said, preview: { ...report.preview, suspended: true } };
+}
+
+/**
+ * What every upgrade of a release does, such as making new certificates, is not the file's fault. The trace is that of
+ * a force of the release as it is.
+ */
+export function withWarnings(report: Status, { conclusion }: TraceSummary): Status {
+  const usual = (conclusion.state === 'fresh' && conclusion.ifForced?.harms) || [];
+  const isUsual = ({ code, object, paths }: Status['holds'][number]): boolean =>
+    isApprovable(code) &&
+    usual.some(
+      (harm) =>
+        harm.code === code &&
+        (harm.object && refId(harm.object)) === (object && refId(object)) &&
+        paths.every((path) => harm.paths?.includes(path)),
+    );
+  const warnings = report.holds.filter(isUsual);
+  if (warnings.length === 0) return report;
+  const holds = report.holds.filter((hold) => !isUsual(hold));
+  return { ...report, ...verdictOn(holds, 'upgrade'), holds, preview: { ...report.preview, warnings } };
+}
+
+function verdictOn(
+  [hold]: Status['holds'],
+  action: keyof typeof ACTIONS,
+): Pick<Status, 'standing' | 'hold' | 'reason' | 'message'> {
+  const { reason, message } = hold ? { reason: hold.code, message: hold.message } : ACTIONS[action];
+  return { standing: standingOf({ state: 'unsatisfied', reason }), hold: hold?.code, reason, message };
 }
 
 /** The id could be that of a real plan, and a command would act on the cluster as it is now. */
-function withoutCommands<Each extends ReleaseReport>(report: Each): Each {
+function withoutCommands(report: Status): Status {
   const none = {
     planId: undefined,
     command: undefined,

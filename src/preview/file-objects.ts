@@ -22,7 +22,10 @@ export interface FileObjects {
 
 const READS_AT_ONCE = 16;
 
-/** An object is read only once a release is found to use it, so a check needs no right to read the others. */
+/**
+ * An object without content is deleted. Each is read only once a release is found to use it, so a check needs no right
+ * to read the others.
+ */
 export async function resolveFileObjects(
   objects: readonly FileObject[],
   gone: Override | undefined,

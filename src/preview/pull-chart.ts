@@ -9,6 +9,7 @@ import { oneLine } from '../domain/text.js';
 import { TraceFailure } from '../domain/trace/failure.js';
 import type { ChartAddress, PullChart } from '../tracer/load/proposal.js';
 import type { Workspace } from '../tracer/workspace.js';
+import { chooseTag } from './oci-tags.js';
 
 const TIMEOUT_SECONDS = 120;
 
@@ -23,11 +24,8 @@ export function chartPuller(space: Workspace, env: Environment): PullChart {
   };
 }
 
-async function pull(
-  { url, chart, version, insecure }: ChartAddress,
-  space: Workspace,
-  env: Environment,
-): ReturnType<PullChart> {
+async function pull(address: ChartAddress, space: Workspace, env: Environment): ReturnType<PullChart> {
+  const { url, chart, version, insecure, tags } = address;
   const [folder, cache] = [space.path(space.unique('pulled')), space.path(space.unique('cache'))];
   const helm = (...args: string[]): Promise<{ stdout: string; stderr: string }> =>
     promisify(execFile)('helm', args, {
@@ -38,20 +36,24 @@ async function pull(
 
   // Helm uses the credentials of `helm repo add` only if it is given the repository's name, and not its URL.
   const reference = async (): Promise<string[]> => {
-    if (url.startsWith('oci://'))
-      return [...(insecure ? ['--plain-http'] : []), '--', chart ? `${bare(url)}/${chart}` : url];
+    const plain = insecure ? ['--plain-http'] : [];
+    if (tags) return [...plain, '--', `${url}:${await chooseTag(address, space, env)}`];
+    const isOci = url.startsWith('oci://');
+    // To Flux, `1.0` is a range. Helm would look for a tag of that name.
+    const equals = isOci && /^v?\d+(\.\d+)?$/.test(version ?? '') ? '=' : '';
+    const wanted = version === undefined ? [] : [`--version=${equals}${version}`];
+    if (isOci) return [...plain, ...wanted, '--', chart ? `${bare(url)}/${chart}` : url];
     const { stdout } = await helm('repo', 'list', '--output=json').catch(() => ({ stdout: '' }));
     const added = arrayAt(parseJson(stdout)).find((each) => bare(stringAt(each, 'url')) === bare(url));
     const name = stringAt(added, 'name');
-    if (name === undefined) return [`--repo=${url}`, '--', chart ?? ''];
+    if (name === undefined) return [...wanted, `--repo=${url}`, '--', chart ?? ''];
     await helm('repo', 'update', '--', name);
-    return ['--', `${name}/${chart ?? ''}`];
+    return [...wanted, '--', `${name}/${chart ?? ''}`];
   };
 
   await mkdir(folder);
   try {
-    const flags = [`--destination=${folder}`, ...(version === undefined ? [] : [`--version=${version}`])];
-    const { stdout, stderr } = await helm('pull', ...flags, ...(await reference()));
+    const { stdout, stderr } = await helm('pull', `--destination=${folder}`, ...(await reference()));
     const [file = ''] = await readdir(folder);
     return { path: join(folder, file), digest: /^Digest: \w+:(\w+)/m.exec(stdout + stderr)?.[1] };
   } catch (error) {
@@ -63,6 +65,7 @@ async function pull(
 }
 
 function causeOf(error: unknown): string {
+  if (error instanceof TraceFailure) return error.message;
   if (stringAt(error, 'code') === 'ENOENT') return 'helm is not on PATH';
   if (stringAt(error, 'signal') !== undefined) return `helm did not finish within ${TIMEOUT_SECONDS} s`;
   return /^Error: (.*)/m.exec(stringAt(error, 'stderr') ?? '')?.[1] ?? 'helm failed';

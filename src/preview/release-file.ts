@@ -1,5 +1,14 @@
 import { field, isRecord, stringAt } from '../domain/json.js';
-import { HELM_RELEASE, isValidKind, isValidName, isValidNamespace, refId, type Ref } from '../domain/refs.js';
+import {
+  describeRef,
+  HELM_RELEASE,
+  isValidKind,
+  isValidName,
+  isValidNamespace,
+  kindId,
+  refId,
+  type Ref,
+} from '../domain/refs.js';
 import { MIB } from '../domain/trace/limits.js';
 import { UsageError } from '../domain/usage-error.js';
 import { readYaml } from '../flux/go-yaml/read.js';
@@ -10,7 +19,7 @@ import type { Proposal } from '../tracer/load/proposal.js';
 
 export const MAX_FILE_BYTES = 64 * MIB;
 
-export interface FileRelease extends Proposal, Pick<FileResource, 'complain'> {
+export interface FileRelease extends Proposal, FileObject, Pick<FileResource, 'complain'> {
   readonly apiVersion: string;
   readonly labels: Readonly<Record<string, string>>;
 }
@@ -25,7 +34,7 @@ export interface ReleaseFile {
   readonly releases: readonly FileRelease[];
   readonly objects: readonly FileObject[];
   /** What SOPS has encrypted. These are in neither of the other lists. */
-  readonly encrypted: readonly Ref[];
+  readonly encrypted: readonly FileObject[];
 }
 
 /** `given` is the namespace of `-n`. As in kubectl, a HelmRelease may not name another. */
@@ -35,6 +44,11 @@ interface Namespaces {
 }
 
 const FIELDS = ['apiVersion', 'kind', 'metadata', 'spec', 'status'];
+/** Whether the values of each are in base64. */
+const DATA_FIELDS: Partial<Record<string, Record<string, boolean>>> = {
+  Secret: { data: true, stringData: false },
+  ConfigMap: { data: false, binaryData: true },
+};
 
 export function readReleaseFile(bytes: Uint8Array, fileName: string, namespaces: Namespaces): ReleaseFile {
   const file = readResourceFile(bytes, fileName, (document) => document, {
@@ -44,11 +58,11 @@ export function readReleaseFile(bytes: Uint8Array, fileName: string, namespaces:
   if ('error' in file) throw new UsageError(file.error);
   const releases = new Map<string, FileRelease>();
   const objects: FileObject[] = [];
-  const encrypted: Ref[] = [];
+  const encrypted: FileObject[] = [];
   for (const resource of file.resources) {
     const { content, complain } = resource;
     const ref = refOf(content, namespaces.given ?? namespaces.context);
-    if (isEncrypted(content)) encrypted.push(ref);
+    if (isEncrypted(content)) encrypted.push({ ref, content });
     else if (isForeign(resource)) {
       // Such as a kustomization.yaml, which is never applied.
       if (!isValidKind(ref) || !isValidName(ref.name) || !isRecord(content) || !isRecord(content.metadata))
@@ -57,6 +71,7 @@ export function readReleaseFile(bytes: Uint8Array, fileName: string, namespaces:
         throw new UsageError(
           complain(['metadata', 'namespace'], 'metadata.namespace: needs lower-case letters, digits and "-"'),
         );
+      checkData(ref, resource);
       objects.push({ ref, content });
     } else if (releases.has(refId(ref)))
       throw new UsageError(complain(['metadata', 'name'], `a second HelmRelease is named ${ref.name}`));
@@ -89,6 +104,23 @@ function isEncrypted(content: unknown): boolean {
   return values.some((value) =>
     /ENC\[AES256_GCM,|\*\*SOPS\*\*/.test(value + Buffer.from(value, 'base64').toString()),
   );
+}
+
+/** The API server would refuse it, and kustomize-controller then applies nothing of its Kustomization. */
+function checkData(ref: Ref, { content, complain }: FileResource): void {
+  for (const [part, isEncoded] of Object.entries(DATA_FIELDS[kindId(ref)] ?? {})) {
+    const map = field(content, part);
+    for (const [key, value] of Object.entries(isRecord(map) ? map : {})) {
+      const text = value ?? '';
+      if (typeof text === 'string' && (!isEncoded || isBase64(text.replace(/[\r\n]/g, '')))) continue;
+      const cause = isEncoded ? 'is not base64' : 'must be a string, so it needs quotes';
+      throw new UsageError(complain([part, key], `${part} of ${describeRef(ref)}: the value ${cause}`));
+    }
+  }
+}
+
+function isBase64(text: string): boolean {
+  return text.length % 4 === 0 && !/[^A-Za-z0-9+/]/.test(text.replace(/==?$/, ''));
 }
 
 /** One typo must not make a release pass for another kind of object. */
@@ -136,5 +168,5 @@ function releaseOf({ content, complain }: FileResource, { given, context }: Name
   const texts = Object.entries(isRecord(labels) ? labels : {}).map(
     ([key, value]) => [key, String(value)] as const,
   );
-  return { ref, apiVersion, spec, labels: Object.fromEntries(texts), complain };
+  return { ref, content, apiVersion, spec, labels: Object.fromEntries(texts), complain };
 }

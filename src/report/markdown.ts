@@ -1,12 +1,14 @@
 /** A survey as GitHub's Markdown. Text that others wrote goes only into code, where nothing is a link, a mention or a tag. */
 import { oneLine } from '../domain/text.js';
-import type { ReleaseReport } from './model.js';
+import { isApprovable } from '../domain/trace/harms.js';
+import type { Status } from './model.js';
 import { html } from './page/html.js';
 import { PLAIN } from './screen.js';
 import { isHeld, isInSync, isStale, worstFirst } from './standing.js';
-import { gapsOf, holdOf, idOf, planOf, totals } from './survey-text.js';
+import { gapsOf, headlineOf, outcomeOf } from './preview-text.js';
+import { holdOf, idOf, planOf, totals } from './survey-text.js';
 import type { Survey } from './survey.js';
-import { textOf } from './trace-text.js';
+import { planText } from './trace-text.js';
 
 /** GitHub refuses a comment of more than 65,536 characters. The rest is for headings, and for what says what was cut. */
 const ROOM = 64_000;
@@ -15,9 +17,9 @@ const LIST_ROOM = 12_000;
 const GAPS_ROOM = 4000;
 /** Below this, a part of a plan is of no use. */
 const LEAST_PLAN = 1500;
-const TABLE_HEAD = '| Release | State | Hold | Upgrade would | By |\n| --- | --- | --- | --- | --- |';
+const TABLE_HEAD = '| Release | Result | Hold | Changes |\n| --- | --- | --- | --- |';
 
-export function markdownOf(survey: Survey): string {
+export function markdownOf(survey: Survey, isPreview = false): string {
   const all = worstFirst(survey.releases).sort((a, b) => Number(isHeld(b)) - Number(isHeld(a)));
   const rows = fitting(all.map(tableRow), TABLE_ROOM);
   const holds = fitting(all.flatMap(holdItems), LIST_ROOM);
@@ -27,13 +29,13 @@ export function markdownOf(survey: Survey): string {
     GAPS_ROOM,
   );
   const summary = [
-    `### rendergate: ${all.length > 0 ? totals(all, PLAIN) : 'no release is affected'}`,
+    `### rendergate: ${isPreview ? headlineOf(survey) : all.length > 0 ? totals(all, PLAIN) : 'no release matches'}`,
     rows.text && `${TABLE_HEAD}\n${rows.text}`,
     holds.text && `#### Holds\n\n${holds.text}`,
     reasons.text && `#### Other findings\n\n${reasons.text}`,
     gaps.text && `#### Not checked\n\n${gaps.text}`,
   ];
-  const planned = all.filter((each) => isStale(each) || each.holds.length > 0);
+  const planned = all.filter((report) => isStale(report) || report.holds.length > 0);
   const plans = foldedPlans(planned, ROOM - summary.join('').length);
   const cuts = Object.entries({
     'table rows left out': rows.leftOut,
@@ -47,30 +49,36 @@ export function markdownOf(survey: Survey): string {
   return `${[...summary, plans.text, note].filter(Boolean).join('\n\n')}\n`;
 }
 
-function tableRow(report: ReleaseReport): string {
+function tableRow(report: Status): string {
   const plan = isStale(report) ? code(planOf(report, 80)) : '';
-  const actor = isStale(report) ? (report.preview?.by === 'flux' ? 'Flux' : 'rendergate') : '';
   // Some parsers end a cell at an escaped bar that follows a backslash, so a space parts the two.
-  const cells = [code(idOf(report)), report.standing, holdOf(report), plan, actor].map((cell) =>
+  const cells = [code(idOf(report)), outcomeOf(report), holdOf(report), plan].map((cell) =>
     cell.replaceAll('\\|', '\\ |').replaceAll('|', '\\|'),
   );
   return `| ${cells.join(' | ')} |`;
 }
 
-function holdItems(report: ReleaseReport): string[] {
+function holdItems(report: Status): string[] {
   const when = isInSync(report)
     ? ', if it were forced'
-    : report.preview?.by === 'flux'
+    : report.preview?.by === 'flux' && isApprovable(report.holds[0]?.code ?? 'WouldFail')
       ? ', and Flux would go ahead'
       : '';
   return report.holds.map((hold) => `- ${code(idOf(report))} **${hold.code}**${when}: ${code(hold.message)}`);
 }
 
-/** Why a release is not in sync, unless a hold has said so. */
-function reasonItems(report: ReleaseReport): string[] {
-  const { reason, message, holds } = report;
-  if (isInSync(report) || holds.some((hold) => hold.code === reason)) return [];
-  return [`- ${code(idOf(report))} **${reason}**: ${code(message)}`];
+/** Warnings, and why a release is not in sync, unless the table or a hold has said so. */
+function reasonItems(report: Status): string[] {
+  const { reason, message, holds, preview } = report;
+  const isSaid =
+    isInSync(report) || (preview && isStale(report)) || holds.some((hold) => hold.code === reason);
+  return [
+    ...(isSaid ? [] : [`- ${code(idOf(report))} **${reason}**: ${code(message)}`]),
+    ...(preview?.warnings ?? []).map(
+      (warning) =>
+        `- ${code(idOf(report))} **${warning.code}**, as at every upgrade of it: ${code(warning.message)}`,
+    ),
+  ];
 }
 
 interface Part {
@@ -86,7 +94,7 @@ function fitting(blocks: readonly string[], room: number): Part {
 }
 
 /** Short plans stay whole, and the long ones share the rest of the room equally. */
-function foldedPlans(reports: readonly ReleaseReport[], room: number): Part & { readonly shortened: number } {
+function foldedPlans(reports: readonly Status[], room: number): Part & { readonly shortened: number } {
   const whole = reports.map((report) => ({ report, block: folded(report, Infinity) }));
   const sizes = whole.map(({ block }) => block.length + 1).sort((a, b) => a - b);
   let [left, count] = [room, sizes.length];
@@ -103,10 +111,10 @@ function foldedPlans(reports: readonly ReleaseReport[], room: number): Part & { 
 }
 
 /** The plan and the diff have at most `limit` characters together. */
-function folded(report: ReleaseReport, limit: number): string {
+function folded(report: Status, limit: number): string {
   const { diff = '' } = report;
   const plan = shortened(
-    textOf({ ...report, diff: undefined }, PLAIN),
+    planText({ ...report, diff: undefined }, PLAIN),
     Math.max(limit / 2, limit - diff.length),
   );
   return [

@@ -1,10 +1,10 @@
 import { listFew } from '../domain/first-few.js';
 import { groupBy } from '../domain/group-by.js';
-import type { Standing } from '../domain/reasons.js';
 import { describeRef, type Ref } from '../domain/refs.js';
 import { oneLine } from '../domain/text.js';
 import { describeQuery, queryId } from '../domain/trace/query.js';
-import type { ReleaseReport } from './model.js';
+import type { Standing } from '../domain/reasons.js';
+import type { Status } from './model.js';
 import type { Colour, Screen } from './screen.js';
 import { countStandings, isInSync, isStale } from './standing.js';
 import type { Survey } from './survey.js';
@@ -21,7 +21,7 @@ const COLOURS: Readonly<Record<Standing, Colour>> = {
 /** The columns before the plan. One that is empty in every row is left out. */
 const COLUMNS = [
   { title: 'RELEASE', cellOf: idOf },
-  { title: 'CLUSTER', cellOf: ({ cluster = '' }: ReleaseReport): string => oneLine(cluster) },
+  { title: 'CLUSTER', cellOf: ({ cluster = '' }: Status): string => oneLine(cluster) },
   { title: 'STATE', cellOf: stateOf },
   { title: 'LOOKUPS', cellOf: lookupsOf },
 ];
@@ -32,7 +32,7 @@ const RELEASES_NAMED = 5;
 
 /** `object` is that of `--uses` or `--without`. */
 export function surveyText(survey: Survey, screen: Screen, object?: Ref): string {
-  const { releases, untraced = [], valuesFrom = [] } = survey;
+  const { releases, untraced = [], valuesFrom = [], mountedBy = [], notes = [] } = survey;
   const details = releases.flatMap((report) => {
     if (report.without && !isInSync(report)) return textOf(report, screen);
     return report.diff ? `${oneLine(headingOf(report))}\n${paintedDiff(report.diff, screen)}` : [];
@@ -42,45 +42,29 @@ export function surveyText(survey: Survey, screen: Screen, object?: Ref): string
   return [
     ...details,
     ...(releases.length > 0
-      ? [table(releases, screen), ...emptyLookups(releases), `${totals(releases, screen)}\n`]
+      ? [
+          table(releases, screen),
+          ...emptyLookups(releases),
+          ...withoutGate(releases),
+          `${totals(releases, screen)}\n`,
+        ]
       : [`${none}\n`]),
     ...releases.flatMap((report) =>
       report.allowanceError ? `${oneLine(`${idOf(report)}: ${report.allowanceError}`)}\n` : [],
     ),
     ...(valuesFrom.length > 0 ? [`It is in the valuesFrom of ${valuesFrom.map(idOf).join(', ')}.\n`] : []),
+    ...(mountedBy.length > 0
+      ? [`${oneLine(`It is mounted by ${mountedBy.map(describeRef).join(', ')}.`)}\n`]
+      : []),
+    ...notes.map((note) => `${oneLine(`Warning: ${note}`)}\n`),
     ...(untraced.length > 0
       ? [`These were not traced, and may look it up:\n${table(untraced, screen)}`]
       : []),
   ].join('\n');
 }
 
-/** The output of `trace -f`. */
-export function previewText(survey: Survey, screen: Screen): string {
-  const reports = survey.releases.map((report) => textOf(report, screen));
-  const gaps = gapsOf(survey)
-    .map((line) => `${oneLine(line)}\n`)
-    .join('');
-  return [...(reports.length > 0 ? reports : ['The file affects no HelmRelease.\n']), gaps]
-    .filter(Boolean)
-    .join('\n');
-}
-
-/** What a preview could not take into account. */
-export function gapsOf({ untraced = [], notJudged = [], notes = [] }: Survey): string[] {
-  const encrypted = listFew(notJudged, 10, describeRef);
-  return [
-    ...(encrypted
-      ? [`Not judged, as SOPS has encrypted them; the cluster's versions were used: ${encrypted}`]
-      : []),
-    ...notes,
-    ...untraced.map(
-      (each) => `${idOf(each)} was not traced, and may be affected (${each.reason}: ${each.message})`,
-    ),
-  ];
-}
-
-function table(reports: readonly ReleaseReport[], { width, paint }: Screen): string {
-  const widest = (title: string, cellOf: (report: ReleaseReport) => string): number =>
+function table(reports: readonly Status[], { width, paint }: Screen): string {
+  const widest = (title: string, cellOf: (report: Status) => string): number =>
     reports.reduce((most, report) => Math.max(most, cellOf(report).length), title.length);
   const hasHolds = reports.some((report) => holdOf(report) !== '');
   const columns = COLUMNS.filter(({ cellOf }) => reports.some((report) => cellOf(report) !== ''));
@@ -128,17 +112,23 @@ export function idOf({ namespace = '', name }: Pick<Ref, 'namespace' | 'name'>):
   return `${namespace}/${name}`;
 }
 
-function stateOf({ standing, pauses }: ReleaseReport): string {
+function stateOf({ standing, pauses }: Status): string {
   return pauses ? `${standing}, paused` : standing;
 }
 
+function withoutGate(reports: readonly Status[]): string[] {
+  const some = reports.filter(({ traced }) => traced === false);
+  const named = some.length === reports.length ? 'these releases' : listFew(some, RELEASES_NAMED, idOf);
+  return some.length === 0 ? [] : [`No gate traces ${named}, so rendergate does not force them.\n`];
+}
+
 /** How many of the lookups found something. */
-function lookupsOf({ lookups = [] }: ReleaseReport): string {
+function lookupsOf({ lookups = [] }: Status): string {
   return lookups.length === 0 ? '-' : `${lookups.filter(({ count }) => count > 0).length}/${lookups.length}`;
 }
 
 /** Each lookup that finds nothing, with the releases that make it. */
-function emptyLookups(reports: readonly ReleaseReport[]): string[] {
+function emptyLookups(reports: readonly Status[]): string[] {
   const empty = reports.flatMap((report) => {
     const where = report.cluster === undefined ? '' : ` in cluster ${report.cluster}`;
     return (report.lookups ?? [])
@@ -152,7 +142,7 @@ function emptyLookups(reports: readonly ReleaseReport[]): string[] {
 }
 
 /** The gravest hold's code and the number of other codes, or else what delays the force. */
-export function holdOf(report: ReleaseReport): string {
+export function holdOf(report: Status): string {
   const { reason, holds, preview } = report;
   const [first, ...more] = new Set(holds.map(({ code }) => code));
   if (first === undefined) return !isStale(report) || reason === 'ForceDue' || preview ? '' : reason;
@@ -160,7 +150,7 @@ export function holdOf(report: ReleaseReport): string {
 }
 
 /** The fullest wording that fits: with names, then with kinds, then with numbers alone. */
-export function planOf({ changes, restarts, hooks }: ReleaseReport, room: number): string {
+export function planOf({ changes, restarts, hooks, preview }: Status, room: number): string {
   const steps: (readonly [string, readonly Ref[]])[] = [
     ...groupBy(changes, ({ action }) => action.toLowerCase()),
     ['restart', restarts],
@@ -178,12 +168,13 @@ export function planOf({ changes, restarts, hooks }: ReleaseReport, room: number
       .join(', ');
   const wordings = [worded(({ kind, name }) => `${kind}/${name}`), worded(({ kind }) => kind)];
   return oneLine(
-    (wordings.find(({ length }) => length <= room) ?? worded(() => undefined)) || 'try the upgrade again',
+    (wordings.find(({ length }) => length <= room) ?? worded(() => undefined)) ||
+      (preview ? 'no object changes' : 'try the upgrade again'),
     room,
   );
 }
 
-export function totals(reports: readonly ReleaseReport[], { paint }: Pick<Screen, 'paint'>): string {
+export function totals(reports: readonly Status[], { paint }: Pick<Screen, 'paint'>): string {
   const parts = countStandings(reports).map(([word, count]) => paint(COLOURS[word], `${count} ${word}`));
   const atRisk = reports.filter((each) => isInSync(each) && each.holds.length > 0).length;
   const warning = atRisk > 0 ? ` (${atRisk} would be held if forced)` : '';

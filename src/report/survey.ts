@@ -1,17 +1,19 @@
 /** What the reports on many releases add up to. */
 import type { Ref } from '../domain/refs.js';
-import type { ReleaseReport } from './model.js';
+import type { Status } from './model.js';
 import { exitCodeFor, isHeld, isStale, isUnknown } from './standing.js';
 
 /** `-o json` prints it as it is, so it is public. */
 export interface Survey {
   readonly version: 1;
   /** The worst comes first. */
-  readonly releases: readonly ReleaseReport[];
-  /** With `--uses`, `--without` or `-f`, the releases that could not be traced, and so may be affected too. */
-  readonly untraced?: readonly ReleaseReport[];
+  readonly releases: readonly Status[];
+  /** With `--uses`, `--without` or `-f`, the releases that could not be judged, and so may be affected too. */
+  readonly untraced?: readonly Status[];
   /** With `--uses` or `--without`, the releases that name the object in `valuesFrom`, which is no lookup. */
   readonly valuesFrom?: readonly Pick<Ref, 'namespace' | 'name'>[];
+  /** With `--uses`, the workloads whose pods mount the object or take variables from it. */
+  readonly mountedBy?: readonly Ref[];
   /** With `-f`, the objects of the file that SOPS has encrypted. */
   readonly notJudged?: readonly Ref[];
   readonly notes?: readonly string[];
@@ -26,13 +28,13 @@ export function parseFailOn(text: string): FailOn[] | undefined {
   return words.every((word) => word !== undefined) ? words : undefined;
 }
 
-export function exitCodeOf(reports: readonly ReleaseReport[], failOn: readonly FailOn[]): number {
+export function exitCodeOf(reports: readonly Status[], failOn: readonly FailOn[]): number {
   const failing = reports.filter((report) => fails(report, failOn));
   return failing.reduce((code, report) => Math.max(code, exitCodeFor(report)), 0);
 }
 
 /** A line for standard error, if the exit code ignores releases that could not be traced. */
-export function warningOf(reports: readonly ReleaseReport[], failOn: readonly FailOn[]): string | undefined {
+export function warningOf(reports: readonly Status[], failOn: readonly FailOn[]): string | undefined {
   const ignored = reports.filter((report) => isUnknown(report) && !fails(report, failOn));
   if (ignored.length === 0) return undefined;
   const reasons = [...new Set(ignored.map(({ reason }) => reason))].join(', ');
@@ -42,7 +44,7 @@ export function warningOf(reports: readonly ReleaseReport[], failOn: readonly Fa
   );
 }
 
-function fails(report: ReleaseReport, failOn: readonly FailOn[]): boolean {
+function fails(report: Status, failOn: readonly FailOn[]): boolean {
   const matches: Record<FailOn, boolean> = {
     any: true,
     stale: isStale(report),
@@ -55,7 +57,7 @@ function fails(report: ReleaseReport, failOn: readonly FailOn[]): boolean {
 }
 
 /** An edit that cannot be previewed, or a chart that fails without an object, is what the user asked to find out. */
-function isBroken(report: ReleaseReport): boolean {
+function isBroken(report: Status): boolean {
   const { reason, preview, without } = report;
   return isUnknown(report) && (preview !== undefined || (without !== undefined && reason === 'RenderFailed'));
 }

@@ -33,6 +33,8 @@ export type Request = (
   readonly alwaysPlan?: boolean;
   /** Also show old and new values. */
   readonly diff?: boolean;
+  /** The Secret values that kustomize-controller may have put into the release. A diff masks them. */
+  readonly substituted?: readonly string[];
 };
 
 /** What the traces of one process share. */

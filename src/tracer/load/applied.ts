@@ -1,12 +1,12 @@
 /** What applying a manifest makes of an object. It is worked out here because a dry run needs the right to write. */
 import { arrayAt, field, isRecord, parseJson, stringAt } from '../../domain/json.js';
+import { isLeftAlone, isMarked } from '../../domain/kustomization.js';
 import { asText, contains } from '../../domain/paths.js';
 import type { Ref } from '../../domain/refs.js';
 
 /** The `fieldsV1` of those who apply the manifest and of all other writers, both at one place in the object. */
 type Owners = readonly [ours: readonly unknown[], theirs: readonly unknown[]];
 
-const FLUX = 'kustomize.toolkit.fluxcd.io/';
 const BUILT_IN = /^(v1|(\w+|.*\.k8s\.io)\/.*)$/;
 const APPLIERS = /^(kustomize-controller$|kubectl|before-first-apply$)/;
 /** The tool that applies a manifest adds these, so a manifest that lacks them does not remove them. */
@@ -14,16 +14,11 @@ const ADDED = /^kustomize\.toolkit\.fluxcd\.io\/name(space)?$|\/last-applied-con
 
 /** Fields that the manifest no longer has are removed. The status, defaults and other writers' fields stay. */
 export function appliedOver(live: unknown, manifest: unknown, { namespace, name }: Ref): unknown {
-  const says = (object: unknown, key: string): string | undefined =>
-    ['annotations', 'labels']
-      .flatMap((part) => stringAt(object, 'metadata', part, FLUX + key) ?? [])[0]
-      ?.toLowerCase();
-  const isSkipped = (object: unknown): boolean =>
-    says(object, 'reconcile') === 'disabled' || says(object, 'ssa') === 'ignore';
-  if (isSkipped(manifest) || isSkipped(live) || (live && says(manifest, 'ssa') === 'ifnotpresent'))
+  if (isLeftAlone(manifest) || isLeftAlone(live) || (live && isMarked(manifest, 'ssa', 'ifnotpresent')))
     return live;
   const given = asSent(manifest, live, { namespace, name });
-  return merged(live ?? {}, given, ownersOf(live, given, says(manifest, 'ssa') === 'merge'));
+  const merges = [manifest, live].some((object) => isMarked(object, 'ssa', 'merge'));
+  return merged(live ?? {}, given, ownersOf(live, given, merges));
 }
 
 function asSent(manifest: unknown, live: unknown, identity: object): unknown {
@@ -80,7 +75,9 @@ function ownsAny(set: unknown, given: unknown): boolean {
 }
 
 /** In a field set, `f:` names a key of a map, and `k:` an item of a list by its keys. */
-function merged(live: unknown, given: unknown, [ours, theirs]: Owners): unknown {
+function merged(live: unknown, given: unknown, [ours, theirs]: Owners, inValues = false): unknown {
+  // The API server drops a null, except where the schema leaves the fields open. Among Helm values it removes a default.
+  if (given === null) return inValues ? null : merged(live, undefined, [ours, theirs]);
   if (given === undefined && (ours.length === 0 || theirs.length === 0))
     return ours.length ? undefined : live;
   const steps = [...ours, ...theirs].flatMap((set) => entriesAt(set).map(([step]) => step));
@@ -92,7 +89,11 @@ function merged(live: unknown, given: unknown, [ours, theirs]: Owners): unknown 
   if (isRecord(live) && isRecord(given ?? {}) && !isAtomic) {
     const keys = new Set([...Object.keys(live), ...entriesAt(given).map(([key]) => key)]);
     const entries = [...keys].map(
-      (key) => [key, merged(field(live, key), field(given, key) ?? undefined, under(`f:${key}`))] as const,
+      (key) =>
+        [
+          key,
+          merged(field(live, key), field(given, key), under(`f:${key}`), inValues || key === 'values'),
+        ] as const,
     );
     return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
   }

@@ -1,13 +1,26 @@
 import { field, isRecord, stringAt } from '../../domain/json.js';
 import type { KubeObject } from '../../domain/objects.js';
 import { HELM_RELEASE, type Ref } from '../../domain/refs.js';
+import type { Workspace } from '../workspace.js';
 
 /** A HelmRelease that has not been applied. */
 export interface Proposal {
   readonly ref: Ref;
   readonly spec: Readonly<Record<string, unknown>>;
+  /** Those of a new release tell which shard of helm-controller takes it. */
+  readonly labels?: Readonly<Record<string, string>>;
   /** Fetches a chart that Flux does not have yet. Set only if the user has asked for that. */
   readonly pull?: PullChart;
+  /** Checks the values against the schemas of the chart at this path. */
+  readonly checkValues?: (chart: string, values: unknown, space: Workspace) => Promise<ValuesCheck>;
+  /** The HelmRelease is deleted, and `spec` is the one that it has. */
+  readonly isRemoved?: boolean;
+}
+
+/** Why Helm would refuse the values, and what could not be checked. */
+export interface ValuesCheck {
+  readonly mismatch?: string;
+  readonly unchecked?: string;
 }
 
 export interface ChartAddress {
@@ -15,6 +28,8 @@ export interface ChartAddress {
   readonly url: string;
   readonly chart?: string;
   readonly version?: string;
+  /** Set for the range of an OCIRepository, which is matched against tags by other rules than Helm's. */
+  readonly tags?: { readonly filter: string; readonly underscoreIsPlus: boolean };
   /** The registry has no TLS. */
   readonly insecure: boolean;
 }
@@ -25,7 +40,7 @@ export type PullChart = (
 ) => Promise<{ readonly path: string; readonly digest?: string }>;
 
 /** The HelmRelease just after it was applied, before Flux has seen it. */
-export function asApplied({ ref, spec }: Proposal, live: KubeObject | undefined): KubeObject {
+export function asApplied({ ref, spec, labels }: Proposal, live: KubeObject | undefined): KubeObject {
   const { namespace, name } = ref;
   const status = field(live, 'status');
   const storageNamespace =
@@ -33,7 +48,7 @@ export function asApplied({ ref, spec }: Proposal, live: KubeObject | undefined)
   return {
     apiVersion: `${HELM_RELEASE.apiGroup}/v2`,
     kind: HELM_RELEASE.kind,
-    metadata: live?.metadata ?? { namespace, name, uid: '', resourceVersion: '' },
+    metadata: live?.metadata ?? { namespace, name, labels, uid: '', resourceVersion: '' },
     spec,
     status: { ...(isRecord(status) && status), storageNamespace },
   };

@@ -10,7 +10,7 @@ import { prepareChart } from './chart.js';
 import type { ChartContent } from '../../flux/chart-content.js';
 import type { ChartSources } from './deployed-chart.js';
 import { download } from './download.js';
-import { artifactOf, buildOf, sourceOf, type Artifact } from './source.js';
+import { artifactOf, buildOf, sourceOf, versionInFlux, type Artifact } from './source.js';
 import type { Ports } from '../ports.js';
 import { Workspace } from '../workspace.js';
 import { sourceRefOf, type ChartAddress, type Proposal } from './proposal.js';
@@ -37,6 +37,7 @@ export type ReadApplied = (
 
 const SOURCES = 'source.toolkit.fluxcd.io';
 const HELM_CHART = { apiGroup: SOURCES, kind: 'HelmChart' };
+const CHART_LAYER = 'application/vnd.cncf.helm.chart.content.v1.tar+gzip';
 /** The fields of a source that say what it fetches. */
 const ADDRESS = ['url', 'ref', 'endpoint', 'bucketName', 'chart', 'version', 'sourceRef', 'valuesFiles'];
 
@@ -59,16 +60,12 @@ export async function proposedChart(
     content,
     subcharts,
   } = await Workspace.use(space.limits, space.signal, (scratch) => prepareChart(path, '0.0.0', scratch));
-  const bare = own.replace(/\+.*/, '');
-  const isAsDeployed = given !== undefined && deployed?.startsWith(`${bare}+`) === true;
-  const notes = [
-    !isBuilt &&
-      stringsAt(proposal.spec, 'chart', 'spec', 'valuesFiles').length > 0 &&
-      "chart.spec.valuesFiles are ignored with --chart and --pull: the chart's own values.yaml is used",
-    content.files.has('values.schema.json') &&
-      "the values were not checked against the chart's values.schema.json",
-  ].filter((note) => note !== false);
-  const version = isAsDeployed ? deployed : build === undefined ? own : `${bare}+${build}`;
+  const isAsDeployed = given !== undefined && deployed?.startsWith(versionInFlux(own, '', settings)) === true;
+  const notes =
+    !isBuilt && stringsAt(proposal.spec, 'chart', 'spec', 'valuesFiles').length > 0
+      ? ["chart.spec.valuesFiles are ignored with --chart and --pull: the chart's own values.yaml is used"]
+      : [];
+  const version = isAsDeployed ? deployed : versionInFlux(own, build, settings);
   return { path, name, version, content, subcharts: subcharts.names, notes };
 }
 
@@ -89,7 +86,9 @@ async function fetchChart(
   const found =
     before !== undefined && edited !== undefined
       ? `the chart of ${describeRef(ref)} with the file's spec.${edited}`
-      : await (template === undefined ? fromSource(ref, hub) : fromTemplate(template, ref, proposal, hub));
+      : await (template === undefined || ref.kind === 'OCIRepository'
+          ? fromSource(ref, hub)
+          : fromTemplate(template, ref, proposal, hub));
   if (typeof found !== 'string') {
     const { artifact } = found;
     return {
@@ -134,7 +133,11 @@ async function addressOf(
   const [digest, range, tag = 'latest'] = ['digest', 'semver', 'tag'].map((key) =>
     stringAt(spec, 'ref', key),
   );
-  if (digest === undefined && range !== undefined) return { url, insecure, version: range };
+  if (digest === undefined && range !== undefined) {
+    const underscoreIsPlus = stringAt(spec, 'layerSelector', 'mediaType') === CHART_LAYER;
+    const tags = { filter: stringAt(spec, 'ref', 'semverFilter') ?? '', underscoreIsPlus };
+    return { url, insecure, version: range, tags };
+  }
   return { url: digest === undefined ? `${url}:${tag}` : `${url}@${digest}`, insecure };
 }
 

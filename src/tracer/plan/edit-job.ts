@@ -7,14 +7,13 @@ import { field, isRecord, parseJson, stringAt } from '../../domain/json.js';
 import { composeValues, helmReleaseOf, readReferences } from '../../flux/attempted-release.js';
 import { changedFiles, changedValues } from '../../flux/chart-content.js';
 import { toJson } from '../../flux/go-yaml/read.js';
-import { integerAssignments } from '../../flux/integers.js';
 import type { ReleaseState } from '../../flux/release-state.js';
 import type { Renderable, StoredRelease } from '../../flux/stored-release.js';
 import { mergeValues } from '../../flux/values.js';
 import { secretValues } from '../diff/origins.js';
 import { localChart, otherChart } from '../load/deployed-chart.js';
 import { readApplied } from '../load/overrides.js';
-import { asApplied, type Proposal } from '../load/proposal.js';
+import type { Proposal } from '../load/proposal.js';
 import { proposedChart, type ReadApplied } from '../load/proposed-chart.js';
 import type { Context } from '../request.js';
 import type { Setup } from '../upgrade/subject.js';
@@ -26,6 +25,8 @@ export type Edit = {
   /** The values that come from Secrets. */
   readonly secrets: readonly string[];
   readonly notes: readonly string[];
+  /** Why Helm would refuse the values. */
+  readonly mismatch?: string;
 } & (
   | { readonly action: 'install' }
   /** `identity` is what changes, so that Flux uninstalls the release and installs another. */
@@ -60,7 +61,7 @@ export async function editJobOf(
   state: Start,
   context: Context,
 ): Promise<(Setup & { readonly goal: Edit }) | Assessment> {
-  const { request, options, release, settings, sources, space } = context;
+  const { request, options, settings, sources, space } = context;
   const failed = state.type === 'failed' && !state.isRolledBack ? state.failed : undefined;
   const base = failed ? { ...(state.deployed ?? failed), revision: failed.revision } : state.deployed;
   const applied: ReadApplied = async (ref) => {
@@ -84,21 +85,27 @@ export async function editJobOf(
     request.chart,
     base?.chart.version,
   );
+  const kept = settings.upgrade.preserveValues && isRecord(base?.values) ? base.values : {};
+  const upgradeValues = mergeValues(kept, values);
+  const isValidated = field(proposal.spec, base ? 'upgrade' : 'install', 'disableSchemaValidation') !== true;
+  const { mismatch, unchecked } =
+    (isValidated ? await proposal.checkValues?.(proposed.path, upgradeValues, space) : undefined) ?? {};
   const notes = [
     ...(state.type === 'unmanaged'
       ? [`Flux would take over the Helm release ${state.deployed.name}, which it has not installed`]
       : []),
-    ...(release.suspended ? ['spec.suspend: Flux does nothing until the release is resumed'] : []),
     ...proposed.notes,
+    ...(unchecked === undefined ? [] : [unchecked]),
   ];
-  const edit = { type: 'edit', secrets: secretValues(values, settings, references), notes } as const;
-  const setupOf = async (start: Omit<Renderable, 'chart' | 'integers'>): Promise<Setup> => {
+  const edit = {
+    type: 'edit',
+    secrets: secretValues(values, settings, references),
+    notes,
+    mismatch,
+  } as const;
+  const setupOf = async (start: Omit<Renderable, 'chart'>): Promise<Setup> => {
     const { name, version, path } = proposed;
-    const rendered = {
-      ...start,
-      chart: { name, version },
-      integers: integerAssignments(settings, start.values),
-    };
+    const rendered = { ...start, chart: { name, version } };
     const chart = await localChart(path, rendered, settings, space);
     return { action: 'upgrade', settings, chart, rendered, newest: base };
   };
@@ -115,7 +122,7 @@ export async function editJobOf(
     return {
       ...(await setupOf(first)),
       action: 'install',
-      settings: installSettings(proposal, settings),
+      settings: { ...settings, upgrade: settings.install },
       comingNamespaces: await comingNamespaces(proposal, context),
       goal: { ...edit, action: 'install' },
     };
@@ -128,7 +135,7 @@ export async function editJobOf(
   if (identity !== undefined)
     return { ...(await setupOf(base)), goal: { ...edit, action: 'reinstall', identity } };
 
-  const before = request.release ? parseHelmSettings(request.release) : settings;
+  const before = request.release ? parseHelmSettings(request.release, settings.controller) : settings;
   const isTriggered =
     failed !== undefined ||
     state.type === 'unmanaged' ||
@@ -142,9 +149,8 @@ export async function editJobOf(
     proposed.version === base.chart.version &&
     changedFiles(base.content, proposed.content).length === 0 &&
     !changedValues(base.content, proposed.content, proposed.subcharts);
-  const kept = settings.upgrade.preserveValues && isRecord(base.values) ? base.values : {};
   return {
-    ...(await setupOf({ ...base, values: mergeValues(kept, values) })),
+    ...(await setupOf({ ...base, values: upgradeValues })),
     goal: {
       ...{ ...edit, base, failed, before },
       action: isTriggered ? 'upgrade' : 'none',
@@ -163,11 +169,12 @@ function triggersOf(
 }
 
 function changedIdentity(
-  { ref, spec }: Proposal,
+  { ref, spec, isRemoved }: Proposal,
   settings: HelmSettings,
   base: StoredRelease,
   chart: string,
 ): string | undefined {
+  if (isRemoved) return 'HelmRelease';
   const { name, namespace } = helmReleaseOf(settings);
   if ((stringAt(spec, 'storageNamespace') ?? ref.namespace) !== settings.storageNamespace)
     return 'storage namespace';
@@ -175,20 +182,6 @@ function changedIdentity(
   if (name !== base.name) return 'release name';
   const isInPlace = stringAt(spec, 'upgrade', 'chartNameChangeStrategy') === 'InPlaceUpdate';
   return chart === base.chart.name || isInPlace ? undefined : "chart's name";
-}
-
-/** `spec.install` in the place of `spec.upgrade`, with its own defaults. */
-function installSettings(proposal: Proposal, settings: HelmSettings): HelmSettings {
-  const { install } = proposal.spec;
-  const upgrade = {
-    crds: field(install, 'skipCRDs') === true ? 'Skip' : 'Create',
-    ...(isRecord(install) && install),
-    serverSideApply: field(install, 'serverSideApply') === false ? 'disabled' : 'enabled',
-  };
-  return {
-    ...settings,
-    upgrade: parseHelmSettings({ ...asApplied(proposal, undefined), spec: { upgrade } }).upgrade,
-  };
 }
 
 /** The namespaces that are absent now, and will be there by the time of the install. */

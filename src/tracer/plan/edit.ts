@@ -1,10 +1,10 @@
 /** What Flux would do if a HelmRelease were applied. */
 import { TraceFailure } from '../../domain/trace/failure.js';
 import type { Forecast } from '../../domain/trace/plan.js';
-import { integerAssignments } from '../../flux/integers.js';
 import { renderBlind } from '../diff/diff.js';
 import { storedSecrets, type Origins } from '../diff/origins.js';
 import { namesIn, unexplainedWords, wordsIn } from '../diff/secret-words.js';
+import { substitutedSecrets } from '../diff/substituted.js';
 import { deployedChart, localChart } from '../load/deployed-chart.js';
 import type { Context } from '../request.js';
 import { effectsOn } from '../upgrade/effects.js';
@@ -24,6 +24,10 @@ export async function assessEdit(subject: Subject, edit: Edit, context: Context)
   const noted = (forecast: Forecast, ...notes: readonly (string | false)[]): Forecast => ({
     ...forecast,
     notes: [...notes.filter((note) => note !== false), ...edit.notes, ...forecast.notes],
+    harms: [
+      ...forecast.harms,
+      ...(edit.mismatch ? [{ code: 'UpgradeDoesNotRender', detail: edit.mismatch } as const] : []),
+    ],
   });
   if (edit.action === 'reinstall') {
     const removals = subject.stored.objects.flatMap((stored) =>
@@ -50,6 +54,7 @@ export async function assessEdit(subject: Subject, edit: Edit, context: Context)
     const secrets = [
       ...edit.secrets,
       ...(await storedSecrets([base.values, failed?.values], before, sources.hub)),
+      ...substitutedSecrets(context.request.substituted, upgrade, [base.values, failed?.values]),
     ];
     return {
       action,
@@ -85,14 +90,13 @@ async function uneditedUpgrade(
   context: Context,
 ): Promise<Upgrade | undefined> {
   const { sources, space } = context;
-  const rendered = { ...base, integers: integerAssignments(settings, base.values) };
   try {
     const chart = await (path === undefined
-      ? deployedChart(rendered, settings, { ...sources, space }, base)
-      : localChart(path, rendered, settings, space, base));
+      ? deployedChart(base, settings, { ...sources, space }, base)
+      : localChart(path, base, settings, space, base));
     if (chart === undefined) return undefined;
     const subject = await openSubject(
-      { action: 'upgrade', settings, chart, rendered, newest: base },
+      { action: 'upgrade', settings, chart, rendered: base, newest: base },
       context,
     );
     return await planUpgrade(subject, await reproduce(subject));

@@ -45,7 +45,7 @@ describe('`rendergate trace`', () => {
     const message = expect.stringMatching(
       `^the upgrade would leave data.value of ConfigMap/${namespace}/output .*restore the input`,
     );
-    const command = expect.stringMatching(/^rendergate approve \S+\/app --plan=[0-9a-f]{12}$/);
+    const command = `flux reconcile helmrelease app -n ${namespace} --force`;
     expect(await report(app)).toEqual({
       code: 1,
       version: 1,
@@ -106,7 +106,7 @@ describe('`rendergate trace`', () => {
       notes: [],
       dryRun: 'passed',
       command,
-      approve: command,
+      traced: false,
     });
   });
 

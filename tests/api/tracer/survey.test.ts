@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { stringify } from 'yaml';
 import { CONFIG_MAP, object, SECRET, type Json, type Manifest } from '../../support/api.js';
 import { ChartRepository } from '../../support/chart-repository.js';
-import { bareRelease } from '../../support/cluster-gates.js';
+import { bareRelease, clusterGate, clusterGateCrd } from '../../support/cluster-gates.js';
 import { READ_ONLY } from '../../support/cluster.js';
 import { CRD, customKind, HELM_CHART, HELM_RELEASE, installCrds } from '../../support/crds.js';
 import { fluxHasNewestFields } from '../../support/helm-controller.js';
@@ -80,6 +80,8 @@ describe('a survey', () => {
       ['Lookups that find nothing:'],
       ['', `Secret/${held.namespace}/db: ${held.id}`],
       [''],
+      [expect.stringMatching(/^No gate traces/)],
+      [''],
       ['5 releases: 1 held, 1 stale, 1 unknown, 1 waiting, 1 in sync'],
       [''],
     ]);
@@ -124,6 +126,36 @@ describe('a survey', () => {
     ]);
     const inList = await json(['-l', 'fleet in (fresh,stale)', '--uses=ConfigMap/shared/a']);
     expect([inList.code, idsOf(inList.releases)]).toEqual([0, [fresh.id]]);
+  });
+
+  test('lists with --uses the workloads that mount the object', async () => {
+    const spec = {
+      containers: [{ name: 'main', image: 'none', envFrom: [{ configMapRef: { name: 'a' } }] }],
+    };
+    const labels = { app: 'web' };
+    const template = { metadata: { labels }, spec };
+    await bed.api.apply(
+      object(DEPLOYMENT, 'shared/web', { spec: { selector: { matchLabels: labels }, template } }),
+    );
+    const mounts = async (name: string) =>
+      (await json(['-n', 'shared', `--uses=ConfigMap/${name}`])).mountedBy;
+    expect([await mounts('a'), await mounts('b')]).toMatchObject([[{ kind: 'Deployment', name: 'web' }], []]);
+  });
+
+  test('judges by the gate that traces the release, and says if none does', async () => {
+    await installCrds(bed.api, [clusterGateCrd()]);
+    const spec = {
+      target: { namespace: held.namespace, name: 'app' },
+      trace: { allow: ['Change', 'FallBack'] },
+    };
+    const gate = await bed.api.apply(clusterGate('lenient', spec));
+    const { releases } = await json(['-A', '-l', 'fleet in (held,stale)']).finally(() =>
+      bed.api.delete(gate),
+    );
+    expect(releases).toMatchObject([
+      { namespace: stale.namespace, traced: false },
+      { namespace: held.namespace, traced: true, gate: 'lenient', standing: 'stale' },
+    ]);
   });
 
   test.each([
@@ -245,12 +277,17 @@ describe('a preview', () => {
       objects: [db('hunter2')],
       values: { secret: 'db', class: 'slow' },
     });
-    const { holds } = await preview([edited(app, { values: { secret: 'typo', class: 'fast' } })]);
+    const { holds, preview: plan } = await preview([
+      edited(app, { values: { secret: 'typo', class: 'fast' } }),
+    ]);
     expect(holds.map(({ code, message }: Json) => `${code}: ${message}`)).toEqual([
       expect.stringMatching(/^WouldFail: .*storageClassName.*StatefulSet/),
       expect.stringMatching(/^FallBack: .*Secret.*typo is not found/),
-      expect.stringMatching(/^Regenerate: .*data.key/),
     ]);
+    // Every upgrade of this release does that, so it does not fail the check.
+    expect(plan.warnings).toMatchObject([{ code: 'Regenerate', paths: ['data.key'] }]);
+    const harmless = edited(app, { values: { secret: 'db', class: 'slow', unused: 1 } });
+    expect(await preview([harmless], '--fail-on=held')).toMatchObject({ code: 0, reason: 'WouldUpgrade' });
     const renamed = await preview([edited(app, { releaseName: 'other' })]);
     expect(renamed).toMatchObject({ reason: 'WouldUninstall', preview: { action: 'reinstall' } });
     expect(summarize(renamed.changes)).toContain('Remove StatefulSet/db');
@@ -446,10 +483,10 @@ describe('a check of a pull request', () => {
         preview: { by: 'flux' },
       },
     ]);
-    expect([code, idsOf(untraced)]).toEqual([1, [broken.id]]);
+    expect([code, idsOf(untraced)]).toEqual([2, [broken.id]]);
   });
 
-  test('leaves out with --changed what the file does not affect, and does not judge what SOPS has encrypted', async () => {
+  test('leaves out with --changed what the file does not affect, and names who reads what SOPS has encrypted', async () => {
     const file = [
       ...[reader, valued, broken].map((app) => filed(app)),
       reader.ref(CONFIG_MAP, 'input', { data: { value: 'one', unused: 'x' } }),
@@ -457,18 +494,21 @@ describe('a check of a pull request', () => {
       reader.ref(SECRET, 'db', { data: { password: 'ENC[AES256_GCM,data:x]' }, sops: { version: '3.9.0' } }),
     ];
     expect(await check(file, '--changed')).toMatchObject({
-      code: 0,
+      code: 2,
       releases: [],
+      untraced: [reader, broken].map(({ namespace }) => ({ namespace, reason: 'NotJudged' })),
       notJudged: [{ name: 'db' }],
     });
-    expect((await check(file)).code).toBe(2);
   });
 
   test('writes Markdown', async () => {
     const input = stringify(reader.ref(CONFIG_MAP, 'input', { data: { value: 'two' } }));
-    const { code, stdout } = await trace(['-f', '-', '-l', 'pull', '--changed', '--diff', '-o', 'markdown'], {
-      input,
-    });
+    const { code, stdout } = await trace(
+      ['-f', '-', '-l', 'pull', '--changed', '--diff', '-o', 'markdown', '--fail-on=stale'],
+      {
+        input,
+      },
+    );
     expect([code, stdout]).toEqual([
       1,
       expect.stringMatching(/^### rendergate: [^]*<details>[^]*\+ {2}value: two/),
@@ -518,15 +558,15 @@ describe('a check of a pull request', () => {
     );
     const repository = await ChartRepository.start(inlineChart(MODE));
     try {
-      const env = { HELM_CONFIG_HOME: tempDir(), HELM_CACHE_HOME: tempDir() };
+      const env = { DOCKER_CONFIG: tempDir(), HELM_CONFIG_HOME: tempDir(), HELM_CACHE_HOME: tempDir() };
       const source = (kind: string, name: string, spec: Json) =>
         object({ ...HELM_CHART, kind }, `default/${name}`, {
           spec: { interval: '1h', insecure: true, ...spec },
         });
       const release = (name: string, spec: Json) =>
         object(HELM_RELEASE, `default/${name}`, { metadata, spec: { interval: '1h', ...spec } });
-      const from = (name: string) => ({
-        chart: { spec: { chart: 'app', version: '1.x', sourceRef: { kind: 'HelmRepository', name } } },
+      const from = (name: string, version = '1.x') => ({
+        chart: { spec: { chart: 'app', version, sourceRef: { kind: 'HelmRepository', name } } },
       });
       const byRef = (name: string, ref: Json) => [
         source('OCIRepository', name, { url: `oci://${repository.host}/charts/app`, ref }),
@@ -537,6 +577,7 @@ describe('a check of a pull request', () => {
         source('HelmRepository', 'oci', { type: 'oci', url: `oci://${repository.host}/charts` }),
         release('by-http', from('http')),
         release('by-oci', from('oci')),
+        release('by-minor', from('oci', '1.0')),
         // A digest wins over a range, and that over a tag.
         ...byRef('by-tag', { tag: '1.0.0' }),
         ...byRef('by-range', { semver: '1.x', tag: '2.0.0' }),
@@ -547,7 +588,7 @@ describe('a check of a pull request', () => {
         const { releases } = await json(['-f', '-', '-l', 'pull', ...args], { input, env });
         return releases.map(({ message }: Json) => message);
       };
-      const all = (text: string) => Array(5).fill(expect.stringContaining(text));
+      const all = (text: string) => Array(6).fill(expect.stringContaining(text));
       expect([await messages(), repository.requests]).toEqual([all('add --pull'), 0]);
       expect(await messages('--pull')).toEqual(all('cannot pull'));
       repository.logIn(env.HELM_CONFIG_HOME);
@@ -555,6 +596,162 @@ describe('a check of a pull request', () => {
     } finally {
       repository.stop();
     }
+  });
+});
+
+describe('a build of a Kustomization', () => {
+  const KUSTOMIZATION = customKind('kustomize.toolkit.fluxcd.io/v1', 'Kustomization');
+  const FLUX = 'kustomize.toolkit.fluxcd.io';
+  const labels = { built: '', [`${FLUX}/namespace`]: 'built', [`${FLUX}/name`]: 'apps' };
+  const SPEC = {
+    prune: true,
+    commonMetadata: { labels: { team: 'blue' } },
+    postBuild: { substituteFrom: [{ kind: 'Secret', name: 'variables' }] },
+  };
+  const apps = (spec: Json = {}) => object(KUSTOMIZATION, 'built/apps', { spec: { ...SPEC, ...spec } });
+  const variables = (PASSWORD: string) => object(SECRET, 'built/variables', { stringData: { PASSWORD } });
+  const site = (metadata: Json) => object(CONFIG_MAP, 'built/site', { metadata, data: { url: 'one' } });
+  const filed = ({ spec, metadata: { name } }: Manifest, more: Json = {}, metadata: Json = {}) =>
+    object(HELM_RELEASE, `built/${name}`, { metadata: { labels, ...metadata }, spec: { ...spec, ...more } });
+  const inputOf = (documents: Json[]) => ({ input: documents.map((each) => stringify(each)).join('---\n') });
+  const check = (documents: Json[], ...args: string[]) =>
+    json(['-f', '-', '-l', 'built', ...args], inputOf(documents));
+  const ONLY_DSN = JSON.stringify({ additionalProperties: false, properties: { dsn: {}, mode: {} } });
+  let db: Manifest, web: Manifest;
+  beforeAll(async () => {
+    await installCrds(bed.api, [KUSTOMIZATION]);
+    await bed.api.ensureNamespace('built');
+    await bed.api.applyAll([variables('hunter2'), site({ labels: { ...labels, team: 'blue' } })]);
+    const metadata = { labels };
+    db = await bed.flux.install({
+      id: 'built/db',
+      chart: inlineChart(secret('db', { password: '"fixed"' }) + statefulSet('slow')),
+      metadata,
+    });
+    const team = '(lookup "v1" "ConfigMap" "built" "site").metadata.labels.team';
+    const template =
+      DB +
+      secret('copy', { password: password('default') }) +
+      configMap('web', { dsn: '.Values.dsn', mode: '.Values.mode', team });
+    web = await bed.flux.install({
+      ...{ id: 'built/web', chart: inlineChart(template, { 'values.schema.json': ONLY_DSN }), metadata },
+      ...{ values: { dsn: 'app:hunter2@one', mode: 'slow' }, spec: { dependsOn: [{ name: 'db' }] } },
+    });
+    const ids = [
+      'built_site__ConfigMap',
+      ...['db', 'web'].map((name) => `built_${name}_helm.toolkit.fluxcd.io_HelmRelease`),
+    ];
+    await bed.api.patchStatus(await bed.api.apply(apps()), {
+      inventory: { entries: ids.map((id) => ({ id, v: 'v1' })) },
+    });
+  });
+  const whole = (values: Json, metadata?: Json) => [
+    site({ labels }),
+    filed(db),
+    filed(web, { values }, metadata),
+  ];
+
+  test('is refused if it has the Kustomization and none of its objects', async () => {
+    expect(await trace(['-f', '-'], inputOf([apps()]))).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('flux build kustomization apps -n built'),
+    });
+  });
+
+  test('holds an uninstall, and plans who looks up what would go', async () => {
+    const { code, releases } = await check([site({ labels }), filed(web)], '--fail-on=held');
+    expect({ code, releases }).toMatchObject({
+      code: 1,
+      releases: [
+        {
+          name: 'db',
+          reason: 'WouldUninstall',
+          message: expect.stringMatching(/StatefulSet.built.db.*HelmRelease.built.web/),
+        },
+        {
+          name: 'web',
+          holds: [{ code: 'FallBack' }],
+          preview: { changedInputs: [{ kind: 'Secret', name: 'db' }] },
+        },
+      ],
+    });
+  });
+
+  test('is taken to be whole without the labels of flux build only with --changed, and gets commonMetadata', async () => {
+    const plain = { labels: { built: '' } };
+    const file = [site({ labels: { built: '' } }), filed(db, {}, plain)];
+    expect(await check(file)).toMatchObject({
+      code: 0,
+      notes: [expect.stringContaining('Kustomization/built/apps')],
+    });
+    expect((await check(file, '--changed')).releases).toMatchObject([
+      { name: 'web', preview: { action: 'uninstall' } },
+    ]);
+  });
+
+  test('plans with --without the releases that a file of HelmReleases lacks', async () => {
+    const { releases } = await check([filed(db, {}, { labels: { built: '' } })], '--without=Secret/built/db');
+    expect(releases.map(({ name }: Json) => name)).toContain('web');
+  });
+
+  test.each([
+    ['its patches', apps({ patches: [{ patch: '[]' }] })],
+    ['its variables', variables('other')],
+  ])(
+    'cannot judge its releases if the file changes %s, and fails whatever --fail-on says',
+    async (_, edit) => {
+      const { code, untraced } = await check(
+        [edit, ...whole(web.spec.values)],
+        '--changed',
+        '--fail-on=held',
+      );
+      expect([code, idsOf(untraced)]).toEqual([2, ['built/db', 'built/web']]);
+    },
+  );
+
+  test('holds a misspelt value, and ignores an edit that kustomize-controller would not apply', async () => {
+    const values = { ...web.spec.values, mdoe: 'fast' };
+    expect((await check(whole(values), '--changed')).releases).toMatchObject([
+      { standing: 'held', message: expect.stringContaining('mdoe') },
+    ]);
+    const annotations = { [`${FLUX}/ssa`]: 'IfNotPresent' };
+    expect(await check(whole(values, { annotations }), '--changed')).toMatchObject({ code: 0, releases: [] });
+  });
+
+  test('says that Flux does nothing after flux suspend', async () => {
+    const suspend = (value: boolean | null) =>
+      bed.api.request(
+        'PATCH',
+        '/apis/helm.toolkit.fluxcd.io/v2/namespaces/built/helmreleases/db?fieldManager=flux',
+        { spec: { suspend: value } },
+        'application/merge-patch+json',
+      );
+    await suspend(true);
+    const file = [site({ labels }), filed(db, { values: { a: 1 } }), filed(web)];
+    const { releases } = await check(file, '--changed').finally(() => suspend(null));
+    await bed.flux.idle(db);
+    expect(releases).toMatchObject([{ name: 'db', reason: 'WouldNotUpgrade', preview: { suspended: true } }]);
+  });
+
+  test('masks what is substituted from a Secret, old or new, and shows no values if that cannot be read', async () => {
+    const diffOf = async (dsn: string) =>
+      (await check(whole({ dsn, mode: 'fast' }), '--changed', '--diff')).releases[0].diff;
+    try {
+      await bed.api.apply(variables('hunter3'));
+      const rotated = await diffOf('app:hunter3@two');
+      expect(rotated).toContain('+  mode: fast');
+      expect(rotated).not.toContain('hunter');
+      await bed.api.delete(variables(''));
+      expect(await diffOf('app:hunter2@two')).toBeUndefined();
+    } finally {
+      await bed.api.apply(variables('hunter2'));
+    }
+    await bed.api.delete(object(CONFIG_MAP, 'built/web'));
+    const { diff } = await json(['built/web', '--diff']);
+    await bed.flux.force(web);
+    await bed.flux.idle(web);
+    expect(diff).toContain('+  mode: slow');
+    expect(diff).not.toContain('hunter');
   });
 });
 

@@ -101,6 +101,12 @@ spec:
     [`${RELEASE}  values: text`, 'f:7: spec.values: must be a map'],
     [`${RELEASE}  chart: {}`, 'f:5: spec: needs exactly one of chart and chartRef'],
     [`${RELEASE}${RELEASE}`, 'f:7: invalid YAML: a key is repeated'],
+    ...[
+      'Secret\ndata: {a: not base64}',
+      'Secret\ndata: {a: YQ}',
+      'Secret\nstringData: {a: 1}',
+      'ConfigMap\ndata: {a: true}',
+    ].map((rest) => [`apiVersion: v1\nmetadata: {name: it}\nkind: ${rest}`, 'f:4: ']),
     [`${RELEASE}---\na: 1\n---\nb: [\n`, 'f:11: '],
     [`${RELEASE}---\n${RELEASE}`, 'f:11: a second HelmRelease is named app'],
     [
@@ -137,7 +143,7 @@ spec:
     ['as `flux build` prints it', { data: { a: btoa('**SOPS**') } }],
   ])('sets apart a Secret that SOPS has encrypted, %s', (_, fields) => {
     const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'db' }, ...fields };
-    expect(read(JSON.stringify(secret))).toMatchObject({ objects: [], encrypted: [{ name: 'db' }] });
+    expect(read(JSON.stringify(secret))).toMatchObject({ objects: [], encrypted: [{ ref: { name: 'db' } }] });
   });
 
   test('is read or refused in one line, however it is damaged', () => {

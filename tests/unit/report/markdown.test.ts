@@ -29,7 +29,7 @@ const held = (name: string, fields = {}) => {
 };
 const IN_SYNC = { standing: 'in sync', reason: 'Satisfied' };
 const FAILED = { standing: 'failed', reason: 'ReleaseFailed', message: 'it failed' };
-const markdown = (...releases) => markdownOf({ version: 1, releases });
+const markdown = (...releases) => markdownOf({ version: 1, releases }, true);
 const many = (count: number, make) => Array.from({ length: count }, (_, n) => make(`app-${n}`));
 const diffOf = (lines: number) => '+a line of a diff\n'.repeat(lines);
 
@@ -46,14 +46,14 @@ test('has a verdict, a table with holds first, and folded diffs', () => {
     held('db'),
   );
   expect(text.split('\n').slice(0, 8)).toEqual([
-    '### rendergate: 4 releases: 1 failed, 1 held, 1 stale, 1 in sync',
+    '### rendergate: 2 upgrades; 1 held; 1 could not be judged',
     '',
-    '| Release | State | Hold | Upgrade would | By |',
-    '| --- | --- | --- | --- | --- |',
-    '| `shop/db` | held | Remove | `change ConfigMap/db` | Flux |',
-    '| `shop/down` | failed |  |  |  |',
-    '| `shop/web` | stale |  | `change ConfigMap/web` | Flux |',
-    '| `shop/ok` | in sync |  |  |  |',
+    '| Release | Result | Hold | Changes |',
+    '| --- | --- | --- | --- |',
+    '| `shop/db` | upgrade | Remove | `change ConfigMap/db` |',
+    '| `shop/down` | not judged |  |  |',
+    '| `shop/web` | upgrade |  | `change ConfigMap/web` |',
+    '| `shop/ok` | no change |  |  |',
   ]);
   expect(text).toContain(
     '#### Holds\n\n- `shop/db` **Remove**, and Flux would go ahead: `the upgrade would remove ConfigMap/db',
@@ -63,13 +63,33 @@ test('has a verdict, a table with holds first, and folded diffs', () => {
     /<details><summary><code>shop.web<.code>[^]*\n```diff\n-old\n\+new\n```\n\n<.details>/,
   );
   expect(text).not.toContain('Cut to fit');
+  expect(text.match(/would remove/g)).toHaveLength(1);
 });
 
-test('says so if no release is affected, and what it could not check', () => {
-  const survey = { version: 1, releases: [], untraced: [release('down', FAILED)], notJudged: [ref('db')] };
-  expect(markdownOf(survey)).toMatch(
-    /^### .*no release is affected\n\n#### Not checked\n\n- .*SOPS.*ConfigMap.db`\n- `shop.down was not traced/,
+test.each([
+  [{}, 'no release is affected'],
+  [{ untraced: [release('down', FAILED)] }, '1 may be affected'],
+  [{ notes: ['removals were not checked'] }, 'no change found; not everything was checked'],
+  [
+    {
+      releases: ['install', 'uninstall', 'install'].map((action) =>
+        release('a', { preview: { action, by: 'flux' } }),
+      ),
+    },
+    '2 installs, 1 uninstall',
+  ],
+])('has a headline that reads as a pass only if all was judged (%#)', (survey, headline) => {
+  expect(markdownOf({ version: 1, releases: [], ...survey }, true).split('\n')[0]).toBe(
+    `### rendergate: ${headline}`,
   );
+});
+
+test('names each release that was not judged, and each cause once', () => {
+  const text = markdownOf(
+    { version: 1, releases: [], untraced: many(2, (name) => release(name, FAILED)) },
+    true,
+  );
+  expect(text.match(/shop.app-\d|it failed/g)).toEqual(['shop/app-0', 'shop/app-1', 'it failed']);
 });
 
 test.each([

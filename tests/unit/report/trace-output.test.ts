@@ -1,5 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
-import { previewText, surveyText } from '../../../src/report/survey-text.js';
+import { previewText } from '../../../src/report/preview-text.js';
+import { surveyText } from '../../../src/report/survey-text.js';
 import { exitCodeOf, parseFailOn, warningOf } from '../../../src/report/survey.js';
 import { screenOf } from '../../../src/cli/terminal.js';
 import { reportOf, tracingGateOf } from '../../../src/cli/trace-report.js';
@@ -187,8 +188,9 @@ describe('the text of a preview', () => {
   });
 
   test('says what was not judged, also where no release is affected', () => {
-    expect(previewText({ version: 1, releases: [], notJudged: [ref('Secret', 'db')] }, PIPE)).toMatch(
-      /^The file affects no HelmRelease.\n\nNot judged.*Secret.shop.db\n$/,
+    const untraced = [reportOf(TARGET, release(), stale())];
+    expect(previewText({ version: 1, releases: [], untraced }, PIPE)).toMatch(
+      /^shop.checkout may be affected.*\n.*1 may be affected\n$/,
     );
   });
 });

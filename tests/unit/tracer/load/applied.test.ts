@@ -69,6 +69,22 @@ test.each<[string, Json[], Json, Json]>([
   expect((appliedOver(live, objectOf({ metadata, data: { a: 'new' } }), ref) as Json).data).toEqual(expected);
 });
 
+test('an apply merges if only the live object says so', () => {
+  const managers = [by(FLUX, { 'f:data': keys('a') }), by('kubectl-edit', { 'f:data': keys('b') })];
+  const live = objectOf({ metadata: flux('ssa', 'merge'), data: { a: 'old', b: 'old' } }, managers);
+  expect((appliedOver(live, objectOf({ data: { a: 'new' } }), ref) as Json).data).toEqual({
+    a: 'new',
+    b: 'old',
+  });
+});
+
+test('an apply keeps a null among Helm values, and drops any other', () => {
+  const owned = by(FLUX, { 'f:spec': { 'f:values': { 'f:a': keys('b') }, ...keys('timeout') } });
+  const live = objectOf({ spec: { values: { a: { b: 1 } }, timeout: '1m' } }, [owned]);
+  const manifest = objectOf({ spec: { values: { a: { b: null } }, timeout: null } });
+  expect((appliedOver(live, manifest, ref) as Json).spec).toEqual({ values: { a: { b: null } } });
+});
+
 const PORT = 'k:{"port":80,"protocol":"TCP"}';
 const SERVICE = { kind: 'Service', spec: { ports: [{ port: 80 }], selector: { app: 'web' } } };
 const LIVE_SERVICE = {
