@@ -33,7 +33,9 @@ import { diskFailure, Workspace } from './workspace.js';
 
 /** The result of a request, with all that it read. Its lookups have Secret values, so it must not be kept. */
 export interface Trace
-  extends Omit<Finding, 'inputs'>, Pick<Assessment, 'shrunk' | 'tolerated' | 'proven' | 'action'> {
+  extends
+    Omit<Finding, 'inputs'>,
+    Pick<Assessment, 'shrunk' | 'tolerated' | 'proven' | 'action' | 'failedOnTheseInputs'> {
   /** What the lookups found. Unset if the trace failed, or had nothing to render. */
   readonly inputs?: Inputs;
   /** The remote cluster that it read, by the Secret with the kubeconfig. */

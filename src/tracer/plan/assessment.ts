@@ -29,6 +29,8 @@ export interface Assessment extends Pick<Baseline, 'tolerated' | 'proven'> {
   readonly shrunk?: readonly string[];
   readonly conclusion: Conclusion;
   readonly provisional?: boolean;
+  /** The failed revision has what these inputs give, although the release is stale. */
+  readonly failedOnTheseInputs?: boolean;
   /** What a forecast was made from. It has Secret values, and is not to be kept. */
   readonly upgrade?: Upgrade;
   /** These two are set for an edit. */
@@ -129,8 +131,11 @@ export async function stale(upgrade: Upgrade, scope?: Scope): Promise<Assessment
 }
 
 export function leftFailed(subject: Subject, why = 'a force would render the same again'): Assessment {
-  const message = `Flux's last attempt failed (${subject.failure ?? 'and was rolled back'}), and ${why}`;
-  return waiting('ReleaseFailed', message);
+  return waiting('ReleaseFailed', describeFailure(subject, why));
+}
+
+export function describeFailure({ failure = 'and was rolled back' }: Subject, why: string): string {
+  return `Flux's last attempt failed (${failure}), and ${why}`;
 }
 
 /** Keeps the plan, so that a person can approve it. */

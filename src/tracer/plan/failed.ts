@@ -4,14 +4,13 @@ import type { Failed } from '../../flux/release-state.js';
 import { dependencyOn } from '../dry-run/readiness.js';
 import { unappliedPaths } from '../dry-run/compare-live.js';
 import type { Manifest } from '../render/manifest.js';
-import { leftFailed, stale, withUpgrade, type Assessment } from './assessment.js';
+import { blocked, describeFailure, leftFailed, stale, withUpgrade, type Assessment } from './assessment.js';
+import { failedInWait, mayCure } from './cure.js';
 import { failsWaitOf } from './unready.js';
 import { isMissing, withSideEffects } from '../upgrade/effects.js';
 import { reproduce } from '../upgrade/reproduce.js';
 import type { Subject } from '../upgrade/subject.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
-
-const NEVER_READY = /timed? ?out|deadline|not ready|failed early/i;
 
 export async function assessFailed(given: Subject, state: Failed): Promise<Assessment> {
   const {
@@ -32,19 +31,33 @@ export async function assessFailed(given: Subject, state: Failed): Promise<Asses
     },
   };
   const hasLoss = !isRolledBack && subject.stored.objects.some((object) => isMissing(object, subject.absent));
-  const isBetter = rendersDifferently || hasLoss;
-  const timedOut = isRolledBack && NEVER_READY.test(description) && !description.includes('hooks failed');
-  if (!isBetter && (!mayRetry || timedOut)) return leftFailed(subject);
+  if (!rendersDifferently && !hasLoss && !isRolledBack && !mayRetry) return leftFailed(subject);
+  const hookWrites = rendersDifferently
+    ? sinceFailure.writes.filter(({ next }) => next && 'events' in next)
+    : [];
+  const isBetter =
+    hasLoss || mayCure([...sinceFailure.due, ...hookWrites], { failed, deployed, description, isRolledBack });
 
   // The failed revision has the same chart and values, so it shows what the inputs change. Going back is the fix.
   const writes = sinceFailure.writes.filter((write) => !deployed || write.read(deployed) !== write.after);
   const reproduction = { ...(await reproduce(subject, sinceFailure.experiments)), writes };
-  return withUpgrade(subject, reproduction, (planned) => {
+  return withUpgrade(subject, reproduction, async (planned) => {
     const upgrade = withUnapplied(planned);
     // A rollback may have left the release Ready, and as its inputs now want it.
     if (subject.failure === undefined && !upgrade.effects.some(({ due }) => due))
       return { conclusion: { state: 'fresh', unserved: upgrade.unserved } };
-    return isBetter || isRolledBack ? stale(upgrade) : retry(upgrade);
+    const assessment = await stale(upgrade);
+    if (isBetter) return assessment;
+    const unchanged = rendersDifferently
+      ? 'what has changed since does not touch what failed'
+      : 'a force would render the same again';
+    const isHopeless = !mayRetry || (isRolledBack && failedInWait({ description }));
+    const why = isHopeless ? unchanged : isRolledBack ? undefined : whyRetryWouldFail(upgrade);
+    if (why === undefined) return assessment;
+    return {
+      ...blocked(assessment, 'ReleaseFailed', describeFailure(subject, why)),
+      failedOnTheseInputs: !rendersDifferently,
+    };
   });
 }
 
@@ -66,8 +79,7 @@ export function withUnapplied(upgrade: Upgrade): Upgrade {
 }
 
 /** The same upgrade again can get past an obstacle that has gone. It cannot help an object that it has applied, and that does not start. */
-function retry(upgrade: Upgrade): Assessment | Promise<Assessment> {
-  const { subject, trackedObjects, effects, live } = upgrade;
+function whyRetryWouldFail({ subject, trackedObjects, effects, live }: Upgrade): string | undefined {
   const failsWait = failsWaitOf(subject);
   const unready = trackedObjects.filter((tracked) => {
     const isApplied = !effects.some((effect) => effect.tracked === tracked && effect.due);
@@ -75,9 +87,8 @@ function retry(upgrade: Upgrade): Assessment | Promise<Assessment> {
     return isApplied && unappliedPaths(found).length === 0 && failsWait(tracked.ref, found.now);
   });
   const [first] = unready;
-  if (first === undefined || effects.some(({ action, due }) => due && action === 'Add'))
-    return stale(upgrade);
+  if (first === undefined || effects.some(({ action, due }) => due && action === 'Add')) return undefined;
   const { ref } = first;
   subject.log.dependOn(dependencyOn(ref, failsWait));
-  return leftFailed(subject, `${describeRef(ref)} is still not ready, although a force would not change it`);
+  return `${describeRef(ref)} is still not ready, although a force would not change it`;
 }

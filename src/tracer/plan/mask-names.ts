@@ -85,6 +85,8 @@ function masked(conclusion: Exclude<Conclusion, { state: 'fresh' }>, name: Mask,
     ...{ causes: causes?.map(ref), lookups: lookups.map(ref), finished: finished?.map(ref) },
     ...{ changes: changes.map(change), sideEffects: sideEffects.map(change) },
     ...{ restarts: restarts.map(ref), hooks: hooks.map(ref), notes: notes.map(text) },
+    ...{ deletedDrift: conclusion.deletedDrift?.map(ref), changedDrift: conclusion.changedDrift?.map(ref) },
+    blocker: conclusion.blocker && { ...conclusion.blocker, message: text(conclusion.blocker.message) },
     harms: harms.map((harm) => ({
       ...harm,
       ...(harm.object && { object: ref(harm.object) }),

@@ -39,7 +39,7 @@ export class Baselines {
 
   record(
     revision: number,
-    { inputs: whole, conclusion, tolerated, proven }: Trace,
+    { inputs: whole, conclusion, tolerated, proven, failedOnTheseInputs = false }: Trace,
     apis?: Baseline['apis'],
   ): void {
     // A plan that needed no render has seen no input.
@@ -49,6 +49,7 @@ export class Baselines {
     // A release that has failed on these very inputs is as close to them as it will get.
     const isInSync =
       conclusion.state === 'fresh' ||
+      failedOnTheseInputs ||
       (conclusion.state === 'waiting' && ['ReleaseFailed', 'InputMissing'].includes(conclusion.reason));
     this.#baseline = isInSync ? { inputs, apis, tolerated } : before && { ...before, proven };
     this.#latest = { revision, baseline: { inputs, apis } };

@@ -125,10 +125,13 @@ describe('a release that failed by itself', () => {
     await app.setInput({ value: 'broken', key: 'k' });
     await bed.api.patch(app.release, { spec: { values: { mode: 'new' } } });
     await bed.flux.until(app.release, (release) => conditionOf(release, 'Stalled') !== undefined);
-    expect((await app.trace()).verdict).toMatchObject({ reason: 'ReleaseFailed' });
+    expect((await app.trace()).plan.blocker).toMatchObject({ reason: 'ReleaseFailed' });
+    await app.setInput({ value: 'broken', key: 'unrelated' });
+    expect((await app.trace()).plan.blocker).toMatchObject({ reason: 'ReleaseFailed' });
     await app.setInput({ value: 'two', key: 'k' });
     expect(await app.trace()).toMatchObject({
       holds: [],
+      plan: { blocker: undefined },
       summary: [expect.stringContaining('data.mode'), expect.stringContaining('image')],
     });
     await app.setInput({ value: 'two' });
@@ -136,26 +139,32 @@ describe('a release that failed by itself', () => {
   });
 });
 
-test.concurrent('an install that Flux has uninstalled is tried again when an input changes', async () => {
-  const app = await gated(
-    bed,
-    controller,
-    await bed.create(IMAGE + configMap('login', { password: '$input.password | default "changeme"' }), {
-      input: { value: 'broken', password: 'real' },
-      files: ownChart(),
-      spec: {
-        ...waiting(),
-        install: { disableWait: false, remediation: { remediateLastFailure: true } },
-        timeout: '3s',
-      },
-    }),
-  );
-  await bed.flux.until(app.release, (release) => conditionOf(release, 'Stalled') !== undefined);
-  await app.reaches('ReleaseFailed');
-  await app.setInput({ value: 'one', password: 'real' });
-  await app.repairs(1);
-  expect((await bed.api.get(app.ref(CONFIG_MAP, 'login'))).data.password).toBe('real');
-});
+test.concurrent(
+  'an install that Flux has uninstalled is tried again when an input changes, unless that does harm',
+  async () => {
+    const app = await gated(
+      bed,
+      controller,
+      await bed.create(IMAGE + configMap('login', { password: '$input.password | default "changeme"' }), {
+        input: { value: 'broken', password: 'real' },
+        files: ownChart(),
+        spec: {
+          ...waiting(),
+          install: { disableWait: false, remediation: { remediateLastFailure: true } },
+          timeout: '3s',
+        },
+      }),
+    );
+    await bed.flux.until(app.release, (release) => conditionOf(release, 'Stalled') !== undefined);
+    await app.reaches('ReleaseFailed');
+    await app.setInput({ value: 'one' });
+    await app.reaches('FallBack');
+    expect(app.forces()).toBe(0);
+    await app.setInput({ value: 'one', password: 'real' });
+    await app.repairs(1);
+    expect((await bed.api.get(app.ref(CONFIG_MAP, 'login'))).data.password).toBe('real');
+  },
+);
 
 describe('our force that failed on an obstacle', () => {
   test.concurrent('is tried again by the usual backoff, and gets through once that has gone', async () => {

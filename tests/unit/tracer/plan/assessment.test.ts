@@ -255,7 +255,55 @@ test.each([
     isRolledBack: true,
     mayRetry: true,
   };
-  expect((await assessFailed(subject, rolledBack)).conclusion.state).toBe(state);
+  const { conclusion }: Json = await assessFailed(subject, rolledBack);
+  expect([conclusion.changes.length, conclusion.blocker ? 'waiting' : 'stale']).toEqual([1, state]);
+});
+
+describe('after an upgrade to a bad image has failed', () => {
+  const NAMED = "timeout waiting for: [Deployment/shop/web status: 'InProgress']";
+  const chart = ({ data }: Helm) => {
+    const { image, other, setting, level, pull } = data('ConfigMap', 'input');
+    const imagePullSecrets = [{ name: 'pull' }];
+    return [
+      deployment('web', { image, level, imagePullSecrets, volumes: [{ configMap: { name: 'mounted' } }] }),
+      configMap('mounted', { setting }),
+      configMap('unrelated', { other }),
+      pull && secret('pull', { pull }),
+    ];
+  };
+  const FIRST = { image: 'good', other: 'one', setting: 'one', level: 'one' };
+
+  test.each<[string, boolean, string, Json, boolean]>([
+    ['another image', true, NAMED, { image: 'better' }, true],
+    ['the old image', true, NAMED, { image: 'good' }, true],
+    ['a pull Secret that arrives', true, NAMED, { pull: 'token' }, true],
+    ['an unrelated object', true, NAMED, { other: 'three' }, false],
+    [
+      'an unrelated object, where Helm names none',
+      true,
+      'context deadline exceeded',
+      { other: 'three' },
+      false,
+    ],
+    ['another field of the workload', true, NAMED, { level: 'two' }, false],
+    ['a file that it mounts, after a rollback', true, NAMED, { setting: 'two' }, false],
+    ['a file that it mounts, while it is still failing', false, NAMED, { setting: 'two' }, true],
+    ['an unrelated object, while it is still failing', false, NAMED, { other: 'three' }, false],
+  ])('%s is a better chance: %#', async (_, isRolledBack, description, change, isBetter) => {
+    const world = await World.install(chart, [configMap('input', FIRST)]);
+    const deployed = world.stored;
+    const bad = { ...FIRST, image: 'bad', other: 'two' };
+    await world.put(configMap('input', bad)).upgrade();
+    const failed = { ...world.stored, ...world.subject().release, description };
+    if (isRolledBack) await world.put(configMap('input', FIRST)).upgrade();
+    world.put(configMap('input', { ...bad, ...change }));
+    const subject = world.subject({ failure: 'UpgradeFailed', parse: async (revision: Json) => revision });
+    const { conclusion }: Json = await assessFailed(subject, { failed, deployed, isRolledBack } as Json);
+    expect([conclusion.state, conclusion.blocker?.reason]).toEqual([
+      'stale',
+      isBetter ? undefined : 'ReleaseFailed',
+    ]);
+  });
 });
 
 test.each<[string, Json, string | undefined, Json, RegExp | undefined]>([
