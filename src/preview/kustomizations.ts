@@ -49,28 +49,29 @@ export async function findKustomizations(
   const filed = file.filter(({ ref }) => sameKind(ref, KUSTOMIZATION));
 
   const complete = async (ref: Ref): Promise<Kustomization> => {
+    const objects = (byOwner.get(refId(ref)) ?? []).map(({ object }) => object);
     const read = await ports.read((reader) => reader.get(ref, 'full'));
-    if (read.state === 'unknown')
+    // A tenant may preview a release without the right to read the Kustomization above it.
+    if (read.state === 'unknown' && (read.reason !== 'Forbidden' || isFromFluxBuild({ objects })))
       throw new UsageError(`cannot tell what ${describeRef(ref)} would apply and prune: ${read.message}`);
     const live = read.state === 'present' ? read.object : undefined;
     const manifest = filed.find((each) => refId(each.ref) === refId(ref))?.content;
     const { after = live } = manifest
       ? await readApplied({ ref, plural: 'kustomizations', manifest }, ports, signal)
       : {};
-    return {
-      ref,
-      live,
-      applied: after,
-      objects: (byOwner.get(refId(ref)) ?? []).map(({ object }) => object),
-    };
+    return { ref, live, applied: after, objects };
   };
   const refs = distinct([...owned.map(({ owner }) => owner), ...filed.map(({ ref }) => ref)], refId);
   return { kustomizations: await Promise.all(refs.map(complete)), isListed: listing.state !== 'unknown' };
 }
 
-/** What `kubectl get` prints has the labels too, but also a uid. */
-export function isFromFluxBuild({ objects }: Kustomization): boolean {
-  return objects.some(({ content }) => kustomizationOf(content) && !stringAt(content, 'metadata', 'uid'));
+export function isFromFluxBuild(owner: Pick<Kustomization, 'objects'>): boolean {
+  return !isFromCluster(owner) && owner.objects.some(({ content }) => kustomizationOf(content));
+}
+
+/** What `kubectl get` prints has the labels of `flux build` too, but is only a part of the Kustomization. */
+export function isFromCluster({ objects }: Pick<Kustomization, 'objects'>): boolean {
+  return objects.some(({ content }) => stringAt(content, 'metadata', 'uid'));
 }
 
 export function specOf({ applied }: Kustomization, key: string): unknown {

@@ -6,13 +6,13 @@ import { diffRequestFor } from '../cli/substitutions.js';
 import { reportOf, type Judging } from '../cli/trace-report.js';
 import type { Scope } from '../cli/trace-scope.js';
 import type { Session } from '../cli/trace-session.js';
-import { previewReportOf } from '../cli/what-if-report.js';
+import { previewReportOf, whenSuspended } from '../cli/what-if-report.js';
 import { listFew } from '../domain/first-few.js';
 import { field } from '../domain/json.js';
 import { kustomizationOf } from '../domain/kustomization.js';
 import { refTo } from '../domain/objects.js';
 import { unknown } from '../domain/reads.js';
-import { HELM_RELEASE, kindId, refId, sameKind, type Ref } from '../domain/refs.js';
+import { HELM_RELEASE, refId, sameKind, type Ref } from '../domain/refs.js';
 import { matchesLabels } from '../domain/selectors.js';
 import { TraceFailure } from '../domain/trace/failure.js';
 import { UsageError } from '../domain/usage-error.js';
@@ -27,6 +27,7 @@ import { doubtAbout, findDoubts } from './doubts.js';
 import { resolveFileObjects, type FileObjects } from './file-objects.js';
 import { specOf } from './kustomizations.js';
 import { previewRelease, type Candidate, type Check } from './preview-release.js';
+import type { Pruned } from './prune.js';
 import { chartPuller } from './pull-chart.js';
 import { MAX_FILE_BYTES, readReleaseFile } from './release-file.js';
 import { planSync, type Sync } from './sync.js';
@@ -67,20 +68,23 @@ async function previewSync(
   const { candidates, unreadable } = await candidatesOf(sync, live, scope, options);
 
   // What an uninstall removes is gone for the other releases, so those come second.
-  const causeOf = ({ ref }: Candidate): Sync['pruned'][number] | undefined =>
-    pruned.find(
-      (one) =>
-        refId(one.ref) === refId(ref) || (kindId(one.ref) === 'Namespace' && one.ref.name === ref.namespace),
-    );
+  const prunedById = new Map(pruned.map((one) => [refId(one.ref), one]));
+  const causeOf = ({ ref }: Candidate): Pruned | undefined =>
+    prunedById.get(refId(ref)) ??
+    prunedById.get(refId({ apiGroup: '', kind: 'Namespace', name: ref.namespace ?? '' }));
+  const suspended = sync.kustomizations.filter((one) => specOf(one, 'suspend') === true);
   const staying = candidates.filter((one) => !causeOf(one));
   const specs = staying.map(({ ref, filed, live }) => ({ ref, spec: (filed ?? live)?.spec }));
   const leaving = candidates.flatMap((one) => {
     const cause = causeOf(one);
     return cause && one.live ? { release: one.live, cause } : [];
   });
-  const uninstalls = await each(leaving, ({ release, cause }, own) =>
-    previewUninstall(release, cause, specs, own),
-  );
+  const uninstalls = await each(leaving, async ({ release, cause }, own) => {
+    const report = await previewUninstall(release, cause, specs, own);
+    return suspended.some(({ ref }) => refId(ref) === refId(cause.by))
+      ? whenSuspended(report, 'its Kustomization')
+      : report;
+  });
   const deleted = [
     ...pruned.map(({ ref }) => ref),
     ...uninstalls.flatMap((report) => (report.cluster === undefined ? report.changes : [])),
@@ -96,11 +100,7 @@ async function previewSync(
     live.length > 0 && note === undefined ? undefined : namespaces,
   );
   const { chartOf, unused } = await localChartsFor(staying, resolved, scope, session);
-  const frozen = new Set(
-    sync.kustomizations.flatMap((one) =>
-      specOf(one, 'suspend') === true ? one.objects.map(({ ref }) => refId(ref)) : [],
-    ),
-  );
+  const frozen = new Set(suspended.flatMap((one) => one.objects.map(({ ref }) => refId(ref))));
   const appliedOwner = (ref: Ref): unknown =>
     sync.kustomizations.find((one) => refId(one.ref) === refId(ref))?.applied;
   // A release may read a ConfigMap of any Kustomization of the file, so all their variables are masked.
@@ -113,14 +113,8 @@ async function previewSync(
     : {};
   const outcomes = await inFolder((space) => {
     const check: Check = {
-      ...{
-        ...resolved,
-        recall,
-        chartOf,
-        gates: session.gates,
-        onlyChanged: scope.onlyChanged,
-        asked: { ...asked, ...diff },
-      },
+      ...{ ...resolved, recall, chartOf, gates: session.gates, onlyChanged: scope.onlyChanged },
+      asked: { ...asked, ...diff },
       pull: scope.pull ? chartPuller(space, env) : undefined,
       isFrozen: (ref) => frozen.has(refId(ref)),
     };

@@ -7,7 +7,14 @@ import { describeRef, describeRefs, HELM_RELEASE, refId, sameKind, type Ref } fr
 import { shellWord } from '../domain/text.js';
 import { UsageError } from '../domain/usage-error.js';
 import type { TraceOptions } from '../tracer/request.js';
-import { findKustomizations, idsOf, isFromFluxBuild, specOf, type Kustomization } from './kustomizations.js';
+import {
+  findKustomizations,
+  idsOf,
+  isFromCluster,
+  isFromFluxBuild,
+  specOf,
+  type Kustomization,
+} from './kustomizations.js';
 import { prunedFrom, type Pruned } from './prune.js';
 import type { FileObject, ReleaseFile } from './release-file.js';
 
@@ -27,23 +34,24 @@ export async function planSync(file: ReleaseFile, isWhole: boolean, options: Tra
   const remote = found.filter((each) => specOf(each, 'kubeConfig') !== undefined);
   const unbuilt = found.filter((each) => !remote.includes(each) && each.objects.length === 0);
   const kustomizations = found.filter((each) => !remote.includes(each) && !unbuilt.includes(each));
-  const partial = kustomizations.filter((each) => !isWhole && !isFromFluxBuild(each));
+  const partial = kustomizations.filter(
+    (each) => !isFromFluxBuild(each) && (!isWhole || isFromCluster(each)),
+  );
+  const unknown = kustomizations.filter((each) => each.applied === undefined && !partial.includes(each));
 
-  const [refused, removed] = await options.ports.read(
-    (reader) =>
-      [
-        // One that has applied nothing yet has no inventory to tell by.
-        unbuilt.find(({ ref, live }) =>
-          field(live, 'status', 'inventory') ? managesReleases(ref, reader) : file.releases.length === 0,
-        ),
-        kustomizations.flatMap((each) =>
-          each.live && specOf(each, 'prune') === true && !partial.includes(each)
-            ? prunedFrom(each.live, new Set(each.objects.flatMap(idsOf)), reader)
-            : [],
-        ),
-      ] as const,
+  // One that has applied nothing yet has no inventory to tell by.
+  const refused = await options.ports.read((reader) =>
+    unbuilt.find(({ ref, live }) =>
+      field(live, 'status', 'inventory') ? managesReleases(ref, reader) : file.releases.length === 0,
+    ),
   );
   if (refused) throw new UsageError(explainUnbuilt(refused));
+  const pruning = kustomizations.filter((each) => specOf(each, 'prune') === true && !partial.includes(each));
+  const removed = await options.ports.read((reader) =>
+    pruning.flatMap(({ live, objects }) =>
+      live ? prunedFrom(live, new Set(objects.flatMap(idsOf)), reader) : [],
+    ),
+  );
   const unread = removed.find(({ ref, unread }) => unread && sameKind(ref, KUSTOMIZATION))?.unread;
   if (unread)
     throw new UsageError(`cannot tell what removing a Kustomization would delete: ${unread.message}`);
@@ -70,6 +78,7 @@ export async function planSync(file: ReleaseFile, isWhole: boolean, options: Tra
         partial,
         'removals were not checked, as the file is not from flux build and may have only a part of',
       ),
+      ...noteOn(unknown, 'removals were not checked, as the cluster does not have'),
       ...(isListed || kustomizations.length > 0 || !isWhole
         ? []
         : ['removals were not checked: this user may not list Kustomizations']),

@@ -1,7 +1,7 @@
 /** The report on a release whose HelmRelease would be deleted. */
 import { arrayAt, field, isRecord, stringAt } from '../domain/json.js';
 import { refTo, type KubeObject } from '../domain/objects.js';
-import { describeRef, describeRefs, HELM_RELEASE, kindId, refId, type Ref } from '../domain/refs.js';
+import { describeRef, describeRefs, HELM_RELEASE, refId, type Ref } from '../domain/refs.js';
 import { previewReportOf } from '../cli/what-if-report.js';
 import type { Status } from '../report/model.js';
 import { isDataKind } from '../tracer/harms/data-kinds.js';
@@ -21,7 +21,9 @@ export async function previewUninstall(
   const traced = previewReportOf(ref, live, await trace({ release: live, edit }, options));
   const isSuspended = field(live.spec, 'suspend') === true;
   const changes = isSuspended ? [] : traced.changes;
-  const data = changes.filter((each) => isDataKind(each) || kindId(each) === 'StatefulSet.apps');
+  const data = changes.filter(
+    (each) => isDataKind(each) || ['StatefulSet', 'HelmRelease'].includes(each.kind),
+  );
   const dependants = staying.filter((other) =>
     arrayAt(other.spec, 'dependsOn').some((entry) => {
       const [name = '', namespace = other.ref.namespace] = ['name', 'namespace'].map((key) =>
@@ -31,7 +33,7 @@ export async function previewUninstall(
     }),
   );
   const message = [
-    `${describeRef(cause.by)} would delete ${describeRef(cause.ref)}, which the file lacks`,
+    `${describeRef(cause.by)} would delete ${describeRef(cause.ref)}`,
     isSuspended
       ? 'the release is suspended, so Flux would leave it installed and unmanaged'
       : 'Flux would uninstall the release',

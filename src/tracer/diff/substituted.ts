@@ -1,4 +1,5 @@
 import { field } from '../../domain/json.js';
+import { readValues } from '../../flux/values.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import { scalarsOf } from './scalars.js';
 
@@ -7,10 +8,14 @@ const LONG = 4;
 
 /** The substituted values, and the Helm values and looked-up values that have one in them. `stored` are the old values. */
 export function substitutedSecrets(
-  values: readonly string[] = [],
+  substituted: readonly string[] = [],
   { subject, lookups }: Upgrade,
   stored: readonly unknown[],
 ): string[] {
+  // Flux substitutes into the text of a manifest, so a value may be quoted, or be a whole list or map.
+  const values = substituted
+    .flatMap((text) => [text, ...scalarsOf(readValues(`value: ${text}`))])
+    .filter(Boolean);
   const isSecret = (text: string): boolean =>
     values.some(
       (value) =>

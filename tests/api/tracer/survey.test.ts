@@ -689,6 +689,34 @@ describe('a build of a Kustomization', () => {
     ]);
   });
 
+  test('prunes nothing for what kubectl get prints, and needs no right to read its Kustomization', async () => {
+    const apiGroups = ['', 'apps', 'helm.toolkit.fluxcd.io', 'source.toolkit.fluxcd.io'];
+    const { kubeconfig } = await bed.cluster.account('built/tenant', [{ ...READ_ONLY[0]!, apiGroups }]);
+    const file = [await bed.api.get(db)];
+    for (const rights of [[], [`--kubeconfig=${kubeconfig}`]])
+      expect(await check(file, '--changed', ...rights)).toMatchObject({
+        code: 0,
+        releases: [],
+        notes: [expect.stringContaining('Kustomization/built/apps')],
+      });
+  });
+
+  test("cannot judge a release whose chart is in the Kustomization's own source, or that moves", async () => {
+    const sourceRef = { kind: 'HelmChart', name: 'db' };
+    const moving = filed(web, {}, { labels: { ...labels, [`${FLUX}/name`]: 'other' } });
+    const { releases, untraced } = await check(
+      [apps({ sourceRef }), site({ labels }), filed(db), moving],
+      '--changed',
+    );
+    expect({ releases, untraced }).toMatchObject({
+      releases: [],
+      untraced: [
+        { name: 'db', message: expect.stringContaining('--chart') },
+        { name: 'web', preview: {} },
+      ],
+    });
+  });
+
   test('plans with --without the releases that a file of HelmReleases lacks', async () => {
     const { releases } = await check([filed(db, {}, { labels: { built: '' } })], '--without=Secret/built/db');
     expect(releases.map(({ name }: Json) => name)).toContain('web');
@@ -737,7 +765,7 @@ describe('a build of a Kustomization', () => {
     const diffOf = async (dsn: string) =>
       (await check(whole({ dsn, mode: 'fast' }), '--changed', '--diff')).releases[0].diff;
     try {
-      await bed.api.apply(variables('hunter3'));
+      await bed.api.apply(variables('"hunter3"'));
       const rotated = await diffOf('app:hunter3@two');
       expect(rotated).toContain('+  mode: fast');
       expect(rotated).not.toContain('hunter');
