@@ -20,6 +20,7 @@ import { ReadLog } from './load/read-log.js';
 import { portsOf } from './load/remote-cluster.js';
 import type { Vocabulary } from './load/vocabulary.js';
 import { inputsFor, type Assessment } from './plan/assessment.js';
+import { withChildren } from './plan/children.js';
 import { refuseMove } from './plan/edit-job.js';
 import { assess, jobOf, type Job } from './plan/job.js';
 import { withNamesMasked } from './plan/mask-names.js';
@@ -133,7 +134,8 @@ async function steps(
 
 async function judge(job: Job, subject: Subject, state: ReleaseState, context: Context): Promise<Result> {
   const { forced, diff } = context.request;
-  const assessment = await withNamesMasked(await assess(job, subject, context), subject, context);
+  const own = await withNamesMasked(await assess(job, subject, context), subject, context);
+  const assessment = await withChildren(own, context, trace);
   const { conclusion, upgrade } = assessment;
   const inputs = await inputsFor(subject);
   const deviation = forced && (await checkForce(forced, job.rendered, subject));

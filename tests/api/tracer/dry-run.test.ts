@@ -3,9 +3,10 @@ import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { aggregateApi } from '../../support/aggregated-api.js';
 import { CONFIG_MAP, NAMESPACE, object, SECRET, type Json } from '../../support/api.js';
 import { ALL_RIGHTS, READ_ONLY, type Account } from '../../support/cluster.js';
-import { customKind, installCrds } from '../../support/crds.js';
+import { customKind, HELM_RELEASE, installCrds } from '../../support/crds.js';
 import { eventually } from '../../support/eventually.js';
-import { configMap, document, INPUT, job, secret } from '../../support/inline-chart.js';
+import { configMap, document, inlineChart, INPUT, job, secret } from '../../support/inline-chart.js';
+import { conditionOf } from '../../support/releases.js';
 import { rendergate } from '../../support/rendergate.js';
 import { TraceBed, type App, type AppOptions } from '../../support/trace-bed.js';
 import {
@@ -397,5 +398,78 @@ describe('a plan', () => {
     expect(await id()).not.toBe(first);
     await app.setInput({ value: 'hunter2', unused: 'other' });
     expect(await id()).toBe(first);
+  });
+});
+
+describe("a parent's plan includes the upgrade of a child HelmRelease", () => {
+  const WEB = deployment({ image: '{{ .Values.image }}' });
+  const PASSWORD = secret('password', { password: 'randAlphaNum 16' });
+  const childRelease = (name: string, values: string) =>
+    document(
+      'helm.toolkit.fluxcd.io/v2/HelmRelease',
+      name,
+      `spec:
+  interval: 1h
+  chartRef: {kind: HelmChart, name: ${name} }
+  install: {disableWait: true}
+  upgrade: {disableWait: true}
+  ${values}`,
+    );
+  const INLINE = childRelease('child', 'values: {image: {{ $input.value }} }');
+
+  /** `charts` has the template of each descendant, by its name. */
+  async function family(parent: string, charts: Record<string, string>): Promise<App> {
+    const app = await bed.install(INPUT + parent, { input: { value: 'one' } });
+    for (const [name, template] of Object.entries(charts)) {
+      await bed.flux.charts.publish(`${app.namespace}/${name}`, inlineChart(template));
+      await bed.flux.until(
+        app.ref(HELM_RELEASE, name),
+        (now) => conditionOf(now, 'Ready')?.status === 'True',
+      );
+      await bed.flux.idle(app.ref(HELM_RELEASE, name));
+    }
+    await app.setInput({ value: 'two' });
+    return app;
+  }
+
+  test.concurrent('with its restarts, as Flux then carries it out', async () => {
+    const app = await family(INLINE, { child: WEB });
+    const { plan, under } = await app.trace();
+    expect(plan).toMatchObject({ holds: [], restarts: [{ kind: 'Deployment', name: 'web' }] });
+    expect(under({ deny: ['Restart'] }).hold).toMatchObject({ code: 'Restart' });
+    await app.force();
+    await eventually(async () => {
+      const { spec } = await bed.api.get(app.ref(DEPLOYMENT, 'web'));
+      expect(spec.template.spec.containers[0].image).toBe('two');
+    });
+  });
+
+  test.concurrent("with a grandchild's holds, under an id that stays the same", async () => {
+    const child = childRelease('grandchild', 'values: {image: {{ .Values.image }} }');
+    const app = await family(INLINE, { child, grandchild: WEB + PASSWORD });
+    const { plan } = await app.trace();
+    expect(plan.holds).toMatchObject([{ code: 'Regenerate', object: { name: 'password' } }]);
+    expect((await app.trace()).plan.id).toBe(plan.id);
+  });
+
+  test.concurrent('whose valuesFrom the parent writes, and of no other child', async () => {
+    const parent =
+      secret('values', { 'values.yaml': 'printf "image: %s" $input.value' }) +
+      childRelease('child', 'valuesFrom: [{kind: Secret, name: values}]') +
+      childRelease('other', '');
+    const { plan } = await (await family(parent, { child: WEB, other: PASSWORD })).trace();
+    expect(plan).toMatchObject({ holds: [], restarts: [{ name: 'web' }] });
+  });
+
+  test.concurrent('and is held if that cannot be planned', async () => {
+    const child = configMap('a', { a: 'required "no" (eq .Values.image "one" | ternary "yes" "")' });
+    const { plan } = await (await family(INLINE, { child })).trace();
+    expect(plan.holds).toMatchObject([{ code: 'Unproven', object: { kind: 'HelmRelease', name: 'child' } }]);
+  });
+
+  test.concurrent('down to three levels, below which it is held', async () => {
+    const next = (name: string) => childRelease(name, 'values: {image: {{ .Values.image }} }');
+    const app = await family(INLINE, { child: next('b'), b: next('c'), c: next('d'), d: WEB });
+    expect((await app.trace()).plan.holds).toMatchObject([{ code: 'Unproven', object: { name: 'd' } }]);
   });
 });

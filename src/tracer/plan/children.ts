@@ -1,0 +1,141 @@
+/** When an upgrade changes a HelmRelease of its own manifest, Flux upgrades that child too. Both belong in one plan. */
+import { createHash } from 'node:crypto';
+import { parseHelmSettings } from '../../domain/helm-settings.js';
+import { field, isRecord, parseJson } from '../../domain/json.js';
+import { describeRef, HELM_RELEASE, refId, sameKind, type Ref } from '../../domain/refs.js';
+import { TraceFailure } from '../../domain/trace/failure.js';
+import type { Finding } from '../../domain/trace/finding.js';
+import type { Forecast } from '../../domain/trace/plan.js';
+import { ClusterOverrides } from '../load/overrides.js';
+import { asApplied, sourceRefOf, type Proposal } from '../load/proposal.js';
+import type { Context, Request, TraceOptions } from '../request.js';
+import type { Upgrade } from '../upgrade/upgrade.js';
+import type { Assessment } from './assessment.js';
+import { nameMask } from './mask-names.js';
+
+const MAX_DEPTH = 3;
+const MAX_CHILDREN = 20;
+
+interface NestedOptions extends TraceOptions {
+  /** Set for a child: how far below the first release it is, and how many children that one's plan may still have. */
+  readonly nesting?: { readonly depth: number; readonly budget: { left: number } };
+}
+
+type ChildTrace = Pick<Finding, 'conclusion' | 'provisional'> & Pick<Assessment, 'action'>;
+type Tracer = (request: Request, options: NestedOptions) => Promise<ChildTrace>;
+
+/** Adds what Flux would do to each child. One that cannot be planned holds the force. */
+export async function withChildren(
+  assessment: Assessment,
+  context: Context,
+  trace: Tracer,
+): Promise<Assessment> {
+  const { upgrade } = assessment;
+  let { conclusion, provisional } = assessment;
+  const children = upgrade ? editedChildren(upgrade) : [];
+  if (conclusion.state !== 'stale' || upgrade === undefined || children.length === 0) return assessment;
+
+  const names = children.flatMap(({ ref }) => [ref.name, ref.namespace ?? '']);
+  const mask = await nameMask(names, upgrade.subject, context, assessment);
+  const options: NestedOptions = context.options;
+  const { depth, budget } = options.nesting ?? { depth: 0, budget: { left: MAX_CHILDREN } };
+  const nested = { ...options, ports: context.sources.hub, nesting: { depth: depth + 1, budget } };
+  const overrides = writtenBy(upgrade);
+  const plan = async (edit: Proposal): Promise<ChildTrace> => {
+    if (context.release.hasKubeConfig) return unplanned('it is in a remote cluster');
+    if (depth >= MAX_DEPTH || budget.left-- <= 0)
+      return unplanned(`a plan covers at most ${MAX_CHILDREN} child releases, ${MAX_DEPTH} levels deep`);
+    const live = await nested.ports.read((reader) => reader.get(edit.ref, 'full'));
+    if (live.state === 'unknown') throw new TraceFailure(live.reason, mask(live.message));
+    return trace({ release: live.state === 'present' ? live.object : undefined, edit, overrides }, nested);
+  };
+
+  for (const edit of children) {
+    const child = await plan(edit);
+    const ref = { ...edit.ref, namespace: mask(edit.ref.namespace ?? ''), name: mask(edit.ref.name) };
+    const found = child.conclusion;
+    if (found.state === 'fresh' || child.action === 'none') continue;
+    if (found.state === 'stale') conclusion = joined(conclusion, found, ref);
+    else if (child.provisional || found.reason === 'Tracing')
+      throw new TraceFailure(found.reason, `its child ${describeRef(ref)}: ${mask(found.message)}`);
+    else {
+      const detail = `Flux would then upgrade it, and that cannot be planned: ${mask(found.message)}`;
+      conclusion = {
+        ...conclusion,
+        id: idOf(conclusion, ref),
+        harms: [...conclusion.harms, { code: 'Unproven', object: ref, detail }],
+      };
+    }
+    // What the child reads is not watched for the parent.
+    provisional ||= found.state !== 'stale' || found.harms.length > 0;
+  }
+  return { ...assessment, conclusion, provisional };
+}
+
+/** The existing HelmReleases whose spec, values or source the upgrade writes. */
+function editedChildren({ effects, trackedObjects, live }: Upgrade): Proposal[] {
+  const written = new Set(
+    effects.flatMap(({ action, paths, tracked: { stored, next } }) =>
+      action === 'Change' && paths.every(([key]) => key === 'metadata') ? [] : ((next ?? stored)?.id ?? []),
+    ),
+  );
+  return trackedObjects.flatMap(({ next }) => {
+    const { now, after, refusal } = live.objects.get(next?.id ?? '') ?? {};
+    // An account that may not write a HelmRelease must learn nothing of it from us.
+    if (!next || !sameKind(next.ref, HELM_RELEASE) || now === undefined || refusal) return [];
+    const spec = field(after ?? parseJson(next.applied), 'spec');
+    const edit = { ref: next.ref, spec: isRecord(spec) ? spec : {} };
+    const { namespace } = next.ref;
+    const values = parseHelmSettings(asApplied(edit, undefined)).valuesFrom.map(({ kind, name }) => ({
+      apiGroup: '',
+      kind,
+      namespace,
+      name,
+    }));
+    return [next.ref, sourceRefOf(spec, namespace), ...values].some((ref) => written.has(refId(ref)))
+      ? edit
+      : [];
+  });
+}
+
+/** A child is upgraded after its parent, so it finds the parent's objects as they will be. */
+function writtenBy({ effects }: Upgrade): ClusterOverrides | undefined {
+  const overrides = effects.flatMap(({ tracked: { stored, next } }) => {
+    const { ref, resource } = next ?? stored ?? {};
+    if (!ref || !resource || sameKind(ref, HELM_RELEASE)) return [];
+    return { ref, plural: resource.plural, manifest: next && parseJson(next.applied) };
+  });
+  return overrides.length > 0 ? new ClusterOverrides(overrides) : undefined;
+}
+
+function unplanned(message: string): ChildTrace {
+  return { conclusion: { state: 'unknown', reason: 'LimitExceeded', message }, provisional: false };
+}
+
+/** The child's changes are no reason to force the parent, so they count as side effects. */
+function joined(parent: Forecast, child: Forecast, ref: Ref): Forecast {
+  const writes = [...child.changes, ...child.sideEffects];
+  const harms = child.harms.map(({ code, object }) => [code, object]);
+  return {
+    ...parent,
+    // The child's own id would change with each random value that the parent passes down.
+    id: idOf(parent, writes, child.hooks, harms),
+    sideEffects: [...parent.sideEffects, ...writes],
+    restarts: [...parent.restarts, ...child.restarts],
+    hooks: [...parent.hooks, ...child.hooks],
+    finished: [...(parent.finished ?? []), ...(child.finished ?? [])],
+    harms: [...parent.harms, ...child.harms.map((harm) => ({ ...harm, object: harm.object ?? ref }))],
+    notes: [
+      ...parent.notes,
+      `Flux then upgrades ${describeRef(ref)}; the side effects include that upgrade`,
+      ...child.notes,
+    ],
+  };
+}
+
+function idOf({ id }: Forecast, ...more: readonly unknown[]): string {
+  return createHash('sha256')
+    .update(JSON.stringify([id, more]))
+    .digest('hex')
+    .slice(0, id.length);
+}
