@@ -3,6 +3,7 @@ import type { Cause } from './reasons.js';
 import { refId, type Kind, type Ref } from './refs.js';
 import type { Hold } from './trace/harms.js';
 import type { Plan } from './trace/plan.js';
+import type { Query } from './trace/query.js';
 
 /** An object that is not as it should be. */
 export interface Missing extends Ref {
@@ -61,6 +62,10 @@ interface Remarks {
   readonly mismatch?: Mismatch;
   /** What is wrong with the release's `rendergate.dev/allow`. */
   readonly allowanceError?: string;
+  /** What the chart looks up. Unset unless a render has just shown all of it. */
+  readonly lookups?: readonly Query[];
+  /** The releases whose objects those lookups found. */
+  readonly looksUpFrom?: readonly Ref[];
 }
 
 export type Verdict = (Satisfied | Unsatisfied | Waiting | Unknown) & InCluster & Remarks;
@@ -81,6 +86,8 @@ export interface Gate {
   readonly traces?: boolean;
   /** How long an earlier wave must stay Ready before this gate forces a later one. */
   readonly soakMs?: number;
+  /** How long the workloads that a force restarts must stay ready. Without it, they are not watched. */
+  readonly minReadyMs?: number;
   /** When the next of its windows opens. Undefined while one is open, and for a gate that has none. */
   readonly nextWindow?: (now: number) => number | undefined;
   /** The objects that may be targets. */

@@ -11,7 +11,7 @@ import {
   type Release,
   type Revision,
 } from '../domain/helm-release.js';
-import { numberAt } from '../domain/json.js';
+import { numberAt, stringAt } from '../domain/json.js';
 import type { KubeObject } from '../domain/objects.js';
 import type { Reason } from '../domain/reasons.js';
 import { HELM_RELEASE, sameKind, type Ref } from '../domain/refs.js';
@@ -118,7 +118,10 @@ function obstacle(
 
   if (release.terminating) return refuse('hold', 'TargetDeleting', 'the release is being deleted');
   if (release.suspended) return refuse('hold', 'Suspended', 'the release is suspended', flux('resume', ref));
-  if (release.uninstallsOnFailure) {
+  const onlyRetries =
+    verdicts.some(({ plan }) => plan?.retriesByDefault) &&
+    stringAt(target.spec, 'upgrade', 'strategy', 'name') === undefined;
+  if (release.uninstallsOnFailure && !onlyRetries) {
     const message =
       'spec.upgrade.remediation.strategy is uninstall, so a failed force would remove a healthy release';
     return refuse('hold', 'WouldUninstall', message, helmRelease.forceCommand(ref));

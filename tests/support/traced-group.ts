@@ -1,5 +1,5 @@
 import { expect } from '@jest/globals';
-import { CONFIG_MAP, EVENT, object, type Api, type Json, type Manifest } from './api.js';
+import { CONFIG_MAP, EVENT, object, type Json, type Manifest } from './api.js';
 import { clusterGate } from './cluster-gates.js';
 import { eventually, found } from './eventually.js';
 import { configMap, inlineChart } from './inline-chart.js';
@@ -7,29 +7,7 @@ import { LEDGER } from './releases.js';
 import { Controller, rendergate } from './rendergate.js';
 import type { TraceBed } from './trace-bed.js';
 
-/** Refuses a copy of the value `bad`, but not in a dry run: harm that cannot be foreseen, like an image that never starts. */
-export async function refuseBadCopies(api: Api): Promise<void> {
-  const type = (kind: string) => ({ apiVersion: 'admissionregistration.k8s.io/v1', kind });
-  const rule = {
-    apiGroups: [''],
-    apiVersions: ['v1'],
-    operations: ['CREATE', 'UPDATE'],
-    resources: ['configmaps'],
-  };
-  const expression = `request.dryRun || object.metadata.name != 'copy' || object.data.value != 'bad'`;
-  await api.applyAll([
-    object(type('ValidatingAdmissionPolicy'), 'bad-copies', {
-      spec: { matchConstraints: { resourceRules: [rule] }, validations: [{ expression }] },
-    }),
-    object(type('ValidatingAdmissionPolicyBinding'), 'bad-copies', {
-      spec: { policyName: 'bad-copies', validationActions: ['Deny'] },
-    }),
-  ]);
-  const probe = object(CONFIG_MAP, 'default/copy', { data: { value: 'bad' } });
-  await eventually(async () => {
-    await expect(api.apply(probe).then(() => api.delete(probe))).rejects.toThrow('bad-copies');
-  });
-}
+export { refuseBadCopies } from './bad-copies.js';
 
 export interface GroupOptions {
   size?: number;

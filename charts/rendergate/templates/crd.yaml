@@ -26,7 +26,7 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
-        - {name: Mode, type: string, jsonPath: .spec.mode}
+        - {name: Mode, type: string, jsonPath: .status.mode}
         - {name: Targets, type: integer, jsonPath: .status.counts.targets}
         - {name: Satisfied, type: integer, jsonPath: .status.counts.satisfied}
         - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
@@ -323,6 +323,13 @@ spec:
                       type: string
                       maxLength: 32
                       pattern: *durationPattern
+                    minReady:
+                      description: >-
+                        How long the workloads that a force restarts must stay ready before its rollout goes on. The
+                        default is 30s. With 0s they are not watched.
+                      type: string
+                      maxLength: 32
+                      pattern: *durationPattern
                 mode:
                   description: Force repairs. Approve, for a gate with trace, forces only the plans that a person approves. Observe only reports.
                   type: string
@@ -373,7 +380,6 @@ spec:
                   properties:
                     targets: {type: integer, description: All targets.}
                     satisfied: {type: integer, description: Targets that are in sync.}
-                    unsatisfied: {type: integer, description: Targets with an object that is missing or stale.}
                     waiting: {type: integer, description: Targets that wait for an input.}
                     unknown: {type: integer, description: Targets that cannot be evaluated.}
                     stale: {type: integer, description: Targets that a force would repair.}
@@ -387,7 +393,6 @@ spec:
                     properties:
                       namespace: {type: string, description: The target's namespace.}
                       name: {type: string, description: The target's name.}
-                      state: {type: string, description: 'unsatisfied, waiting or unknown.'}
                       standing: {type: string, description: 'in sync, stale, held, waiting, failed or unknown.'}
                       reason: *reason
                       message: *message
@@ -413,7 +418,6 @@ spec:
                           outcome: {type: string, description: 'Once it has ended: repaired, futile, failed, swallowed, unanswered or withdrawn.'}
                           planId: {type: string, description: The plan of a traced force.}
                           cause: {type: string, description: What caused a traced force.}
-                          because: {type: string, description: What caused a traced force.}
                           approved: {type: boolean, description: Whether a person had approved its plan.}
                           leftFailing: {type: boolean, description: 'It failed, and the target has not recovered since.'}
                       fruitlessForces: {type: integer, description: Forces in a row that repaired nothing.}
@@ -456,7 +460,6 @@ spec:
                             items:
                               type: object
                               properties:
-                                reason: *reason
                                 message: *message
                                 code: {type: string, description: 'The kind of harm, such as Remove, Regenerate or WouldFail.'}
                                 object:

@@ -53,6 +53,10 @@ spec:
     {{- with $gate.soak }}
     soak: {{ quote . }}
     {{- end }}
+    {{- /* The number 0 is a setting too. */}}
+    {{- if and (hasKey $gate "minReady") (ne (toString $gate.minReady) "") }}
+    minReady: {{ quote $gate.minReady }}
+    {{- end }}
   {{- with $gate.windows }}
   windows: {{- toYaml . | nindent 4 }}
   {{- end }}

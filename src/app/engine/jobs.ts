@@ -4,6 +4,7 @@ import { demandsOf } from '../../domain/force/demands.js';
 import type { TargetState, Job } from '../../domain/force/state.js';
 import { CACHE_BEHIND, confirm, confirmSpentMark, type Patch } from '../../domain/force/confirm.js';
 import type { Failure, Update, Live } from '../../domain/force/updates.js';
+import { haltMarkPatch } from '../../domain/force/halt-mark.js';
 import { formatLedger, LEDGER_ANNOTATION } from '../../domain/force/ledger.js';
 import { ledgerOf } from '../../domain/force/phase.js';
 import { confirmWithdrawal } from '../../domain/force/withdraw.js';
@@ -44,7 +45,7 @@ export function runJob(
         of<Update>({ type: 'failed', job, ...ports.explainPatchError(ref, error) }),
       ),
     );
-  const awaitWatch = ({ retryAfterMs }: LiveResult): Update => ({
+  const awaitWatch = ({ retryAfterMs }: Partial<LiveResult>): Update => ({
     type: 'failed',
     job,
     cause: CACHE_BEHIND,
@@ -98,6 +99,10 @@ export function runJob(
           return patch ? write(patch, awaitWatch(live)) : of(awaitWatch(live));
         }),
       );
+    case 'halt': {
+      const patch = haltMarkPatch(known, fleet.rollouts);
+      return patch ? write(patch, awaitWatch({})) : EMPTY;
+    }
     case 'record':
       return target && ledger
         ? write({ target, annotations: { [LEDGER_ANNOTATION]: formatLedger(ledger) } }, { type: 'recorded' })

@@ -107,14 +107,16 @@ class TargetTask implements EngineTask {
   run(triggeredAt: number): EngineRun {
     const reader = new CachedReader(this.context.watches, this.revision);
     const { freeze, onBug } = this.context;
-    const report = evaluate(this.revision, this.ref, reader, freeze.cached, onBug);
+    const narrow = new CachedReader(this.context.watches, { name: this.lane, watchByName: true });
+    const report = evaluate(this.revision, this.ref, reader, freeze.cached, onBug, narrow);
     const results = [{ key: this.subject, update: { ...report, triggeredAt } }];
     const progress = progressOf(this.context, this.key, reader, report.verdict);
     // The watches of a replaced kubeconfig must go even if the new one never works.
     const { remoteId = this.#remoteId } = reader;
     const hasMoved = this.#remoteId !== undefined && remoteId !== this.#remoteId;
     this.#remoteId = remoteId;
-    return { interests: reader.interests, progress: hasMoved ? 'concluded' : progress, results };
+    const interests = [...reader.interests, ...narrow.interests];
+    return { interests, progress: hasMoved ? 'concluded' : progress, results };
   }
 
   retire(): Keyed<Update>[] {

@@ -115,7 +115,7 @@ export class CachedReader implements Reader {
       ...kindOf(selection),
       detail,
       ...this.#part(selection, remote),
-      ...(sameKind(selection, SECRET) && { namespace, selector }),
+      ...((this.#gate.watchByName || sameKind(selection, SECRET)) && { namespace, selector }),
     };
     const view = this.#view(scope, {
       topic: `${aspect} ${selectionId(selection)}`,

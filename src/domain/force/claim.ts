@@ -1,5 +1,6 @@
 import type { KubeObject } from '../objects.js';
 import type { Unknown } from '../reads.js';
+import type { Cause } from '../reasons.js';
 import type { Gate, Unsatisfied, Verdict } from '../verdicts.js';
 
 /** The Namespaces with a pause annotation that bears on a target, or why they cannot be read. */
@@ -11,6 +12,8 @@ export interface Claim {
   readonly verdict: Verdict;
   /** They are read only while the target is unsatisfied. */
   readonly pausedNamespaces?: PausedNamespaces;
+  /** Set if pods of a dependency still run with the old input, or if that cannot be ruled out. */
+  readonly oldPods?: Cause;
 }
 
 /** Without a verdict, the gate no longer has the target. */

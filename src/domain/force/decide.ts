@@ -60,7 +60,7 @@ export function decide(known: TargetState, { policy, rollouts }: Fleet, now: num
 /** Why one gate's demand is put off. That stops no other gate's, and an approval overrides it. */
 export function deferralOf(
   known: TargetState,
-  { gate, verdict }: Demand,
+  { gate, verdict, oldPods }: Demand,
   rollouts: RolloutView,
   now: number,
 ): Refusal | undefined {
@@ -77,6 +77,7 @@ export function deferralOf(
   if (halt) return { ...hold('RolloutHalted', describeHalt(halt)), command: approve, approve, halt };
   const outOfOrder = candidate && rollouts.outOfOrder(known, candidate, gate.soakMs ?? 0, now);
   if (outOfOrder) return { ...outOfOrder, command: approve, approve };
+  if (oldPods) return { ...wait(oldPods.reason, oldPods.message), command: approve, approve };
   if (plan?.settlesAt !== undefined && now < plan.settlesAt) {
     const message =
       'a list that the chart looks up has lost members; waiting for trace.settle in case they come back';
@@ -166,5 +167,8 @@ function turnOf(
   if (!rollouts.isComplete())
     return { ...wait('Queued', 'waiting until all other targets have been read'), until: now + RECHECK_MS };
   const input = rollouts.crowdedInput(candidate);
-  return input === undefined ? undefined : wait('Queued', `waiting for its turn in the rollout of ${input}`);
+  if (input === undefined) return undefined;
+  const pace =
+    candidate.workloads.length > 0 ? ', which goes on as restarted pods stay ready (trace.minReady)' : '';
+  return wait('Queued', `waiting for its turn in the rollout of ${input}${pace}`);
 }

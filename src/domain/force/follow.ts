@@ -12,6 +12,7 @@ import type { TargetState } from './state.js';
 import { backoffEnd, withoutFailures, type Policy } from './throttle.js';
 import type { Live } from './updates.js';
 import { runningAfterAll } from './withdraw.js';
+import { haveStayedReady, withWorkloadsJudged } from './workloads.js';
 
 /** Watches are not ordered, so the end of a force can be seen before the objects that it made. */
 const WATCH_LAG_MS = 1000;
@@ -23,9 +24,8 @@ export function follow(known: TargetState, policy: Policy, now: number): [Target
   const { phase, protocol, target } = known;
   if (isEnded(phase)) {
     const resumed = runningAfterAll(known, phase);
-    return resumed
-      ? follow({ ...known, phase: resumed }, policy, now)
-      : [withUpdatedLedger(known, phase, policy, now)];
+    if (resumed) return follow({ ...known, phase: resumed }, policy, now);
+    return [withUpdatedLedger(known, phase, policy, now)];
   }
   if (!isInFlight(phase) || !protocol || !target) return [known];
   const status = flightStatusOf(phase, protocol, target, policy, now);
@@ -95,7 +95,9 @@ function withUpdatedLedger(known: TargetState, phase: Ended, policy: Policy, now
       late.result === 'failed' ? { outcome: late.result, message: late.message, at: now } : ledger.end;
     [name, ledger] = ['recording', { ...withResult(ledger, late.result), end }];
   }
-  const rollout = revisedEntry(known, ledger);
+  const judged = withWorkloadsJudged(known, ledger, now);
+  if (judged !== ledger) [name, ledger] = ['recording', judged];
+  const rollout = revisedEntry(known, ledger, now);
   if (rollout !== ledger.rollout) [name, ledger] = ['recording', { ...ledger, rollout }];
   if (isApprovalWithdrawn(known, ledger))
     [name, ledger] = ['recording', { ...ledger, usedApproval: undefined }];
@@ -110,16 +112,19 @@ function shouldResetBackoff(known: TargetState, ledger: Ledger, policy: Policy, 
 }
 
 /** A success that did unplanned harm becomes a failure. A failure is forgotten only if the same spec has recovered. */
-function revisedEntry(known: TargetState, ledger: Ledger): RolloutEntry | undefined {
+function revisedEntry(known: TargetState, ledger: Ledger, now: number): RolloutEntry | undefined {
   const { rollout: entry, plan, baseline } = ledger;
   const { claims, protocol, target } = known;
-  if (entry === undefined || entry.final || (entry.result === 'failed' && !isFixed(known))) return entry;
+  if (entry === undefined || entry.final) return entry;
+  const isOpen = entry.result === 'failed' && !entry.watching;
+  if (isOpen && !isFixed(known)) return entry;
   const didHarm =
     entry === ownEntry(ledger) &&
     claims.some(({ verdict: { mismatch } }) => mismatch?.wouldBeHeld && mismatch.planId === plan?.id);
-  if (didHarm) return { ...entry, result: 'failed', final: true };
-  if (entry.result !== 'failed') return entry;
-  return target && protocol?.isEditedSince?.(target, baseline) ? { ...entry, final: true } : undefined;
+  if (didHarm) return { ...entry, result: 'failed', final: true, watching: undefined };
+  if (!isOpen) return entry;
+  if (target && protocol?.isEditedSince?.(target, baseline)) return { ...entry, final: true };
+  return haveStayedReady(known, entry, now) ? undefined : entry;
 }
 
 /** Ready is not enough: a release that was rolled back is Ready, and would fail again. */

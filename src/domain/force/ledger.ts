@@ -1,5 +1,6 @@
 import { hash } from '../hash.js';
 import { field, isRecord, numberAt, parseJson, stringAt, stringsAt } from '../json.js';
+import { refId, type Ref } from '../refs.js';
 import { OUTCOMES, type Outcome } from '../status/status.js';
 import type { Baseline } from './protocol.js';
 import { oneLine } from '../text.js';
@@ -40,9 +41,13 @@ export interface RolloutEntry {
   readonly since: number;
   readonly at: number;
   readonly result?: 'succeeded' | 'failed';
+  /** The workloads that the force restarts, and those that an earlier force left unproven. */
+  readonly workloads?: readonly Ref[];
+  /** The upgrade has succeeded, and those workloads have yet to stay ready. */
+  readonly watching?: true;
   /**
-   * The failure counts although the release is healthy, and no retry will test the input again. Either the release
-   * recovered through an edit of its own, or the upgrade did harm that its plan did not show.
+   * The failure counts although the release is healthy, and no retry will test the input again. The release was edited
+   * or deleted, or the upgrade did harm that its plan did not show.
    */
   readonly final?: true;
 }
@@ -94,14 +99,28 @@ export function formatLedger(ledger: Ledger): string {
     because: plan?.because,
     approved: plan?.approved || undefined,
     usedApproval,
-    rollout: rollout && {
-      inputs: Object.fromEntries(rollout.inputs),
-      since: formatTime(rollout.since),
-      at: formatTime(rollout.at),
-      result: rollout.result,
-      final: rollout.final,
-    },
+    rollout: rollout && formatRolloutEntry(rollout),
   });
+}
+
+export function formatRolloutEntry({
+  inputs,
+  since,
+  at,
+  result,
+  final,
+  workloads,
+  watching,
+}: RolloutEntry): object {
+  return {
+    inputs: Object.fromEntries(inputs),
+    since: formatTime(since),
+    at: formatTime(at),
+    result,
+    final,
+    workloads: workloads?.map(refId),
+    watching,
+  };
 }
 
 /** Anyone may edit the annotation, so this takes what makes sense and fills in the rest. It needs only a time. */
@@ -144,20 +163,28 @@ function parsePlan(json: unknown): Ledger['plan'] {
   return { id: oneLine(id, MAX_TEXT), because, approved: field(json, 'approved') === true };
 }
 
-function parseRolloutEntry(json: unknown): RolloutEntry | undefined {
+export function parseRolloutEntry(json: unknown): RolloutEntry | undefined {
   const at = parseTime(stringAt(json, 'at'));
   if (at === undefined) return undefined;
   const inputs = entriesAt(json, 'inputs').filter(
     (entry): entry is [string, string] => typeof entry[1] === 'string',
   );
   const result = stringAt(json, 'result');
+  const workloads = stringsAt(json, 'workloads').slice(0, MAX_DIGESTS).flatMap(parseWorkload);
   return {
     inputs: new Map(inputs.slice(0, MAX_DIGESTS)),
     since: Math.min(parseTime(stringAt(json, 'since')) ?? at, at),
     at,
     result: result === 'succeeded' || result === 'failed' ? result : undefined,
     final: (result === 'failed' && field(json, 'final') === true) || undefined,
+    workloads: workloads.length > 0 ? workloads : undefined,
+    watching: (workloads.length > 0 && field(json, 'watching') === true) || undefined,
   };
+}
+
+function parseWorkload(id: string): Ref[] {
+  const [, kind, apiGroup, namespace, name] = /^(\w+)\.([-.\w]+)\/([-\w]+)\/([-.\w]+)$/.exec(id) ?? [];
+  return kind && apiGroup && name ? [{ apiGroup, kind, namespace, name }] : [];
 }
 
 function entriesAt(json: unknown, name: string): [string, unknown][] {

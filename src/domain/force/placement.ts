@@ -2,17 +2,18 @@
 import { arrayAt, stringAt } from '../json.js';
 import type { KubeObject } from '../objects.js';
 import type { Reason } from '../reasons.js';
-import { HELM_RELEASE, refId, type Ref } from '../refs.js';
+import { refId, type Ref } from '../refs.js';
 import { parseTime } from '../time.js';
-import { isUnsatisfied } from './claim.js';
+import type { Query } from '../trace/query.js';
+import type { Verdict } from '../verdicts.js';
+import { clusterOf, isUnsatisfied } from './claim.js';
 import type { RolloutEntry } from './ledger.js';
 import { isInFlight, ledgerOf } from './phase.js';
-import { candidateFor, ownEntry, type Candidate } from './rollout.js';
+import { dependenciesOf } from './relations.js';
+import { candidateFor, chartNameOf, ownEntry, type Candidate } from './rollout.js';
 import type { TargetState } from './state.js';
 
 export const WAVE_ANNOTATION = 'rendergate.dev/wave';
-
-const UNPLANNED: readonly Reason[] = ['TargetBusy', 'ValuesChanged', 'WorkloadUnready'];
 
 /** A traced release, as the releases that come after it see it. */
 export interface Placement {
@@ -20,13 +21,18 @@ export interface Placement {
   readonly wave: number;
   /** The ids of the releases in `spec.dependsOn`. */
   readonly dependsOn: readonly string[];
+  /** The ids of the releases whose objects it looks up. */
+  readonly looksUpFrom: readonly string[];
+  /** What its chart looked up in the last complete render. Unset if this process has seen none. */
+  readonly lookups?: readonly Query[];
+  readonly chart?: string;
+  readonly cluster?: string;
   /** Set while it has a plan, even one that is held. */
   readonly candidate?: Candidate;
-  /** The keys of the inputs for which it is stale, or is being upgraded. */
-  readonly pending: readonly string[];
-  /** Why it gets no plan for now, although it may be stale. */
-  readonly unplanned?: Reason;
-  readonly tracingSince?: number;
+  /** Why it is not known to be in sync. */
+  readonly doubt?: Reason;
+  /** The keys of the inputs for which it is being upgraded. */
+  readonly upgrading: readonly string[];
   readonly entry?: RolloutEntry;
   /** Since when it has been Ready after its last force. Unset while it is not Ready. */
   readonly readySince?: number;
@@ -45,39 +51,41 @@ export function waveErrorOf(target: KubeObject | undefined): string | undefined 
     : undefined;
 }
 
-/** While a release has no verdict, it stays stale for the inputs of its `earlier` placement. */
 export function placementOf(known: TargetState, earlier?: Placement): Placement {
-  const { ref, target, phase, claims, tracingSince } = known;
+  const { ref, target, phase, claims } = known;
   const traced = claims.filter(({ gate }) => gate.traces);
+  const verdicts = traced.map(({ verdict }) => verdict);
   const plan = traced.filter(isUnsatisfied).find(({ verdict }) => verdict.plan)?.verdict.plan;
-  const candidate = plan && candidateFor(known, plan);
-  const unplanned = UNPLANNED.find((reason) =>
-    traced.some(({ verdict }) => verdict.state === 'waiting' && verdict.reason === reason),
-  );
-  const isUnsure = unplanned !== undefined || traced.some(({ verdict }) => verdict.state === 'unknown');
-  const stale = candidate?.inputs.map(({ key }) => key) ?? (isUnsure ? earlier?.pending : undefined) ?? [];
+  const rendered = verdicts.find(({ lookups }) => lookups);
   const sent = isInFlight(phase) ? ownEntry(phase.ledger) : undefined;
   const ledger = ledgerOf(phase);
   const ready = readySinceOf(target);
   return {
     ref,
     wave: waveOf(target) ?? 0,
-    dependsOn: dependenciesOf(ref, target),
-    candidate,
-    pending: [...new Set([...stale, ...(sent?.inputs.keys() ?? [])])],
-    unplanned,
-    tracingSince,
+    dependsOn: dependenciesOf(target).map(refId),
+    looksUpFrom: rendered?.looksUpFrom?.map(refId) ?? earlier?.looksUpFrom ?? [],
+    lookups: rendered?.lookups ?? earlier?.lookups,
+    chart: chartNameOf(target),
+    cluster: clusterOf(claims),
+    candidate: plan && candidateFor(known, plan),
+    doubt: doubtOf(verdicts),
+    upgrading: [...(sent?.inputs.keys() ?? [])],
     entry: ledger?.rollout,
     readySince: ready === undefined ? undefined : Math.max(ready, ledger?.end?.at ?? 0),
   };
 }
 
-function dependenciesOf(ref: Ref, target: KubeObject | undefined): string[] {
-  return arrayAt(target, 'spec', 'dependsOn').flatMap((each) => {
-    const name = stringAt(each, 'name');
-    const namespace = stringAt(each, 'namespace') ?? ref.namespace;
-    return name === undefined ? [] : refId({ ...HELM_RELEASE, namespace, name });
-  });
+function doubtOf(verdicts: readonly Verdict[]): Reason | undefined {
+  const doubts = verdicts.map((verdict) =>
+    verdict.state === 'satisfied'
+      ? undefined
+      : verdict.state === 'unsatisfied'
+        ? (verdict.hold?.code ?? 'ForceDue')
+        : verdict.reason,
+  );
+  // A gate may name a release that does not exist.
+  return doubts.includes(undefined) || doubts.includes('TargetMissing') ? undefined : doubts[0];
 }
 
 function readySinceOf(target: KubeObject | undefined): number | undefined {

@@ -1,10 +1,17 @@
 import type { Cause, Reason } from '../reasons.js';
 import type { Ref } from '../refs.js';
+import type { RolloutEntry } from './ledger.js';
+
+/** A release, and its part in a rollout. */
+export interface ForcedRelease extends Ref {
+  readonly uid: string;
+  readonly entry: RolloutEntry;
+}
 
 /** Why the rollout of an input has stopped. */
 export interface Halt {
   readonly input: string;
-  readonly failed: readonly Ref[];
+  readonly failed: readonly ForcedRelease[];
   /** The releases whose force may yet fail. */
   readonly unanswered: readonly Ref[];
 }

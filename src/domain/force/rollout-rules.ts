@@ -1,9 +1,9 @@
-import type { Ref } from '../refs.js';
 import type { RolloutEntry } from './ledger.js';
+import type { ForcedRelease } from './refusal.js';
 
-/** A force that has ended, as the rollout of one input sees it. */
+/** A force that has ended, or that Flux has left unanswered, as the rollout of one input sees it. */
 export interface Result extends Pick<RolloutEntry, 'since' | 'at' | 'final'> {
-  readonly ref: Ref;
+  readonly release: ForcedRelease;
   readonly version: string;
 }
 

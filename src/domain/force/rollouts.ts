@@ -1,9 +1,10 @@
 import { compareRefs, refId, type Ref } from '../refs.js';
 import { demandsOf } from './demands.js';
+import { failuresMarkedOn } from './halt-mark.js';
 import type { RolloutEntry } from './ledger.js';
 import { Order } from './order.js';
 import { ledgerOf } from './phase.js';
-import type { Halt, Refusal } from './refusal.js';
+import type { ForcedRelease, Halt, Refusal } from './refusal.js';
 import { bearsOn, halts, ResultCount, widthOf, type Result } from './rollout-rules.js';
 import {
   candidateOf,
@@ -19,7 +20,7 @@ import type { Step } from './step.js';
 /** What a target means to the others that share an input with it. */
 interface Influence {
   readonly entry?: RolloutEntry;
-  /** The inputs for which it has a force in flight, or is confirming one. */
+  /** The inputs for which it is confirming a force, has one in flight, or has workloads that are being watched. */
   readonly forcing: readonly string[];
   /** Flux has yet to run its force, long after that was sent. */
   readonly isUnanswered: boolean;
@@ -31,6 +32,7 @@ interface Influence {
 
 interface Member extends Influence {
   readonly ref: Ref;
+  readonly uid: string;
   readonly candidate?: Candidate;
   /** What the rollouts told it, if it is waiting on them. */
   readonly answer?: string;
@@ -38,35 +40,48 @@ interface Member extends Influence {
 
 interface Rollout {
   readonly successes: ResultCount;
+  /** A force that restarted nothing does not show that pods survive the input. */
+  readonly successfulRestarts: ResultCount;
   readonly forcing: readonly string[];
   readonly hasFirst: boolean;
-  /** The failed and the unanswered forces. */
-  readonly failures: readonly Result[];
-  readonly haltedBy?: Omit<Halt, 'input'>;
+  readonly failed: readonly Result[];
+  /** These count as failures: if more forces were sent, a Flux that is down or behind would run them all at once. */
+  readonly unanswered: readonly Result[];
 }
 
-/** Adds up the steps of all targets into the rollout of each input. It keeps nothing that their ledgers do not. */
+/** Copies of an input may arrive this far apart, as External Secrets refreshes each once an hour by default. */
+const SAME_TIME_MS = 3_600_000;
+
+/** Adds up the steps of all targets into the rollout of each input. A new leader rebuilds it from their annotations. */
 export class Rollouts implements RolloutView {
   readonly #members = new Map<string, Member>();
   readonly #idsByInput = new Map<string, Set<string>>();
   readonly #rollouts = new Map<string, Rollout>();
   readonly #order = new Order();
+  /** Of each traced release. */
+  readonly #uids = new Map<string, string>();
 
   constructor(readonly isComplete: () => boolean) {}
 
   /** A target that has failed is not held by its own halt: only its next force can show that the input is good again. */
-  halt({ id, inputs, since, failure }: Candidate): Halt | undefined {
-    for (const { key, version, name } of inputs) {
+  halt({ id, planId, haltedPlan, inputs, since, failure }: Candidate): Halt | undefined {
+    for (const { key, version, name, query } of inputs) {
       const rollout = failure?.inputs.has(key) ? undefined : this.#rollout(key);
-      if (rollout?.haltedBy === undefined) continue;
-      const { failures, successes } = rollout;
+      if (rollout === undefined) continue;
+      const counts = (each: Result): boolean =>
+        query !== undefined || haltedPlan !== undefined || each.since >= since - SAME_TIME_MS;
+      const [failed, unanswered] = [rollout.failed.filter(counts), rollout.unanswered.filter(counts)];
+      const failures = [...failed, ...unanswered];
+      const successes = failed.some(hasRestarted) ? rollout.successfulRestarts : rollout.successes;
+      if (!halts(failures, successes)) continue;
       const open = failures.filter(({ final }) => !final);
       // With no retry left to test a new version of the input, the next release has to.
-      if (open.length === 0 && !failures.some((each) => bearsOn(each, { version, since }))) continue;
+      const isNew = haltedPlan !== planId && !failures.some((each) => bearsOn(each, { version, since }));
+      if (open.length === 0 && isNew) continue;
       // A halt must not stop the releases that those retries wait for.
-      const others = open.filter(({ ref }) => !this.#order.comesBefore(id, refId(ref)));
+      const others = open.filter(({ release }) => !this.#order.comesBefore(id, refId(release)));
       if (others.length === open.length || halts(others, successes))
-        return { input: name, ...rollout.haltedBy };
+        return { input: name, failed: releasesOf(failed), unanswered: releasesOf(unanswered) };
     }
     return undefined;
   }
@@ -75,12 +90,13 @@ export class Rollouts implements RolloutView {
     return this.#order.refusalOf(known, candidate, soakMs, now);
   }
 
-  crowdedInput({ id, inputs, since, failure }: Candidate): string | undefined {
+  crowdedInput({ id, inputs, workloads, since, failure }: Candidate): string | undefined {
     return inputs.find(({ key, version }) => {
       const rollout = this.#rollout(key);
       if (rollout === undefined) return false;
       const others = rollout.forcing.filter((other) => other !== id).length;
-      return (rollout.hasFirst && !failure) || others >= widthOf({ version, since }, rollout.successes);
+      const successes = workloads.length > 0 ? rollout.successfulRestarts : rollout.successes;
+      return (rollout.hasFirst && !failure) || others >= widthOf({ version, since }, successes);
     })?.name;
   }
 
@@ -90,7 +106,6 @@ export class Rollouts implements RolloutView {
     const ref = (state ?? before)?.ref;
     if (ref === undefined) return [];
     const id = refId(ref);
-    // Nothing could fix the failure of a release that is no longer traced, and so it would halt for ever.
     const traced = state?.claims.some(({ gate }) => gate.traces) ? state : undefined;
     const refusals = [
       ...(decision && decision.action !== 'force' ? [decision] : []),
@@ -98,10 +113,35 @@ export class Rollouts implements RolloutView {
     ];
     const ordering = refusals.find(({ waitsFor }) => waitsFor);
     const waiters = this.#order.take(id, traced, ordering);
-    return this.#outdated(
-      waiters,
-      this.#update(id, traced && this.#memberOf(traced, step, ordering !== undefined)),
+    const member = traced && this.#memberOf(traced, step, ordering !== undefined);
+    return this.#outdated(waiters, [...this.#rememberGone(id, traced), ...this.#update(id, member)]);
+  }
+
+  /** The failure of a release that was deleted, or is no longer traced, is final. It stays as a member under its UID. */
+  #rememberGone(id: string, traced: TargetState | undefined): string[] {
+    const uid = traced?.target?.metadata.uid;
+    const old = this.#members.get(id);
+    if (uid === undefined) this.#uids.delete(id);
+    else this.#uids.set(id, uid);
+    const own =
+      old?.entry?.result === 'failed' || old?.entry?.watching
+        ? [{ ...old.ref, uid: old.uid, entry: old.entry }]
+        : [];
+    const gone = [...own, ...(traced ? failuresMarkedOn(traced) : [])].filter(
+      (release) => this.#uids.get(refId(release)) !== release.uid && !this.#members.has(release.uid),
     );
+    return [
+      // All releases of a gate leave for a moment when that is replaced.
+      ...(uid === undefined ? [] : this.#update(uid, undefined)),
+      ...gone.flatMap(({ uid, entry, ...ref }) => [
+        ...this.#update(uid, {
+          ...NO_INFLUENCE,
+          ref,
+          uid,
+          entry: { ...entry, result: 'failed', final: true },
+        }),
+      ]),
+    ];
   }
 
   /** Returns the inputs whose rollouts have changed. */
@@ -136,7 +176,7 @@ export class Rollouts implements RolloutView {
   }
 
   #memberOf(known: TargetState, { decision, next }: Step, waitsForOthers: boolean): Member | undefined {
-    const { ref, phase } = known;
+    const { ref, target, phase } = known;
     const entry = ledgerOf(phase)?.rollout;
     const candidate = demandsOf(known)
       .map(({ verdict }) => candidateOf(known, verdict))
@@ -149,10 +189,11 @@ export class Rollouts implements RolloutView {
     if (!entry && !candidate && !sent) return undefined;
 
     const confirming = next.job === 'force' ? (candidate?.inputs ?? []) : [];
-    const forcing =
+    const inFlight =
       next.slot === 'taken' || isUnchecked
         ? [...(sent?.inputs.keys() ?? []), ...confirming.map(({ key }) => key)]
         : [];
+    const forcing = [...inFlight, ...(entry?.watching ? entry.inputs.keys() : [])];
     const reason = decision?.action === 'force' ? undefined : decision?.reason;
     const goesFirst = candidate?.failure !== undefined && reason === 'Queued';
     const retryWaits = candidate?.failure !== undefined && waitsForOthers;
@@ -160,7 +201,8 @@ export class Rollouts implements RolloutView {
     const late = lateProgressOf(known);
     const isUnanswered = late !== undefined && late.phase !== 'ended';
     const answer = waits ? this.#answer(candidate) : undefined;
-    return { ref, entry, forcing, isUnanswered, goesFirst, retryWaits, candidate, answer };
+    const uid = target?.metadata.uid ?? '';
+    return { ref, uid, entry, forcing, isUnanswered, goesFirst, retryWaits, candidate, answer };
   }
 
   #leave(key: string, id: string): void {
@@ -187,34 +229,40 @@ export class Rollouts implements RolloutView {
 
 function rolloutOf(key: string, members: readonly Member[]): Rollout {
   const results = (counts: (member: Member) => boolean): Result[] =>
-    members.filter(counts).flatMap(({ ref, entry }) => {
+    members.filter(counts).flatMap(({ ref, uid, entry }) => {
       const version = entry?.inputs.get(key);
       return entry && version !== undefined
-        ? { ref, version, since: entry.since, at: entry.at, final: entry.final }
+        ? { release: { ...ref, uid, entry }, version, since: entry.since, at: entry.at, final: entry.final }
         : [];
     });
   const succeeded = results(({ entry }) => entry?.result === 'succeeded');
-  const successes = new ResultCount(succeeded);
-  // A final failure stops counting once another version of the input has succeeded.
-  const failures = results(({ entry }) => entry?.result === 'failed').filter(
-    ({ final, version, at }) =>
-      !final || !succeeded.some((later) => later.at > at && later.version !== version),
-  );
-  // These count too: if more forces were sent meanwhile, a Flux that is down or behind would run them all at once.
-  const unanswered = results(({ isUnanswered }) => isUnanswered);
   return {
-    successes,
-    failures: [...failures, ...unanswered],
+    successes: new ResultCount(succeeded),
+    successfulRestarts: new ResultCount(succeeded.filter(hasRestarted)),
+    // A final failure stops counting once another version of the input has succeeded.
+    failed: results(({ entry }) => entry?.result === 'failed').filter(
+      (failure) => !failure.final || !succeeded.some((later) => disproves(later, failure)),
+    ),
+    unanswered: results(({ isUnanswered }) => isUnanswered),
     forcing: members.filter(({ forcing }) => forcing.includes(key)).map(({ ref }) => refId(ref)),
     hasFirst: members.some(({ goesFirst, entry }) => goesFirst && entry?.inputs.has(key)),
-    haltedBy: halts([...failures, ...unanswered], successes)
-      ? { failed: refsOf(failures), unanswered: refsOf(unanswered) }
-      : undefined,
   };
 }
 
-function refsOf(results: readonly Result[]): Ref[] {
-  return results.map(({ ref }) => ref).sort(compareRefs);
+function disproves(success: Result, failure: Result): boolean {
+  return (
+    success.at > failure.at &&
+    success.version !== failure.version &&
+    (hasRestarted(success) || !hasRestarted(failure))
+  );
+}
+
+function hasRestarted({ release }: Result): boolean {
+  return release.entry.workloads !== undefined;
+}
+
+function releasesOf(results: readonly Result[]): ForcedRelease[] {
+  return results.map(({ release }) => release).sort(compareRefs);
 }
 
 function inputsOf(member: Member | undefined): Set<string> {

@@ -1,7 +1,7 @@
 import { stringAt } from '../json.js';
 import type { KubeObject } from '../objects.js';
 import type { Read } from '../reads.js';
-import { isWarmUp, type Cause } from '../reasons.js';
+import type { Cause } from '../reasons.js';
 import type { Ref } from '../refs.js';
 import type { Claim, Evaluated } from './claim.js';
 import { unseenAfter } from './flight.js';
@@ -19,6 +19,7 @@ import {
 } from './phase.js';
 import type { Protocol } from './protocol.js';
 import { mergeLedgers, type Policy } from './throttle.js';
+import type { Readiness } from './workloads.js';
 
 /** All that is known about one target, from all its gates. */
 export interface TargetState {
@@ -34,14 +35,13 @@ export interface TargetState {
   readonly request?: { readonly token: string; readonly since: number };
   /** The last plan, and since when we have seen it. A trace that finds the same plan does not restart the time. */
   readonly planned?: { readonly id: string; readonly since: number };
-  /** Since when it is being traced. It is 0 unless the target was known to be in sync or stale just before. */
-  readonly tracingSince?: number;
+  readonly readiness?: Readiness;
   /** When the trigger came that made a force due. */
   readonly dueSince?: number;
   readonly retry?: Retry;
 }
 
-export type Job = 'force' | 'judge' | 'withdraw' | 'record' | 'approval';
+export type Job = 'force' | 'judge' | 'withdraw' | 'record' | 'approval' | 'halt';
 
 /** A job that did not get through. It spends no throttle. */
 export interface Retry {
@@ -53,10 +53,9 @@ export interface Retry {
 }
 
 export function withClaim(known: TargetState, evaluated: Evaluated, now: number): TargetState {
-  const { gate, verdict, pausedNamespaces } = evaluated;
+  const { gate, verdict, pausedNamespaces, oldPods } = evaluated;
   const others = known.claims.filter((claim) => claim.gate.name !== gate.name);
-  if (verdict === undefined)
-    return { ...known, claims: others, tracingSince: tracingSince(known, others, now) };
+  if (verdict === undefined) return { ...known, claims: others };
   const awaitsInput = verdict.state === 'waiting' && verdict.reason === 'InputMissing';
   const sighted = mapFlight(known.phase, (flight) => ({
     unseen: unseenAfter(flight, { gate, verdict }, known.protocol, known.target),
@@ -66,28 +65,11 @@ export function withClaim(known: TargetState, evaluated: Evaluated, now: number)
       ? { ...ended, awaited: [...ended.awaited, gate.name] }
       : ended,
   );
-  const claim = pausedNamespaces ? { gate, verdict, pausedNamespaces } : { gate, verdict };
-  const claims = [...others, claim];
-  const next = {
-    ...known,
-    claims,
-    phase,
-    ...(gate.traces && { tracingSince: tracingSince(known, claims, now) }),
-  };
+  const claim = pausedNamespaces ? { gate, verdict, pausedNamespaces, oldPods } : { gate, verdict };
+  const next = { ...known, claims: [...others, claim], phase };
   if (verdict.state === 'satisfied' && gate.traces) return { ...next, planned: undefined };
   const plan = verdict.state === 'unsatisfied' ? verdict.plan : undefined;
   return plan && plan.id !== known.planned?.id ? { ...next, planned: { id: plan.id, since: now } } : next;
-}
-
-function tracingSince(before: TargetState, claims: readonly Claim[], now: number): number | undefined {
-  const isTracing = claims.some(
-    ({ gate, verdict }) => gate.traces && verdict.state === 'unknown' && isWarmUp(verdict.reason),
-  );
-  if (!isTracing) return undefined;
-  const wasKnown = before.claims.some(
-    ({ gate, verdict }) => gate.traces && (verdict.state === 'satisfied' || verdict.state === 'unsatisfied'),
-  );
-  return before.tracingSince ?? (wasKnown ? now : 0);
 }
 
 /** Takes in a read of the target, with the ledger on it. An unknown read changes nothing. */

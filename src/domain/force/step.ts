@@ -2,13 +2,15 @@ import { isSpentMarkDue } from './approval.js';
 import { decide, deferralOf, RECHECK_MS, type Decision, type Fleet } from './decide.js';
 import { demandsOf } from './demands.js';
 import { follow, judge } from './follow.js';
-import { certain, isInFlight, mapEnded, running, UNFORCED } from './phase.js';
+import { haltMarkPatch } from './halt-mark.js';
+import { certain, isEnded, isInFlight, mapEnded, running, UNFORCED } from './phase.js';
 import { wait, type Refusal } from './refusal.js';
 import { wakingBy, whenDue, withRetry, type Next } from './retry.js';
 import { withClaim, withTarget, type TargetState } from './state.js';
 import type { Policy } from './throttle.js';
 import type { Update } from './updates.js';
 import { whyWithdraw } from './withdraw.js';
+import { nextJudgement, withReadiness } from './workloads.js';
 
 export interface Step {
   readonly before: TargetState | undefined;
@@ -59,13 +61,11 @@ export function step(
       : {
           state: atRest(known, now),
           decision,
-          next: wakingBy(following ?? recording ?? approvalUpkeep(known, fleet, now), decision?.until),
+          next: wakingBy(following ?? recording ?? markUpkeep(known, fleet, now), decision?.until),
         };
   const openings = [...(deferrals?.values() ?? [])].map(({ until }) => until);
-  const next = openings.reduce(
-    wakingBy,
-    withUnansweredPatch(known, withWithdrawal(known, move.next, fleet, now), now),
-  );
+  const own = withWorkloadWatch(known, withWithdrawal(known, move.next, fleet, now), now);
+  const next = openings.reduce(wakingBy, withUnansweredPatch(known, own, now));
   return { before, update, ...move, deferrals, next };
 }
 
@@ -79,10 +79,19 @@ function deferralsOf(known: TargetState, { rollouts }: Fleet, now: number): Step
   );
 }
 
-function approvalUpkeep(known: TargetState, { policy, rollouts }: Fleet, now: number): Next {
-  if (policy.observe || !isSpentMarkDue(known)) return {};
-  // A gate that has not reported yet may have the approved plan.
-  return rollouts.isComplete() ? whenDue(known, 'approval', now) : { wakeAt: now + RECHECK_MS };
+function markUpkeep(known: TargetState, { policy, rollouts }: Fleet, now: number): Next {
+  if (policy.observe) return {};
+  const job = isSpentMarkDue(known) ? 'approval' : haltMarkPatch(known, rollouts) && 'halt';
+  if (job === undefined) return {};
+  // A gate that has not reported yet may have the approved plan, and a ledger that has not been read may end the halt.
+  return rollouts.isComplete() ? whenDue(known, job, now) : { wakeAt: now + RECHECK_MS };
+}
+
+/** While workloads are watched, even a short dip must be seen, so the debounce is skipped. */
+function withWorkloadWatch(known: TargetState, next: Next, now: number): Next {
+  if (!isEnded(known.phase) || known.readiness === undefined) return next;
+  const at = nextJudgement(known, known.phase.ledger);
+  return wakingBy({ ...next, urgent: true }, at !== undefined && at > now ? at : undefined);
 }
 
 /** It goes before any other job but a new force, which replaces the request anyway. */
@@ -134,9 +143,15 @@ function apply(known: TargetState, update: Update, policy: Policy, now: number):
   const { phase } = known;
   const before = certain(phase);
   switch (update.type) {
-    case 'report':
+    case 'report': {
       // The target first: it may bring a ledger, whose force this verdict already speaks of.
-      return withClaim(update.target ? withTarget(known, update.target, policy, now) : known, update, now);
+      const next = withClaim(
+        update.target ? withTarget(known, update.target, policy, now) : known,
+        update,
+        now,
+      );
+      return update.gate.traces ? withReadiness(next, update.unready, now) : next;
+    }
     case 'sending':
       return isInFlight(before) ? known : { ...known, phase: { ...update.flight, name: 'sending', before } };
     case 'sent':

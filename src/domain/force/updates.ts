@@ -14,6 +14,8 @@ export interface Report extends Evaluated {
   readonly protocol?: Protocol;
   readonly target?: Read;
   readonly triggeredAt?: number;
+  /** Of the workloads that the target's ledger has us watch, those that are not ready. */
+  readonly unready?: readonly Ref[];
 }
 
 /** The target, and then its gates' verdicts, read from the API server in that order. */

@@ -5,11 +5,12 @@ import { missingId, missingOf, type Verdict } from '../../domain/verdicts.js';
 
 /** One verdict from `expect` and `trace`. Either can ask for a force, and whatever stops one stops both. */
 export function combine(expected: Verdict, traced: Verdict): Verdict {
-  const { mismatch, allowanceError } = traced;
+  const { mismatch, allowanceError, lookups, looksUpFrom } = traced;
   return {
     ...combineStates(expected, traced),
     ...(mismatch && { mismatch }),
     ...(allowanceError && { allowanceError }),
+    ...(lookups && { lookups, looksUpFrom }),
   };
 }
 

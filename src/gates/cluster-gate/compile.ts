@@ -12,6 +12,7 @@ import {
   type Ref,
 } from '../../domain/refs.js';
 import { matchesLabels } from '../../domain/selectors.js';
+import { parseDuration } from '../../domain/time.js';
 import type { Gate, Verdict, Waiting } from '../../domain/verdicts.js';
 import {
   isRemote,
@@ -28,6 +29,8 @@ import { Evaluation, visible } from './evaluation.js';
 import { detailOf, compileSpec } from './compiled-spec.js';
 import { describePath, parseSpec, SpecError, tracePolicyOf, type SpecPath, type Spec } from './spec.js';
 import { compileWindows } from './windows.js';
+
+const DEFAULT_MIN_READY_MS = 30_000;
 
 export type TraceCheck = (target: KubeObject, policy: TracePolicy, reader: Reader) => Verdict;
 
@@ -101,6 +104,7 @@ function gateOf(name: string, spec: Spec, options: CompileOptions): Gate {
     watchByName: false,
     traces: spec.trace !== undefined,
     soakMs: tracePolicy?.soakMs,
+    minReadyMs: spec.trace && (parseDuration(spec.trace.minReady ?? '') ?? DEFAULT_MIN_READY_MS),
     nextWindow: spec.windows?.length ? compileWindows(spec.windows) : undefined,
     candidates(reader) {
       if (!isWatched(watched, selection.namespace)) return { state: 'present', items: [] };

@@ -163,6 +163,7 @@ const trace = z.strictObject({
   dataKinds: z.optional(z.array(dataKind).check(z.maxLength(LIMITS.dataKinds))),
   settle: duration,
   soak: duration,
+  minReady: duration,
 });
 
 export function tracePolicyOf({

@@ -1,19 +1,24 @@
+import { distinct } from '../../domain/distinct.js';
+import { releaseOwning } from '../../domain/force/relations.js';
 import { parseRelease, type Release } from '../../domain/helm-release.js';
 import { parseHelmSettings } from '../../domain/helm-settings.js';
 import { inventoryOf, runsToCompletion } from '../../domain/inventory.js';
 import { isWarmUp } from '../../domain/reasons.js';
 import { policyFor } from '../../domain/trace/allowances.js';
 import { basisOf, whyNotTraceable } from '../../domain/trace/basis.js';
-import { detailOf, freshnessOf } from '../../domain/trace/freshness.js';
+import { detailOf, freshnessOf, readQuery } from '../../domain/trace/freshness.js';
 import { holdOf, type Hold } from '../../domain/trace/harms.js';
 import { verdictOf } from '../../domain/trace/verdict.js';
-import type { Finding, Findings } from '../../domain/trace/finding.js';
+import { lookupsOf, type Finding, type Findings } from '../../domain/trace/finding.js';
 import type { TracePolicy } from '../../domain/trace/policy.js';
 import { isTerminating, type KubeObject } from '../../domain/objects.js';
 import { unknown, type Reader } from '../../domain/reads.js';
-import { SECRET, type Ref } from '../../domain/refs.js';
+import { refId, SECRET, type Ref } from '../../domain/refs.js';
 import { readerOf } from '../../domain/remote-clusters.js';
 import type { Verdict } from '../../domain/verdicts.js';
+
+/** A chart that lists more objects than this does not go after all their releases. */
+const LONGEST_ORDERING_LIST = 50;
 
 /** The gate's side of tracing. It renders nothing: it says what the latest finding means, if that still holds. */
 export function checkFinding(
@@ -43,13 +48,10 @@ export function checkFinding(
   }
   if (!obstacle && (freshness === 'noisy' || finding.provisional)) findings.ask(release, 'eventually');
 
-  const verdict = verdictOf(
-    target,
-    finding.conclusion,
-    policyFor(object, policy),
-    finding.inputs,
-    finding.deviation,
-  );
+  const verdict = {
+    ...verdictOf(target, finding.conclusion, policyFor(object, policy), finding.inputs, finding.deviation),
+    ...lookupsIn(finding, reader),
+  };
   if (verdict.state !== 'unsatisfied' || verdict.plan === undefined) return verdict;
   const { plan } = verdict;
   const deleted = plan.holds.some(({ code }) => code === 'ObjectTerminating')
@@ -57,6 +59,18 @@ export function checkFinding(
     : terminating(finding, reader, hub);
   const holds = deleted ? [deleted, ...plan.holds] : plan.holds;
   return { ...verdict, hold: holds[0], plan: { ...plan, holds } };
+}
+
+function lookupsIn(finding: Finding, reader: Reader): Pick<Verdict, 'lookups' | 'looksUpFrom'> {
+  const { conclusion, dependencies } = finding;
+  if (conclusion.state !== 'fresh' && (conclusion.state !== 'stale' || conclusion.isDriftCorrection))
+    return {};
+  const owners = dependencies
+    .filter(({ found = 0 }) => found > 0 && found <= LONGEST_ORDERING_LIST)
+    .map((lookup) => readQuery(reader, lookup, detailOf(lookup)))
+    .flatMap((answer) => (answer.state === 'present' ? answer.items : []))
+    .flatMap((object) => releaseOwning(object) ?? []);
+  return { lookups: lookupsOf(finding), looksUpFrom: distinct(owners, refId) };
 }
 
 /** The Secret of the newest revision, whether or not there is one. */

@@ -181,6 +181,9 @@ test('a force keeps its slot until it ends', async () => {
   await stage.api.delete(scene.sourceSecret);
   await scene.run(['--max-concurrent-forces=1']);
   await scene.forced(1, scene.credentialsRelease);
+  const [{ token }] = stage.flux.forces(scene.credentialsRelease);
+  // Once Flux has taken it, it is not withdrawn when the Secret comes back.
+  await stage.api.patchStatus(scene.credentialsRelease, { lastHandledForceAt: token });
   await stage.api.apply(scene.sourceSecret);
   await scene.reports('Queued', 1);
   await scene.forcedOnly(0);

@@ -4,16 +4,18 @@ import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import { helmRelease } from '../../../src/targets/helm-release.js';
-import { CONFIG_MAP, object, type Json } from '../../support/api.js';
+import { CONFIG_MAP, object, SECRET, type Json } from '../../support/api.js';
+import { refuseBadCopies } from '../../support/bad-copies.js';
 import { clusterGate, clusterGateCrd, gateReaches } from '../../support/cluster-gates.js';
 import { installCrds } from '../../support/crds.js';
 import { consistently, eventually, found } from '../../support/eventually.js';
-import { configMap, document, INPUT } from '../../support/inline-chart.js';
-import { FORCE_AT, PAUSE, REQUESTED_AT } from '../../support/releases.js';
+import { configMap, document, inlineChart, INPUT, secret } from '../../support/inline-chart.js';
+import { conditionOf, FORCE_AT, PAUSE, REQUESTED_AT } from '../../support/releases.js';
 import { HttpRelay } from '../../support/relay-http.js';
 import { rendergate } from '../../support/rendergate.js';
 import { TraceBed } from '../../support/trace-bed.js';
-import { refuseBadCopies, TracedGroup, type GroupOptions } from '../../support/traced-group.js';
+import { TracedGroup, type GroupOptions } from '../../support/traced-group.js';
+import { deployment, DEPLOYMENT as DEPLOYMENT_TYPE } from '../../support/workloads.js';
 
 const APPROVE = 'rendergate.dev/approve';
 const SPENT = 'rendergate.dev/spent-approval';
@@ -100,6 +102,150 @@ test('dependencies go first, then a later wave, and a held dependency stops them
   const [first, second, third] = await Promise.all([db, app, billing].map((each) => group.ledger(each)));
   expect(Date.parse(second.at)).toBeGreaterThanOrEqual(Date.parse(first.endedAt));
   expect(Date.parse(third.at)).toBeGreaterThanOrEqual(Date.parse(second.endedAt) + 1000);
+});
+
+test('a canary that cannot render the input, or has no chart after a restart, keeps it from the next wave', async () => {
+  const template = `{{ if and (eq .Release.Namespace "canary-0") (eq $shared.value "second") }}{{ fail "no" }}{{ end }}`;
+  const group = await running('canary', { size: 2, template });
+  const [canary, production] = group.releases;
+  const waits = (why: string) => group.row({ reason: 'AwaitingWave', message: expect.stringContaining(why) });
+  await bed.api.annotate(production, { 'rendergate.dev/wave': '1' });
+  await group.setInput({ value: 'second' });
+  await waits('RenderFailed');
+
+  await group.stop();
+  await bed.flux.detach(canary);
+  await bed.api.delete(
+    object({ apiVersion: 'source.toolkit.fluxcd.io/v1', kind: 'HelmChart' }, 'canary-0/app'),
+  );
+  await group.setInput({ value: 'third' });
+  await group.run();
+  await waits('ChartUnavailable');
+  expect(group.forces()).toEqual([0, 0]);
+});
+
+test('a release goes after the one whose object it looks up, and so is upgraded once', async () => {
+  const parent = '(lookup "v1" "ConfigMap" "nested-1" "copy").data.value';
+  const template = `{{ if .Values.isChild }}${configMap('inherited', { value: parent })}{{ end }}`;
+  const group = await running('nested', { size: 2, template });
+  const [child, owner] = group.releases;
+  await bed.api.patch(child, { spec: { values: { isChild: true } } });
+  await bed.flux.idle(child);
+  await bed.api.annotate(owner, { [PAUSE]: 'true' });
+  await group.setInput({ value: 'second' });
+  await group.row({
+    reason: 'AwaitingDependency',
+    message: expect.stringContaining('HelmRelease/nested-1/app'),
+  });
+  await bed.api.annotate(owner, { [PAUSE]: null });
+  await group.copies('second');
+  await group.inSync();
+  expect(group.forces()).toEqual([1, 1]);
+});
+
+test('a rotated password waits for the pods of a dependency that only mounts it', async () => {
+  const password = (value: string) => object(SECRET, 'harbor-0/password', { stringData: { value } });
+  await bed.api.ensureNamespace('harbor-0');
+  await bed.api.apply(password('old-password'));
+  const redis = await bed.flux.install({ id: 'harbor-0/redis', chart: inlineChart(deployment()) });
+  const { apiVersion, kind, metadata } = await bed.api.get(object(DEPLOYMENT_TYPE, 'harbor-0/web'));
+  await bed.api.apply(object({ apiVersion: 'v1', kind: 'ServiceAccount' }, 'harbor-0/default'));
+  const pod = await bed.api.apply(
+    object({ apiVersion: 'v1', kind: 'Pod' }, 'harbor-0/redis', {
+      metadata: { ownerReferences: [{ apiVersion, kind, name: 'web', uid: metadata.uid, controller: true }] },
+      spec: {
+        containers: [{ name: 'main', image: 'none' }],
+        volumes: [{ name: 'password', secret: { secretName: 'password' } }],
+      },
+    }),
+  );
+  const start = (startedAt: string) =>
+    bed.api.patchStatus(pod, {
+      containerStatuses: [
+        {
+          name: 'main',
+          image: 'none',
+          imageID: '',
+          ready: true,
+          restartCount: 0,
+          state: { running: { startedAt } },
+        },
+      ],
+    });
+  await start('2020-01-01T00:00:00Z');
+  const template = secret('client', {
+    value: '(lookup "v1" "Secret" "harbor-0" "password").data.value | b64dec',
+  });
+  const group = await running('harbor', { template, spec: { dependsOn: [{ name: redis.metadata.name }] } });
+
+  await bed.api.apply(password('new-password'));
+  await group.row({
+    reason: 'DependencyNotRestarted',
+    message: expect.stringContaining('Pod/harbor-0/redis'),
+  });
+  expect(group.forces()).toEqual([0]);
+  await start(new Date().toISOString());
+  await group.event(group.releases[0], 'Repaired');
+});
+
+describe('a way out', () => {
+  const approve = (group: TracedGroup) =>
+    rendergate(['approve', `${group.name}-0/app`, '--yes', `--kubeconfig=${bed.cluster.kubeconfig}`]);
+
+  test('a force that Flux has rolled back keeps its plan and its alert, and an approval tries again', async () => {
+    const group = await running('quota', { spec: { upgrade: { remediation: { retries: 3 } } } });
+    const [release] = group.releases;
+    await group.setInput({ value: 'bad' });
+    await group.event(release, 'ForceFailed');
+    // Flux turns it Ready at its next reconcile.
+    await bed.api.annotate(release, { [REQUESTED_AT]: 'again' });
+    await bed.flux.until(release, (now) => conditionOf(now, 'Ready').status === 'True');
+    await group.run();
+    await eventually(async () => {
+      expect(await group.controller.metric('rendergate_missing_objects')).toBe(1);
+      expect(await group.controller.metric('rendergate_left_failing')).toBe(1);
+    });
+
+    await bed.api.patch(namespace('quota-0'), { metadata: { labels: { 'bad-copies': 'allowed' } } });
+    await group.row({ planId: expect.any(String), approve: expect.any(String) });
+    expect(await approve(group)).toMatchObject({ code: 0 });
+    await group.copies('bad');
+    await eventually(async () =>
+      expect((await group.controller.metric('rendergate_left_failing')) ?? 0).toBe(0),
+    );
+  });
+
+  test('an approval lifts the wait for an unready workload', async () => {
+    const spec = { timeout: '2s', upgrade: { disableWait: false } };
+    const group = await running('unready', { template: deployment(), spec });
+    await group.setInput({ value: 'second' });
+    await group.row({ reason: 'WorkloadUnready' });
+    expect(await approve(group)).toMatchObject({ code: 0 });
+    await group.copies('second');
+  });
+
+  test('approve refuses beforehand what Flux would swallow under driftDetection: warn', async () => {
+    const group = await running('swallow', { spec: { driftDetection: { mode: 'warn' } } });
+    await bed.api.patch(object(CONFIG_MAP, 'swallow-0/copy'), { data: { value: 'by-hand' } });
+    await group.setInput({ value: 'second' });
+    await group.row({ message: expect.stringContaining('DriftDetectionWarns') });
+    await eventually(async () =>
+      expect(await approve(group)).toMatchObject({
+        code: 1,
+        stdout: expect.stringContaining('DriftDetectionWarns'),
+      }),
+    );
+  });
+
+  test('the last edit that the rate limit allows can be taken back at once', async () => {
+    const group = await running('undo', {}, ['--force-burst=1']);
+    await group.setInput({ value: 'mistake' });
+    await group.event(group.releases[0], 'Repaired');
+    await group.setInput({ value: 'first' });
+    await group.copies('first');
+    await group.setInput({ value: 'mistake' });
+    await group.row({ reason: 'Throttled' });
+  });
 });
 
 test('an approval that came too late lifts no later hold, even after a restart, until it is given again', async () => {

@@ -112,7 +112,7 @@ describe('cozystack-backup', () => {
       story.strategies.at(-1)!,
     ].entries()) {
       await api.delete(lost);
-      await expectAgreement('stale', index + 1);
+      await expectAgreement('held', index + 1);
     }
     await api.delete(story.claim);
     await expectAgreement('waiting', 3);

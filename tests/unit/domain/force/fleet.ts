@@ -8,6 +8,7 @@ export function fleet(size: number, gate: Json = {}) {
   const clock = { now: Date.parse('2026-01-01T00:00:00Z') };
   const all = Array.from({ length: size }, (_, index) => {
     const machine = new Machine(POLICY, rollouts, { ...REF, name: `r${index}` });
+    Object.assign(machine.target.metadata, { name: `r${index}`, uid: `uid-${index}` });
     machine.gate = { ...TRACED, ...gate };
     return Object.defineProperty(machine, 'now', { get: () => clock.now, set: (now) => (clock.now = now) });
   });

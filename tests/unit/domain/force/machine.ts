@@ -3,6 +3,7 @@ import { StatusStore } from '../../../../src/report/store.js';
 import { formatLedger, LEDGER_ANNOTATION } from '../../../../src/domain/force/ledger.js';
 import { HELM_RELEASE } from '../../../../src/domain/refs.js';
 import { confirm } from '../../../../src/domain/force/confirm.js';
+import { haltMarkPatch } from '../../../../src/domain/force/halt-mark.js';
 import { isInFlight, ledgerOf } from '../../../../src/domain/force/phase.js';
 import { Rollouts } from '../../../../src/domain/force/rollouts.js';
 import { step } from '../../../../src/domain/force/step.js';
@@ -71,6 +72,8 @@ export class Machine {
   target = release();
   gate: Json = A;
   last: Json = {};
+  /** Its workloads that are not ready, if it has any. */
+  unready?: Json[];
   readonly news: Json[] = [];
   readonly store = new StatusStore();
   private verdicts = new Map();
@@ -102,6 +105,7 @@ export class Machine {
       gate,
       verdict,
       target: this.live().target,
+      unready: this.unready,
     });
   }
 
@@ -154,7 +158,7 @@ export class Machine {
   end(how: 'upgrade' | 'fail' | 'swallow') {
     const { failures = 0, history } = this.target.status;
     const effects = {
-      upgrade: { history: [{ version: history[0].version + 1 }] },
+      upgrade: { history: [{ version: history[0].version + 1, chartName: history[0].chartName }] },
       fail: { failures: failures + 1 },
       swallow: {},
     };
@@ -166,6 +170,8 @@ export class Machine {
   finishJobs() {
     if (isInFlight(this.last.state.phase)) this.pass(1000);
     if (this.last.next.job === 'judge') this.feed({ type: 'judged', live: this.live() });
+    if (this.last.next.job === 'halt')
+      return this.change(haltMarkPatch(this.last.state, this.fleet.rollouts));
     if (this.last.next.job !== 'record') return this;
     return this.feed({ type: 'recorded' }).change({
       annotations: { [LEDGER_ANNOTATION]: formatLedger(this.ledger) },

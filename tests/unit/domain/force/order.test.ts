@@ -6,12 +6,13 @@ import { holdOf } from '../../../../src/domain/trace/harms.js';
 import type { Json } from '../../../support/api.js';
 import { condition, READY } from '../../releases.js';
 import { fail, fleet, succeed } from './fleet.js';
-import { input, MINUTE, SATISFIED, stale, UNKNOWN } from './machine.js';
+import { input, MINUTE, SATISFIED, stale, TRACING, UNKNOWN, WAITING } from './machine.js';
 
-const TRACING = { state: 'unknown', reason: 'Tracing', message: '' };
 const HELD = stale({ holds: [holdOf({ code: 'Remove' })] });
 const UNRELATED = stale({ causes: [{ ...input('other'), change: 'changed' }], holds: HELD.plan.holds });
-const UNREADY = { state: 'waiting', reason: 'WorkloadUnready', message: '', missing: [], unserved: [] };
+const reading = (name?: string) => ({ ...SATISFIED, lookups: [{ ...input('any'), name }] });
+const UNREADY = stale({ blocker: { reason: 'WorkloadUnready', message: '' } });
+const cannotTell = (reason: string) => ({ ...UNKNOWN, reason });
 
 /** Stale releases. Each is written as its wave, and then the indexes of its dependencies: `0 1>0 1>0,1`. */
 function ordered(layout: string, gate?: Json) {
@@ -52,14 +53,30 @@ describe.each([
       (first) => first.report(HELD),
       /r0,? (which )?has not been upgraded for ConfigMap\/shared\/input yet$/,
     ],
-    ['was stale, and has no verdict now', (first) => first.report(UNKNOWN), /has not been upgraded/],
+    ['has an unready workload', (first) => first.report(UNREADY), /has not been upgraded/],
+    [
+      'cannot render the new input',
+      (first) => first.report(reading('input')).report(cannotTell('RenderFailed')),
+      /RenderFailed/,
+    ],
+    [
+      'lists the input, and has new values',
+      (first) => first.report(reading()).report({ ...WAITING, reason: 'ValuesChanged' }),
+      /ValuesChanged/,
+    ],
+    [
+      'has no chart after a restart',
+      (first) => first.report(undefined).report(cannotTell('ChartUnavailable')),
+      /ChartUnavailable/,
+    ],
+    [
+      'reads the input, and is held for another',
+      (first) => first.report(reading('input')).report(UNRELATED),
+      /Remove/,
+    ],
     ['is being upgraded', (first) => first.feed().force().report(SATISFIED), /has not been upgraded/],
     ['has failed', (first) => fail(first).report(UNREADY).restart(), /failed its upgrade for ConfigMap/],
-    [
-      'has not been traced since a restart',
-      (first) => first.report(undefined).report(TRACING),
-      /is still being traced/,
-    ],
+    ['has not been traced since a restart', (first) => first.report(undefined).report(TRACING), /Tracing/],
     [
       'is no longer Ready',
       (first) => succeed(first).change({ status: { conditions: [condition('Ready', 'False', 'Any')] } }),
@@ -74,8 +91,11 @@ describe.each([
 
   test.each([
     ['is in sync', (first) => first.report(SATISFIED)],
-    ['is stale for another input', (first) => first.report(UNRELATED)],
-    ['is being traced for a later change', (first) => first.report(SATISFIED).pass(1000).report(TRACING)],
+    ['reads only another input, and is held', (first) => first.report(reading('other')).report(UNRELATED)],
+    [
+      'reads only another input, and has no chart',
+      (first) => first.report(reading('other')).report(cannotTell('ChartUnavailable')),
+    ],
     ['is no longer traced', (first) => first.report(undefined)],
   ])('it goes if that %s', (_, change) => {
     const [first, second] = ordered(layout).all;
@@ -92,12 +112,56 @@ describe.each([
   });
 });
 
-test('a release waits for a stale dependency behind one that is in sync, and for one that cannot be planned', () => {
+test('a release waits for a stale dependency behind one that is in sync', () => {
   const { all } = ordered('0 0>0 0>1');
   all[1].report(SATISFIED);
-  expect(all[2].feed().status.message).toContain('HelmRelease/apps/r0');
-  all[0].report(SATISFIED).report(UNREADY);
-  expect(all[2].feed().status.message).toContain('r0, which may be stale too (WorkloadUnready)');
+  expect(all[2].feed().last.decision.waitsFor.name).toBe('r0');
+});
+
+test('a failed release does not wait for the wave of a dependent that Flux keeps waiting for it', () => {
+  const [dependent, dependency] = ordered('0>1 1').all;
+  const notReady = (reason) => ({ status: { conditions: [condition('Ready', 'False', reason)] } });
+  dependent.change(notReady('DependencyNotReady')).report({ ...WAITING, reason: 'TargetBusy' });
+  expect(dependency.change(notReady('UpgradeFailed')).feed().reason).toBe('force');
+});
+
+describe("a release that looks up another's object", () => {
+  /** Each release looks up an object of the one whose index is given. */
+  function lookingUp(layout: string, owners: (number | undefined)[]) {
+    const releases = ordered(layout);
+    for (const [index, owner] of owners.entries())
+      releases.all[index].report({
+        ...stale(),
+        lookups: [input('input')],
+        looksUpFrom: owner === undefined ? [] : [releases.all[owner].ref],
+      });
+    return releases;
+  }
+
+  test.each([
+    ['goes after that one', '0 0 0', [1, 2, undefined], [2, 1, 0]],
+    ['does not wait for itself, or in a cycle', '0 0 0', [0, 2, 1], [0, 1, 2]],
+    ['stays in its earlier wave', '0 1', [1, undefined], [0, 1]],
+    ['stays before a release that depends on it', '0>1 0', [undefined, 0], [1, 0]],
+  ])('%s', (_, layout, owners, expected) => {
+    const { all } = lookingUp(layout, owners);
+    const order = all.map(() => {
+      const next = all.findIndex((machine) => machine.feed().reason === 'force');
+      succeed(all[next]);
+      return next;
+    });
+    expect(order).toEqual(expected);
+  });
+
+  test.each([
+    [TRACING, 'AwaitingDependency'],
+    [UNRELATED, 'force'],
+    [cannotTell('ChartUnavailable'), 'force'],
+  ])('waits for its trace, but not for troubles of its own (%#)', (verdict, expected) => {
+    const [child, parent] = lookingUp('0 0', [1, undefined]).all;
+    parent.report(verdict);
+    expect(child.feed().reason).toBe(expected);
+  });
 });
 
 test('a wave starts after the soak, which survives a restart and starts again if a release was not Ready', () => {

@@ -2,6 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import { APPROVE_ANNOTATION } from '../../../../src/domain/force/approval.js';
 import { LEDGER_ANNOTATION } from '../../../../src/domain/force/ledger.js';
 import { PAUSE_ANNOTATION } from '../../../../src/domain/force/pause.js';
+import { HALTED_ANNOTATION } from '../../../../src/domain/force/rollout.js';
 import { Rollouts } from '../../../../src/domain/force/rollouts.js';
 import { stepsOf } from '../../../../src/domain/force/survey.js';
 import { REQUESTED_AT } from '../../../../src/domain/helm-release.js';
@@ -190,10 +191,114 @@ test('nothing is forced until every ledger has been read', () => {
   expect(new Machine(POLICY, new Rollouts(() => false)).report(stale(), TRACED).reason).toBe('Queued');
 });
 
-test('a failed release that is no longer traced halts nothing, whatever other gate has it', () => {
-  const { all } = halted();
-  all[0].report(SATISFIED, B).report(undefined);
-  expect(all[2].feed().reason).toBe('force');
+describe('failed releases that are gone', () => {
+  /** A new leader, which finds only these releases. */
+  function lead(machines: Machine[]) {
+    const rollouts = new Rollouts(() => true);
+    for (const machine of machines) machine.fleet.rollouts = rollouts;
+    for (const machine of machines) machine.pass(MINUTE).restart();
+  }
+
+  test.each([
+    ['deleted', (machine) => machine.report(undefined)],
+    ['no longer traced', (machine) => machine.report(SATISFIED, B).report(undefined)],
+    [
+      'deleted and installed again',
+      (machine) =>
+        machine
+          .change({
+            metadata: { uid: `new-${machine.ref.name}` },
+            annotations: { [LEDGER_ANNOTATION]: null },
+          })
+          .report(SATISFIED),
+    ],
+  ])('%s, they still halt the others, until the input gives those a new plan', (_, remove) => {
+    const { all } = halted();
+    all.slice(0, 2).forEach(remove);
+    expect(all[2].feed().reason).toBe('RolloutHalted');
+    expect(all[2].pass(1000).report(stale({}, '2')).reason).toBe('force');
+  });
+
+  test('one that is deleted before the second has failed counts too', () => {
+    const { all, report } = fleet(3);
+    report(stale());
+    fail(all[0]).report(undefined);
+    fail(all[1]);
+    expect(all[2].feed().reason).toBe('RolloutHalted');
+  });
+
+  test('the next leader knows of them, even after a write to the input that changes no plan', () => {
+    const waiting = halted().all.slice(2);
+    for (const machine of waiting)
+      machine
+        .feed()
+        .finishJobs()
+        .report(stale({ id: 'plan-1' }, 'noise'));
+    lead(waiting);
+    expect(waiting.map((machine) => machine.feed().reason)).toEqual(['RolloutHalted', 'RolloutHalted']);
+    succeed(waiting[0].report(stale({}, '2')));
+    waiting[1].report(stale({}, '2')).repair();
+    for (const machine of waiting)
+      expect(machine.finishJobs().target.metadata.annotations[HALTED_ANNOTATION]).toBeUndefined();
+  });
+
+  test('one that is still there speaks for itself, whatever the halted releases remember', () => {
+    const { all } = halted();
+    all[2].feed().finishJobs();
+    all[0].report(undefined).report(SATISFIED).finishJobs();
+    expect(all[2].feed().reason).toBe('force');
+  });
+
+  test.each(['', 'null', '{"failed":7}', '{"planId":1,"failed":[null,{"uid":"x","at":"now"}]}'])(
+    'the mark %j halts nothing',
+    (mark) => {
+      const [machine] = fleet(1).all;
+      expect(machine.change({ annotations: { [HALTED_ANNOTATION]: mark } }).report(stale()).reason).toBe(
+        'force',
+      );
+    },
+  );
+});
+
+describe('releases that each have their own copy of an input', () => {
+  const ownCopy = ({ ref }: Machine, fields = ['data.host'], version = '1') =>
+    stale(
+      {
+        id: `${ref.name}-${version}`,
+        causes: [{ ...input(ref.name, version), change: 'changed' }],
+        changes: [{ apiGroup: '', kind: 'ConfigMap', name: ref.name, action: 'Change', fields }],
+      },
+      version,
+    );
+  function twoFailed() {
+    const { all } = fleet(4);
+    for (const machine of all) machine.target.status.history[0].chartName = 'shop';
+    for (const machine of all.slice(0, 2)) machine.report(ownCopy(machine));
+    expect(all[1].reason).toBe('Queued');
+    all.slice(0, 2).forEach(fail);
+    return all;
+  }
+
+  test('are one rollout, which stays halted through later copies until a failed release succeeds', () => {
+    const [first, , third] = twoFailed();
+    expect(third.pass(MINUTE).report(ownCopy(third)).finishJobs().reason).toBe('RolloutHalted');
+    third.pass(120 * MINUTE).report(ownCopy(third, undefined, '2'));
+    expect(third.restart().reason).toBe('RolloutHalted');
+    succeed(first.report(ownCopy(first, undefined, '2')));
+    expect(third.feed().reason).toBe('force');
+  });
+
+  test.each([
+    ['writes other fields', (machine) => machine.report(ownCopy(machine, ['data.port']))],
+    [
+      'has another chart',
+      (machine) =>
+        machine.change({ status: { history: [{ version: 1, chartName: 'blog' }] } }).report(ownCopy(machine)),
+    ],
+    ['is changed hours later', (machine) => machine.pass(120 * MINUTE).report(ownCopy(machine))],
+  ])('do not halt one that %s', (_, change) => {
+    expect(change(twoFailed()[2]).reason).toBe('force');
+  });
 });
 
 test('a step names those who wait for it, and no more of them than may go', () => {

@@ -30,25 +30,25 @@ const RELEASED = {
   'spec.given.*.selector': SELECTOR,
   'spec.given.*.selector.matchExpressions[]': REQUIREMENT,
   'spec.expect[]': `${REF} cluster from keys:array where`,
-  'spec.trace': 'allow:array deny:array dataKinds:array settle soak',
+  'spec.trace': 'allow:array deny:array dataKinds:array settle soak minReady',
   'spec.trace.dataKinds[]': 'apiGroup kind',
   'spec.windows[]': 'schedule duration timeZone',
   status:
     'observedGeneration:integer mode unrecorded:array conditions:array counts:object targets:array unserved:array',
   'status.conditions[]': 'type status reason message observedGeneration:integer lastTransitionTime',
   'status.counts':
-    'targets:integer satisfied:integer unsatisfied:integer waiting:integer unknown:integer ' +
+    'targets:integer satisfied:integer waiting:integer unknown:integer ' +
     'stale:integer held:integer failed:integer',
   'status.targets[]':
-    'namespace name cluster state reason message missing:array missingCount:integer lastForce:object ' +
+    'namespace name cluster reason message missing:array missingCount:integer lastForce:object ' +
     'fruitlessForces:integer nextAttempt command approve notReady approval planId plan:object ' +
     'standing allowanceError haltedBy pauses:array mismatch:object',
   'status.targets[].pauses[]': 'on scope until invalid:boolean resume',
   'status.targets[].mismatch': 'revision:integer planId objects:array wouldBeHeld:boolean',
   'status.targets[].missing[]': `${REF} cluster detail stale:boolean`,
-  'status.targets[].lastForce': 'time outcome planId cause because approved:boolean leftFailing:boolean',
+  'status.targets[].lastForce': 'time outcome planId cause approved:boolean leftFailing:boolean',
   'status.targets[].plan': 'causes:array holds:array restarts:array hooks:array notes:array dryRun',
-  'status.targets[].plan.holds[]': 'reason message code object:object paths:array',
+  'status.targets[].plan.holds[]': 'message code object:object paths:array',
   'status.targets[].plan.holds[].object': REF,
 };
 

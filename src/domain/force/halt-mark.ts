@@ -1,0 +1,58 @@
+/**
+ * A failure is in the failed release's ledger, and so is deleted with it. Each release that a halt holds therefore
+ * gets a copy of the failures, from which the next leader finds the halt again.
+ */
+import { arrayAt, parseJson, stringAt } from '../json.js';
+import { HELM_RELEASE, isValidName, isValidNamespace } from '../refs.js';
+import type { Patch } from './confirm.js';
+import { demandsOf } from './demands.js';
+import { formatRolloutEntry, parseRolloutEntry } from './ledger.js';
+import type { ForcedRelease } from './refusal.js';
+import { candidateOf, HALTED_ANNOTATION, type RolloutView } from './rollout.js';
+import type { TargetState } from './state.js';
+
+const MAX_FAILURES = 8;
+
+/** Anyone may edit the annotation, so this takes what makes sense. */
+export function failuresMarkedOn({ target }: TargetState): ForcedRelease[] {
+  const text = stringAt(target?.metadata.annotations, HALTED_ANNOTATION);
+  if (text === undefined) return [];
+  return arrayAt(parseJson(text), 'failed')
+    .slice(0, MAX_FAILURES)
+    .flatMap((each) => {
+      const [namespace = '', name = '', uid] = ['namespace', 'name', 'uid'].map((key) => stringAt(each, key));
+      const entry = parseRolloutEntry(each);
+      return entry && uid && isValidNamespace(namespace) && isValidName(name)
+        ? { ...HELM_RELEASE, namespace, name, uid, entry }
+        : [];
+    });
+}
+
+/** The patch that sets, renews or removes the mark, if one is due. */
+export function haltMarkPatch(known: TargetState, rollouts: RolloutView): Patch | undefined {
+  const { target, claims } = known;
+  if (target === undefined) return undefined;
+  const old = stringAt(target.metadata.annotations, HALTED_ANNOTATION);
+  const candidate = demandsOf(known)
+    .map(({ verdict }) => candidateOf(known, verdict))
+    .find((each) => each);
+  const failed = (candidate && rollouts.halt(candidate))?.failed.slice(0, MAX_FAILURES) ?? [];
+  if (candidate === undefined || failed.length === 0) {
+    // A release that has no plan for a moment is still halted.
+    const isOver = candidate !== undefined || claims.every(({ verdict }) => verdict.state === 'satisfied');
+    return old !== undefined && isOver ? { target, annotations: { [HALTED_ANNOTATION]: null } } : undefined;
+  }
+  const marked = new Set(failuresMarkedOn(known).map(({ uid }) => uid));
+  if (candidate.haltedPlan === candidate.planId && failed.every(({ uid }) => marked.has(uid)))
+    return undefined;
+  const mark = JSON.stringify({
+    planId: candidate.planId,
+    failed: failed.map(({ namespace, name, uid, entry }) => ({
+      namespace,
+      name,
+      uid,
+      ...formatRolloutEntry(entry),
+    })),
+  });
+  return mark === old ? undefined : { target, annotations: { [HALTED_ANNOTATION]: mark } };
+}

@@ -1,0 +1,110 @@
+/** Judges a force by the workloads that it restarted. Flux may not wait for them, and never looks at them again. */
+import { arrayAt, field, numberAt, stringAt } from '../json.js';
+import type { KubeObject } from '../objects.js';
+import type { Reader } from '../reads.js';
+import { describeRefs, type Ref } from '../refs.js';
+import { readerOf, remoteOf } from '../remote-clusters.js';
+import { formatDuration } from '../time.js';
+import { LEDGER_ANNOTATION, parseLedger, type EndedLedger, type RolloutEntry } from './ledger.js';
+import { isEnded } from './phase.js';
+import { ownEntry, unprovenWorkloads } from './rollout.js';
+import type { TargetState } from './state.js';
+import { withOutcome } from './throttle.js';
+
+/** What has been seen of those workloads since the force ended. A new leader starts again. */
+export interface Readiness {
+  readonly unready: readonly Ref[];
+  /** When all were first ready, and since when they have been without a break. */
+  readonly firstReadyAt?: number;
+  readonly readySince?: number;
+}
+
+/** Reads the workloads that a release's ledger has us watch. Undefined if there are none, or one cannot be read. */
+export function unreadyWorkloads(release: KubeObject, hub: Reader): Ref[] | undefined {
+  const text = stringAt(release.metadata.annotations, LEDGER_ANNOTATION);
+  const workloads = text?.includes('"workloads"') ? unprovenWorkloads(parseLedger(text)?.rollout) : [];
+  if (workloads.length === 0) return undefined;
+  const reader = readerOf(remoteOf(release), hub);
+  const reads = workloads.map((ref) => ({ ref, read: reader.get(ref, 'full') }));
+  if (reads.some(({ read }) => read.state === 'unknown')) return undefined;
+  return reads.flatMap(({ ref, read }) => (read.state === 'present' && isRolledOut(read.object) ? [] : ref));
+}
+
+/** Whether every pod that should be new is, and is ready. */
+export function isRolledOut({ kind, metadata, spec, status }: KubeObject): boolean {
+  // Argo's Rollout gives it as a string.
+  if (!(Number(field(status, 'observedGeneration')) >= (metadata.generation ?? 0))) return false;
+  const count = (name: string): number => numberAt(status, name) ?? 0;
+  if (kind === 'DaemonSet')
+    return Math.min(count('updatedNumberScheduled'), count('numberReady')) >= count('desiredNumberScheduled');
+  // Knative's Service counts no pods.
+  if (kind === 'Service')
+    return arrayAt(status, 'conditions').some(
+      (each) => stringAt(each, 'type') === 'Ready' && stringAt(each, 'status') === 'True',
+    );
+  const replicas = numberAt(spec, 'replicas') ?? 1;
+  const keptOld = numberAt(spec, 'updateStrategy', 'rollingUpdate', 'partition') ?? 0;
+  // The old pods stay ready while the new ones fail to start, so no pod may be unready.
+  return (
+    count('updatedReplicas') >= replicas - keptOld &&
+    count('readyReplicas') >= Math.max(replicas, count('replicas'))
+  );
+}
+
+/** `unready` is undefined if the workloads were not read, or could not be. */
+export function withReadiness(
+  known: TargetState,
+  unready: readonly Ref[] | undefined,
+  now: number,
+): TargetState {
+  if (unready === undefined || !isEnded(known.phase))
+    return known.readiness ? { ...known, readiness: undefined } : known;
+  const readySince = unready.length === 0 ? (known.readiness?.readySince ?? now) : undefined;
+  return {
+    ...known,
+    readiness: { unready, readySince, firstReadyAt: known.readiness?.firstReadyAt ?? readySince },
+  };
+}
+
+export function haveStayedReady(known: TargetState, entry: RolloutEntry, now: number): boolean {
+  const since = known.readiness?.readySince;
+  return unprovenWorkloads(entry).length === 0 || (since !== undefined && now >= since + minReadyOf(known));
+}
+
+/** When the workloads pass or fail, unless they change before. */
+export function nextJudgement(known: TargetState, { end, rollout }: EndedLedger): number | undefined {
+  const { readiness, protocol, target } = known;
+  if (!readiness || !protocol || !target) return undefined;
+  if (readiness.readySince !== undefined) return readiness.readySince + minReadyOf(known);
+  if (!rollout?.watching) return undefined;
+  // Pods get Flux's timeout to start. Once they have, a short dip, as when an autoscaler adds one, only restarts the clock.
+  const { firstReadyAt } = readiness;
+  return firstReadyAt === undefined ? end.at + protocol.timeout(target) : firstReadyAt + minReadyOf(known);
+}
+
+/** Gives a force whose workloads are being watched its result, if that is known by now. */
+export function withWorkloadsJudged(known: TargetState, ledger: EndedLedger, now: number): EndedLedger {
+  const { readiness, protocol, target } = known;
+  if (!ledger.rollout?.watching || !readiness || !target) return ledger;
+  const rollout = { ...ledger.rollout, watching: undefined };
+  const { unready } = readiness;
+  // After an edit, such as one that pins the old value, the pods no longer tell whether the input is good.
+  if (protocol?.isEditedSince?.(target, ledger.baseline))
+    return {
+      ...ledger,
+      rollout: unready.length > 0 ? { ...rollout, result: 'failed', final: true } : rollout,
+    };
+  if (now < (nextJudgement(known, ledger) ?? Infinity)) return ledger;
+  if (unready.length === 0) return { ...ledger, rollout: { ...rollout, result: 'succeeded' } };
+  const failed: EndedLedger = { ...ledger, rollout: { ...rollout, result: 'failed' } };
+  const how =
+    readiness.firstReadyAt === undefined
+      ? 'become ready in time'
+      : `stay ready for ${formatDuration(minReadyOf(known))}`;
+  const message = `the upgrade succeeded, but ${describeRefs(unready)} did not ${how}`;
+  return ownEntry(ledger) ? withOutcome(failed, { outcome: 'failed', at: now, message }) : failed;
+}
+
+function minReadyOf({ claims }: TargetState): number {
+  return Math.max(0, ...claims.map(({ gate }) => gate.minReadyMs ?? 0));
+}
