@@ -4,7 +4,7 @@ IMAGE ?= rendergate:dev
 TSX := node --import tsx
 CLUSTER_TOOLS := etcd kube-apiserver helm kustomize
 
-.PHONY: help build binary tools demo test lint format bench generated image e2e clean
+.PHONY: help build binary tools demo test lint format bench generated rollouts image e2e clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
@@ -43,6 +43,10 @@ bench: build ## Measure speed, load and memory beside two baselines
 generated: build ## Play generated charts and histories against the controller (ARGS=--help lists the options)
 	@tests/support/install-tools.sh $(CLUSTER_TOOLS)
 	@exec $(TSX) tests/generated/main.ts $(ARGS)
+
+rollouts: build ## Play generated rollouts of a bad input against the controller (ARGS=--help lists the options)
+	@tests/support/install-tools.sh $(CLUSTER_TOOLS)
+	@exec $(TSX) tests/generated/rollout/main.ts $(ARGS)
 
 image: ## Build the container image (IMAGE=name:tag; TRACE=1 adds the Helms and kustomize)
 	docker build --target $(if $(TRACE),trace,controller) --tag $(IMAGE) .
