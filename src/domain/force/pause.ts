@@ -4,7 +4,7 @@ import { refTo, type KubeObject } from '../objects.js';
 import { HELM_RELEASE, isValidNamespace, sameKind, type Kind, type Ref } from '../refs.js';
 import { isRemote } from '../remote-clusters.js';
 import { signatureOn, type Signature } from '../signature.js';
-import { kubectl } from '../text.js';
+import { kubectl, shellWord } from '../text.js';
 import { formatTime, parseTime } from '../time.js';
 import type { Claim } from './claim.js';
 import { hold, wait, type Refusal } from './refusal.js';
@@ -65,7 +65,10 @@ export function describePause({ on, scope, until, understood }: Pause): string {
 }
 
 export function resumeCommand({ on }: Pause): string {
-  return kubectl('annotate', on, `${PAUSE_ANNOTATION}-`);
+  if (sameKind(on, NAMESPACE)) return `rendergate resume -n ${shellWord(on.name)}`;
+  return sameKind(on, HELM_RELEASE)
+    ? `rendergate resume ${shellWord(`${on.namespace ?? 'default'}/${on.name}`)}`
+    : kubectl('annotate', on, `${PAUSE_ANNOTATION}-`);
 }
 
 /** The hold of a pause that applies to a target, or the wait while one cannot be ruled out. */

@@ -75,7 +75,7 @@ test('shows a pause while nothing is stale, as do a metric and the log, until it
   await pause('2099-01-31');
   await controller.logged({ level: 'warn', object: on, reason: 'Paused' });
   expect(await controller.metric('rendergate_paused_targets', { object: on, end: 'invalid' })).toBe(1);
-  expect(await page(scene)).toMatch(/Paused by.*RFC 3339.*rendergate.dev\/pause-/);
+  expect(await page(scene)).toMatch(/Paused by.*RFC 3339.*rendergate resume/);
   expect((await scene.check()).stdout).toMatch(/2 in sync; 1 paused[^]*Paused by rendergate.dev.pause/);
 
   await pause(new Date(Date.now() + 500).toISOString());

@@ -75,7 +75,7 @@ describe("a release's report", () => {
     const paused = { metadata: { ...release().metadata, annotations: { 'rendergate.dev/pause': 'true' } } };
     expect(reportOf(TARGET, paused, stale())).toMatchObject({
       reason: 'Paused',
-      command: expect.stringMatching(/pause-$/),
+      command: expect.stringMatching(/^rendergate resume /),
     });
   });
 

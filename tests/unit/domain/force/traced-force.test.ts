@@ -318,7 +318,7 @@ test('the live confirmation refuses a force in a Namespace that has just been pa
   });
   expect(refusal.cause).toMatchObject({
     reason: 'Paused',
-    command: 'kubectl annotate namespace apps --field-manager=flux-client-side-apply rendergate.dev/pause-',
+    command: 'rendergate resume -n apps',
   });
 });
 
