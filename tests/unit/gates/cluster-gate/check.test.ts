@@ -173,7 +173,7 @@ describe('given', () => {
 
   test('an input that is being deleted holds the force', () => {
     const reader = world().put('Secret/apps/db', { ...filled, metadata: { deletionTimestamp: 'now' } });
-    expect(check({ given: { db } }, reader).hold).toMatchObject({ reason: 'ObjectTerminating' });
+    expect(check({ given: { db } }, reader).hold).toMatchObject({ code: 'ObjectTerminating' });
   });
 });
 

@@ -51,7 +51,7 @@ function verdicts(changes: Json, env = {}, reads: Json[] = []) {
 }
 
 const gist = ({ state, missing = [], hold, reason }) =>
-  [state, hold?.reason, state === 'unknown' && reason, ...missing.map(describeRef)].filter(Boolean).join(' ');
+  [state, hold?.code, state === 'unknown' && reason, ...missing.map(describeRef)].filter(Boolean).join(' ');
 
 test.each([
   ['all is there', {}, {}, ['satisfied', 'satisfied']],
