@@ -65,12 +65,12 @@ export function readReleaseFile(bytes: Uint8Array, fileName: string, namespaces:
     if (isEncrypted(content)) encrypted.push({ ref, content });
     else if (isForeign(resource)) {
       // Such as a kustomization.yaml, which is never applied.
-      if (!isValidKind(ref) || !isValidName(ref.name) || !isRecord(content) || !isRecord(content.metadata))
-        continue;
-      if (!isValidNamespace(ref.namespace ?? ''))
-        throw new UsageError(
-          complain(['metadata', 'namespace'], 'metadata.namespace: needs lower-case letters, digits and "-"'),
-        );
+      if (field(content, 'metadata') === undefined || ref.apiGroup === 'kustomize.config.k8s.io') continue;
+      const refusal = (...path: string[]): UsageError =>
+        new UsageError(complain(path, `${path.join('.')}: is missing or not valid`));
+      if (!isValidKind(ref)) throw refusal(isValidKind({ ...ref, apiGroup: '' }) ? 'apiVersion' : 'kind');
+      if (!isValidName(ref.name)) throw refusal('metadata', 'name');
+      if (!isValidNamespace(ref.namespace ?? '')) throw refusal('metadata', 'namespace');
       checkData(ref, resource);
       objects.push({ ref, content });
     } else if (releases.has(refId(ref)))

@@ -107,6 +107,8 @@ spec:
       'Secret\nstringData: {a: 1}',
       'ConfigMap\ndata: {a: true}',
     ].map((rest) => [`apiVersion: v1\nmetadata: {name: it}\nkind: ${rest}`, 'f:4: ']),
+    [`${RELEASE}---\napiVersion: v1\nkind: Secret.\nmetadata: {name: a}`, 'f:9: kind: '],
+    [`${RELEASE}---\napiVersion: v1\nkind: Secret\nmetadata: {nmae: a}`, 'f:10: metadata.name: '],
     [`${RELEASE}---\na: 1\n---\nb: [\n`, 'f:11: '],
     [`${RELEASE}---\n${RELEASE}`, 'f:11: a second HelmRelease is named app'],
     [
