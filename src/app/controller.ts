@@ -12,6 +12,7 @@ import { ApiChanges } from './reads/api-changes.js';
 import type { RecordedTracing } from './records/recorded-tracing.js';
 import { GateStatusWriter } from './reporting/gate-status-writer.js';
 import { Reporter, type ReporterOptions } from './reporting/reporter.js';
+import { withoutSecretNames } from './reads/watch-log.js';
 
 export interface ControllerOptions
   extends
@@ -47,6 +48,7 @@ export function createController(options: ControllerOptions): Controller {
   const engine = createEngine({
     ...options,
     apiChanges: tracing?.apiChanges ?? new ApiChanges(cluster.api, log, { aggregated: false }),
+    log: tracing ? withoutSecretNames(log) : log,
     observer: reporter,
     freeze: new Freeze(cluster.namespace, (message) => log('warn', message, { reason: 'Forbidden' })),
     onBug,

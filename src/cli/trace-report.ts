@@ -22,6 +22,7 @@ import { pausing } from '../report/pauses.js';
 import { worstOf } from '../report/standing.js';
 import { helmRelease } from '../targets/helm-release.js';
 import type { Trace } from '../tracer/trace.js';
+import { maskRef } from '../domain/trace/secret-words.js';
 
 export interface TracingGate {
   readonly gate: Gate;
@@ -34,7 +35,8 @@ export interface Judging {
   readonly gates?: readonly TracingGate[];
 }
 
-export type TraceSummary = Pick<Trace, 'conclusion' | 'lookups' | 'shrunk' | 'cluster'> & Judging;
+export type TraceSummary = Pick<Trace, 'conclusion' | 'lookups' | 'secretWords' | 'shrunk' | 'cluster'> &
+  Judging;
 
 const NO_THROTTLE = { burst: 1, minIntervalMs: 0, maxIntervalMs: 0, observe: false };
 const NOT_READ = unknown('Syncing', 'only the release is read');
@@ -85,7 +87,7 @@ export function tracingGateOf(resource: KubeObject): TracingGate | undefined {
 export function reportOf(
   target: Ref,
   object: KubeObject | undefined,
-  { conclusion, lookups, shrunk = [], cluster, gates }: TraceSummary,
+  { conclusion, lookups, secretWords, shrunk = [], cluster, gates }: TraceSummary,
   word = (hold: Hold): string => hold.message,
 ): Status {
   const now = Date.now();
@@ -115,11 +117,7 @@ export function reportOf(
     ...(isUntraced && status.approve && { approve: undefined, command: helmRelease.forceCommand(target) }),
     // That an input changed "before rendergate looked" is true only of a controller.
     cause: status.causes?.length ? status.cause : undefined,
-    lookups: lookups.map(({ query, objects, shownName = query.name }) => ({
-      ...query,
-      name: shownName,
-      count: objects.length,
-    })),
+    lookups: lookups.map(({ query, objects }) => ({ ...maskRef(query, secretWords), count: objects.length })),
   });
 }
 

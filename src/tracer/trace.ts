@@ -24,7 +24,6 @@ import { withChildren } from './plan/children.js';
 import { refuseMove } from './plan/edit-job.js';
 import { assess, jobOf, type Job } from './plan/job.js';
 import { withNamesMasked } from './plan/mask-names.js';
-import { shownLookups, withObjectsMasked } from './plan/mask-reads.js';
 import { checkForce, outlineOf } from './plan/outline.js';
 import type { Lookup } from './render/answers.js';
 import type { Context, Request, TraceOptions } from './request.js';
@@ -118,33 +117,35 @@ async function steps(
   if ('conclusion' in job) return job;
   const subject = await openSubject(job, context);
 
-  const result = await judge(job, subject, state, context).catch((error: unknown) =>
+  const judged = await judge(job, subject, state, context).catch((error: unknown): Result =>
     failed(diskFailure(error) ?? error, options),
   );
+  const result = await withNamesMasked(judged, subject, context);
+  const { conclusion, upgrade } = result;
   const { objects, vocabulary, answers } = subject;
   const apiGroups = vocabulary.apiGroups && [...new Set([...vocabulary.apiGroups, ...answers.missedGroups])];
   return {
     ...result,
     objects,
     vocabulary,
-    lookups: await shownLookups(subject, context),
+    lookups: answers.lookups,
+    outline:
+      conclusion.state === 'stale' ? upgrade && outlineOf(conclusion, upgrade.renders, subject) : undefined,
     apiGroups: apiGroups ?? 'any',
   };
 }
 
 async function judge(job: Job, subject: Subject, state: ReleaseState, context: Context): Promise<Result> {
   const { forced, diff } = context.request;
-  const own = await withNamesMasked(await assess(job, subject, context), subject, context);
-  const assessment = await withChildren(own, context, trace);
-  const { conclusion, upgrade } = assessment;
-  const inputs = await inputsFor(subject);
-  const deviation = forced && (await checkForce(forced, job.rendered, subject));
-  const isStale = conclusion.state === 'stale';
+  const assessment = await withChildren(await assess(job, subject, context), context, trace);
   return {
-    ...{ ...assessment, inputs },
-    outline: isStale ? upgrade && outlineOf(conclusion, upgrade.renders, subject) : undefined,
-    deviation: deviation && (await withObjectsMasked(deviation, subject, context)),
-    diff: isStale && diff ? await showDiff(assessment, state, context) : undefined,
+    ...assessment,
+    inputs: await inputsFor(subject),
+    deviation: forced && (await checkForce(forced, job.rendered, subject)),
+    diff:
+      assessment.conclusion.state === 'stale' && diff
+        ? await showDiff(assessment, state, context)
+        : undefined,
   };
 }
 

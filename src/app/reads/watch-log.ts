@@ -27,6 +27,16 @@ export function logWatch(log: Log, scope: WatchScope, news: WatchNews): void {
   });
 }
 
+/** For a controller that traces, since a chart may take the name of one Secret from the value of another. */
+export function withoutSecretNames(log: Log): Log {
+  return (level, message, fields) =>
+    log(
+      level,
+      message,
+      fields?.kind === 'Secret' ? { ...fields, namespace: undefined, name: undefined } : fields,
+    );
+}
+
 function causeOf(error: unknown): string {
   if (error instanceof Unserved) return 'the kind is not served';
   if (error instanceof WatchCutShort) return 'the API server closed the watch immediately';

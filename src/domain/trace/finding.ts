@@ -6,6 +6,7 @@ import type { Kind, Ref } from '../refs.js';
 import type { Harm } from './harms.js';
 import type { Forecast } from './plan.js';
 import type { Query } from './query.js';
+import { maskRef, type SecretWords } from './secret-words.js';
 
 export type Conclusion =
   /** `ifForced` is what a force would do all the same, if the request asked for that. */
@@ -21,8 +22,6 @@ export interface Dependency extends Query {
   readonly version: string;
   /** Only a lookup of the chart has it: how many objects that found. */
   readonly found?: number;
-  /** What people see in place of a name that comes from a Secret. */
-  readonly shownName?: string;
   /** Judges a later version by its content. Without it, any later version outdates the finding. */
   readonly recheck?: (objects: readonly KubeObject[]) => Freshness;
   /** How much `recheck` needs to see. By default, whole objects. */
@@ -53,6 +52,8 @@ export interface Finding {
   readonly provisional: boolean;
   /** Set while the newest revision is that of such an upgrade. */
   readonly deviation?: Deviation;
+  /** `conclusion` and `deviation` are masked already. `dependencies` and `objects` are not, as they are watched. */
+  readonly secretWords?: SecretWords;
   /** It comes from a ReleaseTrace, and no trace of this process has confirmed it. */
   readonly isRecalled?: true;
 }
@@ -61,9 +62,9 @@ export interface LookupCount extends Query {
   readonly found: number;
 }
 
-export function lookupsOf({ dependencies }: Finding): LookupCount[] {
-  return dependencies.flatMap(({ found, shownName, ...query }) =>
-    found === undefined ? [] : { ...query, found, name: shownName ?? query.name },
+export function lookupsOf({ dependencies, secretWords }: Finding): LookupCount[] {
+  return dependencies.flatMap(({ found, ...query }) =>
+    found === undefined ? [] : maskRef({ ...query, found }, secretWords),
   );
 }
 

@@ -16,6 +16,7 @@ import { unknown, type Reader } from '../../domain/reads.js';
 import { refId, SECRET, type Ref } from '../../domain/refs.js';
 import { readerOf } from '../../domain/remote-clusters.js';
 import type { Verdict } from '../../domain/verdicts.js';
+import { maskRef, maskText } from '../../domain/trace/secret-words.js';
 
 /** A chart that lists more objects than this does not go after all their releases. */
 const LONGEST_ORDERING_LIST = 50;
@@ -37,7 +38,8 @@ export function checkFinding(
   const finding = findings.latest(target);
   const freshness = finding ? freshnessOf(finding, release, hub) : 'outdated';
   // A stored finding may name anything, so what cannot be read of it is left to a trace.
-  if (typeof freshness === 'object' && (!finding?.isRecalled || isWarmUp(freshness.reason))) return freshness;
+  if (typeof freshness === 'object' && (!finding?.isRecalled || isWarmUp(freshness.reason)))
+    return { ...freshness, message: maskText(freshness.message, finding?.secretWords) };
 
   // Flux is busy for a moment at every interval. That puts off a trace, but does not void a finding.
   const obstacle = whyNotTraceable(release);
@@ -90,7 +92,11 @@ function isUrgent(object: KubeObject, finding: Finding | undefined, reader: Read
 }
 
 /** Helm does not recreate an object that is still terminating, and an input that is will soon be gone. */
-function terminating({ objects, dependencies }: Finding, reader: Reader, hub: Reader): Hold | undefined {
+function terminating(
+  { objects, dependencies, secretWords }: Finding,
+  reader: Reader,
+  hub: Reader,
+): Hold | undefined {
   const named = [
     ...objects.map(({ ref }) => ({ ref, detail: 'metadata' as const, inHub: false })),
     ...dependencies.flatMap((dependency) => {
@@ -103,7 +109,7 @@ function terminating({ objects, dependencies }: Finding, reader: Reader, hub: Re
   for (const { ref, detail, inHub } of named) {
     const read = (inHub ? hub : reader).get(ref, detail);
     if (read.state === 'present' && isTerminating(read.object)) {
-      return holdOf({ code: 'ObjectTerminating', object: ref });
+      return holdOf({ code: 'ObjectTerminating', object: maskRef(ref, secretWords) });
     }
   }
   return undefined;

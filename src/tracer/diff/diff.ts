@@ -15,8 +15,9 @@ import { renderWithoutSecrets, secretLookups, valuesOfSecret } from './experimen
 import { Masks } from './masks.js';
 import type { Origins } from './origins.js';
 import { linesIn } from './scalars.js';
-import { namesIn, secretWords, withoutWords } from './secret-words.js';
+import { namesIn, secretWords } from './secret-words.js';
 import { upgradeMode } from '../upgrade/experiments.js';
+import { maskRef, maskText } from '../../domain/trace/secret-words.js';
 
 /** A shorter value turns up in other texts by chance. */
 const LONG = 6;
@@ -57,9 +58,11 @@ export async function diffOf(upgrade: Upgrade, origins: Origins): Promise<string
               : old,
           isThere ? bodyOf(stored) : undefined,
         );
-      const namespace = ref.namespace && withoutWords(ref.namespace, words);
-      const shown = { ...ref, namespace, name: withoutWords(ref.name, words) };
-      return unifiedDiff(shown, isThere ? masks.mask(before, after) : undefined, masks.mask(after));
+      return unifiedDiff(
+        maskRef(ref, words),
+        isThere ? masks.mask(before, after) : undefined,
+        masks.mask(after),
+      );
     },
   );
   return masks.finish(diffs.join(''));
@@ -100,7 +103,7 @@ function isCommon(text: string, { subject: { release, vocabulary } }: Upgrade): 
 
 /** Each long value as it is, and what its base64 has at each of the three alignments. */
 function literalsOf(values: readonly string[], upgrade: Upgrade, words: ReadonlySet<string>): string[] {
-  const names = upgrade.trackedObjects.map(({ ref }) => withoutWords(ref.name, words)).join('\n');
+  const names = upgrade.trackedObjects.map(({ ref }) => maskText(ref.name, words)).join('\n');
   return [...new Set(values.map((value) => value.trim()))]
     .filter((value) => value.length >= LONG && !isCommon(value, upgrade) && !names.includes(value))
     .flatMap((value) => [

@@ -27,28 +27,33 @@ export function valuesOfSecret(secret: unknown): string[] {
  * rendered without them. Resolves to undefined if it fails both ways.
  */
 export async function renderWithoutSecrets(
-  { render, answers, release, vocabulary, observer }: Subject,
+  { render, answers, release, stored, vocabulary, observer }: Subject,
   mode: RenderMode,
   isSecret: (text: string) => boolean,
 ): Promise<Manifest | undefined> {
   observer.step?.('rendering it with altered Secrets to see what to mask');
+  const own = new Set([...stored.objects, ...stored.hooks].map(({ id }) => id));
+  // An object that the chart keeps may have got a key from a Secret in an earlier upgrade.
+  const namedData = (data: unknown): unknown =>
+    isRecord(data) ? Object.fromEntries(Object.entries(data).filter(([key]) => vocabulary.names(key))) : data;
   const attempt = async (change: (text: string) => string | undefined): Promise<Manifest | undefined> => {
     const changePicked = (value: unknown): unknown =>
       mapScalars(value, (text) => (isSecret(text) ? change(text) : text));
     const overrides = answers.lookups.flatMap(({ query, objects }) =>
       objects.filter(isRecord).map((object) => {
+        const id = refId(refOf(query, object));
+        const data = own.has(id) ? namedData(object.data) : object.data;
         const changed = sameKind(query, SECRET)
           ? {
-              data: mapScalars(object.data, throughBase64(change)),
+              data: mapScalars(data, throughBase64(change)),
               metadata: withValueAt(object.metadata, ['annotations', LAST_APPLIED], undefined),
             }
-          : { data: changePicked(object.data), spec: changePicked(object.spec) };
+          : { data: changePicked(data), spec: changePicked(object.spec) };
         const isHidden = sameKind(query, SECRET) && change('') === undefined;
-        return [refId(refOf(query, object)), isHidden ? undefined : { ...object, ...changed }] as const;
+        return [id, isHidden ? undefined : { ...object, ...changed }] as const;
       }),
     );
-    // Helm reads values that are passed anew as floats, so they are passed only if they differ.
-    const values = scalarsOf(release.values).some(isSecret) ? changePicked(release.values) : undefined;
+    const values = changePicked(release.values);
     const rendered = await render({ mode, values, overrides: { objects: new Map(overrides) } }).catch(
       unlessPassing,
     );

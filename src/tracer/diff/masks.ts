@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { field, isRecord, stringAt } from '../../domain/json.js';
 import { asText } from '../../domain/paths.js';
 import { hunksBetween, tokensOf } from '../compare/words.js';
-import { hasAnyWord } from './secret-words.js';
+import { hasSecretWord } from '../../domain/trace/secret-words.js';
 
 const MASK = '(masked)';
 /** What is left of a word, or of a run of base64, would let a reader guess the rest. */
@@ -111,7 +111,7 @@ export class Masks {
         const entries = Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1));
         return Object.fromEntries(
           entries.map(([key, item]) => {
-            const isSecret = hasAnyWord(key, this.rules.words);
+            const isSecret = hasSecretWord(key, this.rules.words);
             const like = field(counterpart, key) ?? (isSecret ? spare.shift()?.[1] : undefined);
             const shown =
               place === 'Secret.data' ? this.#mark(asText(item)) : walk(item, like, `${place}.${key}`);
@@ -127,7 +127,7 @@ export class Masks {
     const { name, namespace, ...described } = isRecord(metadata) ? metadata : {};
     // The plan names the object anyway, unless its name comes from a Secret.
     const [shownName, shownNamespace] = [name, namespace].map((text) =>
-      typeof text === 'string' && hasAnyWord(text, this.rules.words) ? this.#mark(text) : text,
+      typeof text === 'string' && hasSecretWord(text, this.rules.words) ? this.#mark(text) : text,
     );
     const [head, body] = [
       walk(described, field(other, 'metadata'), 'metadata'),

@@ -9,6 +9,7 @@ import type { Subject } from '../upgrade/subject.js';
 import { secretLookups, valuesOfSecret } from './experiment.js';
 import type { Origins } from './origins.js';
 import { scalarsOf } from './scalars.js';
+import { wordsOfNames } from '../../domain/trace/secret-words.js';
 
 export interface Evidence extends Origins {
   readonly subject: Subject;
@@ -19,13 +20,8 @@ export interface Evidence extends Origins {
   readonly experiment: () => Promise<Manifest | undefined>;
 }
 
-const WORD = /[\p{L}\p{N}]+/gu;
 /** The tracer puts these in a manifest, whether or not the chart has them. */
 const OURS = 'metadata namespace labels annotations data';
-
-export function wordsIn(texts: readonly string[]): Set<string> {
-  return new Set(texts.flatMap((text) => text.match(WORD) ?? []));
-}
 
 export function namesIn(manifest: Manifest): string[] {
   const keys = manifest.flatMap((object) => keysOf(bodyOf(object)));
@@ -43,9 +39,16 @@ export function unexplainedWords(
   const { vocabulary, answers, settings, release, stored } = subject;
   const found = secretLookups(answers.lookups).flatMap(({ objects }) => objects.flatMap(valuesOfSecret));
   const whole = new Set([...secrets, ...found].map((text) => text.trim()));
-  // A small number is an index or a revision.
-  const unnamed = [...wordsIn(names)].filter((word) => !vocabulary.mentions(word) && !/^\d{1,3}$/.test(word));
-  const copied = wordsIn(names.filter((name) => whole.has(name)));
+  const spelled = wordsOfNames([...whole]);
+  // A small number is an index or a revision, unless a Secret has it, as in an address.
+  const isCommon = (word: string): boolean =>
+    /^\d{1,3}$/.test(word) ? !spelled.has(word) : vocabulary.mentions(word);
+  const unnamed = [...wordsOfNames(names)].filter((word) => !isCommon(word));
+  const long = [...whole].filter((value) => wordsOfNames([value]).size > 1);
+  const copied = wordsOfNames([
+    ...names.filter((name) => whole.has(name)),
+    ...long.filter((value) => names.some((name) => name.includes(value))),
+  ]);
   if (unnamed.length === 0) return [...copied];
 
   const own = new Set(stored.objects.map(({ id }) => id));
@@ -64,7 +67,7 @@ export function unexplainedWords(
   );
   const plain = [OURS, release.name, release.namespace, settings, inputs, keysOf(release.values)];
   const values = scalarsOf(release.values).filter((text) => !whole.has(text.trim()));
-  const explained = wordsIn(
+  const explained = wordsOfNames(
     [...scalarsOf(plain), ...keysOf(plain), ...values].map((text) => text.toLowerCase()),
   );
   return [...copied, ...unnamed.filter((word) => !explained.has(word.toLowerCase()))];
@@ -76,10 +79,15 @@ export async function secretWords(names: readonly string[], evidence: Evidence):
   const suspects = unexplainedWords(names, subject, secrets);
   if (suspects.length === 0) return new Set();
   const { answers, baseline } = subject;
-  const [stored, rendered] = [wordsIn(namesIn(subject.stored.objects)), next && wordsIn(namesIn(next))];
-  const asked = wordsIn(answers.lookups.flatMap(({ query }) => [query.name ?? '', query.namespace ?? '']));
+  const [stored, rendered] = [
+    wordsOfNames(namesIn(subject.stored.objects)),
+    next && wordsOfNames(namesIn(next)),
+  ];
+  const asked = wordsOfNames(
+    answers.lookups.flatMap(({ query }) => [query.name ?? '', query.namespace ?? '']),
+  );
   const isRendered = (word: string): boolean => rendered?.has(word) ?? !asked.has(word);
-  const without = suspects.some(isRendered) ? wordsIn(namesIn((await experiment()) ?? [])) : new Set();
+  const without = suspects.some(isRendered) ? wordsOfNames(namesIn((await experiment()) ?? [])) : new Set();
 
   // No render shows where an old name came from, so it is masked if a Secret has the word, or may have had it.
   const found = secretLookups(answers.lookups).flatMap(({ objects }) => objects.flatMap(valuesOfSecret));
@@ -96,16 +104,6 @@ export async function secretWords(names: readonly string[], evidence: Evidence):
     );
   };
   return new Set(suspects.filter(isSecret));
-}
-
-export function hasAnyWord(text: string, words: ReadonlySet<string>): boolean {
-  return words.size > 0 && (text.match(WORD) ?? []).some((word) => words.has(word));
-}
-
-/** Puts `*` in the place of the words, as for the random part of a name. */
-export function withoutWords(text: string, words: ReadonlySet<string>): string {
-  if (words.size === 0) return text;
-  return text.replace(WORD, (word) => (words.has(word) ? '*' : word)).replace(/\*(?:[-_]+\*)+/g, '*');
 }
 
 /** Equal if the same Secrets of others were found, at the same versions. */

@@ -113,7 +113,9 @@ function fieldChanges(
   if (now === undefined || (after === '' && before !== '')) return [{ path, type: 'lost' }];
   if (old === undefined || before === '') return [{ path, type: 'arrived' }];
   const keysIn = (text: string): string[] =>
-    (text.match(/(?<![\w/])\w+(?="?[ \t]*(=|:(?![/\d])))/g) ?? []).filter((key) => words.mentions(key));
+    (text.match(/(?<![\w/])[A-Za-z_]\w*(?="?[ \t]*(=|:(?![/\d])))/g) ?? []).filter((key) =>
+      words.mentions(key),
+    );
   const keys = new Set(keysIn(after));
   if (typeof now === 'string' && keysIn(before).some((key) => !keys.has(key)))
     return [{ path, type: 'lost' }];

@@ -11,7 +11,6 @@ import { asApplied, sourceRefOf, type Proposal } from '../load/proposal.js';
 import type { Context, Request, TraceOptions } from '../request.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import type { Assessment } from './assessment.js';
-import { nameMask } from './mask-names.js';
 
 const MAX_DEPTH = 3;
 const MAX_CHILDREN = 20;
@@ -35,8 +34,6 @@ export async function withChildren(
   const children = upgrade ? editedChildren(upgrade) : [];
   if (conclusion.state !== 'stale' || upgrade === undefined || children.length === 0) return assessment;
 
-  const names = children.flatMap(({ ref }) => [ref.name, ref.namespace ?? '']);
-  const mask = await nameMask(names, upgrade.subject, context, assessment);
   const options: NestedOptions = context.options;
   const { depth, budget } = options.nesting ?? { depth: 0, budget: { left: MAX_CHILDREN } };
   const nested = { ...options, ports: context.sources.hub, nesting: { depth: depth + 1, budget } };
@@ -46,20 +43,20 @@ export async function withChildren(
     if (depth >= MAX_DEPTH || budget.left-- <= 0)
       return unplanned(`a plan covers at most ${MAX_CHILDREN} child releases, ${MAX_DEPTH} levels deep`);
     const live = await nested.ports.read((reader) => reader.get(edit.ref, 'full'));
-    if (live.state === 'unknown') throw new TraceFailure(live.reason, mask(live.message));
+    if (live.state === 'unknown') throw new TraceFailure(live.reason, live.message);
     return trace({ release: live.state === 'present' ? live.object : undefined, edit, overrides }, nested);
   };
 
   for (const edit of children) {
     const child = await plan(edit);
-    const ref = { ...edit.ref, namespace: mask(edit.ref.namespace ?? ''), name: mask(edit.ref.name) };
+    const { ref } = edit;
     const found = child.conclusion;
     if (found.state === 'fresh' || child.action === 'none') continue;
     if (found.state === 'stale') conclusion = joined(conclusion, found, ref);
     else if (child.provisional || found.reason === 'Tracing')
-      throw new TraceFailure(found.reason, `its child ${describeRef(ref)}: ${mask(found.message)}`);
+      throw new TraceFailure(found.reason, `its child ${describeRef(ref)}: ${found.message}`);
     else {
-      const detail = `Flux would then upgrade it, and that cannot be planned: ${mask(found.message)}`;
+      const detail = `Flux would then upgrade it, and that cannot be planned: ${found.message}`;
       conclusion = {
         ...conclusion,
         id: idOf(conclusion, ref),

@@ -3,7 +3,7 @@ import { TraceFailure } from '../../domain/trace/failure.js';
 import type { Forecast } from '../../domain/trace/plan.js';
 import { renderBlind } from '../diff/diff.js';
 import { storedSecrets, type Origins } from '../diff/origins.js';
-import { namesIn, unexplainedWords, wordsIn } from '../diff/secret-words.js';
+import { namesIn, unexplainedWords } from '../diff/secret-words.js';
 import { substitutedSecrets } from '../diff/substituted.js';
 import { deployedChart, localChart } from '../load/deployed-chart.js';
 import type { Context } from '../request.js';
@@ -18,6 +18,7 @@ import { forecastOfEdit } from './edit-harms.js';
 import type { Edit, EditedUpgrade } from './edit-job.js';
 import { withUnapplied } from './failed.js';
 import { renderedForecast } from './forecast.js';
+import { wordsOfNames } from '../../domain/trace/secret-words.js';
 
 export async function assessEdit(subject: Subject, edit: Edit, context: Context): Promise<Assessment> {
   const { action } = edit;
@@ -78,7 +79,7 @@ export async function assessEdit(subject: Subject, edit: Edit, context: Context)
 async function originsOf(unedited: Upgrade, secrets: readonly string[], withDiff = false): Promise<Origins> {
   const { subject, lookups, renders } = unedited;
   const names = namesIn(subject.stored.objects);
-  const explained = wordsIn(names);
+  const explained = wordsOfNames(names);
   for (const word of unexplainedWords(names, subject, secrets)) explained.delete(word);
   const blind = withDiff ? await renderBlind(unedited, secrets) : undefined;
   return { secrets, explained, unedited: { lookups, real: renders[0].objects, blind } };

@@ -1,57 +1,66 @@
-/** A chart may use a Secret's value as a key or as the name of an object, and a plan names both. */
-import { sameKind, SECRET, type Ref } from '../../domain/refs.js';
-import type { Conclusion } from '../../domain/trace/finding.js';
-import type { Change, Forecast } from '../../domain/trace/plan.js';
+/** The one place where the names in a trace's result are masked, before any is stored or shown. */
+import { sameKind, SECRET } from '../../domain/refs.js';
+import { TraceFailure } from '../../domain/trace/failure.js';
+import type { Conclusion, Deviation } from '../../domain/trace/finding.js';
+import type { Change } from '../../domain/trace/plan.js';
 import type { Query } from '../../domain/trace/query.js';
+import {
+  mapNames,
+  maskRef,
+  maskText,
+  wordsOfNames,
+  type SecretWords,
+} from '../../domain/trace/secret-words.js';
 import { renderWithoutSecrets } from '../diff/experiment.js';
 import { hasSecrets, storedSecrets } from '../diff/origins.js';
-import { secretWords, withoutWords } from '../diff/secret-words.js';
+import { secretWords, unexplainedWords } from '../diff/secret-words.js';
 import type { Context } from '../request.js';
+import { upgradeMode } from '../upgrade/experiments.js';
 import type { Subject } from '../upgrade/subject.js';
 import { inputsFor, type Assessment } from './assessment.js';
-import { upgradeMode } from '../upgrade/experiments.js';
 
 type Mask = (text: string) => string;
+type Told = Assessment & { readonly deviation?: Deviation };
 
-/** It renders once more only if the plan has a word that nothing but a Secret explains. */
-export async function withNamesMasked(
-  assessment: Assessment,
+/** It renders once more only if the result has a word that nothing but a Secret explains. */
+export async function withNamesMasked<Result extends Told>(
+  result: Result,
   subject: Subject,
   context: Pick<Context, 'sources'>,
-): Promise<Assessment> {
-  const { conclusion } = assessment;
-  const told = conclusion.state === 'fresh' ? conclusion.ifForced : conclusion;
-  if (told === undefined) return assessment;
-  const names: string[] = [];
-  const sentences: string[] = [];
-  masked(
-    told,
-    (name) => (names.push(name), name),
-    (text) => (sentences.push(text), text),
-  );
-  // A sentence has our own words, and may name a lookup or a stored object.
-  const named = [...queriesOf(subject), ...subject.stored.objects.map(({ ref }) => ref)].flatMap(
-    ({ name }) => (name !== undefined && sentences.some((text) => text.includes(name)) ? name : []),
-  );
-  const mask = await nameMask([...names, ...named], subject, context, assessment);
-  const result = masked(told, mask, mask);
-  const isIfForced = conclusion.state === 'fresh' && result.state === 'stale';
-  return { ...assessment, conclusion: isIfForced ? { ...conclusion, ifForced: result } : result };
+): Promise<Result & { readonly secretWords: SecretWords }> {
+  const { conclusion, deviation } = result;
+  const [names, sentences]: [string[], string[]] = [[], []];
+  const note: Mask = (name) => (names.push(name), name);
+  masked(conclusion, note, (text) => (sentences.push(text), text));
+  for (const ref of [...queriesOf(subject), ...(deviation?.objects ?? [])]) mapNames(ref, note);
+  // A sentence has our own words, and may name a stored object.
+  const stored = subject.stored.objects.map(({ ref }) => ref.name);
+  names.push(...stored.filter((name) => sentences.some((text) => text.includes(name))));
+
+  // If it cannot be found out what is secret, no name is shown.
+  const words = await findSecretWords(names, result, subject, context).catch((error: unknown) => {
+    if (error instanceof TraceFailure) return wordsOfNames([...names, ...stored]);
+    throw error;
+  });
+  const mask: Mask = (text) => maskText(text, words);
+  return {
+    ...{ ...result, secretWords: words, conclusion: masked(conclusion, mask, mask) },
+    deviation: deviation && { ...deviation, objects: deviation.objects.map((ref) => maskRef(ref, words)) },
+  };
 }
 
-/** Gives a function that masks what is secret in these names. The names of lookups need no render. */
-export async function nameMask(
+async function findSecretWords(
   names: readonly string[],
+  { upgrade, origins }: Assessment,
   subject: Subject,
   { sources }: Pick<Context, 'sources'>,
-  { upgrade, origins }: Pick<Assessment, 'upgrade' | 'origins'> = {},
-): Promise<Mask> {
-  const { settings, release } = subject;
+): Promise<SecretWords> {
+  const { settings, release, stored } = subject;
   const readsSecrets =
     hasSecrets(settings) ||
     !!origins?.secrets.length ||
     queriesOf(subject).some((query) => sameKind(query, SECRET));
-  if (!readsSecrets || names.length === 0) return (text) => text;
+  if (!readsSecrets) return new Set();
   const secrets = origins?.secrets ?? (await storedSecrets(release.values, settings, sources.hub));
   const [mode, isSecret] = [upgrade ? upgradeMode(subject) : release.mode, new Set(secrets)];
   const words = await secretWords(names, {
@@ -59,7 +68,10 @@ export async function nameMask(
     next: upgrade && [...upgrade.renders[0].objects, ...upgrade.renders[0].hooks],
     experiment: () => renderWithoutSecrets(subject, mode, (text) => isSecret.has(text)),
   });
-  return (text) => withoutWords(text, words);
+  // The finding names every stored object too. Those names are seldom shown, so they are not worth a render.
+  const told = wordsOfNames(names);
+  const others = [...stored.objects, ...stored.hooks].flatMap(({ ref }) => [ref.name, ref.namespace ?? '']);
+  return new Set([...words, ...unexplainedWords(others, subject, secrets).filter((word) => !told.has(word))]);
 }
 
 /** What the chart looks up now, and what it did when the release was last in sync. */
@@ -71,13 +83,11 @@ function queriesOf({ answers, baseline }: Subject): Query[] {
 }
 
 /** `name` gets each name and path, and `text` each sentence. */
-function masked(conclusion: Exclude<Conclusion, { state: 'fresh' }>, name: Mask, text: Mask): Conclusion {
+function masked<Each extends Conclusion>(conclusion: Each, name: Mask, text: Mask): Each {
+  if (conclusion.state === 'fresh')
+    return { ...conclusion, ifForced: conclusion.ifForced && masked(conclusion.ifForced, name, text) };
   if (conclusion.state !== 'stale') return { ...conclusion, message: text(conclusion.message) };
-  const ref = <Each extends Query | Ref>(each: Each): Each => ({
-    ...each,
-    ...(each.name !== undefined && { name: name(each.name) }),
-    ...(each.namespace !== undefined && { namespace: name(each.namespace) }),
-  });
+  const ref = <Named extends Query>(each: Named): Named => mapNames(each, name);
   const change = (each: Change): Change => ({ ...ref(each), fields: each.fields.map(name) });
   const { causes, lookups, changes, sideEffects, restarts, hooks, finished, notes, harms } = conclusion;
   return {
@@ -93,5 +103,5 @@ function masked(conclusion: Exclude<Conclusion, { state: 'fresh' }>, name: Mask,
       ...(harm.paths && { paths: harm.paths.map(name) }),
       ...(harm.detail !== undefined && { detail: text(harm.detail) }),
     })),
-  } satisfies Forecast;
+  };
 }

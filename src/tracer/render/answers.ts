@@ -19,8 +19,6 @@ export interface Answer {
 export interface Lookup {
   readonly query: Query;
   readonly objects: readonly unknown[];
-  /** Set if a part of the name comes from a Secret. It has `*` there. */
-  readonly shownName?: string;
 }
 
 /** Made-up answers for the render of an experiment. */

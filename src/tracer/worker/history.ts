@@ -13,6 +13,7 @@ import { Convergence } from './convergence.js';
 import { ForcedPlans } from './forced-plans.js';
 import { learn, type Change, type Noise } from './ignored-fields.js';
 import type { Baseline } from '../inputs/inputs.js';
+import { hasSecretWord } from '../../domain/trace/secret-words.js';
 
 type InSync = NonNullable<Memory['inSync']>;
 
@@ -83,7 +84,7 @@ export class History {
           id,
           {
             ...noise,
-            dependency: { ...noise.dependency, found: lookup.objects.length, shownName: lookup.shownName },
+            dependency: { ...noise.dependency, found: lookup.objects.length },
           },
         ];
       }),
@@ -96,7 +97,7 @@ export class History {
     const conclusion = this.#convergence.judge(object, trace.conclusion, new Map(outside));
     const noise = [...this.#noise.values()];
     this.finding = {
-      ...{ basis, objects, provisional },
+      ...{ basis, objects, provisional, secretWords: trace.secretWords },
       deviation: this.plans.record(object, trace),
       conclusion: this.#withShrinking(conclusion, trace, now),
       dependencies: [...dependencies, ...noise.map(({ dependency }) => dependency)],
@@ -106,16 +107,20 @@ export class History {
   }
 
   /** Brings `memory` up to the trace that was recorded last. `setting` is what else a verdict of "in sync" rests on. */
-  remember(release: Release, { inputs, lookups }: Trace, setting?: Pick<InSync, 'tracer' | 'apis'>): void {
+  remember(
+    release: Release,
+    { inputs, lookups, secretWords = new Set() }: Trace,
+    setting?: Pick<InSync, 'tracer' | 'apis'>,
+  ): void {
     if (inputs === undefined || this.finding === undefined) return;
     const { conclusion, objects, dependencies } = this.finding;
-    // The baseline and the verdict name each lookup, so they stay in this process if a name comes from a Secret.
+    // The baseline names each lookup, and the verdict each object too. A name that comes from a Secret is not stored.
     if (conclusion.state === 'fresh') this.#hasSecretNames = false;
-    this.#hasSecretNames ||= lookups.some(({ shownName }) => shownName !== undefined);
+    this.#hasSecretNames ||= lookups.some(({ query }) => hasSecretWord(queryId(query), secretWords));
     const revision = release.newest?.version ?? 0;
     const baseline = this.#hasSecretNames ? undefined : this.baselines.of(revision);
     const inSync =
-      conclusion.state === 'fresh' && setting && baseline
+      conclusion.state === 'fresh' && setting && baseline && secretWords.size === 0
         ? { ...setting, unserved: [...conclusion.unserved] }
         : undefined;
     const next = bounded({

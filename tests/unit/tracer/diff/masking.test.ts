@@ -342,6 +342,42 @@ describe('a plan', () => {
     },
   );
 
+  test.each<[string, string, Chart]>([
+    [
+      'a key that is an address',
+      '10.42.7.113',
+      (helm) => [configMap('out', { [passwordOf(helm)]: inputOf(helm) })],
+    ],
+    [
+      'a key made of an address',
+      '10.42.7.113',
+      (helm) => [configMap('out', { [passwordOf(helm).replaceAll('.', '-')]: inputOf(helm) })],
+    ],
+    [
+      'a key of a Secret that the chart keeps',
+      'planted',
+      (helm) => [secret('out', { ...helm.data('Secret', 'out'), [passwordOf(helm)]: inputOf(helm) })],
+    ],
+  ])('does not have %s', async (_, value, chart) => {
+    const world = await World.install(chart, [db(value), input('one')]);
+    const { plan } = await planOf(world.put(input('two')));
+    expect(plan.changes[0].fields).toEqual([expect.stringMatching(/^data[.["*\]]+$/)]);
+  });
+
+  test("does not have a lookup's namespace, nor does a failure", async () => {
+    const world = await World.install(
+      (helm) => [configMap('out', { value: passwordOf(helm) })],
+      [db('planted')],
+    );
+    const subject = subjectOf(world, TEXT);
+    await assessDeployed(subject);
+    const query = { apiGroup: '', kind: 'ConfigMap', namespace: 'planted', name: 'input' };
+    const answers = { lookups: [...subject.answers.lookups, { query, objects: [] }] };
+    const conclusion: Json = { state: 'unknown', reason: 'Forbidden', message: 'ConfigMap/planted/input' };
+    const shown = await withNamesMasked({ conclusion }, { ...subject, answers }, { sources: {} } as Json);
+    expect([shown.conclusion.message, [...shown.secretWords]]).toEqual(['ConfigMap/*/input', ['planted']]);
+  });
+
   test.each<[string, Chart]>([
     ['the chart spells out', (helm) => [configMap('out', { value: inputOf(helm) + passwordOf(helm) })]],
     [

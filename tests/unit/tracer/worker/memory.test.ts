@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { parseRelease } from '../../../../src/domain/helm-release.js';
 import { lookupsOf } from '../../../../src/domain/trace/finding.js';
 import { bounded, parseMemory } from '../../../../src/tracer/inputs/memory.js';
-import { shownLookups } from '../../../../src/tracer/plan/mask-reads.js';
+import { withNamesMasked } from '../../../../src/tracer/plan/mask-names.js';
 import { oldContent } from '../../../../src/tracer/worker/baselines.js';
 import { History } from '../../../../src/tracer/worker/history.js';
 import type { Json } from '../../../support/api.js';
@@ -33,11 +33,11 @@ function process(world: World, stored?: unknown, content = oldContent()) {
     subject.vocabulary.addTemplate(`{{ ${world.chart} }}`);
     const traced = await world.trace(subject);
     const whole: Json = {
-      ...traced,
+      ...(await withNamesMasked(traced, subject, { sources: {} } as Json)),
       basis: '',
       dependencies: [],
-      objects: [],
-      lookups: await shownLookups(subject, { sources: {} } as Json),
+      objects: world.stored.objects.map(({ ref }: Json) => ({ ref, state: 'present' })),
+      lookups: subject.answers.lookups,
       vocabulary: subject.vocabulary,
     };
     history.record(object(), whole, false, now);
@@ -140,6 +140,14 @@ test("a lookup that is named after a Secret's value is neither shown nor stored"
   const { history, trace } = process(await World.install(chart, [DB]));
   await trace();
   expect(lookupsOf(history.finding!).map(({ name }) => name)).toEqual(['db', 'for-*']);
+  expect(JSON.stringify(history.memory)).not.toContain('hunter2');
+});
+
+test("an object that is named after a Secret's value is not stored", async () => {
+  const chart: Chart = ({ data }) => [configMap(`for-${data('Secret', 'db').password}`)];
+  const { history, trace } = process(await World.install(chart, [DB]));
+  await trace();
+  expect(history.memory).toMatchObject({ baseline: { revision: 1 }, inSync: undefined });
   expect(JSON.stringify(history.memory)).not.toContain('hunter2');
 });
 
