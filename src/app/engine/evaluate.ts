@@ -2,7 +2,7 @@ import { targetDetail } from '../../domain/read-rules.js';
 import { unknown, type Reader } from '../../domain/reads.js';
 import type { Ref } from '../../domain/refs.js';
 import { oldPodsOf } from '../../domain/force/old-pods.js';
-import { unreadyWorkloads } from '../../domain/force/workloads.js';
+import { readWorkloads } from '../../domain/force/workloads.js';
 import type { Report } from '../../domain/force/updates.js';
 import type { Gate, Verdict } from '../../domain/verdicts.js';
 import type { ReadPauses } from './freeze.js';
@@ -25,8 +25,16 @@ export function evaluate(
   const verdict = check(gate, ref, reader, onBug);
   const target = verdict && reader.get(ref, targetDetail(ref));
   const object = target?.state === 'present' ? target.object : undefined;
-  const unready = gate.traces && object ? unreadyWorkloads(object, narrow) : undefined;
-  const report = { type: 'report', ref, protocol: protocolOf(ref), gate, verdict, target, unready } as const;
+  const workloads = gate.traces && object ? readWorkloads(object, narrow) : undefined;
+  const report = {
+    type: 'report',
+    ref,
+    protocol: protocolOf(ref),
+    gate,
+    verdict,
+    target,
+    workloads,
+  } as const;
   // A gate that cannot see its target could not force it, and that should show before the day that it has to.
   if (target?.state === 'unknown' && verdict?.state !== 'unknown') return { ...report, verdict: target };
   if (verdict?.state !== 'unsatisfied' || gate.mode === 'Observe') return report;

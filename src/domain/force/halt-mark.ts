@@ -1,6 +1,6 @@
 /**
- * A failure is in the failed release's ledger, and so is deleted with it. Each release that a halt holds therefore
- * gets a copy of the failures, from which the next leader finds the halt again.
+ * A failure is in the failed release's ledger, and so is deleted with it. A release that is halted, or
+ * waits behind a failed release that is gone, gets a copy of the failures, from which the next leader counts on.
  */
 import { arrayAt, parseJson, stringAt } from '../json.js';
 import { HELM_RELEASE, isValidName, isValidNamespace } from '../refs.js';
@@ -36,17 +36,18 @@ export function haltMarkPatch(known: TargetState, rollouts: RolloutView): Patch 
   const candidate = demandsOf(known)
     .map(({ verdict }) => candidateOf(known, verdict))
     .find((each) => each);
-  const failed = (candidate && rollouts.halt(candidate))?.failed.slice(0, MAX_FAILURES) ?? [];
+  const halt = candidate && rollouts.halt(candidate);
+  const failed = (halt?.failed ?? (candidate ? rollouts.goneFailures(candidate) : [])).slice(0, MAX_FAILURES);
   if (candidate === undefined || failed.length === 0) {
     // A release that has no plan for a moment is still halted.
     const isOver = candidate !== undefined || claims.every(({ verdict }) => verdict.state === 'satisfied');
     return old !== undefined && isOver ? { target, annotations: { [HALTED_ANNOTATION]: null } } : undefined;
   }
   const marked = new Set(failuresMarkedOn(known).map(({ uid }) => uid));
-  if (candidate.haltedPlan === candidate.planId && failed.every(({ uid }) => marked.has(uid)))
-    return undefined;
+  const planId = halt && candidate.planId;
+  if (candidate.haltedPlan === planId && failed.every(({ uid }) => marked.has(uid))) return undefined;
   const mark = JSON.stringify({
-    planId: candidate.planId,
+    planId,
     failed: failed.map(({ namespace, name, uid, entry }) => ({
       namespace,
       name,

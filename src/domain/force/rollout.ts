@@ -15,7 +15,7 @@ import { clusterOf } from './claim.js';
 import { digest, MAX_DIGESTS, type Ledger, type RolloutEntry } from './ledger.js';
 import { ledgerOf } from './phase.js';
 import type { Progress } from './protocol.js';
-import type { Halt, Refusal } from './refusal.js';
+import type { ForcedRelease, Halt, Refusal } from './refusal.js';
 import type { TargetState } from './state.js';
 
 export const HALTED_ANNOTATION = 'rendergate.dev/halted';
@@ -57,6 +57,8 @@ export interface RolloutView {
   /** Whether the ledger of every target has been read. */
   isComplete(): boolean;
   halt(candidate: Candidate): Halt | undefined;
+  /** The releases that have recently failed for one of its inputs, and are gone. */
+  goneFailures(candidate: Candidate): ForcedRelease[];
   /** Why the candidate has to wait for a dependency or for an earlier wave. */
   outOfOrder(known: TargetState, candidate: Candidate, soakMs: number, now: number): Refusal | undefined;
   /** The input in whose rollout the candidate has to wait for others. */

@@ -1,3 +1,4 @@
+import { distinct } from '../distinct.js';
 import { compareRefs, refId, type Ref } from '../refs.js';
 import { demandsOf } from './demands.js';
 import { failuresMarkedOn } from './halt-mark.js';
@@ -84,6 +85,13 @@ export class Rollouts implements RolloutView {
         return { input: name, failed: releasesOf(failed), unanswered: releasesOf(unanswered) };
     }
     return undefined;
+  }
+
+  goneFailures({ inputs, since }: Candidate): ForcedRelease[] {
+    const recent = inputs
+      .flatMap(({ key }) => this.#rollout(key)?.failed ?? [])
+      .filter((each) => this.#members.has(each.release.uid) && each.since >= since - SAME_TIME_MS);
+    return distinct(releasesOf(recent), ({ uid }) => uid);
   }
 
   outOfOrder(known: TargetState, candidate: Candidate, soakMs: number, now: number): Refusal | undefined {

@@ -150,7 +150,7 @@ function apply(known: TargetState, update: Update, policy: Policy, now: number):
         update,
         now,
       );
-      return update.gate.traces ? withReadiness(next, update.unready, now) : next;
+      return update.gate.traces ? withReadiness(next, update.workloads, now) : next;
     }
     case 'sending':
       return isInFlight(before) ? known : { ...known, phase: { ...update.flight, name: 'sending', before } };

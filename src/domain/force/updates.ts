@@ -6,6 +6,7 @@ import type { Cause } from '../reasons.js';
 import type { Ref } from '../refs.js';
 import type { Protocol } from './protocol.js';
 import type { Evaluated } from './claim.js';
+import type { WorkloadStates } from './workloads.js';
 
 /** A gate's verdict from the cache. */
 export interface Report extends Evaluated {
@@ -14,8 +15,7 @@ export interface Report extends Evaluated {
   readonly protocol?: Protocol;
   readonly target?: Read;
   readonly triggeredAt?: number;
-  /** Of the workloads that the target's ledger has us watch, those that are not ready. */
-  readonly unready?: readonly Ref[];
+  readonly workloads?: WorkloadStates;
 }
 
 /** The target, and then its gates' verdicts, read from the API server in that order. */

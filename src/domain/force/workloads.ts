@@ -11,23 +11,34 @@ import { ownEntry, unprovenWorkloads } from './rollout.js';
 import type { TargetState } from './state.js';
 import { withOutcome } from './throttle.js';
 
-/** What has been seen of those workloads since the force ended. A new leader starts again. */
-export interface Readiness {
+/** One look at the workloads that a ledger has us watch. */
+export interface WorkloadStates {
   readonly unready: readonly Ref[];
+  /** Changes with the spec of any of them. */
+  readonly generations: string;
+}
+
+/** What has been seen of them since the force ended. A new leader starts again. */
+export interface Readiness extends WorkloadStates {
   /** When all were first ready, and since when they have been without a break. */
   readonly firstReadyAt?: number;
   readonly readySince?: number;
 }
 
 /** Reads the workloads that a release's ledger has us watch. Undefined if there are none, or one cannot be read. */
-export function unreadyWorkloads(release: KubeObject, hub: Reader): Ref[] | undefined {
+export function readWorkloads(release: KubeObject, hub: Reader): WorkloadStates | undefined {
   const text = stringAt(release.metadata.annotations, LEDGER_ANNOTATION);
   const workloads = text?.includes('"workloads"') ? unprovenWorkloads(parseLedger(text)?.rollout) : [];
   if (workloads.length === 0) return undefined;
   const reader = readerOf(remoteOf(release), hub);
   const reads = workloads.map((ref) => ({ ref, read: reader.get(ref, 'full') }));
   if (reads.some(({ read }) => read.state === 'unknown')) return undefined;
-  return reads.flatMap(({ ref, read }) => (read.state === 'present' && isRolledOut(read.object) ? [] : ref));
+  return {
+    unready: reads.flatMap(({ ref, read }) =>
+      read.state === 'present' && isRolledOut(read.object) ? [] : ref,
+    ),
+    generations: reads.map(({ read }) => read.state === 'present' && read.object.metadata.generation).join(),
+  };
 }
 
 /** Whether every pod that should be new is, and is ready. */
@@ -51,19 +62,18 @@ export function isRolledOut({ kind, metadata, spec, status }: KubeObject): boole
   );
 }
 
-/** `unready` is undefined if the workloads were not read, or could not be. */
 export function withReadiness(
   known: TargetState,
-  unready: readonly Ref[] | undefined,
+  states: WorkloadStates | undefined,
   now: number,
 ): TargetState {
-  if (unready === undefined || !isEnded(known.phase))
-    return known.readiness ? { ...known, readiness: undefined } : known;
-  const readySince = unready.length === 0 ? (known.readiness?.readySince ?? now) : undefined;
-  return {
-    ...known,
-    readiness: { unready, readySince, firstReadyAt: known.readiness?.firstReadyAt ?? readySince },
-  };
+  const { readiness: last } = known;
+  if (states === undefined || !isEnded(known.phase)) return last ? { ...known, readiness: undefined } : known;
+  const readySince = states.unready.length === 0 ? (last?.readySince ?? now) : undefined;
+  // An autoscaler, or the upgrade of a child release, may start more pods later. Those get their time too.
+  const firstReadyAt =
+    (last?.generations === states.generations ? last.firstReadyAt : undefined) ?? readySince;
+  return { ...known, readiness: { ...states, readySince, firstReadyAt } };
 }
 
 export function haveStayedReady(known: TargetState, entry: RolloutEntry, now: number): boolean {
@@ -77,7 +87,7 @@ export function nextJudgement(known: TargetState, { end, rollout }: EndedLedger)
   if (!readiness || !protocol || !target) return undefined;
   if (readiness.readySince !== undefined) return readiness.readySince + minReadyOf(known);
   if (!rollout?.watching) return undefined;
-  // Pods get Flux's timeout to start. Once they have, a short dip, as when an autoscaler adds one, only restarts the clock.
+  // Pods get Flux's timeout to start. Once they have, a short dip only restarts the clock.
   const { firstReadyAt } = readiness;
   return firstReadyAt === undefined ? end.at + protocol.timeout(target) : firstReadyAt + minReadyOf(known);
 }

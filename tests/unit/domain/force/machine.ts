@@ -72,8 +72,7 @@ export class Machine {
   target = release();
   gate: Json = A;
   last: Json = {};
-  /** Its workloads that are not ready, if it has any. */
-  unready?: Json[];
+  workloads?: Json;
   readonly news: Json[] = [];
   readonly store = new StatusStore();
   private verdicts = new Map();
@@ -105,7 +104,7 @@ export class Machine {
       gate,
       verdict,
       target: this.live().target,
-      unready: this.unready,
+      workloads: this.workloads,
     });
   }
 

@@ -219,11 +219,14 @@ describe('failed releases that are gone', () => {
     expect(all[2].pass(1000).report(stale({}, '2')).reason).toBe('force');
   });
 
-  test('one that is deleted before the second has failed counts too', () => {
+  test('one that is deleted before the second has failed counts too, for the next leader as well', () => {
     const { all, report } = fleet(3);
     report(stale());
     fail(all[0]).report(undefined);
-    fail(all[1]);
+    all[1].feed().force();
+    all[2].feed().finishJobs();
+    lead(all.slice(1));
+    all[1].end('fail');
     expect(all[2].feed().reason).toBe('RolloutHalted');
   });
 

@@ -6,8 +6,10 @@ import { input, MINUTE, SATISFIED, stale, type Machine } from './machine.js';
 
 const WEB = { apiGroup: 'apps', kind: 'Deployment', namespace: 'apps', name: 'web' };
 const restarting = (version = '1') => stale({ restarts: [WEB] }, version);
-const pods = (machine: Machine, areReady: boolean | undefined) =>
-  Object.assign(machine, { unready: areReady === undefined ? undefined : areReady ? [] : [WEB] }).change({});
+const pods = (machine: Machine, areReady: boolean | undefined, generations = '2') =>
+  Object.assign(machine, {
+    workloads: areReady === undefined ? undefined : { unready: areReady ? [] : [WEB], generations },
+  }).change({});
 const wait = (machine: Machine, seconds: number) => machine.pass(seconds * 1000).finishJobs();
 const neverStart = (machine: Machine) => wait(pods(succeed(machine), false), 300);
 const crash = (machine: Machine) => wait(pods(wait(pods(succeed(machine), true), 5), false), 25);
@@ -38,6 +40,12 @@ test.each([
   for (const machine of all) machine.restart();
   expect(reasons()).toBe('- - RolloutHalted');
   expect([all[0].ledger.end.outcome, isLeftFailing(all[0].last.state)]).toEqual(['failed', true]);
+});
+
+test('pods that a later change of the workload starts get the whole timeout', () => {
+  const first = pods(succeed(rollout().all[0]), true);
+  wait(pods(wait(first, 1), false, '3'), 200);
+  expect(wait(pods(first, true, '3'), 30).ledger.rollout.result).toBe('succeeded');
 });
 
 test('a crash loop does not end the halt, and pods that stay ready do', () => {
