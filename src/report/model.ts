@@ -81,6 +81,3 @@ export interface GateStatus {
   /** The releases whose ReleaseTrace the controller cannot write, as `NAMESPACE/NAME`. */
   readonly unrecorded?: readonly string[];
 }
-
-export type ReleaseReport = Status;
-export type TraceReport = Status;

@@ -120,7 +120,7 @@ export class Metrics {
     collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 100 });
     this.#gauge('build_info', 'Always 1.', ['version']).set({ version }, 1);
     for (const result of STATES) this.#evaluations.inc({ result }, 0);
-    for (const step of ['force', 'record', 'approval']) this.#errors.inc({ step }, 0);
+    for (const step of ['force', 'withdraw', 'record', 'approval', 'halt']) this.#errors.inc({ step }, 0);
     for (const result of RENDER_RESULTS) this.#renders.inc({ result }, 0);
     for (const urgency of URGENCIES) this.queued(urgency, 0);
     for (const reason of RESTART_REASONS) this.#restarts.inc({ reason }, 0);

@@ -8,6 +8,7 @@ import { metricsRoutes, probeRoutes } from '../../../src/app/reporting/routes.js
 import { APPROVE_ANNOTATION, SPENT_ANNOTATION } from '../../../src/domain/force/approval.js';
 import { PAUSE_ANNOTATION, pauseOn } from '../../../src/domain/force/pause.js';
 import { WAVE_ANNOTATION } from '../../../src/domain/force/placement.js';
+import { HALTED_ANNOTATION } from '../../../src/domain/force/rollout.js';
 import { LEDGER_ANNOTATION } from '../../../src/domain/force/ledger.js';
 import { OTHER_REASONS, REASONS, STANDINGS } from '../../../src/domain/reasons.js';
 import { signatureKey } from '../../../src/domain/signature.js';
@@ -37,6 +38,7 @@ const COMMANDS = {
 const ANNOTATIONS = [
   ALLOW_ANNOTATION,
   APPROVE_ANNOTATION,
+  HALTED_ANNOTATION,
   LEDGER_ANNOTATION,
   PAUSE_ANNOTATION,
   SPENT_ANNOTATION,
