@@ -55,5 +55,3 @@ function marked(value: unknown, [step, ...rest]: Path): unknown {
 function pathOf(target: string): Path {
   return [...target.matchAll(STEP)].map(([, index, key]) => key?.replace(/\\(.)/g, '$1') ?? Number(index));
 }
-
-export const integerAssignments: (settings: HelmSettings, values: unknown) => undefined = () => undefined;

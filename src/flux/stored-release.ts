@@ -25,7 +25,6 @@ export interface Renderable {
   readonly values: unknown;
   /** The chart's values as Helm used them. With `preserveValues`, they are those of an older chart. */
   readonly defaults?: unknown;
-  readonly integers?: undefined;
   readonly manifest: string;
   /** The manifest of each hook. */
   readonly hooks: readonly string[];
