@@ -1,5 +1,6 @@
 import { Subject, type Observable } from 'rxjs';
-import { arrayAt, field, stringAt, stringsAt } from '../domain/json.js';
+import { groupVersionPath, parseGroups, parseKinds, type ServedKind } from '../domain/discovery.js';
+import { stringAt } from '../domain/json.js';
 import { kindId, kindOf, type Kind } from '../domain/refs.js';
 import type { Api } from './api.js';
 import { ApiError, hasStatus } from './errors.js';
@@ -11,12 +12,6 @@ export interface Resource extends Kind {
   readonly namespaced: boolean;
 }
 
-export function groupVersionPath(apiVersion: string): string {
-  return apiVersion.includes('/') ? `/apis/${apiVersion}` : `/api/${apiVersion}`;
-}
-
-/** That leaves out subresources. A plural goes into paths and messages. */
-const PLURAL = /^[\w.-]{1,63}$/;
 const MAX_VERSIONS = 50;
 
 /** Finds the resource of a kind. It asks for one group at a time, so a broken aggregated API harms no other. */
@@ -71,17 +66,13 @@ export class Discovery {
   /** The server lists the preferred version first. */
   async #versions(apiGroup: string): Promise<readonly string[]> {
     if (apiGroup === '') return ['v1'];
-    const group = arrayAt(await this.#ask('/apis', 'APIGroupList'), 'groups').find(
-      (entry) => stringAt(entry, 'name') === apiGroup,
-    );
-    return arrayAt(group, 'versions')
-      .slice(0, MAX_VERSIONS)
-      .flatMap((version) => stringAt(version, 'groupVersion') ?? []);
+    const group = parseGroups(await this.#ask('/apis', 'APIGroupList')).find(({ name }) => name === apiGroup);
+    return group?.versions.slice(0, MAX_VERSIONS).map(({ version }) => `${apiGroup}/${version}`) ?? [];
   }
 
-  async #resources(apiGroup: string, apiVersion: string): Promise<readonly unknown[]> {
+  async #kinds(apiGroup: string, apiVersion: string): Promise<readonly ServedKind[]> {
     try {
-      return arrayAt(await this.#ask(groupVersionPath(apiVersion), 'APIResourceList'), 'resources');
+      return parseKinds(await this.#ask(groupVersionPath(apiVersion), 'APIResourceList'));
     } catch (error) {
       // A proxy with no backend answers 404 too. "Not served" passes for healthy, so only the server's own answer counts.
       if (!hasStatus(error, 404) || (await this.#versions(apiGroup)).includes(apiVersion)) throw error;
@@ -90,15 +81,10 @@ export class Discovery {
   }
 
   async #find(kind: Kind, apiVersion: string): Promise<Resource | undefined> {
-    for (const entry of await this.#resources(kind.apiGroup, apiVersion)) {
-      const plural = stringAt(entry, 'name');
-      if (stringAt(entry, 'kind') !== kind.kind || plural === undefined || !PLURAL.test(plural)) continue;
-      // A CRD that is being deleted loses `create` first. Its objects then go, and are not missing.
-      const verbs = stringsAt(entry, 'verbs');
-      if (verbs.includes('delete') && !verbs.includes('create')) return undefined;
-      return { ...kindOf(kind), apiVersion, plural, namespaced: field(entry, 'namespaced') === true };
-    }
-    return undefined;
+    const served = (await this.#kinds(kind.apiGroup, apiVersion)).find((each) => each.kind === kind.kind);
+    // A CRD that is being deleted loses `create` first. Its objects then go, and are not missing.
+    if (!served || (served.verbs.includes('delete') && !served.verbs.includes('create'))) return undefined;
+    return { ...kindOf(kind), apiVersion, plural: served.plural, namespaced: served.namespaced };
   }
 
   /** Callers that ask at the same time share one request. */

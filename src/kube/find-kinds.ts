@@ -1,8 +1,8 @@
+import { groupVersionPath, parseGroups, parseKinds } from '../domain/discovery.js';
 import { distinct } from '../domain/distinct.js';
-import { arrayAt, field, stringAt, stringsAt } from '../domain/json.js';
 import { kindId, type Kind } from '../domain/refs.js';
 import type { Api } from './api.js';
-import { groupVersionPath, type Resource } from './discovery.js';
+import type { Resource } from './discovery.js';
 import { retryOn429 } from './retry-after.js';
 
 /**
@@ -12,26 +12,19 @@ import { retryOn429 } from './retry-after.js';
 export async function findKinds(api: Api, { apiGroup, kind }: Kind): Promise<Resource[]> {
   const ask = (path: string): Promise<unknown> => retryOn429(() => api.json({ method: 'GET', path }));
   const within = async (group: string, apiVersion: string): Promise<Resource[]> =>
-    arrayAt(await ask(groupVersionPath(apiVersion)), 'resources').flatMap((entry) => {
-      const [plural = '', served = ''] = ['name', 'kind'].map((key) => stringAt(entry, key));
-      const names = [plural, served.toLowerCase(), ...stringsAt(entry, 'shortNames')];
-      if (plural.includes('/') || !names.includes(kind.toLowerCase())) return [];
-      return {
-        apiGroup: group,
-        kind: served,
-        apiVersion,
-        plural,
-        namespaced: field(entry, 'namespaced') === true,
-      };
-    });
+    parseKinds(await ask(groupVersionPath(apiVersion))).flatMap(
+      ({ kind: served, plural, namespaced, shortNames }) =>
+        [plural, served.toLowerCase(), ...shortNames].includes(kind.toLowerCase())
+          ? { apiGroup: group, kind: served, apiVersion, plural, namespaced }
+          : [],
+    );
 
   const core = apiGroup === '' ? await within('', 'v1') : [];
   if (core.length > 0) return core;
-  const searches = arrayAt(await ask('/apis'), 'groups').flatMap((group) => {
-    const name = stringAt(group, 'name') ?? '';
+  const searches = parseGroups(await ask('/apis')).flatMap(({ name, versions }) => {
     if (apiGroup !== '' && name !== apiGroup) return [];
-    return arrayAt(group, 'versions').map((version) => {
-      const search = within(name, stringAt(version, 'groupVersion') ?? '');
+    return versions.map(({ version }) => {
+      const search = within(name, `${name}/${version}`);
       // A broken aggregated API must not hide the kinds of the others.
       return apiGroup === '' ? search.catch(() => []) : search;
     });

@@ -1,9 +1,10 @@
+import { groupVersionPath } from '../domain/discovery.js';
 import { arrayAt, stringAt } from '../domain/json.js';
 import type { KubeObject } from '../domain/objects.js';
 import type { Detail } from '../domain/reads.js';
 import { formatSelector, type LabelSelector } from '../domain/selectors.js';
 import type { Api, Request } from './api.js';
-import { groupVersionPath, type Resource } from './discovery.js';
+import type { Resource } from './discovery.js';
 import { ApiError, TooMuch } from './errors.js';
 import { parseObject } from './parse-object.js';
 import { REMOTE_LIMITS } from './remote-limits.js';

@@ -1,5 +1,6 @@
 import { buffer } from 'node:stream/consumers';
 import pLimit from 'p-limit';
+import { groupVersionPath } from '../../domain/discovery.js';
 import { arrayAt, field, isRecord, parseJson } from '../../domain/json.js';
 import { describeRef, kindId, type Ref } from '../../domain/refs.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
@@ -249,7 +250,7 @@ function withOwnFields({ reason, fields }: Refusal, { applied }: ManifestObject)
 function pathOf({ ref, resource }: Address): string {
   const { apiVersion = '', plural = '' } = resource ?? {};
   const within = ref.namespace === undefined ? '' : `/namespaces/${ref.namespace}`;
-  return `/${ref.apiGroup === '' ? 'api' : 'apis'}/${apiVersion}${within}/${plural}/${encodeURIComponent(ref.name)}`;
+  return `${groupVersionPath(apiVersion)}${within}/${plural}/${encodeURIComponent(ref.name)}`;
 }
 
 function answered(purpose: string, status: number): TraceFailure {

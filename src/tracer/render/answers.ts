@@ -1,6 +1,7 @@
 import { buffer } from 'node:stream/consumers';
+import { groupVersionPath, omitGroups, parseKinds, type ServedKind } from '../../domain/discovery.js';
 import { describeQuery, queryId, type Query } from '../../domain/trace/query.js';
-import { arrayAt, field, isRecord, parseJson, stringAt } from '../../domain/json.js';
+import { arrayAt, isRecord, parseJson, stringAt } from '../../domain/json.js';
 import { isValidName, isValidNamespace, kindId } from '../../domain/refs.js';
 import { groupOf, parseApiRequest, type ApiRequest } from '../load/api-request.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
@@ -31,12 +32,6 @@ export interface Overrides {
   readonly hiddenGroups?: readonly string[];
   /** The minor version is one lower, and every later number one higher. */
   readonly olderKubernetes?: boolean;
-}
-
-export interface ServedKind {
-  readonly plural: string;
-  readonly kind: string;
-  readonly namespaced: boolean;
 }
 
 const JSON_TYPE = 'application/json';
@@ -126,14 +121,10 @@ export class Answers {
   async #served(apiVersion: string): Promise<readonly ServedKind[]> {
     const known = this.#resources.get(apiVersion);
     if (known) return known;
-    const request = parseApiRequest('GET', `/${apiVersion.includes('/') ? 'apis' : 'api'}/${apiVersion}`);
+    const request = parseApiRequest('GET', groupVersionPath(apiVersion));
     if (request?.type !== 'discovery') return [];
     const { body } = await this.answer(request);
-    const resources = arrayAt(parseJson(body.toString()), 'resources').flatMap((entry) => {
-      const [plural, kind] = [stringAt(entry, 'name'), stringAt(entry, 'kind')];
-      if (plural === undefined || kind === undefined || plural.includes('/')) return [];
-      return { plural, kind, namespaced: field(entry, 'namespaced') === true };
-    });
+    const resources = parseKinds(parseJson(body.toString()));
     this.#resources.set(apiVersion, resources);
     return resources;
   }
@@ -204,12 +195,7 @@ export function overridden({ query, objects }: Lookup, overrides: Overrides): re
 function withoutGroups(path: string, answer: Answer, groups: ReadonlySet<string>): Answer {
   if (groups.has(/^\/apis\/([^/]+)/.exec(path)?.[1] ?? '/')) return NOT_FOUND;
   const list = path === '/apis' && groups.size > 0 ? parseJson(answer.body.toString()) : undefined;
-  if (!isRecord(list)) return answer;
-  const key = 'items' in list ? 'items' : 'groups';
-  const served = arrayAt(list, key).filter(
-    (group) => !groups.has(stringAt(field(group, 'metadata') ?? group, 'name') ?? ''),
-  );
-  return { ...answer, body: Buffer.from(JSON.stringify({ ...list, [key]: served })) };
+  return isRecord(list) ? { ...answer, body: Buffer.from(JSON.stringify(omitGroups(list, groups))) } : answer;
 }
 
 function olderVersion({ body }: Answer): Answer {

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
-import { arrayAt, field, parseJson, stringAt } from '../../domain/json.js';
+import { parseGroups } from '../../domain/discovery.js';
+import { parseJson, stringAt } from '../../domain/json.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
 import { byteBudget, LIMITS } from '../../domain/trace/limits.js';
 import type { Ports } from '../ports.js';
@@ -38,17 +39,11 @@ export async function readServedApis(ports: Ports): Promise<ServedApis> {
   if (!stringAt(list, 'kind')?.endsWith('List') || version === undefined)
     throw new TraceFailure('ApiError', 'cannot discover the APIs');
   return new Map<string, string>(
-    [...arrayAt(list, 'items'), ...arrayAt(list, 'groups')].map((group) => {
-      const served = arrayAt(group, 'versions').flatMap((version) => {
-        const name = stringAt(version, 'version') ?? '';
-        return [
-          name,
-          ...arrayAt(version, 'resources').map(
-            (resource) => `${name}/${stringAt(resource, 'responseKind', 'kind') ?? ''}`,
-          ),
-        ];
-      });
-      const name = stringAt(field(group, 'metadata') ?? group, 'name') ?? '';
+    parseGroups(list).map(({ name, versions }) => {
+      const served = versions.flatMap(({ version, kinds }) => [
+        version,
+        ...kinds.map((kind) => `${version}/${kind}`),
+      ]);
       return [name, createHash('sha256').update(served.sort().join()).digest('base64')];
     }),
   ).set(KUBERNETES, version);
