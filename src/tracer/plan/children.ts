@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { parseHelmSettings } from '../../domain/helm-settings.js';
 import { field, isRecord, parseJson } from '../../domain/json.js';
-import { describeRef, HELM_RELEASE, refId, sameKind, type Ref } from '../../domain/refs.js';
+import { describeRef, describeRefs, HELM_RELEASE, refId, sameKind, type Ref } from '../../domain/refs.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
 import type { Finding } from '../../domain/trace/finding.js';
 import type { Forecast } from '../../domain/trace/plan.js';
@@ -20,7 +20,8 @@ interface NestedOptions extends TraceOptions {
   readonly nesting?: { readonly depth: number; readonly budget: { left: number } };
 }
 
-type ChildTrace = Pick<Finding, 'conclusion' | 'provisional'> & Pick<Assessment, 'action'>;
+type ChildTrace = Pick<Finding, 'conclusion' | 'provisional'> &
+  Pick<Assessment, 'action'> & { readonly cluster?: string };
 type Tracer = (request: Request, options: NestedOptions) => Promise<ChildTrace>;
 
 /** Adds what Flux would do to each child. One that cannot be planned holds the force. */
@@ -52,7 +53,8 @@ export async function withChildren(
     const { ref } = edit;
     const found = child.conclusion;
     if (found.state === 'fresh' || child.action === 'none') continue;
-    if (found.state === 'stale') conclusion = joined(conclusion, found, ref);
+    if (found.state === 'stale')
+      conclusion = joined(conclusion, child.cluster ? withRemoteRestarts(found) : found, ref);
     else if (child.provisional || found.reason === 'Tracing')
       throw new TraceFailure(found.reason, `its child ${describeRef(ref)}: ${found.message}`);
     else {
@@ -107,6 +109,18 @@ function writtenBy({ effects }: Upgrade): ClusterOverrides | undefined {
 
 function unplanned(message: string): ChildTrace {
   return { conclusion: { state: 'unknown', reason: 'LimitExceeded', message }, provisional: false };
+}
+
+/** A force is judged by its `restarts` in the parent's cluster. A gate may deny those elsewhere all the same. */
+function withRemoteRestarts({ restarts, harms, notes, ...child }: Forecast): Forecast {
+  return {
+    ...{ ...child, restarts: [] },
+    harms: [...harms, ...restarts.map((object) => ({ code: 'Restart', object }) as const)],
+    notes:
+      restarts.length === 0
+        ? notes
+        : [`that restarts ${describeRefs(restarts)} in a remote cluster`, ...notes],
+  };
 }
 
 /** The child's changes are no reason to force the parent, so they count as side effects. */
