@@ -5,6 +5,7 @@ import { buckets, scale, selectors } from './fleet.js';
 import { idle } from './idle.js';
 import { list } from './long-list.js';
 import { memory } from './memory.js';
+import { noise } from './noise.js';
 import { reaction } from './reaction.js';
 import { duration, number, table, type Row } from './report.js';
 import { Site } from './site.js';
@@ -27,6 +28,7 @@ const SECTIONS = new Map(
     trace,
     fleet,
     list,
+    noise,
     command,
     spokes,
     survey,

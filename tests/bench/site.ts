@@ -143,3 +143,11 @@ export async function interleave(
   }
   return samples.map((each) => each.slice(WARM_UP_ROUNDS));
 }
+
+export const MS_PER_TICK = 10;
+
+/** With that of the children which have ended. It is read from /proc, so it needs Linux. */
+export function processorMs({ pid }: Controller): number {
+  const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]!.split(' ');
+  return fields.slice(11, 15).reduce((sum, ticks) => sum + Number(ticks), 0) * MS_PER_TICK;
+}

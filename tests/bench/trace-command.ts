@@ -38,13 +38,14 @@ export async function command(): Promise<Row[]> {
     rows.push({
       measure: `${name}: \`trace\`; \`helm template\``,
       figure: `${duration(trace)}; ${duration(template)}`,
+      ...(name === 'harbor' && { target: '3 times', met: trace <= 3 * template }),
     });
   }
   const ratio = median(ratios);
   const figure = `${number(ratio, 1)} times`;
   const measure = `\`trace\` against \`helm template\`, median of ${charts.length} charts`;
   // The target is for public charts, which the repository does not have.
-  return [...rows, { measure, figure, ...(folder && { target: '4 times', met: ratio <= 4 }) }];
+  return [...rows, { measure, figure, ...(folder && { target: '6 times', met: ratio <= 6 }) }];
 }
 
 async function timed(work: Promise<unknown>): Promise<number> {

@@ -1,7 +1,7 @@
 import type { Api, Json, Manifest } from '../support/api.js';
 import { Cluster } from '../support/cluster.js';
 import { clusterGate, clusterGateCrd, RELEASE_TRACE, releaseTraceCrd } from '../support/cluster-gates.js';
-import { installCrds } from '../support/crds.js';
+import { customKind, installCrds } from '../support/crds.js';
 import { Flux } from '../support/flux.js';
 import { idOf } from '../support/releases.js';
 import { Controller } from '../support/rendergate.js';
@@ -38,12 +38,19 @@ export class Bed {
       apiServerFlags: ['--disable-admission-plugins=StorageObjectInUseProtection'],
     });
     const bed = new Bed(cluster, await Flux.start(cluster), cluster.client({ manager: 'other-writer' }));
-    await installCrds(bed.api, [clusterGateCrd(), releaseTraceCrd()]);
+    await installCrds(bed.api, [
+      clusterGateCrd(),
+      releaseTraceCrd(),
+      ...['Widget', 'Store'].map((kind) => customKind('example.com/v1', kind)),
+    ]);
     await bed.api.apply(
-      clusterGate('generated', { target: { selector: { matchLabels: TRACED } }, trace: { settle: '1h' } }),
+      clusterGate('generated', {
+        target: { selector: { matchLabels: TRACED } },
+        trace: { settle: '1h', minReady: '0s' },
+      }),
     );
-    bed.stopWatch = await bed.api.watch(RELEASE_TRACE, {}, (_, record) =>
-      bed.records.set(idOf(record), record.status),
+    bed.stopWatch = await bed.api.watch(RELEASE_TRACE, {}, (event, record) =>
+      bed.records.set(idOf(record), event === 'DELETED' ? undefined : record.status),
     );
     await bed.startController();
     return bed;

@@ -1,6 +1,6 @@
 /** Puts a scenario's idioms together: into a template for Helm, and into what that template must render. */
 import { constant, partsOf, RenderFails, type Field, type Single, type World } from './idioms.js';
-import { idiomOf, kindOf, nameOf, namedInputs, type Place, type Scenario } from './scenario.js';
+import { idiomOf, isYaml, kindOf, nameOf, namedInputs, type Place, type Scenario } from './scenario.js';
 
 export interface Rendered {
   /** By the name of each field. An object with one value has the field `value`. */
@@ -93,9 +93,13 @@ export class Chart {
 
   private lookups(): string[] {
     const { scenario } = this;
-    const lines = namedInputs(scenario).map(
-      (id) => `{{- $${nameOf(id)} := lookup "v1" "${kindOf(id)}" .Release.Namespace "${nameOf(id)}" }}`,
-    );
+    const lines = namedInputs(scenario).map((id) => {
+      const name = nameOf(id);
+      const lookup = `{{- $${name} := lookup "v1" "${isYaml(id) ? 'ConfigMap' : kindOf(id)}" .Release.Namespace "${name}" }}`;
+      return isYaml(id)
+        ? `${lookup}{{ if $${name} }}{{ $${name} = dict "data" (fromYaml ($${name}.data.text | default "")) }}{{ end }}`
+        : lookup;
+    });
     if (idiomOf(scenario, 'password')) {
       lines.push(
         '{{- define "password" }}',
@@ -155,7 +159,11 @@ export class Chart {
   }
 }
 
-export const typeOf = (kind: string) => ({ apiVersion: kind === 'Deployment' ? 'apps/v1' : 'v1', kind });
+const API_VERSIONS: Record<string, string> = {
+  ...{ Deployment: 'apps/v1', StatefulSet: 'apps/v1' },
+  ...{ Widget: 'example.com/v1', Store: 'example.com/v1' },
+};
+export const typeOf = (kind: string) => ({ apiVersion: API_VERSIONS[kind] ?? 'v1', kind });
 
 const head = (kind: string, name: string) =>
   `---\napiVersion: ${typeOf(kind).apiVersion}\nkind: ${kind}\nmetadata:\n  name: ${name}`;
@@ -165,6 +173,21 @@ const within = ({ block }: Field | Single, text: string) =>
 
 function document({ kind, name, value, policy, isHook }: Single): string {
   const entry = `value: {{ ${value.pipeline} | quote }}`;
+  const claim = '{accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi} } }';
+  const bodies: Record<string, string> = {
+    ...{
+      ConfigMap: `data:\n  ${entry}`,
+      Secret: `data:\n  ${entry}`,
+      PersistentVolumeClaim: `spec: ${claim}`,
+    },
+    ...{ Widget: `spec:\n  ${entry}`, Store: `spec:\n  storage: {size: 1Gi}\n  ${entry}` },
+    StatefulSet: `spec:
+  replicas: {{ ${value.pipeline} }}
+  serviceName: db
+  selector: {matchLabels: {app: db} }
+  template: {metadata: {labels: {app: db} }, spec: {containers: [{name: main, image: none}]} }
+  volumeClaimTemplates: [{metadata: {name: data}, spec: ${claim} }]`,
+  };
   // A ConfigMap serves as the hook, since Helm would wait for a Job, and no Pod runs here.
   const annotations = [
     ...(isHook ? ['helm.sh/hook: pre-upgrade'] : []),
@@ -174,9 +197,6 @@ function document({ kind, name, value, policy, isHook }: Single): string {
   return [
     head(kind, `{{ ${name.pipeline} }}`),
     ...(annotations.length > 0 ? ['  annotations:', ...annotations.map((line) => `    ${line}`)] : []),
-    ...(kind === 'ConfigMap' || kind === 'Secret' ? [`data:\n  ${entry}`] : []),
-    ...(kind === 'PersistentVolumeClaim'
-      ? ['spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi} } }']
-      : []),
+    ...(bodies[kind] ? [bodies[kind]] : []),
   ].join('\n');
 }

@@ -7,6 +7,8 @@ import {
   DEFAULT,
   idiomOf,
   isMember,
+  isYaml,
+  POOL,
   MARKER,
   namedInputs,
   PASSWORD,
@@ -21,12 +23,12 @@ import {
   type Step,
 } from './scenario.js';
 
-const NAMED = ['ConfigMap/site', 'ConfigMap/db', 'Secret/auth'];
+const NAMED = ['ConfigMap/site', 'ConfigMap/db', 'Secret/auth', 'Yaml/settings'];
 const KEYS = ['host', 'user', 'mode'];
 const MEMBERS = ['Member/m1', 'Member/m2', 'Member/m3', 'Member/m4'];
 const PLACES: Place[] = ['config', 'config', 'secret', 'env', 'annotation'];
 /** A chart has at most one of each. */
-const ONCE = ['password', 'migration', 'crds', 'valuesFrom'];
+const ONCE = ['password', 'migration', 'crds', 'valuesFrom', 'replicas', 'noise', 'random'];
 
 class Dice {
   private rolls = 0;
@@ -88,6 +90,7 @@ export function generate(seed: number, length: number): Scenario {
       untilRestart = dice.between(5, 7);
       step = {
         do: 'restart',
+        forget: dice.chance(0.3) || undefined,
         meanwhile: Array.from({ length: dice.between(0, 2) }, () => editFrom(dice, scenario, rehearsal)),
       };
     } else
@@ -123,7 +126,7 @@ function idiomsFrom(dice: Dice): Idiom[] {
       () => ({
         is: 'object',
         when: when(),
-        kind: dice.pick(['ConfigMap', 'ServiceAccount', 'PersistentVolumeClaim'] as const),
+        kind: dice.pick(['ConfigMap', 'ServiceAccount', 'PersistentVolumeClaim', 'Widget', 'Store'] as const),
         policy: dice.pick([undefined, undefined, 'keep', 'keep', 'Keep'] as const),
         from: dice.chance(0.5) ? source() : undefined,
       }),
@@ -146,6 +149,10 @@ function idiomsFrom(dice: Dice): Idiom[] {
       }),
     ],
     [1, () => ({ is: 'migration' })],
+    [1.5, () => ({ is: 'split', to: dice.pick(PLACES) })],
+    [1.2, () => ({ is: 'replicas' })],
+    [2, () => ({ is: 'noise' })],
+    [0.4, () => ({ is: 'random', to: dice.pick(['config', 'secret', 'env'] as const) })],
     [
       1.2,
       () => ({
@@ -177,7 +184,14 @@ function inputsFrom(dice: Dice, idioms: Idiom[]): Inputs {
   return inputs;
 }
 
+/** Of POOL. A `3` with a newline is 0 to Helm's `int`. */
+function poolValue(dice: Dice, key: string): string {
+  if (key === 'replicas') return dice.pick(['1', '2', '3', '5', '8', '3\n']);
+  return ['h1', 'h2', 'h3', 'h4', 'h5'].filter(() => dice.chance(0.5)).join() || 'h6';
+}
+
 function dataFrom(dice: Dice, input: string): Record<string, string> {
+  if (input === POOL) return { hosts: poolValue(dice, 'hosts'), replicas: poolValue(dice, 'replicas') };
   if (isMember(input)) return { role: dice.chance(0.7) ? 'peer' : 'worker', address: dice.text() };
   return Object.fromEntries(KEYS.filter(() => dice.chance(0.8)).map((key) => [key, dice.text()]));
 }
@@ -196,6 +210,10 @@ function editFrom(dice: Dice, scenario: Scenario, { oracle }: Rehearsal): Edit {
     if (!data) return { do: 'set', input, data: dataFrom(dice, input) };
     const set = (value: string | null): Edit => ({ do: 'set', input, data: { [key]: value } });
     const old = data[key];
+    if (input === POOL) {
+      const real = key === 'replicas' ? key : 'hosts';
+      return { do: 'set', input, data: { [real]: dice.chance(0.9) ? poolValue(dice, real) : null } };
+    }
     const other = () => (key === 'role' ? (old === 'peer' ? 'worker' : 'peer') : dice.text());
     return dice.weighted([
       [key === 'role' && old === 'peer' ? 2 : 10, () => set(other())],
@@ -204,6 +222,7 @@ function editFrom(dice: Dice, scenario: Scenario, { oracle }: Rehearsal): Edit {
       [old ? 1.5 : 0, () => set('')],
       [old === undefined ? 0 : 2, () => set(null)],
       [isMember(input) ? 5 : 2.5, () => ({ do: 'delete', input })],
+      [isYaml(input) ? 1.5 : 0, () => ({ do: 'garble', input })],
       [1, () => ({ do: 'annotate', input, value: dice.text() })],
     ]);
   };
@@ -257,7 +276,7 @@ function remedy(dice: Dice, { oracle }: Rehearsal, lastInSync: Inputs): Step | u
   const renew = dice.chance(0.5);
   const data = Object.entries(lastInSync[input]!).map(([key, old]) => [
     key,
-    renew && key !== 'role' ? dice.text() : old,
+    renew && key !== 'role' && input !== POOL ? dice.text() : old,
   ]);
   return { do: 'set', input, data: Object.fromEntries(data) };
 }

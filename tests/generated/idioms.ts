@@ -5,6 +5,7 @@
 import {
   DEFAULT,
   isMember,
+  POOL,
   kindOf,
   nameOf,
   type Condition,
@@ -159,6 +160,38 @@ export function partsOf(idiom: Idiom, id: string): (Field | Single)[] {
       const value = pipe(checksum(KEPT_PASSWORD), `trunc ${idiom.checksum}`, String);
       return [secret, { place: 'annotation', name, value }];
     }
+    case 'split': {
+      const hosts = pipe(read({ input: POOL, key: 'hosts' }), 'splitList "," | join " and "', (text) =>
+        text.replaceAll(',', ' and '),
+      );
+      return [{ place: idiom.to, name, value: hosts }];
+    }
+    case 'replicas': {
+      const value = pipe(read({ input: POOL, key: 'replicas' }), 'int', (text) =>
+        /^\d+$/.test(text) ? text : '0',
+      );
+      return [{ kind: 'StatefulSet', name, value }];
+    }
+    case 'noise':
+      return [
+        {
+          place: 'config',
+          name,
+          value: { pipeline: 'now | date "2006-01-02T15:04:05.000"', value: () => 'the time' },
+        },
+        { place: 'annotation', name, value: { pipeline: 'randAlphaNum 8', value: () => 'random' } },
+      ];
+    case 'random':
+      return [
+        {
+          place: idiom.to,
+          name,
+          value: {
+            pipeline: 'printf "{\\"a\\":{\\"b\\":\\"%s\\"}}" (randAlphaNum 16)',
+            value: () => 'random',
+          },
+        },
+      ];
     case 'hook': {
       const value = idiom.from ? orDefault(read(idiom.from)) : constant('yes');
       return [{ kind: 'ConfigMap', isHook: true, name, value, block: idiom.when && when(idiom.when) }];

@@ -5,11 +5,11 @@ import pLimit from 'p-limit';
 import { Bed } from './bed.js';
 import { Chart } from './chart.js';
 import { generate } from './generate.js';
-import { play, PROPERTIES } from './play.js';
+import { play, PROPERTIES, type Result } from './play.js';
 import type { Scenario } from './scenario.js';
 import { kindOf, shrink, type Failing } from './shrink.js';
 
-const USAGE = `Plays generated charts and histories against the built controller, and checks three properties:
+const USAGE = `Plays generated charts and histories against the built controller, and checks these properties:
 ${Object.entries(PROPERTIES)
   .map(([number, text]) => `  ${number}. ${text}.`)
   .join('\n')}
@@ -18,6 +18,7 @@ ${Object.entries(PROPERTIES)
   --seeds N      how many scenarios to play (10)
   --length N     the steps of each (20)
   --parallel N   how many play at once (8)
+  --forget N     play this many of them again, without a record and with a restart at each step (a fifth)
   --replay FILE  play the scenarios in this file instead, one line of JSON each, as a failure prints them
   --no-shrink    report failures as they were generated
 
@@ -30,6 +31,7 @@ const { values: options } = parseArgs({
     seeds: { type: 'string', default: '10' },
     length: { type: 'string', default: '20' },
     parallel: { type: 'string', default: '8' },
+    forget: { type: 'string' },
     replay: { type: 'string' },
     'no-shrink': { type: 'boolean' },
     help: { type: 'boolean' },
@@ -68,28 +70,36 @@ async function main(): Promise<boolean> {
   const limit = pLimit(numberOf('parallel'));
   const totals: Record<string, number> = {};
   const firstOfKind = new Map<string, [name: string, Failing]>();
+  let failures = 0;
   let isInterrupted = false;
   process.once('SIGINT', () => (isInterrupted = true));
   const bed = await Bed.start();
   try {
-    await limit.map(all, async ([name, scenario]) => {
+    const played: [string, Scenario, Result['outcomes']][] = [];
+    const playOne = async ([name, scenario, ordinary]: [string, Scenario, Result['outcomes']?]) => {
       if (isInterrupted) return;
-      const { counts, failure } = await play(bed, scenario).catch((error) => {
+      const { counts, failure, outcomes } = await play(bed, scenario, ordinary).catch((error) => {
         console.log(`${name} could not be played:`, error);
-        return { counts: { 'scenarios that could not be played': 1 }, failure: undefined };
+        return { counts: { 'scenarios that could not be played': 1 }, failure: undefined, outcomes: [] };
       });
       for (const [what, count] of Object.entries({
         ...counts,
         scenarios: 1,
         ...(failure && { failures: 1 }),
       })) {
-        totals[what] = (totals[what] ?? 0) + count;
+        const key = ordinary ? `without a record: ${what}` : what;
+        totals[key] = (totals[key] ?? 0) + count;
       }
       console.log(`${name}: ${failure ? 'FAILED' : 'ended'}; ${totals.steps ?? 0} steps in all`);
-      if (!failure) return;
+      if (!failure) return played.push([`${name}, without a record,`, scenario, outcomes]);
       report(name, { scenario, failure });
-      if (!firstOfKind.has(kindOf(failure))) firstOfKind.set(kindOf(failure), [name, { scenario, failure }]);
-    });
+      failures++;
+      if (!ordinary && !firstOfKind.has(kindOf(failure)))
+        firstOfKind.set(kindOf(failure), [name, { scenario, failure }]);
+    };
+    await limit.map(all, playOne);
+    // These restart at every step, and a restart waits for all who play. So they play among themselves.
+    await limit.map(played.slice(0, Number(options.forget ?? all.length / 5)), playOne);
     console.log(
       `\nOn ${bed.flux.isReal ? 'helm-controller' : 'the stand-in'}, with ${bed.restarts} restarts of the controller:`,
     );
@@ -109,7 +119,10 @@ async function main(): Promise<boolean> {
     await bed.stop();
   }
   for (const crash of bed.crashes) console.log(crash);
-  return firstOfKind.size + bed.crashes.length === 0 && !totals['scenarios that could not be played'];
+  return (
+    failures + bed.crashes.length === 0 &&
+    !Object.keys(totals).some((what) => what.includes('could not be played'))
+  );
 }
 
 if (options.help) console.log(USAGE);

@@ -2,10 +2,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Chart, CREDENTIALS, OBJECT_AT, type Render } from './chart.js';
 import type { World } from './idioms.js';
-import { judgeLosses, lossesOf, type Objection } from './losses.js';
+import { judgeLosses, type Objection } from './losses.js';
 import {
   CRD_ID,
-  DEFAULT,
   FIRST_VALUES,
   idiomOf,
   isMember,
@@ -13,6 +12,7 @@ import {
   MARKER,
   namedInputs,
   PASSWORD,
+  POOL,
   type Edit,
   type Inputs,
   type Scenario,
@@ -99,8 +99,9 @@ export class Oracle {
     return applies;
   }
 
-  restart(): void {
+  restart(forgets = false): void {
     this.restarted = true;
+    if (forgets) this.baselines = [];
   }
 
   /** The release is reported in sync. `traced` says that the controller is known to have rendered these very inputs. */
@@ -131,7 +132,10 @@ export class Oracle {
         ? { inSync: false, writes: JSON.stringify(sure.map((id) => [id, next.objects[id]])) }
         : {};
     const objections = [
-      this.losses(),
+      ...this.losses(next),
+      this.harmToPool(next),
+      this.takesAway(next),
+      idiomOf(this.scenario, 'random') && certain('a random value would be generated again'),
       ...this.harmsToObjects(next),
       ...this.harmsOfHooks(next),
       this.harmToCrd(),
@@ -171,6 +175,9 @@ export class Oracle {
           if (value === null) delete world.inputs[edit.input]![key];
           else world.inputs[edit.input]![key] = value;
         }
+        break;
+      case 'garble':
+        world.inputs[edit.input] = {};
         break;
       case 'delete':
         delete world.inputs[edit.input];
@@ -218,53 +225,98 @@ export class Oracle {
     return { sure, unsure };
   }
 
-  private losses(): Objection {
-    if (this.baselines.length === 0) return this.unseenLosses();
-    const { inputs } = this.world;
-    const judged = this.baselines.map((before) => judgeLosses(before, inputs, this.renderWith));
-    if (judged.every((each) => each?.certain)) return judged[0];
-    const some = judged.find(Boolean);
-    if (some)
-      return doubt(some.certain ? 'a loss matters, but may have been forgotten while in sync' : some.why);
-    // A key counts even if its value was empty, since a chart can ask whether it exists.
-    const lacksKey = (before: Inputs) =>
-      Object.entries(before).some(([id, data]) => Object.keys(data).some((key) => !(key in inputs[id]!)));
-    if (this.restarted && this.baselines.some((each) => lossesOf(each, inputs).length > 0 || lacksKey(each)))
-      return doubt('after a restart, the content of what was lost is unknown');
-    return undefined;
+  private losses(next: Render): Objection[] {
+    const [deployed, { inputs }] = [this.deployed.world.inputs, this.world];
+    // What an arrival adds is as a fresh install would have it, so a loss counts only where something is deployed.
+    const whereDeployed = (other: Inputs) => {
+      const { objects = {}, hooks = {} } = this.renderWith(other) ?? {};
+      const isDeployed = (id: string, key: string) => key in (this.deployed.render.objects[id]?.fields ?? {});
+      const fields = Object.entries(objects).map(([id, { fields }]) => [
+        id,
+        Object.entries(fields).map(([key, value]) => [key, isDeployed(id, key) && value]),
+      ]);
+      return [fields, Object.keys(hooks)];
+    };
+    const isLess = (other: Inputs) => {
+      // Putting a loss back may bring something that was never deployed. That takes nothing away.
+      const more = this.renderWith(other)?.objects ?? {};
+      const isKnown = (id: string, key: string) =>
+        [this.deployed.render, next].some(({ objects }) => key in (objects[id]?.fields ?? {}));
+      return Object.entries(more).every(([id, { fields }]) =>
+        Object.keys(fields).every((key) => isKnown(id, key)),
+      );
+    };
+    const sure = judgeLosses(deployed, inputs, (other) => whereDeployed(isLess(other) ? other : inputs));
+    const kept = Object.entries(this.deployed.render.objects).some(
+      ([id, { policy }]) => !next.objects[id] && (policy === 'keep' || this.deleted.has(id)),
+    );
+    const possible = [deployed, ...this.baselines].map((before) =>
+      judgeLosses(before, inputs, this.renderWith),
+    );
+    return [
+      sure && { ...sure, certain: sure.certain && !kept },
+      possible.some(Boolean) ? doubt('a loss may matter') : undefined,
+      this.restarted || this.baselines.length === 0 ? this.withoutOldContent(next) : undefined,
+    ];
   }
 
-  /** Without a baseline, the controller can tell only a whole input that is gone, and changes that lose nothing. */
-  private unseenLosses(): Objection {
+  /** Then a force is sure only for a plain value in the place of another, and for the first value of a new input. */
+  private withoutOldContent(next: Render): Objection {
     const [before, now] = [this.deployed.world.inputs, this.world.inputs];
-    const named = namedInputs(this.scenario);
-    const remaining = Object.fromEntries(Object.entries(before).filter(([id]) => !now[id] && !isMember(id)));
-    if (judgeLosses(remaining, now, this.renderWith)?.certain)
-      return certain('an input that matters was lost unseen');
-
-    const changed = Object.keys({ ...before, ...now }).filter(
-      (id) => !isDeepStrictEqual(before[id], now[id]),
-    );
-    const isUntouched = this.world.password === this.deployed.world.password;
-    if (isUntouched && changed.every((id) => !before[id] && !isMember(id))) return undefined;
-    const isOnlyNewText = (id: string) =>
+    const isPlain = (text = '') => /^v\d+$/.test(text);
+    const isSimple = (id: string) =>
+      !isMember(id) &&
+      id !== POOL &&
       Object.keys({ ...before[id], ...now[id] }).every(
         (key) =>
           before[id]?.[key] === now[id]?.[key] ||
-          (key !== 'role' && before[id]?.[key] && now[id]?.[key] && now[id][key] !== DEFAULT),
+          (isPlain(now[id]?.[key]) && (!before[id] || isPlain(before[id][key]))),
       );
-    const findsAll =
-      named.every((id) => now[id] && before[id]) &&
-      (!idiomOf(this.scenario, 'list') || Object.keys(now).some(isMember));
-    if (!findsAll || !changed.every(isOnlyNewText)) return doubt('there is no baseline');
-    const isShorter = (id: string) =>
-      Object.keys(now[id]!).some((key) => {
-        const [old, text] = [before[id]![key]!, now[id]![key]!];
-        return text.length < old.length || Number(text) < Number(old);
-      });
-    return idiomOf(this.scenario, 'list') && changed.some(isShorter)
-      ? doubt('without a baseline, a shorter text may be a list that has shrunk')
-      : undefined;
+    const changed = Object.keys({ ...before, ...now }).filter(
+      (id) => !isDeepStrictEqual(before[id], now[id]),
+    );
+    const isNew = (id: string) => !before[id];
+    const addsSomething = !isDeepStrictEqual(
+      ...([this.deployed.render, next].map(({ objects }) =>
+        Object.entries(objects).map(([id, { fields }]) => [id, Object.keys(fields)]),
+      ) as [unknown, unknown]),
+    );
+    const isSure =
+      changed.every(isSimple) &&
+      this.world.password === this.deployed.world.password &&
+      (!addsSomething ||
+        (changed.length === 1 && isNew(changed[0]!) && this.baselines.every((each) => !each[changed[0]!])));
+    return isSure ? undefined : doubt('the old content of the inputs is unknown');
+  }
+
+  private harmToPool(next: Render): Objection {
+    const [before, now] = [this.deployed.world, this.world].map(({ inputs }) => inputs[POOL] ?? {});
+    for (const [id, { fields }] of Object.entries(next.objects)) {
+      const old = this.deployed.render.objects[id]?.fields.value;
+      if (kindOf(id) === 'StatefulSet' && Number(fields.value) < Number(old))
+        return certain('a database would be scaled down');
+    }
+    const [had, has] = [before!, now!].map(({ hosts = '' }) => hosts.split(',').filter(Boolean));
+    if (!idiomOf(this.scenario, 'split') || had!.every((host) => has!.includes(host))) return undefined;
+    if (has!.length < had!.length && has!.some((host) => had!.includes(host)))
+      return certain('a text has lost members');
+    return has!.length === 1 && had!.length === 1 ? undefined : doubt('a text has other members');
+  }
+
+  /** Even an arrival may not take a field away. A member's field may give way to another's. */
+  private takesAway(next: Render): Objection {
+    for (const [id, { fields }] of Object.entries(this.deployed.render.objects)) {
+      const now = next.objects[id]?.fields ?? fields;
+      const gone = Object.keys(fields).filter((key) => !(key in now));
+      const isReplaced = Object.keys(now).some((key) => !(key in fields));
+      // The server keeps a key that leaves `stringData`.
+      const mayStay = id === CREDENTIALS && this.scenario.settings?.stringData;
+      if (gone.some((key) => !key.startsWith('list')))
+        return isReplaced || mayStay
+          ? doubt('a field may give way to another')
+          : certain('a field would be removed');
+    }
+    return undefined;
   }
 
   private readonly renderWith = (inputs: Inputs) => this.chart.render({ ...this.world, inputs });
@@ -277,9 +329,11 @@ export class Oracle {
       }
       if (!next.objects[id]) return undefined;
       if (id === PASSWORD) return certain('the kept password would be regenerated');
-      if (kindOf(id) === 'PersistentVolumeClaim')
+      if (['PersistentVolumeClaim', 'Store'].includes(kindOf(id)))
         return certain('a claim would be recreated without its data');
-      return policy && kindOf(id) === 'ConfigMap' ? doubt('a kept ConfigMap may stand for data') : undefined;
+      return policy && kindOf(id) !== 'ServiceAccount'
+        ? doubt('a kept object may stand for data')
+        : undefined;
     });
   }
 
@@ -287,11 +341,12 @@ export class Oracle {
     return Object.entries(next.hooks).flatMap(([id, { condition }]) => {
       const content = (inputs: Inputs) =>
         this.renderWith(inputs)?.hooks[id]?.fields ?? next.hooks[id]!.fields;
-      if (
-        judgeLosses(this.deployed.world.inputs, this.world.inputs, content)?.certain &&
-        this.baselines.length > 0
-      )
+      const stored = this.deployed.render.hooks[id]?.fields;
+      if (stored && judgeLosses(this.deployed.world.inputs, this.world.inputs, content)?.certain)
         return certain('a hook would run without a value that it had');
+      // The release may have been in sync since the hook's input changed.
+      if (stored && !isDeepStrictEqual(stored, next.hooks[id]!.fields) && this.withoutOldContent(next))
+        return doubt('the old input of a hook is unknown');
       if (!condition) return [];
       const isStored = id in this.deployed.render.hooks;
       const ranLastTime = this.revision > 1 && isStored;

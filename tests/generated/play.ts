@@ -1,4 +1,4 @@
-/** Plays one scenario against the controller, and checks the three properties after every step. */
+/** Plays one scenario against the controller, and checks the properties after every step. */
 import { EVENT, type Json } from '../support/api.js';
 import { sleep } from '../support/eventually.js';
 import type { Bed } from './bed.js';
@@ -11,6 +11,7 @@ export const PROPERTIES = {
   1: 'What the upgrade changed equals the plan',
   2: 'No force follows a loss that matters, or does other harm',
   3: 'Every harmless change is forced, and an untouched release never is',
+  4: 'With the record deleted and the controller restarted before each step, nothing is forced that is otherwise held for a loss',
 };
 
 export interface Failure {
@@ -27,7 +28,12 @@ export interface Result {
   /** How often each thing happened: `steps`, `forces`, `holds`, and each verdict of the oracle with its outcome. */
   counts: Record<string, number>;
   failure?: Failure;
+  /** What came of the first look, and of each step. */
+  outcomes: Outcome[];
 }
+
+type Outcome = 'forced' | 'held for a loss' | 'other';
+const LOSSES = ['FallBack', 'Remove', 'InputSettling'];
 
 /** The controller may put off a look at an input that it takes for noise for a minute. */
 const DEADLINE_MS = 100_000;
@@ -49,14 +55,16 @@ class Violation extends Error {
 /** A force that was allowed came so late that it met the next step. Nothing more can be said of this history. */
 class Overtaken extends Error {}
 
-export function play(bed: Bed, scenario: Scenario): Promise<Result> {
-  return bed.withNamespace((namespace) => new Player(bed, scenario, namespace).run());
+/** With the `outcomes` of an ordinary play, each edit is made while the controller is down and the record is gone. */
+export function play(bed: Bed, scenario: Scenario, outcomes?: Outcome[]): Promise<Result> {
+  return bed.withNamespace((namespace) => new Player(bed, scenario, namespace, outcomes).run());
 }
 
 class Player {
   private readonly release: Release;
   private readonly oracle: Oracle;
   private readonly counts: Result['counts'] = {};
+  private readonly outcomes: Outcome[] = [];
   private steps = 0;
   private expected: Expectation = { force: 'never', why: 'nothing has changed', inSync: true };
   private handledToken?: string;
@@ -65,23 +73,24 @@ class Player {
     private readonly bed: Bed,
     private readonly scenario: Scenario,
     namespace: string,
+    private readonly ordinary?: Outcome[],
   ) {
     this.release = new Release(bed, scenario, namespace);
     this.oracle = new Oracle(scenario);
   }
 
   async run(): Promise<Result> {
-    const { release, counts } = this;
+    const { release, counts, outcomes } = this;
     try {
       await this.playAll();
-      return { counts };
+      return { counts, outcomes };
     } catch (error) {
       if (error instanceof Overtaken)
-        return { counts: { ...counts, 'histories cut short by a late force': 1 } };
+        return { counts: { ...counts, 'histories cut short by a late force': 1 }, outcomes };
       if (!(error instanceof Violation)) throw error;
       const { property, message: what } = error;
       const log = this.bed.logOf(release.ref).slice(-15);
-      return { counts, failure: { property, what, steps: this.steps, record: this.record, log } };
+      return { counts, outcomes, failure: { property, what, steps: this.steps, record: this.record, log } };
     } finally {
       await release.remove();
     }
@@ -103,8 +112,16 @@ class Player {
     await this.observe(() => release.startTracing());
     for (const step of scenario.steps) {
       if (this.isForced) await this.onForce();
+      if (this.ordinary && !(await this.keepsUp(this.ordinary[this.steps]))) return;
       this.steps++;
-      this.count((await this.step(step)) ? 'steps' : 'steps that did not apply');
+      const isEdit = !['approve', 'reconcile', 'restart'].includes(step.do);
+      const forgetful: Step = {
+        do: 'restart',
+        forget: true,
+        meanwhile: isEdit ? [step as Edit] : (step as Json).meanwhile,
+      };
+      const applied = await this.step(this.ordinary && forgetful.meanwhile ? forgetful : step);
+      this.count(applied ? 'steps' : 'steps that did not apply');
     }
     if (this.isForced) await this.onForce();
     const events = await this.bed.api.list(EVENT, {
@@ -112,6 +129,12 @@ class Player {
       fieldSelector: 'reason=PlanMismatch',
     });
     if (events.length > 0) throw new Violation(1, `a PlanMismatch was reported: ${events[0]!.message}`);
+  }
+
+  /** Approves what only the ordinary play has forced. Tells whether the two are still at the same state. */
+  private async keepsUp(ordinary: Outcome | undefined): Promise<boolean> {
+    if (ordinary === 'forced' && this.outcomes[this.steps] !== 'forced') await this.approve();
+    return (ordinary === 'forced') === (this.outcomes[this.steps] === 'forced');
   }
 
   /** Tells whether the step applied. */
@@ -133,10 +156,12 @@ class Player {
         this.count('restarts');
         await this.observe(() =>
           this.bed.restart(async () => {
-            oracle.restart();
+            oracle.restart(step.forget);
             // A force that came while this waited for the restart was planned without these edits.
             await release.refresh();
-            if (!this.isForced) await this.edit(step.meanwhile);
+            if (this.isForced) return;
+            if (step.forget) await release.deleteRecord();
+            await this.edit(step.meanwhile);
           }),
         );
         return true;
@@ -199,6 +224,11 @@ class Player {
     const isInSync = this.record.reason === 'Satisfied';
     if (isInSync) oracle.sawInSync(tracedAt !== undefined || hasNewVerdict());
     else this.count('holds');
+    const { reason, plan } = this.record;
+    const isLoss = [reason, ...(plan?.holds ?? []).map(({ code }: Json) => code)].some((word) =>
+      LOSSES.includes(word),
+    );
+    this.outcomes[this.steps] = isLoss ? 'held for a loss' : 'other';
     this.count(
       `${expected.force}: ${expected.why} -> ${isInSync ? 'in sync' : (this.record.hold ?? this.record.reason)}`,
     );
@@ -222,6 +252,8 @@ class Player {
 
   private async onForce(): Promise<void> {
     const { force, why, inSync } = this.expected;
+    if (this.ordinary?.[this.steps] === 'held for a loss')
+      throw new Violation(4, 'forced without a record, and held for a loss with one');
     if (force === 'never') {
       await this.waitFor(() => this.record.reason === 'Forcing', QUIET_MS.unlikely);
       throw new Violation(inSync ? 3 : 2, `forced, though ${why}`);
@@ -234,6 +266,7 @@ class Player {
   private async upgrade(): Promise<void> {
     const { release, oracle } = this;
     this.count('forces');
+    this.outcomes[this.steps] = 'forced';
     this.handledToken = release.forceToken;
     const hasPlan = await this.waitFor(() => {
       const { planId, revision, forces: [force] = [] } = this.record;

@@ -24,7 +24,7 @@ export class Rehearsal {
     if (step.do === 'reconcile') {
       if (oracle.valuesChanged && oracle.renders) oracle.deploy();
     } else if (step.do === 'restart') {
-      oracle.restart();
+      oracle.restart(step.forget);
       for (const edit of step.meanwhile) oracle.edit(edit);
     } else oracle.edit(step);
     this.react();

@@ -12,6 +12,7 @@ import {
   FIRST_VALUES,
   idiomOf,
   isMember,
+  isYaml,
   kindOf,
   nameOf,
   PASSWORD,
@@ -19,6 +20,7 @@ import {
   type InputId,
   type Scenario,
 } from './scenario.js';
+import { RELEASE_TRACE } from '../support/cluster-gates.js';
 
 const base64 = (text: string) => Buffer.from(text).toString('base64');
 
@@ -29,6 +31,8 @@ export class Release {
   private readonly chart: Chart;
   private readonly crd: Manifest;
   private readonly membersNamespace: string;
+  /** The data of each YAML text. */
+  private readonly texts = new Map<InputId, Json>();
 
   constructor(
     private readonly bed: Bed,
@@ -67,7 +71,11 @@ export class Release {
     const action = (policy?: string) => ({ crds: policy, disableOpenAPIValidation: true });
     this.ref = await this.bed.flux.create({
       id: `${this.namespace}/app`,
-      chart: inlineChart(this.chart.template, crds && { 'crds/gizmo.yaml': JSON.stringify(this.crd) }),
+      chart: inlineChart(this.chart.template, {
+        // Releases of one chart may be one rollout, and wait for each other.
+        'Chart.yaml': `apiVersion: v2\nname: ${this.namespace}\nversion: 1.0.0\n`,
+        ...(crds && { 'crds/gizmo.yaml': JSON.stringify(this.crd) }),
+      }),
       spec: {
         valuesFrom: hasValues && [{ kind: 'ConfigMap', name: 'values' }],
         install: {
@@ -97,6 +105,11 @@ export class Release {
     await this.see(await this.api.get(this.ref));
   }
 
+  async deleteRecord(): Promise<void> {
+    await this.api.delete(object(RELEASE_TRACE, `${this.namespace}/app`));
+    await eventually(() => this.bed.recordOf(this.ref) === undefined);
+  }
+
   async approve(planId: string | null): Promise<void> {
     await this.api.annotate(this.ref, { 'rendergate.dev/approve': planId });
   }
@@ -104,7 +117,17 @@ export class Release {
   async edit(edit: Edit): Promise<void> {
     const { api } = this;
     switch (edit.do) {
+      case 'garble':
+        this.texts.delete(edit.input);
+        await api.patch(this.inputRef(edit.input), { data: { text: 'host: [unclosed' } });
+        return;
       case 'set': {
+        if (isYaml(edit.input)) {
+          this.texts.set(edit.input, { ...this.texts.get(edit.input), ...edit.data });
+          const lines = Object.entries(this.texts.get(edit.input)).filter(([, value]) => value !== null);
+          const text = lines.map(([key, value]) => `${key}: ${JSON.stringify(value)}\n`).join('');
+          return this.edit({ do: 'set', input: `ConfigMap/${nameOf(edit.input)}`, data: { text } });
+        }
         const ref = this.inputRef(edit.input);
         const { role, ...rest } = edit.data;
         const encode = (value: string | null) =>
@@ -117,6 +140,7 @@ export class Release {
         return;
       }
       case 'delete':
+        this.texts.delete(edit.input);
         return api.delete(this.inputRef(edit.input));
       case 'annotate':
         await api.annotate(this.inputRef(edit.input), { note: edit.value });
@@ -189,7 +213,7 @@ export class Release {
   private inputRef(input: InputId): Manifest {
     return isMember(input)
       ? object(CONFIG_MAP, `${this.membersNamespace}/${nameOf(input)}`)
-      : this.objectRef(input);
+      : this.objectRef(input.replace(/^Yaml/, 'ConfigMap'));
   }
 
   private objectRef(id: string): Manifest {

@@ -1,6 +1,9 @@
 /** A scenario is plain JSON: a chart made of idioms, the inputs at its install, and what happens afterwards. */
 
-/** `ConfigMap/NAME` or `Secret/NAME`, which a chart looks up by name, or `Member/NAME`, which it finds in a list. */
+/**
+ * `ConfigMap/NAME` or `Secret/NAME`, which a chart looks up by name, `Member/NAME`, which it finds in a list, or
+ * `Yaml/NAME`, whose data is one YAML text in a ConfigMap.
+ */
 export type InputId = string;
 
 /** The data of each input that exists. A member has an `address`, and a `role` that is its label. */
@@ -28,7 +31,8 @@ export type Idiom =
   | {
       is: 'object';
       when: Condition;
-      kind: 'ConfigMap' | 'ServiceAccount' | 'PersistentVolumeClaim';
+      /** The last two are custom resources, and a `Store` asks for storage. */
+      kind: 'ConfigMap' | 'ServiceAccount' | 'PersistentVolumeClaim' | 'Widget' | 'Store';
       /** The value of `helm.sh/resource-policy`. Helm knows only `keep`. */
       policy?: 'keep' | 'Keep';
       from?: Source;
@@ -37,6 +41,14 @@ export type Idiom =
   | { is: 'list'; as: 'joined' | 'joinedOrDefault' | 'keys' | 'objects'; to: Place }
   /** The Secret `password`, generated once and kept by looking it up. `checksum` is the length of one in the pods. */
   | { is: 'password'; checksum?: number }
+  /** The `hosts` of POOL, which the chart splits at its commas. */
+  | { is: 'split'; to: Place }
+  /** A StatefulSet with claims, which takes its replicas from POOL. */
+  | { is: 'replicas' }
+  /** The time, and a random annotation of the pods. */
+  | { is: 'noise' }
+  /** A random value that the chart does not keep. */
+  | { is: 'random'; to: Exclude<Place, 'annotation'> }
   | { is: 'hook'; from?: Source; when?: Condition }
   /** A pre-upgrade hook that is rendered while the release's own ConfigMap `marker` is absent. */
   | { is: 'migration' }
@@ -53,6 +65,8 @@ export type Edit =
   /** Creates the input if need be. `null` removes a key. */
   | { do: 'set'; input: InputId; data: Record<string, string | null> }
   | { do: 'delete'; input: InputId }
+  /** A typo makes a YAML text unreadable. */
+  | { do: 'garble'; input: InputId }
   /** Changes an annotation that no chart reads. */
   | { do: 'annotate'; input: InputId; value: string }
   | { do: 'setValues'; values: Values }
@@ -67,7 +81,8 @@ export type Step =
   | { do: 'approve' }
   /** Flux reconciles, as at its interval. */
   | { do: 'reconcile' }
-  | { do: 'restart'; meanwhile: Edit[] };
+  /** With `forget`, the release's record is deleted meanwhile. */
+  | { do: 'restart'; meanwhile: Edit[]; forget?: boolean };
 
 export interface Settings {
   /** Helm patches the release, as one that was installed before Flux 2.8, and does not apply it on the server. */
@@ -88,6 +103,7 @@ export interface Scenario {
   steps: Step[];
 }
 
+export const POOL = 'ConfigMap/pool';
 export const CRD_ID = 'CRD';
 export const PASSWORD = 'Secret/password';
 export const MARKER = 'ConfigMap/marker';
@@ -96,6 +112,7 @@ export const DEFAULT = 'fallback';
 export const FIRST_VALUES: Values = { size: 'small', disk: true };
 
 export const isMember = (input: InputId) => input.startsWith('Member/');
+export const isYaml = (input: InputId) => input.startsWith('Yaml/');
 export const kindOf = (id: string) => id.split('/')[0]!;
 export const nameOf = (id: string) => id.split('/')[1]!;
 
@@ -109,5 +126,7 @@ export function namedInputs({ idioms }: Pick<Scenario, 'idioms'>): InputId[] {
 }
 
 export function readsOf(idiom: Idiom): Condition[] {
+  if (idiom.is === 'split' || idiom.is === 'replicas')
+    return [{ input: POOL, key: idiom.is === 'split' ? 'hosts' : 'replicas' }];
   return ['from' in idiom ? (idiom.from ?? []) : [], 'when' in idiom ? (idiom.when ?? []) : []].flat();
 }

@@ -91,8 +91,8 @@ test.each([
 test('a seed gives the same scenario each time, and a hundred seeds use every idiom and step', () => {
   const scenarios = Array.from({ length: 100 }, (_, seed) => generate(seed, 8));
   expect(generate(7, 8)).toEqual(scenarios[7]);
-  expect(new Set(scenarios.flatMap((each) => each.idioms.map(({ is }) => is))).size).toBe(13);
-  expect(new Set(scenarios.flatMap((each) => each.steps.map((step) => step.do))).size).toBe(9);
+  expect(new Set(scenarios.flatMap((each) => each.idioms.map(({ is }) => is))).size).toBe(17);
+  expect(new Set(scenarios.flatMap((each) => each.steps.map((step) => step.do))).size).toBe(10);
 });
 
 test('a failure is shrunk to the idiom and the step that it needs', async () => {
