@@ -5,12 +5,12 @@ import { generate } from '../generated/generate.js';
 import { play, type Result } from '../generated/play.js';
 import { REGRESSIONS } from '../generated/regressions.js';
 
-/** Between them, these have `crds/`, `valuesFrom`, a hook, a list, approvals and restarts. */
 const SEEDS = [7, 8, 20];
 const LENGTH = 4;
 const scenarios = [
   ...SEEDS.map(
-    (seed) => [`the history of seed ${seed} keeps all three properties`, generate(seed, LENGTH)] as const,
+    (seed) =>
+      [`the history of seed ${seed} keeps the first three properties`, generate(seed, LENGTH)] as const,
   ),
   ...Object.entries(REGRESSIONS),
 ];
@@ -35,3 +35,11 @@ test.each(scenarios)(
   },
   300_000,
 );
+
+test('nothing that was held for a loss is forced without a record', async () => {
+  const name = 'a loss that only a hook reads holds the next force';
+  const { outcomes } = await results.get(name)!;
+  await Promise.allSettled(results.values());
+  expect(outcomes).toContain('held for a loss');
+  expect(await play(bed, REGRESSIONS[name]!, outcomes)).toMatchObject({ counts: { restarts: 2 }, outcomes });
+}, 300_000);

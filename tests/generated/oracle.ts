@@ -235,7 +235,10 @@ export class Oracle {
         id,
         Object.entries(fields).map(([key, value]) => [key, isDeployed(id, key) && value]),
       ]);
-      return [fields, Object.keys(hooks)];
+      return [
+        fields,
+        Object.keys(hooks).filter((id) => id in this.deployed.render.hooks || id in next.hooks),
+      ];
     };
     const isLess = (other: Inputs) => {
       // Putting a loss back may bring something that was never deployed. That takes nothing away.

@@ -24,6 +24,11 @@ export const REGRESSIONS: Record<string, Scenario> = {
     },
     steps: [{ do: 'restart', meanwhile: [{ do: 'set', input: 'Member/m2', data: { address: 'two' } }] }],
   },
+  'a variable that was empty is not taken for one that someone removed': {
+    idioms: [{ is: 'copy', from: site, to: 'env' }],
+    inputs: {},
+    steps: [newHost],
+  },
   'a loss that only a hook reads holds the next force': {
     idioms: [copiesSite, { is: 'hook', from: { input: 'Secret/auth', key: 'user' } }],
     inputs: { [site.input]: { host: 'one' }, 'Secret/auth': { user: 'admin' } },

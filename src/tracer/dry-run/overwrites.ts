@@ -61,7 +61,8 @@ export function removedFieldsOf(
     );
     const isShorter = (list: unknown): boolean =>
       Array.isArray(now) && Array.isArray(list) && now.length < list.length;
-    return [old, wanted].every((value) => value !== undefined && (now === undefined || isShorter(value)));
+    // The API server leaves out a field that is empty.
+    return [old, wanted].every((value) => !!value && (now === undefined || isShorter(value)));
   });
 }
 

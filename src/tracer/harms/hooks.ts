@@ -49,6 +49,16 @@ export async function verdictOnNewHook(
   return undone === pinned ? 'safe' : 'FallBack';
 }
 
+/** A hook, such as a backup, must not be skipped because its input has gone. */
+export async function verdictOnDroppedHook(
+  write: Write,
+  { reproduction }: Upgrade,
+  { lossesUndone }: Trials,
+): Promise<'safe' | 'FallBack'> {
+  const render = await reproduction.experiments.run(lossesUndone);
+  return render && write.read(render) !== '' ? 'FallBack' : 'safe';
+}
+
 /**
  * A chart may render a migration only while a marker is absent. The install stores that hook, although it never runs
  * it, so the stored revision does not show it as new. A render with the marker in place does.

@@ -63,7 +63,8 @@ export async function trialsFor(
   const changes = inputChanges(subject, reproduction.experiments.real, baseline);
   const present = changes.filter(({ now }) => now !== undefined);
   const isExact =
-    baseline !== undefined && present.every(({ state, fields }) => state === 'arrived' || fields);
+    baseline !== undefined &&
+    present.every(({ state, isOwn, fields }) => state === 'arrived' || isOwn || fields);
   const alter = (text: string): string => alterText(text, vocabulary);
   // A value that the chart spells out is likely one that it filters by.
   const alterUnnamed = (text: string): string => (vocabulary.names(text) ? text : alter(text));

@@ -9,7 +9,7 @@ import type { Write } from '../compare/writes.js';
 import type { Baseline } from '../inputs/inputs.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import { HunkJudge, type Verdict } from './allowlist.js';
-import { namesHook, verdictOnNewHook } from './hooks.js';
+import { namesHook, verdictOnDroppedHook, verdictOnNewHook } from './hooks.js';
 import { Origins } from './origins.js';
 import { trialsFor, type Trials } from './trials.js';
 import type { Effect } from '../upgrade/effects.js';
@@ -37,9 +37,10 @@ export async function judgeWrites(upgrade: Upgrade, scope: Scope = {}): Promise<
   if (writes.length === 0) return { harms: [], shrunk: [] };
   const trials = await trialsFor(upgrade, baseline, isEdit);
   // A hook can differ in a release that is in sync, so its inputs may have changed before the baseline was taken.
-  const hasHooks = writes.some(({ next }) => next && 'events' in next);
+  const hasHooks = writes.some(({ stored, next = stored }) => next && 'events' in next);
   const guessed = hasHooks && baseline && !isEdit ? await trialsFor(upgrade, undefined) : trials;
   const verdictOn = async (write: Write, isHook: boolean): Promise<Verdict | 'RunNewHook'> => {
+    if (write.next === undefined) return verdictOnDroppedHook(write, upgrade, guessed);
     if (namesHook(write) && !isEdit) return verdictOnNewHook(write, upgrade, guessed);
     const verdict = await verdictByHunks(write, upgrade, trials, isEdit);
     return isHook && verdict === 'FallBack' ? verdictByHunks(write, upgrade, guessed, isEdit) : verdict;
@@ -47,7 +48,7 @@ export async function judgeWrites(upgrade: Upgrade, scope: Scope = {}): Promise<
 
   const [found, shrunk]: [Harm[], string[]] = [[], []];
   for (const write of writes) {
-    const { next, keys, paths, after } = write;
+    const { stored, next = stored, keys, paths, after } = write;
     if (next === undefined) continue;
     const [isHook, object] = ['events' in next, refs.get(next) ?? next.ref];
     const verdict = await verdictOn(write, isHook);
@@ -89,9 +90,11 @@ async function verdictByHunks(
 /** Those that the live objects do not have yet. */
 export function pendingWrites({ reproduction, effects, refs }: Upgrade): Write[] {
   const byRef = groupBy(effects, ({ tracked }): Ref | undefined => tracked.ref);
-  return reproduction.writes.filter(({ next, paths }) => {
+  return reproduction.writes.filter(({ stored, next, paths }) => {
     const touches = ({ action, paths: written }: Effect): boolean =>
       action !== 'Change' || written.some((one) => paths.some((other) => overlap(one, other)));
-    return next !== undefined && ('events' in next || byRef.get(refs.get(next))?.some(touches));
+    return (
+      'events' in (next ?? stored ?? {}) || (next !== undefined && byRef.get(refs.get(next))?.some(touches))
+    );
   });
 }

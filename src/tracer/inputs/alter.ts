@@ -10,7 +10,7 @@ export function alterText(text: string, vocabulary: Vocabulary): string {
   const isJson = /^\s*[[{]/.test(text) && parseJson(text) !== undefined;
   const isFile = isJson || /\n\S|: |^\w+=[^=]/.test(text);
   const isSyntax = (word: string, rest: string): boolean =>
-    (isJson && /^(\\.|null)$/.test(word)) ||
+    (isFile && /^(\\.|null)$/.test(word)) ||
     (isFile && /^[\w.-]*"? ?[:=]/.test(rest) && vocabulary.mentions(word));
   const shifted = text.replace(/\\.|[A-Za-z0-9]+|\P{ASCII}/gu, (word, at: number) => {
     if (word === 'true' || word === 'false') return String(word === 'false');

@@ -85,7 +85,8 @@ function byItsTimes(
   if (!base.isOwn && created + RENDER_MS > deployedAt)
     return [{ ...base, state: 'arrived', isCertain: created > deployedAt }];
   // Where there is a baseline, this is an object that the chart has only now been pointed at.
-  const mayHaveChanged = baseline !== undefined || writes.length === 0 || written + RENDER_MS > deployedAt;
+  const mayHaveChanged =
+    (baseline !== undefined && !base.isOwn) || writes.length === 0 || written + RENDER_MS > deployedAt;
   return mayHaveChanged ? [{ ...base, state: 'changed', isCertain: written > deployedAt }] : [];
 }
 
