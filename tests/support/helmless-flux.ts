@@ -43,6 +43,8 @@ export class HelmlessFlux {
     const revision = `${generation} ${annotations[FORCE_AT]}`;
     if (known === undefined || known.revisions.has(revision)) return;
     known.revisions.add(revision);
+    // As Flux does, it shows that it has taken the force before it writes any object.
+    await this.api.patchStatus(release, { lastHandledForceAt: annotations[FORCE_AT] });
     await Promise.all(known.objects.map((item) => this.api.apply(item)));
     const lastTransitionTime = new Date().toISOString();
     await this.api.patchStatus(release, {

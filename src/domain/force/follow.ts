@@ -15,7 +15,7 @@ import { runningAfterAll } from './withdraw.js';
 import { haveStayedReady, withWorkloadsJudged } from './workloads.js';
 
 /** Watches are not ordered, so the end of a force can be seen before the objects that it made. */
-const WATCH_LAG_MS = 1000;
+export const WATCH_LAG_MS = 1000;
 /** How long a rollout waits for the trace that checks an upgrade. That trace may be queued behind hundreds. */
 const CHECK_MS = 30_000;
 

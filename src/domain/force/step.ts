@@ -1,9 +1,9 @@
 import { isSpentMarkDue } from './approval.js';
 import { decide, deferralOf, RECHECK_MS, type Decision, type Fleet } from './decide.js';
 import { demandsOf } from './demands.js';
-import { follow, judge } from './follow.js';
+import { follow, judge, WATCH_LAG_MS } from './follow.js';
 import { haltMarkPatch } from './halt-mark.js';
-import { certain, isEnded, isInFlight, mapEnded, running, UNFORCED } from './phase.js';
+import { certain, isEnded, isInFlight, ledgerOf, mapEnded, running, UNFORCED } from './phase.js';
 import { wait, type Refusal } from './refusal.js';
 import { wakingBy, whenDue, withRetry, type Next } from './retry.js';
 import { withClaim, withTarget, type TargetState } from './state.js';
@@ -97,7 +97,10 @@ function withWorkloadWatch(known: TargetState, next: Next, now: number): Next {
 /** It goes before any other job but a new force, which replaces the request anyway. */
 function withWithdrawal(known: TargetState, next: Next, fleet: Fleet, now: number): Next {
   if (next.job === 'force' || whyWithdraw(known, fleet, now) === undefined) return next;
-  const { job, wakeAt } = whenDue(known, 'withdraw', now);
+  // Just after a force, objects that have come back are its own work, seen before the target's status.
+  const isRepaired = known.claims.every(({ verdict }) => verdict.state === 'satisfied');
+  const notBefore = isRepaired ? (ledgerOf(known.phase)?.at ?? 0) + WATCH_LAG_MS : now;
+  const { job, wakeAt } = whenDue(known, 'withdraw', now, notBefore);
   return wakingBy({ ...next, job }, wakeAt);
 }
 

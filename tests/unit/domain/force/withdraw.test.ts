@@ -22,7 +22,7 @@ const namespace = { metadata: { name: 'apps', annotations: { [PAUSE_ANNOTATION]:
 test.each([
   ['its input has changed', () => sent().report(TRACING)],
   ['there is another plan', () => sent().report(stale({}, '2'))],
-  ['the release is in sync', () => sent().report(SATISFIED)],
+  ['the release is in sync', () => sent().report(SATISFIED).pass(1000)],
   ['its plan is now held', () => sent().report(HELD)],
   ['its approval was removed', () => approved().change({ annotations: { [APPROVE_ANNOTATION]: null } })],
   ['it is paused', () => pause(sent())],
@@ -55,6 +55,7 @@ test("a Namespace's pause takes it back too", () => {
 test.each([
   ['its plan stands', sent],
   ['its held plan was approved', approved],
+  ['it has only just been sent, and the release is in sync', () => sent().report(SATISFIED)],
   ['a watch is broken', () => sent().report(UNKNOWN)],
   ['a new leader has yet to trace it', () => sent().report(undefined).report(TRACING)],
   [
