@@ -96,14 +96,6 @@ describe('a render is what Flux stored', () => {
     ['a folded scalar with a more indented line', FOLDED],
     ['the same behind two post-renderers', FOLDED, { spec: { postRenderers: [PATCH, PATCH] } }],
     [
-      'texts with and without a last newline, at the end of a document, of its sorted keys and of the file',
-      ['"x\\n"', '"x\\n\\n"', '|\n    x', '|-\n    x', '|+\n    x\n', '>\n    x', '|\n    x']
-        .flatMap((text) => [`z: ${text}\n  a: b`, `a: b\n  z: ${text}`])
-        .map((spec, index) => document('example.com/v1/Widget', `w${index}`, `spec:\n  ${spec}`))
-        .join('')
-        .trimEnd(),
-    ],
-    [
       'an annotation and a label that render as nothing',
       configMap(
         'empty',
@@ -151,6 +143,24 @@ describe('a render is what Flux stored', () => {
   test.concurrent.each(scenarios)('with %s', async (...[, template, options]) => {
     await expectFaithful(await bed.install(template, options));
   });
+
+  test.concurrent(
+    'with texts that end a document, but for a last newline that makes nothing stale',
+    async () => {
+      const texts = ['"x\\n"', '"x\\n\\n"', '|\n    x', '|-\n    x', '|+\n    x\n', '>\n    x', '|\n    x']
+        .flatMap((text) => [`z: ${text}\n  a: b`, `a: b\n  z: ${text}`])
+        .map((spec, index) => document('example.com/v1/Widget', `w${index}`, `spec:\n  ${spec}`));
+      const app = await bed.install(OUTPUT + texts.join('').trimEnd());
+      // The stand-in runs our own helm. A real controller's may be on the other side of Helm 4.2.4.
+      if (!bed.flux.isReal) await expectFaithful(app);
+      expect((await app.trace()).summary).toEqual([]);
+      await app.setInput({ value: 'one' });
+      const { summary, holds, outline } = await app.trace();
+      expect([summary, holds]).toEqual([['Change ConfigMap/output data.value'], []]);
+      await app.force();
+      expect(await app.trace({ forced: outline })).toMatchObject({ summary: [], deviation: undefined });
+    },
+  );
 
   test.concurrent('with values whose characters YAML takes for line breaks, or refuses', async () => {
     const app = await bed.install(configMap('values', { text: '.Values.text | default "" | b64enc' }));

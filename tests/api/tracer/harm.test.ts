@@ -235,8 +235,7 @@ describe('ObjectTerminating holds a force into a namespace that is being deleted
     return app;
   };
   const terminating = (name: string) => ({
-    reason: 'ObjectTerminating',
-    message: `Namespace/${name} is still being deleted`,
+    message: expect.stringContaining(`Namespace/${name} is still being deleted`),
   });
 
   test.concurrent('the target namespace', async () => {
@@ -253,7 +252,11 @@ describe('ObjectTerminating holds a force into a namespace that is being deleted
         install: { createNamespace: true },
       });
       await bed.api.delete(object(SECRET, 'gone/sh.helm.release.v1.gone-app.v1'));
-      expect((await app.trace()).verdict).toMatchObject({ state: 'waiting', ...terminating('gone') });
+      expect((await app.trace()).verdict).toMatchObject({
+        state: 'waiting',
+        reason: 'ObjectTerminating',
+        ...terminating('gone'),
+      });
     },
   );
 

@@ -302,9 +302,9 @@ describe('a chart whose renders differ for no reason', () => {
 });
 
 describe('a force is held when it would', () => {
-  const hold = (reason: string, message: RegExp) => ({
+  const hold = (code: string, message: RegExp) => ({
     state: 'unsatisfied',
-    hold: { reason, message: expect.stringMatching(message) },
+    hold: { code, message: expect.stringMatching(message) },
   });
 
   test.concurrent('fail to render', async () => {
