@@ -116,7 +116,7 @@ describe('a loss that matters', () => {
         expect((await app.reaches('FallBack')).allowanceError).toContain('"FallBack"'),
       );
       expect(app.forces()).toBe(0);
-      await bed.api.annotate(app.release, { 'rendergate.dev/allow': /add "(.*?)"/.exec(message)![1]! });
+      await bed.api.annotate(app.release, { 'rendergate.dev/allow': 'FallBack=ConfigMap/output' });
       await app.repairs(1);
     },
   );
