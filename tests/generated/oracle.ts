@@ -2,12 +2,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Chart, CREDENTIALS, OBJECT_AT, type Render } from './chart.js';
 import type { World } from './idioms.js';
-import { judgeLosses, type Objection } from './losses.js';
+import { judgeLosses, lossesOf, type Objection } from './losses.js';
 import {
   CRD_ID,
   FIRST_VALUES,
   idiomOf,
   isMember,
+  isYaml,
   kindOf,
   MARKER,
   namedInputs,
@@ -139,6 +140,7 @@ export class Oracle {
       ...this.harmsToObjects(next),
       ...this.harmsOfHooks(next),
       this.harmToCrd(),
+      this.lostYamlKey(),
       sure.length === 0 ? doubt('the cluster may have all that the upgrade would write') : undefined,
     ].filter((objection) => objection !== undefined);
     const gravest = objections.find((objection) => objection.certain) ?? objections[0];
@@ -186,7 +188,8 @@ export class Oracle {
         world.values = edit.values;
         break;
       case 'deleteObject':
-        if (edit.object === CRD_ID) this.crd = 'deleted';
+        if (edit.object === CRD_ID)
+          this.crd = idiomOf(this.scenario, 'crds')?.install === 'Skip' ? 'declined' : 'deleted';
         else this.deleted.add(edit.object);
         this.overwritten.delete(edit.object);
         if (edit.object === PASSWORD) world.password = undefined;
@@ -366,6 +369,13 @@ export class Oracle {
   private noteHooks(): void {
     const on = this.chart.render(this.world)?.hooks;
     for (const id of this.chart.hookIds(this.world)) if (on && !on[id]) this.switchedOff.add(id);
+  }
+
+  /** A text counts as one value, so a key that leaves it may hold the change of another. */
+  private lostYamlKey(): Objection {
+    const histories = [this.deployed.world.inputs, ...this.baselines];
+    const losses = histories.flatMap((before) => lossesOf(before, this.world.inputs));
+    return losses.some(({ input }) => isYaml(input)) ? doubt('a YAML text has lost a key') : undefined;
   }
 
   private harmToCrd(): Objection {

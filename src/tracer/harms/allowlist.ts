@@ -89,9 +89,10 @@ export class HunkJudge {
     if (!onlyDrops && !this.#dropsItems && (await this.#fromInputs()) === 'all') return 'safe';
     if (await this.#isSwitchedOn()) {
       if (onlyDrops) return origins.write.staying ? 'Remove' : 'FallBack';
-      const rises = Number(this.#new) > Number(this.#old);
-      const mayReplace = this.#removed.length === 0 || rises || isConfiguration(origins.write);
-      return mayReplace || (await this.#fromInputs()) !== 'none' ? 'safe' : 'Unproven';
+      const rises = Number(this.#new) > Number(this.#old) || (this.#old === 'false' && this.#new === 'true');
+      if (this.#removed.length === 0 || rises || isConfiguration(origins.write)) return 'safe';
+      // A chart may put words of its own around an input, such as the scheme of a URL.
+      return (await this.#fromInputs(origins.addedAround(this.hunk))) === 'none' ? 'Unproven' : 'safe';
     }
     if ((!onlyDrops || isOneOff(origins.write)) && (await this.#isNoise()))
       return (await this.#removesInput()) ? 'FallBack' : 'safe';

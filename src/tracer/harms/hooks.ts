@@ -53,9 +53,9 @@ export async function verdictOnNewHook(
 export async function verdictOnDroppedHook(
   write: Write,
   { reproduction }: Upgrade,
-  { lossesUndone }: Trials,
+  { anyLossUndone }: Trials,
 ): Promise<'safe' | 'FallBack'> {
-  const render = await reproduction.experiments.run(lossesUndone);
+  const render = await reproduction.experiments.run(anyLossUndone());
   return render && write.read(render) !== '' ? 'FallBack' : 'safe';
 }
 

@@ -69,6 +69,15 @@ export class Origins {
     return indexesIn(to).filter((index) => isWord(this.after[index] ?? ''));
   }
 
+  /** The words that are added anywhere between the white space before this hunk and that after it. */
+  addedAround(hunk: Hunk): number[] {
+    const isApart = (other: Hunk): boolean =>
+      this.after
+        .slice(Math.min(hunk.to.end, other.to.end), Math.max(hunk.to.start, other.to.start))
+        .some((token) => token.trim() === '');
+    return (this.hunks ?? []).flatMap((other) => (isApart(other) ? [] : this.added(other)));
+  }
+
   /** What the place holds in an experiment. */
   textIn(experiment: Experiment): Promise<string | undefined> {
     const text =

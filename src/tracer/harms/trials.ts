@@ -38,6 +38,8 @@ export interface Trials {
   readonly oldLists?: Experiment | 'only';
   readonly emptyLists: readonly Experiment[];
   readonly lossesUndone: Experiment;
+  /** The same, if what seems to have arrived was deleted and came back with fewer keys. */
+  readonly anyLossUndone: () => Experiment;
   /** Installs that find neither what the release has generated, nor an input that may have come since. */
   readonly firstInstalls: readonly Experiment[];
   readonly own: OwnObjects;
@@ -101,6 +103,11 @@ export async function trialsFor(
     oldLists: oldListsOf(changes),
     emptyLists: withEmptyLists(changes, answers.lookups),
     lossesUndone: withLossesUndone(losses, vocabulary),
+    anyLossUndone: () =>
+      withLossesUndone(
+        losses.map((each) => ({ ...each, isCertain: false })),
+        vocabulary,
+      ),
     firstInstalls: [firstInstall(changes), ...oneByOne(changes, firstInstall), firstInstall([])],
     alteredThen: () => ({ ...withChangedValues(everyInput(subject), alter), mode: release.mode }),
     why: baseline

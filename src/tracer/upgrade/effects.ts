@@ -49,6 +49,11 @@ export function effectsOn(
   const isDue = (path: Path): boolean => due.some((other) => overlap(path, other));
   const paths = changedPaths(bodyOf(stored), bodyOf(next));
   const [caused, incidental] = [paths.filter(isDue), paths.filter((path) => !isDue(path))];
+  // Under another name it is another object, so a Job runs again.
+  if (stored.id !== next.id) {
+    const old = { ref: stored.ref, stored, due: [] };
+    return [...effectsOn(old, absent), effect('Add', isMissing(stored, absent) || caused.length > 0)];
+  }
   // A Job that has gone is no reason to force, but a force runs it again.
   if (absent.has(stored.id))
     return [effect('Restore', isMissing(stored, absent) || caused.length > 0, caused)];

@@ -51,7 +51,8 @@ export async function planUpgrade(subject: Subject, reproduction: Reproduction):
   const hooksIn = (each: Render): Manifest => running(each.hooks, subject);
   const refs = new Map<ManifestObject, Ref>();
   for (const { ref, stored: old, next: object } of compared)
-    if (object) refs.set(object, old ? ref : await stableRef(object, objectsIn, experiments));
+    if (object)
+      refs.set(object, old?.id === object.id ? ref : await stableRef(object, objectsIn, experiments));
   for (const hook of hooksIn(experiments.real)) refs.set(hook, await stableRef(hook, hooksIn, experiments));
 
   const crds = appliedCrdsOf(subject);

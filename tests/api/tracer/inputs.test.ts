@@ -212,7 +212,7 @@ test.concurrent(
 );
 
 test('two releases that checksum each other are held, and the cycle is named', async () => {
-  const other = '(lookup "v1" "ConfigMap" .Values.other "output").data | toJson | sha256sum';
+  const other = 'lookup "v1" "ConfigMap" .Values.other "output" | dig "data" "value" "" | sha256sum';
   const template = configMap('output', { value: other });
   const first = await bed.install(template, { values: { other: 'none' } });
   const second = await bed.install(template, { values: { other: first.namespace } });

@@ -143,6 +143,9 @@ const CASES: Record<string, Case[]> = {
     ['a backup hook goes with its Secret, beside a change', 'FallBack',
       (helm) => [...HOST(helm), helm.get('v1/Secret', 'db') && hook(job('backup'))], [DB, INPUT],
       (world) => world.delete(DB).put(input({ host: 'beta' }))],
+    ['a backup hook goes with a key of a Secret that is made again, beside a change', 'FallBack',
+      (helm) => [...HOST(helm), helm.data('Secret', 'db').password && hook(job('backup'))], [DB, INPUT],
+      (world) => world.delete(DB).put(secret('db', { user: 'me' })).put(input({ host: 'beta' }))],
     ['only a checksum takes the lost value', 'FallBack',
       ({ data }) => [deployment('web', {}, { sum: sum(data('Secret', 'db').password ?? '') })], [DB], (world) => world.delete(DB)],
     ['a member loses a label, and a default takes its place', 'FallBack',
@@ -234,6 +237,13 @@ const CASES: Record<string, Case[]> = {
     ['a stray CRD takes fields away', 'Remove',
       ({ has }) => [deployment('db', { securityContext: has('openshift.io') ? { runAsNonRoot: true } : { runAsNonRoot: true, runAsUser: 1001, fsGroup: 1001 } })],
       [], (world) => world.groups.add('openshift.io')],
+    ['an arrival replaces a URL in a custom resource, and switches TLS on', 'force',
+      ({ data }) => [thing('example.com/v1/Target', 'one', { spec: {
+        url: data('ConfigMap', 'input').host ? `https://${data('ConfigMap', 'input').host}` : 'http://local:8333', tls: !!data('ConfigMap', 'input').host,
+      } })], [], (world) => world.put(INPUT)],
+    ['a host with a port changes in a JSON text, to a word that the chart has too', 'force',
+      ({ data }) => [output({ size: JSON.parse(data('ConfigMap', 'input').host).endpoint.split('//')[1] })],
+      [input({ host: '{"endpoint":"https://s3.example"}' })], (world) => world.put(input({ host: '{"endpoint":"https://s3.size.example:8443"}' }))],
     ['an arrival replaces an image', 'Unproven', ({ get }) => [deployment('web', { image: get('v1/Secret', 'db') ? 'other' : 'app' })], [],
       (world) => world.put(DB)],
   ],
@@ -340,5 +350,19 @@ test('a difference that no input explains is held', async () => {
   expect([await world.trace({ baseline }), await world.trace()].map(verdictOf)).toEqual([
     'FallBack',
     'FallBack',
+  ]);
+});
+
+test('a Job that is named after the revision is planned as one that goes and one that runs', async () => {
+  const chart: Chart = (helm) => [...HOST(helm), job(`seed-${helm.revision}`)];
+  const { world, baseline } = await changed('', '', chart, [INPUT], (each) =>
+    each.put(input({ host: 'beta' })),
+  );
+  world.put({ ...job('seed-1'), status: { conditions: [{ type: 'Complete', status: 'True' }] } });
+  const { plan } = await world.trace({ baseline });
+  expect(plan!.holds).toEqual([]);
+  expect(plan!.sideEffects.map(({ action, name }) => `${action} ${name}`).sort()).toEqual([
+    'Add seed-2',
+    'Remove seed-1',
   ]);
 });
