@@ -19,7 +19,12 @@ if (!node.includes(FUSE)) {
 const folder = await mkdtemp('dist/binary-');
 try {
   const [config, blob, binary] = ['config.json', 'blob', 'rendergate'].map((name) => join(folder, name));
-  const settings = { main: 'dist/rendergate.cjs', output: blob, disableExperimentalSEAWarning: true };
+  const settings = {
+    main: 'dist/rendergate.cjs',
+    output: blob,
+    disableExperimentalSEAWarning: true,
+    useCodeCache: true,
+  };
   await writeFile(config, JSON.stringify(settings));
   execFileSync(execPath, ['--experimental-sea-config', config], { stdio: 'pipe' });
 

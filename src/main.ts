@@ -2,10 +2,8 @@
 import './small-heap.js';
 import { basename } from 'node:path';
 import { describeFlags, parseArguments, type Arguments, type Flag } from './cli/arguments.js';
-import { check } from './cli/check.js';
 import { CHECK_FLAGS, RUN_FLAGS, TRACE_FLAGS } from './cli/flags.js';
 import { APPROVE_FLAGS, PAUSE_FLAGS, RESUME_FLAGS, STATUS_FLAGS } from './cli/on-call-flags.js';
-import { run } from './cli/run.js';
 import { SURVEY_FLAGS } from './cli/trace-flags.js';
 import { VERSION } from './app/version.js';
 import { oneLine } from './domain/text.js';
@@ -32,14 +30,17 @@ const COMMANDS: readonly Command[] = [
     name: 'run',
     summary: 'Watch the cluster, and force the upgrades that bring stale releases back in sync',
     flags: RUN_FLAGS,
-    start: (args) => run(args, process.env, stopSignal()),
+    start: async (args) => {
+      const stop = stopSignal();
+      return (await import('./cli/run.js')).run(args, process.env, stop);
+    },
   },
   {
     name: 'check',
     summary:
       'Say what is missing or stale and why, without writing anything; exit 0 in sync, 1 not, 2 unknown',
     flags: CHECK_FLAGS,
-    start: (args) => check(args, process.env),
+    start: async (args) => (await import('./cli/check.js')).check(args, process.env),
   },
   {
     name: 'trace',
