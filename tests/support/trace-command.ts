@@ -18,7 +18,6 @@ export function traceCommand(bed: () => TraceBed) {
 }
 
 export const unknown = (reason: string, message: RegExp) => ({
-  standing: 'unknown',
   reason,
   message: expect.stringMatching(message),
 });

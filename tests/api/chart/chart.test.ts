@@ -6,6 +6,7 @@ import { Cluster, READ_ONLY, type Rule } from '../../support/cluster.js';
 import { BACKUP_KINDS, CRD, installCrds } from '../../support/crds.js';
 import { eventually } from '../../support/eventually.js';
 import { Flux } from '../../support/flux.js';
+import { deployFlux } from '../../support/helm-controller.js';
 import type { Controller } from '../../support/rendergate.js';
 
 const GATE = { apiVersion: 'rendergate.dev/v1alpha1', kind: 'ClusterGate' };
@@ -104,6 +105,8 @@ describe('tracing', () => {
   });
 
   test('repairs a labelled release', async () => {
+    await cluster.api.apply(fluxSystem);
+    await deployFlux(cluster.api, 'flux-system/helm-controller');
     await release.install(tracing);
     const story = new BackupStory(flux, 'traced');
     leftovers.push(story.credentialsRelease);

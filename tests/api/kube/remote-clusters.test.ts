@@ -279,9 +279,9 @@ describe('a traced release', () => {
     const well = await Scene.start();
     await Promise.all([...slow, well].map((scene) => scene.traced(INPUT + OUTPUT)));
 
-    // Only helm asks this. The answer begins, so only the limit of a whole render would end it.
+    // Only helm asks in this way. The answer begins, so only the limit of a whole render would end it.
     const hung = relay.intercept(
-      ({ path }) => path === '/version',
+      ({ path, headers }) => path === '/version' && headers.accept !== 'application/json',
       (exchange) => exchange.begin(200),
     );
     for (const scene of slow) await scene.setKubeconfig({ server: relay.url });
