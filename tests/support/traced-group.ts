@@ -35,7 +35,9 @@ export class TracedGroup {
     await api.ensureNamespace(this.name);
     await this.setInput({ value: 'first' });
     const lookup = `{{- $shared := (lookup "v1" "ConfigMap" "${this.name}" "shared").data | default dict }}`;
-    const chart = inlineChart(lookup + configMap('copy', { value: '$shared.value' }) + template);
+    // Two groups with one chart would be one rollout.
+    const files = { 'Chart.yaml': `apiVersion: v2\nname: ${this.name}\nversion: 1.0.0\n` };
+    const chart = inlineChart(lookup + configMap('copy', { value: '$shared.value' }) + template, files);
     this.releases = await Promise.all(
       Array.from({ length: size }, (_, index) =>
         flux.install({ id: `${this.name}-${index}/app`, chart, metadata: { labels }, spec }),

@@ -27,6 +27,14 @@ function ordered(layout: string, gate?: Json) {
   return releases;
 }
 
+function orderOfForces(all: Json[]): number[] {
+  return all.map(() => {
+    const next = all.findIndex((machine) => machine.feed().reason === 'force');
+    succeed(all[next]);
+    return next;
+  });
+}
+
 test.each([
   ['a chain of dependencies', '0>1 0>2 0', [2, 1, 0]],
   ['waves', '10 -1 2', [1, 2, 0]],
@@ -34,13 +42,7 @@ test.each([
   ['a cycle, which its dependent still waits for', '0>1 0>2 0>1', [1, 2, 0]],
   ['a release that depends on itself, or on one that is not traced', '0>0,7', [0]],
 ])('the order of %s', (_, layout, expected) => {
-  const { all } = ordered(layout);
-  const order = all.map(() => {
-    const next = all.findIndex((machine) => machine.feed().reason === 'force');
-    succeed(all[next]);
-    return next;
-  });
-  expect(order).toEqual(expected);
+  expect(orderOfForces(ordered(layout).all)).toEqual(expected);
 });
 
 describe.each([
@@ -144,13 +146,7 @@ describe("a release that looks up another's object", () => {
     ['stays in its earlier wave', '0 1', [1, undefined], [0, 1]],
     ['stays before a release that depends on it', '0>1 0', [undefined, 0], [1, 0]],
   ])('%s', (_, layout, owners, expected) => {
-    const { all } = lookingUp(layout, owners);
-    const order = all.map(() => {
-      const next = all.findIndex((machine) => machine.feed().reason === 'force');
-      succeed(all[next]);
-      return next;
-    });
-    expect(order).toEqual(expected);
+    expect(orderOfForces(lookingUp(layout, owners).all)).toEqual(expected);
   });
 
   test.each([
