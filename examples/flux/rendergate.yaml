@@ -14,7 +14,7 @@ spec:
   # Where the chart was pushed. It names its own images. The copy of this file in a release has the address filled in.
   url: oci://YOUR-REGISTRY/charts/rendergate
   ref:
-    tag: 0.3.0
+    tag: 0.4.0
   # Hands helm-controller the chart as it was packaged. By default the layer is unpacked and filtered.
   layerSelector:
     mediaType: application/vnd.cncf.helm.chart.content.v1.tar+gzip

@@ -63,7 +63,10 @@ export class HunkJudge {
     if (await this.addsGenerated()) return this.#isDisposable ? 'safe' : 'Regenerate';
     if (!(await this.#removesGenerated())) return undefined;
     // A chart copies a password from its own Secret, where someone may have rotated it.
-    const copied = await this.origins.moved(this.trials.withoutOwn);
+    const { withoutOwn } = this.trials;
+    // Some charts refuse to upgrade without that Secret.
+    const base: Experiment = (await this.origins.textIn(withoutOwn)) === undefined ? { mode: 'install' } : PINNED;
+    const copied = await this.origins.moved({ ...withoutOwn, ...base }, { base });
     const isKept = this.#added.length > 0 && this.#added.every((word) => copied.has(word));
     if (isKept && !(await this.#followsLoss())) return 'safe';
     return this.#isDisposable ? undefined : 'Regenerate';

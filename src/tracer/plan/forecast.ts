@@ -79,9 +79,10 @@ function causesOf(
     .filter(({ action }) => action === 'Restore')
     .map(({ tracked }): InputChange => ({ ...tracked.ref, version: '', change: 'deleted' }));
   if (deleted.length > 0 && deleted.length === due.length) return deleted;
-  const changed = [
-    ...(baseline ? causesSince(baseline.inputs, inputs) : []),
-    ...(changedApis(baseline, apis, vocabulary) ?? []),
-  ];
+  const objects = baseline ? causesSince(baseline.inputs, inputs) : [];
+  // Where the chart's text does not tell which groups it asks about, most of them have nothing to do with it.
+  const isLikely = ({ kind, name = '' }: InputChange): boolean =>
+    objects.length === 0 || kind !== 'APIGroup' || vocabulary.namedGroups.includes(name) || !!vocabulary.apiGroups;
+  const changed = [...objects, ...(changedApis(baseline, apis, vocabulary) ?? []).filter(isLikely)];
   return changed.length > 0 ? distinct([...changed, ...deleted], queryId) : undefined;
 }

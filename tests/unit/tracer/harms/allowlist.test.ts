@@ -234,6 +234,11 @@ const CASES: Record<string, Case[]> = {
         secret('own', { password: data('Secret', 'own').password ?? randAlphaNum() }),
         deployment('web', {}, { sum: sum((data('Secret', 'own').password ?? randAlphaNum()) + data('ConfigMap', 'input').host) }),
       ], [INPUT], (world) => world.put(input({ host: 'beta' }))],
+    ['an object is deleted, beside a checksum of a kept password without which the chart refuses to upgrade', 'force',
+      ({ data, randAlphaNum, required, isUpgrade }) => {
+        const password = () => (isUpgrade ? required<string>(data('Secret', 'own').password) : (data('Secret', 'own').password ?? randAlphaNum()));
+        return [secret('own', { password: password() }), deployment('web', {}, { sum: sum(password()) }), output({})];
+      }, [], (world) => world.delete(output({}))],
     ['a stray CRD takes fields away', 'Remove',
       ({ has }) => [deployment('db', { securityContext: has('openshift.io') ? { runAsNonRoot: true } : { runAsNonRoot: true, runAsUser: 1001, fsGroup: 1001 } })],
       [], (world) => world.groups.add('openshift.io')],
