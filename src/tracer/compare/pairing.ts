@@ -57,7 +57,7 @@ function pair(from: Manifest, other: Manifest): Map<ManifestObject, ManifestObje
   return pairs;
 }
 
-function sharedWords(one: ManifestObject, other: ManifestObject): number {
+export function sharedWords(one: ManifestObject, other: ManifestObject): number {
   const words = wordsIn(other.ref.name);
   return wordsIn(one.ref.name).filter((word) => words.includes(word)).length;
 }

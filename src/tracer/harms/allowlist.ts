@@ -65,7 +65,8 @@ export class HunkJudge {
     // A chart copies a password from its own Secret, where someone may have rotated it.
     const { withoutOwn } = this.trials;
     // Some charts refuse to upgrade without that Secret.
-    const base: Experiment = (await this.origins.textIn(withoutOwn)) === undefined ? { mode: 'install' } : PINNED;
+    const base: Experiment =
+      (await this.origins.textIn(withoutOwn)) === undefined ? { mode: 'install' } : PINNED;
     const copied = await this.origins.moved({ ...withoutOwn, ...base }, { base });
     const isKept = this.#added.length > 0 && this.#added.every((word) => copied.has(word));
     if (isKept && !(await this.#followsLoss())) return 'safe';

@@ -3,7 +3,7 @@ import { field } from '../../domain/json.js';
 import { contains } from '../../domain/paths.js';
 import type { Harm } from '../../domain/trace/harms.js';
 import { queryId } from '../../domain/trace/query.js';
-import { counterparts } from '../compare/pairing.js';
+import { counterparts, sharedWords } from '../compare/pairing.js';
 import type { Write } from '../compare/writes.js';
 import { asServed } from '../dry-run/compare-live.js';
 import type { ChangedInput } from '../inputs/changes.js';
@@ -51,12 +51,14 @@ export async function verdictOnNewHook(
 
 /** A hook, such as a backup, must not be skipped because its input has gone. */
 export async function verdictOnDroppedHook(
-  write: Write,
-  { reproduction }: Upgrade,
+  { stored, read }: Write,
+  { reproduction: { experiments } }: Upgrade,
   { anyLossUndone }: Trials,
 ): Promise<'safe' | 'FallBack'> {
-  const render = await reproduction.experiments.run(anyLossUndone());
-  return render && write.read(render) !== '' ? 'FallBack' : 'safe';
+  const render = await experiments.run(anyLossUndone());
+  if (!render || !stored || read(render) === '') return 'safe';
+  // Made-up keys may switch another hook on.
+  return render.hooks.some((hook) => sharedWords(hook, stored) > 0) ? 'FallBack' : 'safe';
 }
 
 /**

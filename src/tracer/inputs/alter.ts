@@ -6,16 +6,19 @@ import type { Vocabulary } from '../load/vocabulary.js';
 const WRAPS: Readonly<Record<string, string>> = { 9: '1', f: 'a', F: 'A', z: 'g', Z: 'G' };
 /** The colon of `host:port` and the padding of base64 end no key. */
 const ENDS_KEY = /^[\w.-]*("\s*:|\s?:(\s|$)|\s?=(?![="]*(,|\}|$)))/;
+const STARTS_KEY = /[A-Za-z_][\w.-]*$/;
 
 /** Changes each letter and digit. Punctuation stays, as do the keys that the chart names in a YAML or JSON text. */
 export function alterText(text: string, vocabulary: Vocabulary): string {
   const isJson = /^\s*[[{]/.test(text) && parseJson(text) !== undefined;
   const isFile = isJson || /\n\S|: |^\w+=[^=]/.test(text);
-  const isSyntax = (word: string, rest: string): boolean =>
-    (isFile && /^(\\.|null)$/.test(word)) || (isFile && ENDS_KEY.test(rest) && vocabulary.mentions(word));
+  const isKey = (word: string, end: number): boolean =>
+    ENDS_KEY.test(text.slice(end, end + 64)) &&
+    STARTS_KEY.test(text.slice(Math.max(0, end - 64), end)) &&
+    vocabulary.mentions(word);
   const shifted = text.replace(/\\.|[A-Za-z0-9]+|\P{ASCII}/gu, (word, at: number) => {
     if (word === 'true' || word === 'false') return String(word === 'false');
-    return isSyntax(word, text.slice(at + word.length, at + word.length + 64))
+    return isFile && (/^(\\.|null)$/.test(word) || isKey(word, at + word.length))
       ? word
       : word
           .replace(/[A-Za-z0-9]/g, (old) => WRAPS[old] ?? String.fromCharCode(old.charCodeAt(0) + 1))

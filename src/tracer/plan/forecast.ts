@@ -82,7 +82,10 @@ function causesOf(
   const objects = baseline ? causesSince(baseline.inputs, inputs) : [];
   // Where the chart's text does not tell which groups it asks about, most of them have nothing to do with it.
   const isLikely = ({ kind, name = '' }: InputChange): boolean =>
-    objects.length === 0 || kind !== 'APIGroup' || vocabulary.namedGroups.includes(name) || !!vocabulary.apiGroups;
+    objects.length === 0 ||
+    kind !== 'APIGroup' ||
+    vocabulary.namedGroups.includes(name) ||
+    !!vocabulary.apiGroups;
   const changed = [...objects, ...(changedApis(baseline, apis, vocabulary) ?? []).filter(isLikely)];
   return changed.length > 0 ? distinct([...changed, ...deleted], queryId) : undefined;
 }

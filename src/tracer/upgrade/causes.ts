@@ -56,6 +56,9 @@ function causeFinder(
   let ownObjects: ReturnType<typeof findOwnObjects> | undefined;
   const newer = changes.filter(({ isOwn, isCertain, now }) => !isOwn && isCertain && now !== undefined);
   const withoutNewer = replacing(newer.map(({ id }) => [id, undefined]));
+  const oldInputs = replacing(
+    changes.flatMap(({ id, old }) => (old === undefined ? [] : [[id, old] as const])),
+  );
   const otherNewline = withChangedValues(changes, (text) =>
     text.endsWith('\n') ? text.trimEnd() : `${text}\n`,
   );
@@ -82,7 +85,7 @@ function causeFinder(
 
     // Versions of Helm differ in whether they keep the last newline of a document.
     if (before !== after && before.trimEnd() === after.trimEnd())
-      return (await textIn(otherNewline)) !== before;
+      return (await textIn(oldInputs)) !== before && (await textIn(otherNewline)) !== before;
     if (await match({})) return true;
 
     const own = await (ownObjects ??= findOwnObjects(subject));

@@ -371,3 +371,11 @@ test('a Job that is named after the revision is planned as one that goes and one
     'Remove seed-1',
   ]);
 });
+
+test('a newline that is taken off a value in a YAML text is a change', async () => {
+  const chart: Chart = ({ data }) => [output(fromYaml(data('ConfigMap', 'input').host))];
+  const { world, baseline } = await changed('', '', chart, [input({ host: 'password: "abc\\n"' })], (each) =>
+    each.put(input({ host: 'password: abc' })),
+  );
+  expect(verdictOf(await world.trace({ baseline }))).toBe('force');
+});
