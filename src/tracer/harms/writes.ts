@@ -36,14 +36,17 @@ export async function judgeWrites(upgrade: Upgrade, scope: Scope = {}): Promise<
   const { writes = pendingWrites(upgrade), baseline = subject.baseline, isEdit = false } = scope;
   if (writes.length === 0) return { harms: [], shrunk: [] };
   const trials = await trialsFor(upgrade, baseline, isEdit);
-  // A hook can differ in a release that is in sync, so its inputs may have changed before the baseline was taken.
+  // The inputs may have changed before the baseline was taken: a hook can differ in a release that is in sync, and a
+  // trace may have seen a newer input than Flux did.
   const hasHooks = writes.some(({ stored, next = stored }) => next && 'events' in next);
-  const guessed = hasHooks && baseline && !isEdit ? await trialsFor(upgrade, undefined) : trials;
+  const mayBeLate = (hasHooks || !trials.hasCause) && baseline !== undefined && !isEdit;
+  const guessed = mayBeLate ? await trialsFor(upgrade, undefined) : trials;
   const verdictOn = async (write: Write, isHook: boolean): Promise<Verdict | 'RunNewHook'> => {
     if (write.next === undefined) return verdictOnDroppedHook(write, upgrade, guessed);
     if (namesHook(write) && !isEdit) return verdictOnNewHook(write, upgrade, guessed);
     const verdict = await verdictByHunks(write, upgrade, trials, isEdit);
-    return isHook && verdict === 'FallBack' ? verdictByHunks(write, upgrade, guessed, isEdit) : verdict;
+    const tryAgain = verdict === 'FallBack' && mayBeLate && (isHook || !trials.hasCause);
+    return tryAgain ? verdictByHunks(write, upgrade, guessed, isEdit) : verdict;
   };
 
   const [found, shrunk]: [Harm[], string[]] = [[], []];

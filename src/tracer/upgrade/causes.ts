@@ -91,14 +91,15 @@ function causeFinder(
     const own = await (ownObjects ??= findOwnObjects(subject));
     // An upgrade may look up an input that the install did not.
     if (await match(own.asThen)) return (await isUnmovedBy(own.asWritten)) && isUnmovedBy(withoutNewer);
-    // A checksum of what the revision created is not worth a restart. A second copy that was generated apart is.
-    const isPodMetadata =
-      !!next && isWorkload(next.ref) && keys.join('.').startsWith('spec.template.metadata');
-    if (own.read.length === 0 || (!isPodMetadata && !experiments.generates) || copiesSecret(after, own))
+    // A checksum of what the revision created is not worth a restart, and an object that is rendered only while it is
+    // absent is no reason to delete it. A second copy that was generated apart is worth a force.
+    const isIncidental =
+      next === undefined || (isWorkload(next.ref) && keys.join('.').startsWith('spec.template.metadata'));
+    if (own.read.length === 0 || (!isIncidental && !experiments.generates) || copiesSecret(after, own))
       return false;
     const matched = await match(own.beforeCreated);
     if (matched === undefined || !(await isUnmovedBy(own.asWritten))) return false;
-    if (matched === 'exact') return isPodMetadata;
+    if (matched === 'exact') return isIncidental;
     return (await isUnmovedBy(withoutNewer)) || changesOnceCreated(write, own, experiments);
   };
 }

@@ -379,3 +379,13 @@ test('a newline that is taken off a value in a YAML text is a change', async () 
   );
   expect(verdictOf(await world.trace({ baseline }))).toBe('force');
 });
+
+test('a change is forced, and a loss held, even if the baseline was taken after it', async () => {
+  const verdictAfter = async (change: Case[4]) => {
+    const { world } = await changed('', '', COPY, [DB], change);
+    const { inputs, apis } = await world.trace();
+    return verdictOf(await world.trace({ baseline: { inputs: inputs!, apis } }));
+  };
+  expect(await verdictAfter((world) => world.put(secret('db', { password: 'other' })))).toBe('force');
+  expect(await verdictAfter((world) => world.put(secret('db', { user: 'me' })))).toBe('FallBack');
+});

@@ -177,7 +177,12 @@ describe('Remove holds', () => {
   });
 
   test('an object that the chart looks up, for which no word is enough', async () => {
-    const world = await World.install(({ get }) => [!get('v1/ConfigMap', 'once') && configMap('once')]);
+    const world = await World.install(({ get }) => [
+      configMap('plain'),
+      !get('v1/ConfigMap', 'once') && configMap('once'),
+    ]);
+    expect((await world.trace()).state).toBe('fresh');
+    world.delete(configMap('plain'));
     const { reasons } = await expectHolds(world, /^WouldDeleteInput: .*ConfigMap\/once/, /^Remove/);
     expect(reasons[0]).toBe('WouldDeleteInput');
   });
@@ -189,8 +194,11 @@ test('an object that a chart only lists is an input of its own only if the rende
     names(helm).map((name) => name.startsWith('team') && configMap(`for-${name}`));
   const world = await World.install(forTeams, [configMap('team-a'), configMap('team-b')]);
   await expectHolds(world.delete(configMap('team-b')), /^Remove: .*for-team-b/);
-  const once = await World.install((helm) => [!names(helm).includes('once') && configMap('once')]);
-  await expectHolds(once, /^WouldDeleteInput/, /^Remove/);
+  const once = await World.install((helm) => [
+    configMap('plain'),
+    !names(helm).includes('once') && configMap('once'),
+  ]);
+  await expectHolds(once.delete(configMap('plain')), /^WouldDeleteInput/, /^Remove/);
 });
 
 describe('Overwrite holds a force that would', () => {
