@@ -11,6 +11,7 @@ import { asApplied, sourceRefOf, type Proposal } from '../load/proposal.js';
 import type { Context, Request, TraceOptions } from '../request.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import type { Assessment } from './assessment.js';
+import { upgradesOthers } from './value-readers.js';
 
 const MAX_DEPTH = 3;
 const MAX_CHILDREN = 20;
@@ -32,10 +33,19 @@ export async function withChildren(
 ): Promise<Assessment> {
   const { upgrade } = assessment;
   let { conclusion, provisional } = assessment;
-  const children = upgrade ? editedChildren(upgrade) : [];
-  if (conclusion.state !== 'stale' || upgrade === undefined || children.length === 0) return assessment;
-
+  if (conclusion.state !== 'stale' || upgrade === undefined) return assessment;
   const options: NestedOptions = context.options;
+  // An edit in a pull request is Flux's to apply, whoever reads its objects.
+  const isForce = context.request.edit === undefined || options.nesting !== undefined;
+  const others =
+    isForce && !context.release.hasKubeConfig ? await upgradesOthers(upgrade, context.sources.hub) : [];
+  if (others.length > 0) {
+    conclusion = { ...conclusion, id: idOf(conclusion, others), harms: [...conclusion.harms, ...others] };
+    provisional = true;
+  }
+  const children = editedChildren(upgrade);
+  if (children.length === 0) return { ...assessment, conclusion, provisional };
+
   const { depth, budget } = options.nesting ?? { depth: 0, budget: { left: MAX_CHILDREN } };
   const nested = { ...options, ports: context.sources.hub, nesting: { depth: depth + 1, budget } };
   const overrides = writtenBy(upgrade);

@@ -461,6 +461,16 @@ describe("a parent's plan includes the upgrade of a child HelmRelease", () => {
     expect(plan).toMatchObject({ holds: [], restarts: [{ name: 'web' }] });
   });
 
+  test.concurrent('and is held if a release that is no child has the valuesFrom', async () => {
+    const app = await family(secret('values', { 'values.yaml': 'printf "image: %s" $input.value' }), {});
+    expect((await app.trace()).plan.holds).toEqual([]);
+    const spec = { valuesFrom: [{ kind: 'Secret', name: 'values' }] };
+    await bed.flux.install({ id: `${app.namespace}/reader`, chart: inlineChart(WEB), spec });
+    const { plan } = await app.trace();
+    expect(plan.holds).toMatchObject([{ code: 'Unproven', object: { kind: 'Secret', name: 'values' } }]);
+    expect(JSON.stringify(plan)).not.toContain('reader');
+  });
+
   test.concurrent('and is held if that cannot be planned', async () => {
     const child = configMap('a', { a: 'required "no" (eq .Values.image "one" | ternary "yes" "")' });
     const { plan } = await (await family(INLINE, { child })).trace();

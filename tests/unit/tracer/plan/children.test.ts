@@ -15,8 +15,14 @@ async function planned(more: Json, count = 1, release: Json = {}) {
   const restarting = await (await changed((_, value) => [deployment('web', { image: value })])).trace();
   const context: Json = {
     release,
+    request: {},
     options: {},
-    sources: { hub: { read: async () => ({ state: 'present' }) } },
+    sources: {
+      hub: {
+        read: async (use: Json) =>
+          use({ get: () => ({ state: 'present' }), list: () => ({ state: 'present', items: [] }) }),
+      },
+    },
   };
   const { conclusion }: Json = await withChildren(parent, context, async () => ({ ...restarting, ...more }));
   return planOf(conclusion, { ...DEFAULT_POLICY, deny: ['Restart'] });
