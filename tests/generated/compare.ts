@@ -11,7 +11,20 @@ const isMap = (value: Json) => typeof value === 'object' && value !== null && !A
 
 /** One line for each way in which the two differ. */
 export function differencesFromPlan(plan: Json, before: Snapshot, after: Snapshot): string[] {
-  const planned: Json[] = [...plan.changes, ...plan.sideEffects];
+  // The name of an object that goes may be masked, since what it came from has gone too.
+  const gone = [...before.values()].filter(({ kind, metadata }) => !after.has(`${kind}/${metadata.name}`));
+  const unmasked = (change: Json) => {
+    const index = gone.findIndex(
+      ({ kind, metadata }) => kind === change.kind && isWithin(change.name, metadata.name),
+    );
+    return change.action === 'Remove' && index >= 0
+      ? { ...change, name: gone.splice(index, 1)[0]!.metadata.name }
+      : change;
+  };
+  const isMasked = ({ name }: Json) => Number(name.includes('*'));
+  const planned: Json[] = [...plan.changes, ...plan.sideEffects]
+    .sort((a, b) => isMasked(a) - isMasked(b))
+    .map(unmasked);
   const ids = new Set([...before.keys(), ...after.keys(), ...planned.map(idOf)]);
   const objects = [...ids].filter((id) => !isHook(before.get(id) ?? after.get(id)));
   // Helm deletes a hook that is still there, and creates it again.

@@ -36,6 +36,12 @@ export function namespaceTerminating({ terminating }: Upgrade): Harm[] {
   return terminating.map((object) => ({ code: 'ObjectTerminating', object }));
 }
 
+export function unreadableHook({ renders: [{ hookFault }] }: Upgrade): Harm[] {
+  return hookFault === undefined
+    ? []
+    : [{ code: 'Unproven', detail: `a hook cannot be read, and Flux may fail on it: ${hookFault}` }];
+}
+
 export function chartChanged({ subject }: Upgrade): Harm[] {
   return subject.chartChanged === undefined ? [] : [{ code: 'ChartChanged', detail: subject.chartChanged }];
 }

@@ -2,7 +2,7 @@ import type { Harm } from '../../domain/trace/harms.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import { writesCrds } from './crds.js';
 import { deletesInput, endangersData, recreatesData } from './data.js';
-import { chartChanged, namespaceTerminating, notServed, refused } from './failures.js';
+import { chartChanged, namespaceTerminating, notServed, refused, unreadableHook } from './failures.js';
 import { hookExists, replacesHookObject } from './hook-objects.js';
 import { switchedOnByAbsence } from './hooks.js';
 import { adopts, overwrites, undoesRemoval } from './overwrite.js';
@@ -20,6 +20,7 @@ const RULES: readonly Rule[] = [
   deletesInput,
   notServed,
   refused,
+  unreadableHook,
   regeneratesUnlisted,
   adopts,
   overwrites,

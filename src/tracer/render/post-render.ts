@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { HelmSettings } from '../../domain/helm-settings.js';
-import { isLasting, unlessPassing } from '../../domain/trace/failure.js';
+import { isLasting } from '../../domain/trace/failure.js';
 import { splitDocuments } from '../../flux/go-yaml/read.js';
 import type { Workspace } from '../workspace.js';
 import { parseDocument } from './documents.js';
@@ -13,6 +13,7 @@ export interface PostRendered {
   readonly manifests: readonly string[];
   readonly hooks: readonly string[];
   readonly untouchedHooks: readonly string[];
+  readonly hookFault?: string;
 }
 
 /** Writing these out again changes their value: a folded scalar, and a time in `[]` or `{}`, which gets quotes. */
@@ -45,18 +46,20 @@ export async function postRender(
     return [yaml];
   };
   const documents = splitDocuments(handedOver);
+  let hookFault: string | undefined;
+  const noteFault = (error: unknown): undefined => {
+    if (!isLasting(error) || hooks.length === 0) throw error;
+    hookFault = error.message;
+  };
   if (strategy !== 'nohooks' && strategy !== 'separate') {
-    try {
-      return { manifests: await build(documents), hooks: [], untouchedHooks: [] };
-    } catch (error) {
-      if (!isLasting(error) || hooks.length === 0) throw error;
-      // An odd hook, such as one with an object's name, must not hide what the objects are.
-    }
+    // An odd hook, such as one with an object's name, must not hide what the objects are.
+    const manifests = await build(documents).catch(noteFault);
+    if (manifests) return { manifests, hooks: [], untouchedHooks: [] };
   }
   const [objects, hooked] = await partition(documents, space);
   const manifests = await build(objects);
-  const built = strategy === 'separate' ? await build(hooked).catch(unlessPassing) : undefined;
-  return { manifests, hooks: built ?? [], untouchedHooks: built ? [] : hooks };
+  const built = strategy === 'separate' ? await build(hooked).catch(noteFault) : undefined;
+  return { manifests, hooks: built ?? [], untouchedHooks: built ? [] : hooks, hookFault };
 }
 
 /** The default depends on helm-controller's UseHelm3Defaults, which shows in whether the stored hooks have Flux's labels. */

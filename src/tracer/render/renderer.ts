@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { HelmSettings } from '../../domain/helm-settings.js';
 import { describeRef } from '../../domain/refs.js';
-import { TraceFailure, unlessPassing } from '../../domain/trace/failure.js';
+import { isLasting, TraceFailure } from '../../domain/trace/failure.js';
 import type { StoredRelease } from '../../flux/stored-release.js';
 import { splitDocuments } from '../../flux/go-yaml/read.js';
 import { tooLarge } from '../../domain/trace/limits.js';
@@ -73,15 +73,14 @@ export class Renderer {
       this.#renders,
       digestOf(version, rendered.manifest, ...rendered.hooks),
       async () => {
-        const { manifests, hooks, untouchedHooks } = await postRender(
+        const { manifests, hooks, untouchedHooks, hookFault } = await postRender(
           rendered,
           this.#helm,
           release.hooks,
           space,
         );
-        return withoutDuplicates(
-          await this.#read([manifests, 'flux'], [hooks, 'flux'], [untouchedHooks, 'helm']),
-        );
+        const read = await this.#read([manifests, 'flux'], [hooks, 'flux'], [untouchedHooks, 'helm']);
+        return withoutDuplicates({ ...read, hookFault: read.hookFault ?? hookFault });
       },
     );
     return { render, version };
@@ -91,14 +90,19 @@ export class Renderer {
     const { releaseBytes } = this.#setting.space.limits;
     const found: Found[] = [];
     let bytes = 0;
+    let hookFault: string | undefined;
+    const leaveOut = (error: unknown): Found[] => {
+      if (!isLasting(error)) throw error;
+      hookFault = error.message;
+      return [];
+    };
     for (const part of [objects, ...hooks]) {
       const [streams, next] = part;
       const texts = streams.flatMap(splitDocuments);
       this.#count(texts);
       for (const text of texts) {
         const read = once(this.#documents, digestOf(next, text), () => this.#readDocument(text, next));
-        // A hook that cannot be read is left out: it is no reason to know nothing of the objects.
-        for (const object of (await (part === objects ? read : read.catch(unlessPassing))) ?? []) {
+        for (const object of await (part === objects ? read : read.catch(leaveOut))) {
           found.push(object);
           // Aliases can make the objects far larger than their text.
           if ((bytes += object.applied.length) > releaseBytes) throw tooLarge('the manifest', releaseBytes);
@@ -110,6 +114,7 @@ export class Renderer {
     return {
       objects: found.filter((object) => !('events' in object)),
       hooks: found.filter((object) => 'events' in object),
+      hookFault,
     };
   }
 

@@ -556,3 +556,11 @@ describe('the plan is what the force then does', () => {
     },
   );
 });
+
+test.concurrent('an upgrade with a hook that cannot be read is held', async () => {
+  const twice = document('v1/ConfigMap', 'broken', 'data:\n  key: hunter2\n  key: two', hook('pre-upgrade'));
+  const { plan, verdict } = await (await changed(`{{ if .Release.IsUpgrade }}${twice}{{ end }}`)).trace();
+  // Helm 3 does not hand hooks to Flux's post-renderer, which is what refuses a repeated key.
+  expect(plan.holds.map(({ code }) => code)).toEqual(fluxHasHelm4() ? ['Unproven'] : []);
+  expect(JSON.stringify(verdict)).not.toContain('hunter2');
+});
