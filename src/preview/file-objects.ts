@@ -3,9 +3,11 @@ import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import { distinct } from '../domain/distinct.js';
 import { groupBy } from '../domain/group-by.js';
+import { stringAt } from '../domain/json.js';
 import { kindId, kindOf, refId, type Ref } from '../domain/refs.js';
 import type { Query } from '../domain/trace/query.js';
 import { UsageError } from '../domain/usage-error.js';
+import { isBuiltIn } from '../flux/built-in-kinds.js';
 import { explain } from '../kube/explain.js';
 import { ClusterOverrides, readApplied, type Override } from '../tracer/load/overrides.js';
 import type { FileObject } from './release-file.js';
@@ -21,6 +23,7 @@ export interface FileObjects {
 }
 
 const READS_AT_ONCE = 16;
+const API_SERVICE = { apiGroup: 'apiregistration.k8s.io', kind: 'APIService' };
 
 /**
  * An object without content is deleted. Each is read only once a release is found to use it, so a check needs no right
@@ -65,4 +68,20 @@ export async function resolveFileObjects(
     return distinct(changed.flat(), refId);
   };
   return { overrides: all.length > 0 ? overrides : undefined, unserved: unserved.sort(), changedAmong };
+}
+
+/**
+ * The objects that an aggregated API serves. It may do anything with a write: Cozystack's makes a HelmRelease of it.
+ * Undefined if the APIServices cannot be read.
+ */
+export async function aggregatedAmong(
+  refs: readonly Ref[],
+  { options }: Session,
+): Promise<Ref[] | undefined> {
+  const custom = refs.filter((ref) => !isBuiltIn(ref));
+  if (custom.length === 0) return [];
+  const listing = await options.ports.read((reader) => reader.list(API_SERVICE, 'full'));
+  if (listing.state !== 'present') return undefined;
+  const aggregated = listing.items.filter(({ spec }) => stringAt(spec, 'service', 'name'));
+  return custom.filter(({ apiGroup }) => aggregated.some(({ spec }) => stringAt(spec, 'group') === apiGroup));
 }

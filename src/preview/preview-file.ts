@@ -24,7 +24,7 @@ import type { Override } from '../tracer/load/overrides.js';
 import { sourceRefOf } from '../tracer/load/proposal.js';
 import type { TraceOptions } from '../tracer/request.js';
 import { doubtAbout, findDoubts } from './doubts.js';
-import { resolveFileObjects, type FileObjects } from './file-objects.js';
+import { aggregatedAmong, resolveFileObjects, type FileObjects } from './file-objects.js';
 import { specOf } from './kustomizations.js';
 import { previewRelease, type Candidate, type Check } from './preview-release.js';
 import type { Pruned } from './prune.js';
@@ -34,6 +34,9 @@ import { planSync, type Sync } from './sync.js';
 import { previewUninstall } from './uninstall.js';
 
 type PreviewScope = Extract<Scope, { type: 'preview' }>;
+
+const AGGREGATED =
+  'an aggregated API serves this object, and may install, upgrade or uninstall a release for it';
 
 export async function previewFile(
   scope: PreviewScope,
@@ -140,10 +143,21 @@ async function previewSync(
       untraced: isChanged || hasFailed ? { ...status, preview: {} } : status,
     };
   });
-  const untraced = judged.flatMap((outcome) => outcome.untraced ?? []);
+  const aggregated = await aggregatedAmong(
+    [...pruned, ...objects].map(({ ref }) => ref),
+    session,
+  );
+  const untraced = [
+    ...judged.flatMap((outcome) => outcome.untraced ?? []),
+    ...(await resolved.changedAmong(aggregated ?? [])).map((ref) => ({
+      ...reportOf(ref, undefined, { conclusion: unknown('NotJudged', AGGREGATED), lookups: [] }),
+      preview: {},
+    })),
+  ];
   const notes = [
     note,
     ...sync.notes,
+    !aggregated && 'objects of aggregated APIs were not looked for: the APIServices could not be listed',
     resolved.unserved.length > 0 &&
       `objects are not judged if the cluster does not serve their kind: ${listFew(resolved.unserved, 10, String)}`,
     ...[...unused].map((path) => `no release of the file uses --chart ${path}`),

@@ -1,11 +1,13 @@
 import { readdirSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { stringify } from 'yaml';
+import { aggregateApi } from '../../support/aggregated-api.js';
 import { CONFIG_MAP, object, SECRET, type Json, type Manifest } from '../../support/api.js';
 import { ChartRepository } from '../../support/chart-repository.js';
 import { bareRelease, clusterGate, clusterGateCrd } from '../../support/cluster-gates.js';
 import { READ_ONLY } from '../../support/cluster.js';
 import { CRD, customKind, HELM_CHART, HELM_RELEASE, installCrds } from '../../support/crds.js';
+import { eventually } from '../../support/eventually.js';
 import { fluxHasNewestFields } from '../../support/helm-controller.js';
 import { configMap, INPUT, inlineChart, KEPT_PASSWORD, secret } from '../../support/inline-chart.js';
 import { output, tempDir, type ProcessOptions } from '../../support/processes.js';
@@ -499,6 +501,24 @@ describe('a check of a pull request', () => {
       untraced: [reader, broken].map(({ namespace }) => ({ namespace, reason: 'NotJudged' })),
       notJudged: [{ name: 'db' }],
     });
+  });
+
+  test('does not pass an object of an aggregated API, which may make a release of it', async () => {
+    const withdraw = await aggregateApi(bed.cluster, 'apps.example.com/v1');
+    try {
+      await eventually(() => bed.api.request('GET', '/apis/apps.example.com/v1'));
+      const file = [
+        reader.ref({ apiVersion: 'apps.example.com/v1', kind: 'Gauge' }, 'new'),
+        reader.ref(HELM_CHART, 'local', { spec: {} }),
+      ];
+      expect(await check(file, '-l', 'nothing', '--fail-on=held')).toMatchObject({
+        code: 2,
+        releases: [],
+        untraced: [{ kind: 'Gauge', name: 'new', reason: 'NotJudged' }],
+      });
+    } finally {
+      await withdraw();
+    }
   });
 
   test('writes Markdown', async () => {
