@@ -158,8 +158,8 @@ export class HunkJudge {
     const { oldLists } = trials;
     if (oldLists !== 'only' && !(oldLists && (await origins.isUndoneBy(this.hunk, oldLists)))) return false;
     for (const empty of trials.emptyLists) {
-      // A chart that refuses an empty list has no default for it.
-      if ((await origins.textIn(empty)) === undefined) return true;
+      // A chart that refuses an empty list has no default for it. The field must still have something of the list.
+      if ((await origins.textIn(empty)) === undefined) return itemsIn(origins.textAround).length > 0;
       const moved = await origins.moved(empty);
       if ((await origins.changesAround(empty)) && this.#added.every((word) => moved.has(word))) return true;
     }

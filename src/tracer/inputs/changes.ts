@@ -9,6 +9,7 @@ import { itemsIn } from '../compare/words.js';
 import type { Vocabulary } from '../load/vocabulary.js';
 import type { Lookup } from '../render/answers.js';
 import { memberId, refOf, type Baseline } from './inputs.js';
+import { losesKey } from './text-keys.js';
 
 /** `shrunk`: an array, or a text that is a list, has lost some of its items. One that only gains some has `arrived`. */
 export interface FieldChange {
@@ -113,13 +114,7 @@ function fieldChanges(
   const [before = '', after = ''] = [old, now].map((value) => textOf(value, path, query));
   if (now === undefined || (after === '' && before !== '')) return [{ path, type: 'lost' }];
   if (old === undefined || before === '') return [{ path, type: 'arrived' }];
-  const keysIn = (text: string): string[] =>
-    (text.match(/(?<![\w/])[A-Za-z_]\w*(?="?[ \t]*(=|:(?![/\d])))/g) ?? []).filter((key) =>
-      words.mentions(key),
-    );
-  const keys = new Set(keysIn(after));
-  if (typeof now === 'string' && keysIn(before).some((key) => !keys.has(key)))
-    return [{ path, type: 'lost' }];
+  if (typeof now === 'string' && losesKey(before, after, words)) return [{ path, type: 'lost' }];
   const [had = [], has = []] = [old, now].map((value) =>
     Array.isArray(value) ? value.map((item) => JSON.stringify(item)) : itemsIn(textOf(value, path, query)),
   );

@@ -65,6 +65,11 @@ const SETTINGS: Chart = ({ data }) => {
   const { auth = 'none', issuer = 'local' } = fromYaml(data('ConfigMap', 'input').host);
   return [output({ conf: `auth=${auth}\nissuer=${issuer}` })];
 };
+const LOGIN: Chart = ({ data, required }) => {
+  const all = parse(required(data('ConfigMap', 'input').host));
+  const { user, password } = all.db ?? all;
+  return [output({ url: `db://${user}:${password ?? ''}@db` })];
+};
 const YAML = input({ host: 'auth: oidc\nissuer: first' });
 const SERVERS: Chart = ({ data }) => [
   output({
@@ -163,6 +168,17 @@ const CASES: Record<string, Case[]> = {
     ['a key goes from a YAML text', 'FallBack', SETTINGS, [YAML], (world) => world.put(input({ host: 'issuer: first' }))],
     ['a key goes from a YAML text, and another changes', 'FallBack', SETTINGS, [YAML],
       (world) => world.put(input({ host: 'issuer: second' }))],
+    ['a value is emptied in JSON, of which the chart refuses an empty text', 'FallBack', LOGIN, [input({ host: '{"user": "me", "password": "a/b"}' })],
+      (world) => world.put(input({ host: '{"user": "me", "password": ""}' }))],
+    ['a value is emptied in YAML, of which the chart refuses an empty text', 'FallBack', LOGIN, [input({ host: 'user: me\npassword: a/b\nport: 1' })],
+      (world) => world.put(input({ host: 'user: me\npassword:\nport: 1' }))],
+    ['a value is emptied in YAML, by null, of which the chart refuses an empty text', 'FallBack', LOGIN, [input({ host: 'db:\n  password: a/b\n  user: me' })],
+      (world) => world.put(input({ host: 'db:\n  password: null\n  user: me' }))],
+    ['a nested value is emptied, beside another of the same name', 'FallBack', LOGIN, [input({ host: 'db:\n  user: me\n  password:\n    a/b\n  x: {password: y}' })],
+      (world) => world.put(input({ host: 'db:\n  user: me\n  password:\n  x: {password: y}' }))],
+    ['a value is emptied in an INI text', 'FallBack',
+      ({ data, required }) => [output({ url: `db://me:${/password = (.*)/.exec(required(data('ConfigMap', 'input').host))![1]}@db` })],
+      [input({ host: 'user = me\npassword = a/b' })], (world) => world.put(input({ host: 'user = me\npassword = ' }))],
     ['a typo breaks a YAML text', 'FallBack', SETTINGS, [YAML], (world) => world.put(input({ host: 'auth: [oidc\nissuer: first' }))],
     ['a CRD that the chart asks about is deleted', 'FallBack', ({ has }) => [output({ tls: has('example.com') ? 'on' : 'off' })], [],
       (world) => world.groups.clear(), ['example.com']],
@@ -300,7 +316,7 @@ function verdictOf({ state, plan, shrunk }: Json): string {
 
 async function changed(...[, , chart, inputs, change, groups = []]: Case) {
   const world = await World.install(chart, inputs, {}, groups);
-  world.words = `${[HOST, MIGRATION, masters].filter(({ name }) => String(chart).includes(name))}`;
+  world.words = `${[HOST, MIGRATION, masters, LOGIN].filter(({ name }) => String(chart).includes(name))}`;
   const baseline = await world.trace();
   expect(baseline.state).toBe('fresh');
   change(world);
