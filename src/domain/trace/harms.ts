@@ -103,7 +103,7 @@ const HARMS = {
     liftedBy: 'allow',
     text: ({ fields, detail, hasPaths }) =>
       hasPaths
-        ? `the upgrade would leave ${fields} empty or at a default: ${detail}`
+        ? `the upgrade would leave ${fields} empty, shorter or at a default: ${detail}`
         : `the upgrade would fall back to the chart's default for ${fields}: ${detail}`,
     remedy: 'restore the input',
   },

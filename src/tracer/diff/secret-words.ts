@@ -39,6 +39,8 @@ export function unexplainedWords(
   const { vocabulary, answers, settings, release, stored } = subject;
   const found = secretLookups(answers.lookups).flatMap(({ objects }) => objects.flatMap(valuesOfSecret));
   const whole = new Set([...secrets, ...found].map((text) => text.trim()));
+  // Whoever sees the result knows these, although a Secret may have them too.
+  for (const known of [release.name, release.namespace]) whole.delete(known);
   const spelled = wordsOfNames([...whole]);
   // A small number is an index or a revision, unless a Secret has it, as in an address.
   const isCommon = (word: string): boolean =>

@@ -1,7 +1,7 @@
 /** What has happened to each input since the stored revision: by the baseline, or else by the object's own times. */
 import { isDeepStrictEqual } from 'node:util';
 import { arrayAt, field, isRecord, parseJson, stringAt } from '../../domain/json.js';
-import { formatPath, type Path } from '../../domain/paths.js';
+import { formatPath, valueAt, type Path } from '../../domain/paths.js';
 import { describeRef, refId, sameKind, SECRET } from '../../domain/refs.js';
 import { describeQuery, queryId, type Query } from '../../domain/trace/query.js';
 import { versionOfAll } from '../../domain/trace/freshness.js';
@@ -149,7 +149,10 @@ export function describeLosses(changes: readonly ChangedInput[], vocabulary: Voc
     return lost.map(({ path }) => {
       const isNamed = vocabulary.names(String(path.at(-1)));
       const key = isNamed ? `key \`${formatPath(path).replace(/^data\./, '')}\`` : 'a key';
-      return `${key} is missing from ${describeRef(refOf(query, now))}`;
+      const object = describeRef(refOf(query, now));
+      return valueAt(now, path) === undefined
+        ? `${key} is missing from ${object}`
+        : `${key} of ${object} has lost a value`;
     });
   });
   return [...new Set(losses)];

@@ -392,6 +392,13 @@ describe('a plan', () => {
     expect([plan.state, renders, JSON.stringify(plan).includes('*')]).toEqual(['stale', 0, false]);
   });
 
+  test("keeps the release's namespace, although a Secret has it as a value", async () => {
+    const chart: Chart = (helm) => [configMap('out', { value: inputOf(helm) + passwordOf(helm) })];
+    const world = await World.install(chart, [db('shop'), input('one')]);
+    const { plan } = await planOf(world.put(input('two')));
+    expect(plan.changes).toMatchObject([{ namespace: 'shop', name: 'out' }]);
+  });
+
   test('keeps a new name that a render shows not to come from a Secret', async () => {
     const chart: Chart = (helm) => [
       configMap(`web-${sha256(inputOf(helm)).slice(0, 8)}`, { value: passwordOf(helm) }),
