@@ -3,7 +3,7 @@ import type { Cluster } from '../app/cluster.js';
 import { idOf } from '../record/requests.js';
 import type { Status } from '../report/model.js';
 import { isHeld } from '../report/standing.js';
-import { verdictLine } from '../report/trace-text.js';
+import { verdictLine } from '../report/status-text.js';
 import { isWarmUp } from '../domain/reasons.js';
 import { readStatus } from './status-report.js';
 import { say } from './status-text.js';

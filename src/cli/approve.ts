@@ -8,7 +8,7 @@ import { HELM_RELEASE, type Ref } from '../domain/refs.js';
 import { UsageError } from '../domain/usage-error.js';
 import { idOf } from '../record/requests.js';
 import type { Status } from '../report/model.js';
-import { textOf } from '../report/trace-text.js';
+import { textOf } from '../report/status-text.js';
 import { changeAnnotation } from './annotate.js';
 import { awaitForce } from './approve-wait.js';
 import type { Arguments } from './arguments.js';

@@ -7,7 +7,7 @@ import { formatTime } from '../domain/time.js';
 import { UsageError } from '../domain/usage-error.js';
 import { headOf, RELEASE_TRACE } from '../record/format.js';
 import { idOf } from '../record/requests.js';
-import { describeHold } from '../report/trace-text.js';
+import { describeHold } from '../report/status-text.js';
 import { changeAnnotation } from './annotate.js';
 import type { Arguments } from './arguments.js';
 import { FLAGS } from './flags.js';

@@ -4,7 +4,7 @@ import type { Status } from '../report/model.js';
 import { BOUNDS } from '../report/schema.js';
 import type { Screen } from '../report/screen.js';
 import { totals } from '../report/survey-text.js';
-import { describeOutcome, describePause, lines, textOf, when, type Line } from '../report/trace-text.js';
+import { describeOutcome, describePause, lines, textOf, when, type Line } from '../report/status-text.js';
 import type { ReleaseScope } from './on-call-flags.js';
 import type { StatusReport } from './status-report.js';
 

@@ -12,7 +12,7 @@ import { isInSync, isStale, worstFirst } from '../report/standing.js';
 import { previewText } from '../report/preview-text.js';
 import { surveyText } from '../report/survey-text.js';
 import { exitCodeOf, warningOf, type Survey } from '../report/survey.js';
-import { textOf } from '../report/trace-text.js';
+import { textOf } from '../report/status-text.js';
 import { ClusterOverrides, type Override } from '../tracer/load/overrides.js';
 import type { Arguments, Flag } from './arguments.js';
 import { FLAGS } from './flags.js';

@@ -3,7 +3,7 @@ import { field, isRecord } from '../domain/json.js';
 import { narrow } from './go-yaml/scalars.js';
 import type { Values } from './values.js';
 
-type Step = string | number;
+type PathPart = string | number;
 
 const MAX_INDEX = 65_536;
 const MAX_DEPTH = 31;
@@ -33,7 +33,7 @@ function assignAll(values: Values, text: string, convert: (text: string) => unkn
   };
 
   while (at < text.length) {
-    const path: Step[] = [];
+    const path: PathPart[] = [];
     let stop = '.';
     while (stop === '.' || stop === '[') {
       if (stop === '[') {
@@ -66,7 +66,7 @@ function assignAll(values: Values, text: string, convert: (text: string) => unkn
   return true;
 }
 
-function assign(values: Values, path: readonly Step[], value: unknown, cutShort: boolean): boolean {
+function assign(values: Values, path: readonly PathPart[], value: unknown, cutShort: boolean): boolean {
   let parent: object = values;
   for (const [depth, step] of path.entries()) {
     const next = path[depth + 1];
@@ -90,7 +90,7 @@ function assign(values: Values, path: readonly Step[], value: unknown, cutShort:
 }
 
 /** A plain assignment would not do for the key `__proto__`. */
-function put(parent: object, key: Step, value: unknown): boolean {
+function put(parent: object, key: PathPart, value: unknown): boolean {
   return Reflect.defineProperty(parent, key, { value, enumerable: true, writable: true, configurable: true });
 }
 

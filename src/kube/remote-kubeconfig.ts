@@ -23,10 +23,10 @@ const REFUSED = {
   },
 };
 
-class Refusal extends Error {}
+class RefusedKubeconfig extends Error {}
 
 function refuse(cause: string): never {
-  throw new Refusal(cause);
+  throw new RefusedKubeconfig(cause);
 }
 
 /**
@@ -38,7 +38,7 @@ export function readRemoteKubeconfig(bytes: Uint8Array): Kubeconfig | string {
     if (bytes.length > MAX_BYTES) refuse(`it is larger than ${MAX_BYTES / 1024} KiB`);
     return kubeconfigOf(parseKubeconfig(bytes, refuse));
   } catch (error) {
-    return error instanceof Refusal ? error.message : 'it is not a kubeconfig';
+    return error instanceof RefusedKubeconfig ? error.message : 'it is not a kubeconfig';
   }
 }
 

@@ -7,7 +7,7 @@ import { pausesIn } from './pauses.js';
 import type { Screen } from './screen.js';
 import { countStandings, worstFirst } from './standing.js';
 import { summarize } from './summary.js';
-import { describePause, lines, remarksOn, textOf } from './trace-text.js';
+import { describePause, lines, remarksOn, textOf } from './status-text.js';
 
 const MODE_NOTES = { Force: '', Approve: ' (forces on approval)', Observe: ' (observes only)' };
 

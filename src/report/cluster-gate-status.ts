@@ -8,7 +8,7 @@ import { compareRefs, describeRef, kindId } from '../domain/refs.js';
 import type { GateStatus, Status } from './model.js';
 import { isHeld, isInSync, isStale, isUnknown, worstFirst } from './standing.js';
 import { summarize } from './summary.js';
-import { remarksOn } from './trace-text.js';
+import { remarksOn } from './status-text.js';
 
 const FRUITLESS_TO_STALL = 3;
 const MAX_TARGETS = 20;

@@ -8,7 +8,7 @@ import { isHeld, isInSync, isStale, worstFirst } from './standing.js';
 import { gapsOf, headlineOf, outcomeOf } from './preview-text.js';
 import { holdOf, idOf, planOf, totals } from './survey-text.js';
 import type { Survey } from './survey.js';
-import { planText } from './trace-text.js';
+import { planText } from './status-text.js';
 
 /** GitHub refuses a comment of more than 65,536 characters. The rest is for headings, and for what says what was cut. */
 const ROOM = 64_000;

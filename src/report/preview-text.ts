@@ -7,7 +7,7 @@ import type { Screen } from './screen.js';
 import { isHeld, isStale } from './standing.js';
 import { idOf } from './survey-text.js';
 import type { Survey } from './survey.js';
-import { textOf } from './trace-text.js';
+import { textOf } from './status-text.js';
 
 const [UNCHANGED, NOT_JUDGED] = ['no change', 'not judged'];
 

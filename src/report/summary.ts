@@ -5,7 +5,7 @@ import { describeRef } from '../domain/refs.js';
 import { oneLine } from '../domain/text.js';
 import { describeCauses } from '../domain/trace/plan.js';
 import type { HoldReport, Status } from './model.js';
-import { describeHook } from './trace-text.js';
+import { describeHook } from './status-text.js';
 
 const MAX_LINES = 10;
 const MAX_HOLDS = 20;

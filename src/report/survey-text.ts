@@ -8,7 +8,7 @@ import type { Status } from './model.js';
 import type { Colour, Screen } from './screen.js';
 import { countStandings, isInSync, isStale } from './standing.js';
 import type { Survey } from './survey.js';
-import { headingOf, paintedDiff, textOf } from './trace-text.js';
+import { headingOf, paintedDiff, textOf } from './status-text.js';
 
 const COLOURS: Readonly<Record<Standing, Colour>> = {
   failed: 'red',

@@ -23,7 +23,7 @@ import {
   remarksOn,
   verdictLine,
   type Line,
-} from '../report/trace-text.js';
+} from '../report/status-text.js';
 import type { Log } from './log.js';
 
 const OUTCOME_REASONS: Readonly<Record<Outcome, Reason>> = {

@@ -51,7 +51,7 @@ export interface Trace
   readonly outline?: Outline;
 }
 
-type Result = Assessment & Partial<Trace>;
+type PartialTrace = Assessment & Partial<Trace>;
 
 /** It changes nothing in the cluster, and rejects only when the signal aborts. */
 export async function trace(request: Request, options: TraceOptions): Promise<Trace> {
@@ -60,9 +60,9 @@ export async function trace(request: Request, options: TraceOptions): Promise<Tr
   const release = parseRelease(object);
   const log = new ReadLog();
   const baseline = request.baseline ?? (await baselineOf(request, options));
-  const work = (space: Workspace): Promise<Result> =>
+  const work = (space: Workspace): Promise<PartialTrace> =>
     steps(object, { ...request, baseline }, options, log, space);
-  const result = await Workspace.use(limits, signal, work, turn).catch((error: unknown): Result =>
+  const result = await Workspace.use(limits, signal, work, turn).catch((error: unknown): PartialTrace =>
     failed(error, options),
   );
   // The upgrade has every Secret of the release, and is of no use from here on.
@@ -94,7 +94,7 @@ async function steps(
   options: TraceOptions,
   log: ReadLog,
   space: Workspace,
-): Promise<Result> {
+): Promise<PartialTrace> {
   const { inCluster, caches, observer, turn } = options;
   const flux = await (caches?.flux(options.ports, options) ?? findFlux(options.ports, options));
   const [release, settings] = [
@@ -117,7 +117,7 @@ async function steps(
   if ('conclusion' in job) return job;
   const subject = await openSubject(job, context);
 
-  const judged = await judge(job, subject, state, context).catch((error: unknown): Result =>
+  const judged = await judge(job, subject, state, context).catch((error: unknown): PartialTrace =>
     failed(diskFailure(error) ?? error, options),
   );
   const result = await withNamesMasked(judged, subject, context);
@@ -135,7 +135,12 @@ async function steps(
   };
 }
 
-async function judge(job: Job, subject: Subject, state: ReleaseState, context: Context): Promise<Result> {
+async function judge(
+  job: Job,
+  subject: Subject,
+  state: ReleaseState,
+  context: Context,
+): Promise<PartialTrace> {
   const { forced, diff } = context.request;
   const assessment = await withChildren(await assess(job, subject, context), context, trace);
   return {

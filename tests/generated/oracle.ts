@@ -371,11 +371,20 @@ export class Oracle {
     for (const id of this.chart.hookIds(this.world)) if (on && !on[id]) this.switchedOff.add(id);
   }
 
-  /** A text counts as one value, so a key that leaves it may hold the change of another. */
+  /** A text counts as one value, so a key or word that leaves it may hold the change of another. */
   private lostYamlKey(): Objection {
     const histories = [this.deployed.world.inputs, ...this.baselines];
     const losses = histories.flatMap((before) => lossesOf(before, this.world.inputs));
-    return losses.some(({ input }) => isYaml(input)) ? doubt('a YAML text has lost a key') : undefined;
+    const words = (inputs: Inputs, id: string) =>
+      Object.values(inputs[id] ?? {})
+        .join(' ')
+        .match(/[^\s#]+/g)?.length ?? 0;
+    const isShorter = histories.some((before) =>
+      Object.keys(before).some((id) => isYaml(id) && words(this.world.inputs, id) < words(before, id)),
+    );
+    return isShorter || losses.some(({ input }) => isYaml(input))
+      ? doubt('a YAML text has lost words')
+      : undefined;
   }
 
   private harmToCrd(): Objection {

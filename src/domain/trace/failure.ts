@@ -6,7 +6,7 @@ export class TraceFailure extends Error implements Cause {
     readonly reason: Reason,
     message: string,
     /** A lasting failure would recur on the same inputs, so only a change of those is worth another trace. */
-    readonly nature: 'lasting' | 'passing' = 'passing',
+    readonly nature: 'lasting' | 'transient' = 'transient',
   ) {
     super(message);
   }
@@ -17,7 +17,7 @@ export function isLasting(error: unknown): error is TraceFailure {
 }
 
 /** For `catch`, where a lasting failure only means that there is no result. */
-export function unlessPassing(error: unknown): undefined {
+export function unlessTransient(error: unknown): undefined {
   if (!isLasting(error)) throw error;
   return undefined;
 }

@@ -174,10 +174,6 @@ export const HARM_CODES = Object.keys(HARMS).filter((code): code is HarmCode => 
 export const PERMITS = HARM_CODES.filter((code): code is Permit => HARMS[code].liftedBy === 'allow');
 export const DISRUPTIONS = HARM_CODES.filter((code): code is Disruption => HARMS[code].liftedBy === 'deny');
 
-export function allowWordOf(code: HarmCode): Permit | undefined {
-  return PERMITS.find((word) => word === code);
-}
-
 export function isApprovable(code: HarmCode): boolean {
   return HARMS[code].liftedBy !== 'nothing';
 }

@@ -6,7 +6,7 @@ import { describeGate, overallStanding } from '../check-text.js';
 import type { GateStatus, PauseReport, Status } from '../model.js';
 import { PLAIN } from '../screen.js';
 import { countStandings, worstFirst, worstOf } from '../standing.js';
-import { describePause, nextSteps, remarksOn, textOf, verdictLine, type Line } from '../trace-text.js';
+import { describePause, nextSteps, remarksOn, textOf, verdictLine, type Line } from '../status-text.js';
 import { html, link, type Content, type Markup } from './html.js';
 import { badges, frame } from './layout.js';
 

@@ -1,7 +1,7 @@
 /** Masking by experiment: what comes from a Secret is what changes in a render with every Secret altered. */
 import { field, isRecord } from '../../domain/json.js';
 import { refId, sameKind, SECRET } from '../../domain/refs.js';
-import { unlessPassing } from '../../domain/trace/failure.js';
+import { unlessTransient } from '../../domain/trace/failure.js';
 import type { RenderMode } from '../../flux/stored-release.js';
 import { refOf } from '../inputs/inputs.js';
 import type { Lookup } from '../render/answers.js';
@@ -55,7 +55,7 @@ export async function renderWithoutSecrets(
     );
     const values = changePicked(release.values);
     const rendered = await render({ mode, values, overrides: { objects: new Map(overrides) } }).catch(
-      unlessPassing,
+      unlessTransient,
     );
     return rendered && [...rendered.objects, ...rendered.hooks];
   };

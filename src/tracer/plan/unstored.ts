@@ -1,6 +1,6 @@
 /** A release whose last attempt left no revision in Helm's storage. Most often, the chart called `required` on a lookup. */
 import { describeQuery } from '../../domain/trace/query.js';
-import { isLasting, unlessPassing } from '../../domain/trace/failure.js';
+import { isLasting, unlessTransient } from '../../domain/trace/failure.js';
 import { causesSince } from '../inputs/inputs.js';
 import { inputsFor, leftFailed, stale, waiting, withUpgrade, type Assessment } from './assessment.js';
 import type { Subject } from '../upgrade/subject.js';
@@ -26,7 +26,7 @@ export async function assessUnstored(subject: Subject, isUninstalled: boolean): 
   if (isUninstalled) {
     if (!baseline || causesSince(baseline.inputs, inputs).length === 0)
       return leftFailed(subject, 'no input has been seen to change since');
-  } else if (await render({ mode: release.mode, overrides: { findsNothing: true } }).catch(unlessPassing)) {
+  } else if (await render({ mode: release.mode, overrides: { findsNothing: true } }).catch(unlessTransient)) {
     return leftFailed(subject, 'the failure is not caused by a missing lookup');
   }
   // The chart or the values may be new, as they are after an edit.

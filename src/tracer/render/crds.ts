@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { deflateSync, inflateSync } from 'node:zlib';
 import { field, stringAt } from '../../domain/json.js';
 import { CRD, isValidKind, isValidName, type Kind } from '../../domain/refs.js';
-import { TraceFailure, unlessPassing } from '../../domain/trace/failure.js';
+import { TraceFailure, unlessTransient } from '../../domain/trace/failure.js';
 import { splitDocuments, toJson } from '../../flux/go-yaml/read.js';
 import type { Workspace } from '../workspace.js';
 import { parseDocument } from './documents.js';
@@ -29,7 +29,7 @@ export async function crdsIn(file: Buffer, space: Workspace): Promise<readonly P
   const crds: PackedCrd[] = [];
   for (const text of splitDocuments(inflateSync(file).toString())) {
     await nextTurn();
-    const documents = await parseDocument(text, 'helm', space).catch(unlessPassing);
+    const documents = await parseDocument(text, 'helm', space).catch(unlessTransient);
     if (documents === undefined) throw invalid;
     for (const crd of documents.filter((document) => field(document, 'kind') === CRD.kind)) {
       // A copy, as a slice of the file would keep all of it in memory.

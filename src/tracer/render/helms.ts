@@ -24,12 +24,12 @@ export interface FluxHelms {
 }
 
 export interface HelmPorts {
-  readonly render: (program: HelmProgram, variation: Variation) => Promise<Attempt>;
+  readonly render: (program: HelmProgram, variation: Variation) => Promise<HelmOutput>;
   readonly storedObjects: () => Promise<Manifest>;
   readonly isInstalled: (program: HelmProgram) => boolean;
 }
 
-export interface Attempt {
+export interface HelmOutput {
   readonly render: Render;
   readonly version: HelmVersion;
 }
@@ -72,7 +72,7 @@ export class Helms {
   async #choose(stored: HelmVersion, variation: Variation): Promise<Choice> {
     const nullsMatter = hasNull([this.release.values, this.release.defaults ?? {}]);
     const objects = await this.ports.storedObjects();
-    const attempts: (Attempt & Choice & { readonly wrong: ReadonlySet<string> })[] = [];
+    const attempts: (HelmOutput & Choice & { readonly wrong: ReadonlySet<string> })[] = [];
     const failures: TraceFailure[] = [];
     for (const program of this.#candidates(stored)) {
       try {
@@ -86,7 +86,7 @@ export class Helms {
         failures.push(error);
       }
     }
-    const standsIn = ({ version }: Attempt): boolean =>
+    const standsIn = ({ version }: HelmOutput): boolean =>
       nullsMatter ? stored === '4.1' && version === '3' : stored !== '3' && version !== '3';
     const exact = attempts.find(({ version }) => version === stored);
     const suitable = exact ?? attempts.find(standsIn);

@@ -9,7 +9,7 @@ import { tooLarge } from '../../domain/trace/limits.js';
 import type { Observer } from '../ports.js';
 import { parseDocument } from './documents.js';
 import { runHelm, type Setting, type Variation } from './helm.js';
-import { Helms, isOnPath, type Attempt, type FluxHelms } from './helms.js';
+import { Helms, isOnPath, type HelmOutput, type FluxHelms } from './helms.js';
 import { readObject, type Hook, type ManifestObject, type Render } from './manifest.js';
 import { postRender } from './post-render.js';
 import type { HelmProgram } from './subprocess.js';
@@ -26,7 +26,7 @@ export class Renderer {
   readonly #observer: Observer;
   readonly #helms: Helms;
   /** The render that is compared with the stored revision is also the one that is planned, if one Helm makes both. */
-  readonly #real = new Map<string, Promise<Attempt>>();
+  readonly #real = new Map<string, Promise<HelmOutput>>();
   /** By digest. Most renders repeat an earlier one, and most documents do even when the render does not. */
   readonly #renders = new Map<string, Promise<Render>>();
   readonly #documents = new Map<string, Promise<Found[]>>();
@@ -39,7 +39,7 @@ export class Renderer {
     this.#helms = new Helms(setting.release, flux, {
       render: (program, variation) => {
         const { mode, seed, overrides, values } = variation;
-        const render = (): Promise<Attempt> => this.#renderWith(program, variation);
+        const render = (): Promise<HelmOutput> => this.#renderWith(program, variation);
         return (seed ?? overrides ?? values)
           ? render()
           : once(this.#real, JSON.stringify([program, mode]), render);
@@ -60,7 +60,7 @@ export class Renderer {
     return this.#helms.render(variation);
   }
 
-  async #renderWith(program: HelmProgram, variation: Variation): Promise<Attempt> {
+  async #renderWith(program: HelmProgram, variation: Variation): Promise<HelmOutput> {
     const { release, space } = this.#setting;
     const run = space.inSlot((evicted) => runHelm(program, this.#setting, this.#helm, variation, evicted));
     const rendered = await run.catch((error: unknown) => {

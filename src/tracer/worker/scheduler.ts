@@ -21,7 +21,7 @@ export interface Demand {
   readonly isSlow?: boolean;
 }
 
-interface Job extends Demand {
+interface QueuedTrace extends Demand {
   queuedAt: number;
   /** A trace also turns slow with its first long run of helm. */
   isSlow: boolean;
@@ -31,7 +31,7 @@ interface Job extends Demand {
 }
 
 interface Program {
-  readonly job: Job;
+  readonly job: QueuedTrace;
   readonly eviction: AbortController;
   readonly start: () => void;
 }
@@ -44,8 +44,8 @@ const SLOW_RUN_MS = 10_000;
 
 /** Runs a few traces at once: the most urgent first, and otherwise in turn. A slow cluster delays no other, and slow charts share half of the slots. */
 export class Scheduler {
-  readonly #queues = new Map(URGENCIES.map((urgency) => [urgency, new Map<unknown, Job>()]));
-  readonly #jobs = new Set<Job>();
+  readonly #queues = new Map(URGENCIES.map((urgency) => [urgency, new Map<unknown, QueuedTrace>()]));
+  readonly #jobs = new Set<QueuedTrace>();
   readonly #queuedPrograms = new Set<Program>();
   readonly #programs = new Set<Program>();
 
@@ -55,8 +55,8 @@ export class Scheduler {
   ) {}
 
   async run<T>(demand: Demand, work: (turn: Turn) => Promise<T>): Promise<T> {
-    const job = await new Promise<Job>((resolve) => {
-      const queued: Job = {
+    const job = await new Promise<QueuedTrace>((resolve) => {
+      const queued: QueuedTrace = {
         ...demand,
         queuedAt: performance.now(),
         isSlow: demand.isSlow ?? false,
@@ -89,7 +89,7 @@ export class Scheduler {
     }
   }
 
-  async #runProgram<T>(job: Job, work: (evicted: AbortSignal) => Promise<T>): Promise<T> {
+  async #runProgram<T>(job: QueuedTrace, work: (evicted: AbortSignal) => Promise<T>): Promise<T> {
     const program = await new Promise<Program>((resolve) => {
       const queued: Program = { job, eviction: new AbortController(), start: () => resolve(queued) };
       this.#queuedPrograms.add(queued);
@@ -113,7 +113,7 @@ export class Scheduler {
   }
 
   /** Waits side by side count once. */
-  #timerOf(job: Job): Turn['awaitRemote'] {
+  #timerOf(job: QueuedTrace): Turn['awaitRemote'] {
     let [leftMs, waits, since] = [REMOTE_WAIT_MS, 0, 0];
     let timer: NodeJS.Timeout | undefined;
     const setAside = (isAside: boolean): void => {

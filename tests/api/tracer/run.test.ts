@@ -111,7 +111,7 @@ describe('reports from the field', () => {
       await bed.api.delete(app.ref(SECRET, 'password'));
       expect(await app.reaches('WouldRegenerateSecret')).toMatchObject({
         missing: [{ kind: 'Secret', name: 'password' }],
-        command: expect.stringMatching(/^flux reconcile helmrelease app .*--force/),
+        command: expect.stringMatching(`^rendergate approve ${app.id} --plan=`),
       });
       await found(async () =>
         (await bed.api.list(EVENT, { namespace: app.namespace })).find(
@@ -381,7 +381,7 @@ describe('`check`', () => {
     expect(await check()).toMatchObject({ code: 2, stdout: expect.stringContaining('TracingDisabled') });
     expect(await check('--trace')).toMatchObject({
       code: 1,
-      stdout: expect.stringContaining(`ConfigMap/${app.namespace}/output (a force would change data.value)`),
+      stdout: expect.stringMatching(`ConfigMap/${app.namespace}/output\\s+data.value`),
     });
   });
 });

@@ -4,7 +4,7 @@ import { surveyText } from '../../../src/report/survey-text.js';
 import { exitCodeOf, parseFailOn, warningOf } from '../../../src/report/survey.js';
 import { screenOf } from '../../../src/cli/terminal.js';
 import { reportOf, tracingGateOf } from '../../../src/cli/trace-report.js';
-import { textOf } from '../../../src/report/trace-text.js';
+import { textOf } from '../../../src/report/status-text.js';
 import { previewReportOf } from '../../../src/cli/what-if-report.js';
 import { HELM_RELEASE } from '../../../src/domain/refs.js';
 

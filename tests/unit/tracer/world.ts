@@ -17,6 +17,7 @@ import { readObject } from '../../../src/tracer/render/manifest.js';
 import type { Json } from '../../support/api.js';
 import { lastingHooks } from '../../../src/tracer/upgrade/settings.js';
 import { createHash } from 'node:crypto';
+import { PERMITS } from '../../../src/domain/trace/harms.js';
 
 /** What a template can ask. `get` and `list` take a kind as `v1/ConfigMap`, and `data` decodes that of a Secret. */
 export interface Helm {
@@ -329,3 +330,5 @@ export class World {
     return { objects: found.filter(({ events }) => !events), hooks: found.filter(({ events }) => events) };
   }
 }
+
+export const allowWordOf = (code: string) => PERMITS.find((word) => word === code);

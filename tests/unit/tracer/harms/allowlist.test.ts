@@ -2,11 +2,20 @@
 import { createHash } from 'node:crypto';
 import { describe, expect, test } from '@jest/globals';
 import { parse } from 'yaml';
-import { allowWordOf } from '../../../../src/domain/trace/harms.js';
 import { DEFAULT_POLICY } from '../../../../src/domain/trace/policy.js';
 import { parseMemory, recalledBaseline, storedBaseline } from '../../../../src/tracer/inputs/memory.js';
 import type { Json } from '../../../support/api.js';
-import { configMap, deployment, hook, secret, thing, World, type Chart, type Helm } from '../world.js';
+import {
+  configMap,
+  deployment,
+  hook,
+  secret,
+  thing,
+  World,
+  type Chart,
+  type Helm,
+  allowWordOf,
+} from '../world.js';
 
 const sum = (text: string) => createHash('sha256').update(text).digest('hex');
 const DB = secret('db', { user: 'me', password: 'hunter2' });

@@ -1,5 +1,4 @@
 import { describe, expect, test } from '@jest/globals';
-import { allowWordOf } from '../../../../src/domain/trace/harms.js';
 import { DEFAULT_POLICY } from '../../../../src/domain/trace/policy.js';
 import type { Json } from '../../../support/api.js';
 import {
@@ -12,6 +11,7 @@ import {
   thing,
   World,
   type Helm,
+  allowWordOf,
 } from '../world.js';
 
 /** The release is stale with just these holds. They repeat no value, and their allow words lift those that have one. */

@@ -52,5 +52,5 @@ test.each([
   ['ApiError', true],
 ])('a child that is %s for now leaves the parent without a plan', async (reason, provisional) => {
   const conclusion = { state: 'unknown', reason, message: '' };
-  await expect(planned({ conclusion, provisional })).rejects.toMatchObject({ reason, nature: 'passing' });
+  await expect(planned({ conclusion, provisional })).rejects.toMatchObject({ reason, nature: 'transient' });
 });
