@@ -217,7 +217,7 @@ describe('a chart whose renders differ for no reason', () => {
   });
 
   test.concurrent(
-    'still shows a real change among all of those, and holds it only for what it would generate again',
+    'still shows a real change among all of those, and holds it only for what it would generate again or delete',
     async () => {
       const templates = traps.map(([, template]) => `\n---\n${template}`).join('');
       const options = traps.reduce((all, [, , more = {}]) => mergeValues(all, more), {
@@ -229,10 +229,14 @@ describe('a chart whose renders differ for no reason', () => {
       expect(traced.summary).toEqual(['Change ConfigMap/output data.value']);
       expect(
         traced.plan.holds
-          .map(({ code, object }: Json) => `${code} ${object.name.replace(/^run-.*/, 'run')}`)
+          .map(({ code, object }: Json) => `${code} ${object.name.replace(/^(run|join)-.*/, '$1')}`)
           .sort(),
-      ).toEqual(['keys', 'random', 'random-more', 'run', 'tls'].map((name) => `Regenerate ${name}`));
-      expect(traced.under({ allow: ['Add', 'Change', 'Restore', 'Regenerate'] })).toMatchObject({
+      ).toEqual([
+        ...['keys', 'random', 'random-more', 'run', 'tls'].map((name) => `Regenerate ${name}`),
+        // These get a new name, and no Job finishes here.
+        ...['join', 'rev-1', 'run'].map((name) => `Remove ${name}`),
+      ]);
+      expect(traced.under({ allow: ['Add', 'Change', 'Restore', 'Regenerate', 'Remove'] })).toMatchObject({
         state: 'unsatisfied',
         hold: undefined,
       });
