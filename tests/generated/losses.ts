@@ -40,7 +40,10 @@ export function judgeLosses(before: Inputs, now: Inputs, output: (inputs: Inputs
   const isPeer = (inputs: Inputs, id: InputId) => inputs[id]?.role === 'peer';
   const members = Object.keys(now).filter(isMember);
   const joined = members.filter((id) => isPeer(now, id) && !isPeer(before, id));
-  if (losses.length > joined.length) return { certain: true, why: 'the list has lost a member that matters' };
+  const keepsOne = members.some((id) => isPeer(now, id) && now[id]!.address === before[id]?.address);
+  const isAllNew = !keepsOne && members.some((id) => isPeer(now, id));
+  if (losses.length > joined.length)
+    return { certain: !isAllNew, why: 'the list has lost a member that matters' };
 
   const created = joined.filter((id) => !before[id] && matters({ ...now, [id]: {} }));
   if (losses.length > created.length || losses.some(({ key }) => key))

@@ -4,7 +4,7 @@
  */
 import { runsToCompletion } from '../../domain/inventory.js';
 import { kindId } from '../../domain/refs.js';
-import { haveSameWords, itemsIn, wordsIn, type Hunk } from '../compare/words.js';
+import { haveSameWords, isWord, itemsIn, wordsIn, type Hunk } from '../compare/words.js';
 import type { Write } from '../compare/writes.js';
 import type { Experiment } from '../upgrade/experiments.js';
 import { OTHER_SEED, PINNED, type Origins } from './origins.js';
@@ -98,6 +98,7 @@ export class HunkJudge {
       // A chart may put words of its own around an input, such as the scheme of a URL.
       return (await this.#fromInputs(origins.addedAround(this.hunk))) === 'none' ? 'Unproven' : 'safe';
     }
+    if (onlyDrops && (await this.#isPartOfTime())) return 'safe';
     if ((!onlyDrops || isOneOff(origins.write)) && (await this.#isNoise()))
       return (await this.#removesInput()) ? 'FallBack' : 'safe';
     if (await this.#followsShorterList()) return (await this.#isListReplaced()) ? 'safe' : 'wait';
@@ -140,6 +141,18 @@ export class HunkJudge {
       (await origins.isUndoneBy(hunk, trials.own.asThen)) ||
       origins.isUndoneBy(hunk, trials.own.beforeCreated)
     );
+  }
+
+  /** Two times that share a number can be aligned so that one part seems to go, and another to come. */
+  async #isPartOfTime(): Promise<boolean> {
+    const { origins, hunk } = this;
+    const { before, after } = origins.write;
+    if (/[^\dT:.+-]/.test(this.#old.trim()) || wordsIn(before).length > wordsIn(after).length) return false;
+    const timed = await origins.moved(OTHER_TIME);
+    const beside = [-2, -1, 0, 1]
+      .map((step) => hunk.to.start + step)
+      .filter((at) => isWord(origins.after[at] ?? ''));
+    return beside.length > 0 && beside.every((word) => timed.has(word));
   }
 
   async #removesInput(): Promise<boolean> {

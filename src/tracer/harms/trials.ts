@@ -83,7 +83,9 @@ export async function trialsFor(
     return { ...replacing([...earlier, ...(withoutOwn.objects ?? [])]), mode: 'install' };
   };
   const losses = changes.filter(({ state }) => state !== 'absent' || baseline === undefined || isEdit);
-  const texts = [...new Set(changedTexts(changes).map((text) => text.trim()))];
+  // What the release itself has written is the stored text, and no value of an input.
+  const sources = changes.filter(({ isOwn, fields }) => !isOwn || fields);
+  const texts = [...new Set(changedTexts(sources).map((text) => text.trim()))];
   const hasCause = changes.some(({ state }) => state !== 'absent') || apis.length > 0;
   const named = listFew(describeLosses(changes, vocabulary), 3, String);
   return {

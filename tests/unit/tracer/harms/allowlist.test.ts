@@ -216,6 +216,8 @@ const CASES: Record<string, Case[]> = {
   ],
   'a change or an arrival': [
     ['a password is rotated', 'force', URL, [DB, INPUT], (world) => world.put(secret('db', { user: 'me', password: 'a-b/c!' }))],
+    ['a part of a URL changes, in a chart that lists its own objects', 'force', (helm) => [...URL(helm), ...helm.list('v1/ConfigMap').slice(0, 0)],
+      [DB, INPUT], (world) => world.put(input({ host: 'beta' }))],
     ['a key that is not used goes, and another changes', 'force', URL, [DB, INPUT], (world) => world.put(secret('db', { password: 'other' }))],
     ['an input changes, beside one that never comes', 'force', HOST, [INPUT], (world) => world.put(input({ host: 'beta' }))],
     ['an input comes late, beside one that never comes', 'force', HOST, [], (world) => world.put(INPUT)],
@@ -325,7 +327,7 @@ function verdictOf({ state, plan, shrunk }: Json): string {
 
 async function changed(...[, , chart, inputs, change, groups = []]: Case) {
   const world = await World.install(chart, inputs, {}, groups);
-  world.words = `${[HOST, MIGRATION, masters, LOGIN].filter(({ name }) => String(chart).includes(name))}`;
+  world.words = `${[HOST, MIGRATION, masters, LOGIN, URL].filter(({ name }) => String(chart).includes(name))}`;
   const baseline = await world.trace();
   expect(baseline.state).toBe('fresh');
   change(world);
@@ -413,4 +415,22 @@ test('a change is forced, and a loss held, even if the baseline was taken after 
   };
   expect(await verdictAfter((world) => world.put(secret('db', { password: 'other' })))).toBe('force');
   expect(await verdictAfter((world) => world.put(secret('db', { user: 'me' })))).toBe('FallBack');
+});
+
+test('a time is noise, however its numbers line up with those of the stored time', async () => {
+  let clock = '2027-01-41-27';
+  const chart: Chart = (helm) => [
+    ...HOST(helm),
+    configMap('at', {
+      at: helm
+        .now()
+        .replace(/^2026.*/, clock)
+        .replace(/^20[34].*(\d\d)$/, '$&-$1'),
+    }),
+  ];
+  const { world, baseline } = await changed('', '', chart, [INPUT], (each) =>
+    each.put(input({ host: 'beta' })),
+  );
+  for (clock of ['2027-41-27-59', '2027-02-01-41', '2027-27-01-01'])
+    expect(verdictOf(await world.trace({ baseline }))).toBe('force');
 });
