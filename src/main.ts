@@ -143,6 +143,8 @@ function exit(code: number): void {
 
 // Node's own report of a crash would print the error, and whatever that quotes.
 process.on('uncaughtException', (error) => exit(exitCodeOf(error)));
+// Node exits 0 when nothing is left to wait for, and a check that never came to its end must not pass.
+process.once('beforeExit', () => exit(exitCodeOf(new Error('the command did not end'))));
 process.stderr.on('error', () => undefined);
 process.stdout.on('error', (error) => {
   // A reader that has gone, such as `head`, is no fault of ours.

@@ -1,7 +1,7 @@
 import { createReadStream, createWriteStream } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { basename, dirname } from 'node:path';
-import { Readable } from 'node:stream';
+import { PassThrough, Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip, createGzip } from 'node:zlib';
 import { create, ReadEntry, Unpack } from 'tar';
@@ -41,7 +41,8 @@ export function unpacker({ unpackedBytes, archiveEntries }: Limits): Unpacker {
     };
     try {
       // Node's zlib works off the event loop, and tar's own does not.
-      await pipeline(createReadStream(archive), createGunzip(), budget, onlyTar, unpack);
+      // tar may finish inside its `end()`. Fed by a generator and not a stream, `pipeline` would miss that and hang.
+      await pipeline(createReadStream(archive), createGunzip(), budget, onlyTar, new PassThrough(), unpack);
     } catch (error) {
       if (error instanceof TraceFailure) throw error;
       throw (
