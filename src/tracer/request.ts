@@ -31,6 +31,8 @@ export type Request = (
   readonly forced?: Outline;
   /** Plan a force even if the release is in sync. */
   readonly alwaysPlan?: boolean;
+  /** Only find out what the chart looks up. Nothing is compared or dry-run, so `fresh` then means only that it renders. */
+  readonly onlyLookups?: boolean;
   /** Also show old and new values. */
   readonly diff?: boolean;
   /** The Secret values that kustomize-controller may have put into the release. A diff masks them. */
