@@ -7,7 +7,7 @@ import type { Status } from '../report/model.js';
 import { lookupOf } from '../tracer/inputs/inputs.js';
 import type { Request, TraceOptions } from '../tracer/request.js';
 import { trace, type Trace } from '../tracer/trace.js';
-import { diffRequestFor, type DiffRequest } from './substitutions.js';
+import { substitutesSecrets } from './substitutions.js';
 import { reportOf, type Judging } from './trace-report.js';
 
 export interface Traced {
@@ -22,15 +22,11 @@ export async function traceRelease(
   { gates }: Judging = {},
 ): Promise<Traced> {
   const { release } = request;
-  const asked = request.diff
-    ? await options.ports.read((reader) => diffRequestFor([kustomizationOf(release)], reader))
-    : {};
-  const result = await trace({ ...request, ...asked }, options);
-  const report = withDiff(
-    reportOf(refTo(HELM_RELEASE, release), release, { ...result, gates }),
-    result,
-    asked,
-  );
+  const isSubstituted =
+    request.diff &&
+    (await options.ports.read((reader) => substitutesSecrets([kustomizationOf(release)], reader)));
+  const result = await trace({ ...request, isSubstituted }, options);
+  const report = reportOf(refTo(HELM_RELEASE, release), release, { ...result, gates });
   return { report, ...relationsOf(result) };
 }
 
@@ -47,12 +43,4 @@ function relationsOf({ lookups, objects, cluster }: Trace): Omit<Traced, 'report
 export function valuesRefs(release: KubeObject): Ref[] {
   const { origin, valuesFrom } = parseHelmSettings(release);
   return valuesFrom.map(({ kind, name }) => ({ apiGroup: '', kind, namespace: origin.namespace, name }));
-}
-
-export function withDiff(report: Status, { diff, conclusion }: Trace, { noDiff }: DiffRequest): Status {
-  if (diff && 'text' in diff) return { ...report, diff: diff.text };
-  const why = diff?.unavailable ?? noDiff;
-  return why && conclusion.state === 'stale'
-    ? { ...report, notes: [...report.notes, `there is no diff: ${why}`] }
-    : report;
 }

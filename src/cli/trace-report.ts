@@ -35,7 +35,10 @@ export interface Judging {
   readonly gates?: readonly TracingGate[];
 }
 
-export type TraceSummary = Pick<Trace, 'conclusion' | 'lookups' | 'secretWords' | 'shrunk' | 'cluster'> &
+export type TraceSummary = Pick<
+  Trace,
+  'conclusion' | 'lookups' | 'secretWords' | 'shrunk' | 'cluster' | 'diff'
+> &
   Judging;
 
 const NO_THROTTLE = { burst: 1, minIntervalMs: 0, maxIntervalMs: 0, observe: false };
@@ -87,7 +90,7 @@ export function tracingGateOf(resource: KubeObject): TracingGate | undefined {
 export function reportOf(
   target: Ref,
   object: KubeObject | undefined,
-  { conclusion, lookups, secretWords, shrunk = [], cluster, gates }: TraceSummary,
+  { conclusion, lookups, secretWords, shrunk = [], cluster, gates, diff }: TraceSummary,
   word = (hold: Hold): string => hold.message,
 ): Status {
   const now = Date.now();
@@ -113,6 +116,10 @@ export function reportOf(
   const pause = object && pauseOn(target, object, now);
   return pausing(pause ? [pause] : [])({
     ...status,
+    ...(diff &&
+      ('text' in diff
+        ? { diff: diff.text }
+        : { notes: [...status.notes, `there is no diff: ${diff.unavailable}`] })),
     traced: covering && !isUntraced,
     ...(isUntraced && status.approve && { approve: undefined, command: helmRelease.forceCommand(target) }),
     // That an input changed "before rendergate looked" is true only of a controller.

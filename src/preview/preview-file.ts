@@ -2,7 +2,7 @@
 import type { Environment } from '../app/cluster.js';
 import { readInputFile } from '../cli/input-file.js';
 import { chartFor, readLocalCharts } from '../cli/local-charts.js';
-import { diffRequestFor } from '../cli/substitutions.js';
+import { substitutesSecrets } from '../cli/substitutions.js';
 import { reportOf, type Judging } from '../cli/trace-report.js';
 import type { Scope } from '../cli/trace-scope.js';
 import type { Session } from '../cli/trace-session.js';
@@ -106,18 +106,17 @@ async function previewSync(
   const frozen = new Set(suspended.flatMap((one) => one.objects.map(({ ref }) => refId(ref))));
   const appliedOwner = (ref: Ref): unknown =>
     sync.kustomizations.find((one) => refId(one.ref) === refId(ref))?.applied;
-  // A release may read a ConfigMap of any Kustomization of the file, so all their variables are masked.
+  // A release may read a ConfigMap of any Kustomization of the file, so the variables of all of them count.
   const owners = [
     ...sync.kustomizations.map(({ ref }) => ref),
     ...staying.map(({ live }) => kustomizationOf(live)),
   ];
-  const diff = asked.diff
-    ? await options.ports.read((reader) => diffRequestFor(owners, reader, appliedOwner))
-    : {};
+  const isSubstituted =
+    asked.diff && (await options.ports.read((reader) => substitutesSecrets(owners, reader, appliedOwner)));
   const outcomes = await inFolder((space) => {
     const check: Check = {
       ...{ ...resolved, recall, chartOf, gates: session.gates, onlyChanged: scope.onlyChanged },
-      asked: { ...asked, ...diff },
+      asked: { ...asked, isSubstituted },
       pull: scope.pull ? chartPuller(space, env) : undefined,
       isFrozen: (ref) => frozen.has(refId(ref)),
     };

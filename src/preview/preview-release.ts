@@ -4,8 +4,7 @@ import { field, isRecord } from '../domain/json.js';
 import type { KubeObject } from '../domain/objects.js';
 import type { Ref } from '../domain/refs.js';
 import type { Query } from '../domain/trace/query.js';
-import type { DiffRequest } from '../cli/substitutions.js';
-import { valuesRefs, withDiff } from '../cli/trace-one.js';
+import { valuesRefs } from '../cli/trace-one.js';
 import type { Judging } from '../cli/trace-report.js';
 import { previewReportOf, whenSuspended, withWarnings } from '../cli/what-if-report.js';
 import type { Recall } from '../record/requests.js';
@@ -13,7 +12,7 @@ import type { Status } from '../report/model.js';
 import { isInSync } from '../report/standing.js';
 import { readApplied } from '../tracer/load/overrides.js';
 import { asApplied, sourceRefOf, type PullChart } from '../tracer/load/proposal.js';
-import type { TraceOptions } from '../tracer/request.js';
+import type { Request, TraceOptions } from '../tracer/request.js';
 import { trace, type Trace } from '../tracer/trace.js';
 import type { FileObjects } from './file-objects.js';
 import type { FileRelease } from './release-file.js';
@@ -31,7 +30,7 @@ export interface Check extends FileObjects, Judging {
   readonly onlyChanged: boolean;
   readonly recall: Recall;
   readonly pull?: PullChart;
-  readonly asked: DiffRequest & { readonly alwaysPlan?: boolean };
+  readonly asked: Pick<Request, 'diff' | 'isSubstituted' | 'alwaysPlan'>;
   readonly chartOf: (candidate: Candidate, options: TraceOptions) => Promise<string | undefined>;
   /** Whether the object's Kustomization is suspended. */
   readonly isFrozen: (ref: Ref) => boolean;
@@ -80,15 +79,8 @@ export async function previewRelease(
       ...(real ? hubQueries(real) : []),
     ];
     const inputs = await changedAmong(reads);
-    let report = withDiff(
-      previewReportOf(ref, live, {
-        ...result,
-        gates: check.gates,
-        action: result.action ?? (real && 'none'),
-      }),
-      result,
-      request,
-    );
+    const action = result.action ?? (real && 'none');
+    let report = previewReportOf(ref, live, { ...result, gates: check.gates, action });
     if (live && report.preview?.action === 'upgrade' && report.holds.length > 0)
       report = withWarnings(report, await trace({ release: live, memory, alwaysPlan: true }, options));
     const edits = [...(isSpecEdited ? [ref] : []), ...inputs];
@@ -105,19 +97,17 @@ export async function previewRelease(
 
   if (live && !isEdited && chart === undefined) {
     // Only a lookup can tie the release to the file, so the release as it is tells whether the file affects it.
-    const real = await trace({ release: live, memory, alwaysPlan: request.alwaysPlan }, options);
-    const { state } = real.conclusion;
-    if ((await changedAmong(hubQueries(real))).length > 0) {
-      const baseline = state === 'fresh' && real.inputs ? { inputs: real.inputs } : undefined;
-      return outcomeOf(await trace({ ...request, release: live, baseline }, options), real);
-    }
+    const onlyLookups = !filed || onlyChanged;
+    const real = await trace({ release: live, memory, onlyLookups, alwaysPlan: request.alwaysPlan }, options);
+    if ((await changedAmong(hubQueries(real))).length > 0)
+      return outcomeOf(await trace({ ...request, release: live }, options), real);
     const { conclusion } = real;
     const whyUntraced =
       'reason' in conclusion
         ? `it could not be traced (${conclusion.reason}: ${conclusion.message})`
         : undefined;
-    if (!filed || onlyChanged) return { whyUntraced, reads: [...named, ...hubQueries(real)] };
-    if (state === 'fresh') return outcomeOf(real, real);
+    if (onlyLookups) return { whyUntraced, reads: [...named, ...hubQueries(real)] };
+    if (conclusion.state === 'fresh') return outcomeOf(real, real);
   }
   const { report, reads } = await outcomeOf(await trace({ ...request, release: live, edit, chart }, options));
   const isUnaffected = !isEdited && isInSync(report) && !report.preview?.changedInputs;

@@ -35,8 +35,8 @@ export type Request = (
   readonly onlyLookups?: boolean;
   /** Also show old and new values. */
   readonly diff?: boolean;
-  /** The Secret values that kustomize-controller may have put into the release. A diff masks them. */
-  readonly substituted?: readonly string[];
+  /** kustomize-controller may have put the value of a Secret into the release, so a diff shows only the chart's own text. */
+  readonly isSubstituted?: boolean;
 };
 
 /** What the traces of one process share. */

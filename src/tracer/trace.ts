@@ -9,7 +9,7 @@ import { basisOf } from '../domain/trace/basis.js';
 import { isLasting, TraceFailure } from '../domain/trace/failure.js';
 import type { Finding } from '../domain/trace/finding.js';
 import { LIMITS } from '../domain/trace/limits.js';
-import { releaseStateOf, type ReleaseState } from '../flux/release-state.js';
+import { releaseStateOf } from '../flux/release-state.js';
 import { showDiff, type Diff } from './diff/show-diff.js';
 import type { Baseline, Inputs } from './inputs/inputs.js';
 import { parseMemory, recalledBaseline, type Outline } from './inputs/memory.js';
@@ -66,7 +66,7 @@ export async function trace(request: Request, options: TraceOptions): Promise<Tr
     failed(error, options),
   );
   // The upgrade has every Secret of the release, and is of no use from here on.
-  const { conclusion, objects = [], ...rest } = { ...result, upgrade: undefined, origins: undefined };
+  const { conclusion, objects = [], ...rest } = { ...result, upgrade: undefined, secrecy: undefined };
   return {
     ...{ provisional: false, lookups: [], apiGroups: [], ...rest, conclusion },
     basis: basisOf(release),
@@ -117,7 +117,7 @@ async function steps(
   if ('conclusion' in job) return job;
   const subject = await openSubject(job, context);
 
-  const judged = await judge(job, subject, state, context).catch((error: unknown): PartialTrace =>
+  const judged = await judge(job, subject, context).catch((error: unknown): PartialTrace =>
     failed(diskFailure(error) ?? error, options),
   );
   const result = await withNamesMasked(judged, subject, context);
@@ -135,22 +135,14 @@ async function steps(
   };
 }
 
-async function judge(
-  job: Job,
-  subject: Subject,
-  state: ReleaseState,
-  context: Context,
-): Promise<PartialTrace> {
+async function judge(job: Job, subject: Subject, context: Context): Promise<PartialTrace> {
   const { forced, diff } = context.request;
   const assessment = await withChildren(await assess(job, subject, context), context, trace);
   return {
     ...assessment,
     inputs: await inputsFor(subject),
     deviation: forced && (await checkForce(forced, job.rendered, subject)),
-    diff:
-      assessment.conclusion.state === 'stale' && diff
-        ? await showDiff(assessment, state, context)
-        : undefined,
+    diff: assessment.conclusion.state === 'stale' && diff ? await showDiff(assessment, context) : undefined,
   };
 }
 

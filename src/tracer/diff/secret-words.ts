@@ -6,12 +6,10 @@ import { queryId } from '../../domain/trace/query.js';
 import type { Inputs } from '../inputs/inputs.js';
 import { bodyOf, type Manifest } from '../render/manifest.js';
 import type { Subject } from '../upgrade/subject.js';
-import { secretLookups, valuesOfSecret } from './experiment.js';
-import type { Origins } from './origins.js';
-import { scalarsOf } from './scalars.js';
+import { foundSecrets, scalarsOf, type Secrecy } from './secrets.js';
 import { wordsOfNames } from '../../domain/trace/secret-words.js';
 
-export interface Evidence extends Origins {
+export interface Evidence extends Secrecy {
   readonly subject: Subject;
   readonly inputs: Inputs;
   /** The objects and hooks of the upgrade, if it was rendered. */
@@ -37,8 +35,7 @@ export function unexplainedWords(
   secrets: readonly string[],
 ): string[] {
   const { vocabulary, answers, settings, release, stored } = subject;
-  const found = secretLookups(answers.lookups).flatMap(({ objects }) => objects.flatMap(valuesOfSecret));
-  const whole = new Set([...secrets, ...found].map((text) => text.trim()));
+  const whole = new Set([...secrets, ...foundSecrets(answers.lookups)].map((text) => text.trim()));
   // Whoever sees the result knows these, although a Secret may have them too.
   for (const known of [release.name, release.namespace]) whole.delete(known);
   const spelled = wordsOfNames([...whole]);
@@ -67,17 +64,15 @@ export function unexplainedWords(
         : [listed, labels, annotations, content];
     }),
   );
-  const plain = [OURS, release.name, release.namespace, settings, inputs, keysOf(release.values)];
-  const values = scalarsOf(release.values).filter((text) => !whole.has(text.trim()));
-  const explained = wordsOfNames(
-    [...scalarsOf(plain), ...keysOf(plain), ...values].map((text) => text.toLowerCase()),
-  );
+  const plain = [OURS, release.name, release.namespace, settings, inputs, release.values];
+  const texts = [...scalarsOf(plain).filter((text) => !whole.has(text.trim())), ...keysOf(plain)];
+  const explained = wordsOfNames(texts.map((text) => text.toLowerCase()));
   return [...copied, ...unnamed.filter((word) => !explained.has(word.toLowerCase()))];
 }
 
 /** Of the words of `names`, those that come from a Secret, or may have. */
 export async function secretWords(names: readonly string[], evidence: Evidence): Promise<Set<string>> {
-  const { subject, inputs, secrets, explained, next, experiment } = evidence;
+  const { subject, inputs, secrets, unedited, next, experiment } = evidence;
   const suspects = unexplainedWords(names, subject, secrets);
   if (suspects.length === 0) return new Set();
   const { answers, baseline } = subject;
@@ -91,19 +86,18 @@ export async function secretWords(names: readonly string[], evidence: Evidence):
   const isRendered = (word: string): boolean => rendered?.has(word) ?? !asked.has(word);
   const without = suspects.some(isRendered) ? wordsOfNames(namesIn((await experiment()) ?? [])) : new Set();
 
-  // No render shows where an old name came from, so it is masked if a Secret has the word, or may have had it.
-  const found = secretLookups(answers.lookups).flatMap(({ objects }) => objects.flatMap(valuesOfSecret));
+  // Only an edit has a render that shows where an old name came from. Otherwise it is masked if a Secret has the word,
+  // or may have had it.
+  const before = unedited && wordsOfNames(namesIn(unedited));
   const own = subject.stored.objects.flatMap((object) =>
     sameKind(object.ref, SECRET) ? scalarsOf(field(bodyOf(object), 'data')) : [],
   );
-  const text = [...secrets, ...found, ...own].join('\n').toLowerCase();
+  const text = [...secrets, ...foundSecrets(answers.lookups), ...own].join('\n').toLowerCase();
   const mayHaveChanged = secretsIn(baseline?.inputs ?? new Map()) !== secretsIn(inputs);
   const isSecret = (word: string): boolean => {
     if (isRendered(word)) return !without.has(word);
-    return (
-      asked.has(word) ||
-      (stored.has(word) && !explained?.has(word) && (mayHaveChanged || text.includes(word.toLowerCase())))
-    );
+    if (!stored.has(word) || asked.has(word)) return asked.has(word);
+    return before ? !before.has(word) : mayHaveChanged || text.includes(word.toLowerCase());
   };
   return new Set(suspects.filter(isSecret));
 }

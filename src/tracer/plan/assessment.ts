@@ -4,7 +4,7 @@ import { describeRefs, kindId, refId, type Kind } from '../../domain/refs.js';
 import type { Conclusion } from '../../domain/trace/finding.js';
 import { isLasting } from '../../domain/trace/failure.js';
 import type { Forecast } from '../../domain/trace/plan.js';
-import type { Origins } from '../diff/origins.js';
+import type { Secrecy } from '../diff/secrets.js';
 import { dependencyOn } from '../dry-run/readiness.js';
 import { judgeWrites, type Scope } from '../harms/writes.js';
 import { upgradeId } from './plan-id.js';
@@ -35,7 +35,7 @@ export interface Assessment extends Pick<Baseline, 'tolerated' | 'proven'> {
   readonly upgrade?: Upgrade;
   /** These two are set for an edit. */
   readonly action?: FluxAction;
-  readonly origins?: Origins;
+  readonly secrecy?: Secrecy;
 }
 
 /** Finds out what a force would do to a deployed release, and whether one is needed. */

@@ -10,7 +10,7 @@ import { toJson } from '../../flux/go-yaml/read.js';
 import type { ReleaseState } from '../../flux/release-state.js';
 import type { Renderable, StoredRelease } from '../../flux/stored-release.js';
 import { mergeValues } from '../../flux/values.js';
-import { secretValues } from '../diff/origins.js';
+import { secretValues } from '../diff/secrets.js';
 import { localChart, otherChart } from '../load/deployed-chart.js';
 import { readApplied } from '../load/overrides.js';
 import type { Proposal } from '../load/proposal.js';

@@ -1,10 +1,8 @@
 /** What Flux would do if a HelmRelease were applied. */
 import { TraceFailure } from '../../domain/trace/failure.js';
 import type { Forecast } from '../../domain/trace/plan.js';
-import { renderBlind } from '../diff/diff.js';
-import { storedSecrets, type Origins } from '../diff/origins.js';
-import { namesIn, unexplainedWords } from '../diff/secret-words.js';
-import { substitutedSecrets } from '../diff/substituted.js';
+import { storedSecrets } from '../diff/secrets.js';
+import { renderBlind } from '../diff/show-diff.js';
 import { deployedChart, localChart } from '../load/deployed-chart.js';
 import type { Context } from '../request.js';
 import { effectsOn } from '../upgrade/effects.js';
@@ -18,7 +16,6 @@ import { forecastOfEdit } from './edit-harms.js';
 import type { Edit, EditedUpgrade } from './edit-job.js';
 import { withUnapplied } from './failed.js';
 import { renderedForecast } from './forecast.js';
-import { wordsOfNames } from '../../domain/trace/secret-words.js';
 
 export async function assessEdit(subject: Subject, edit: Edit, context: Context): Promise<Assessment> {
   const { action } = edit;
@@ -42,21 +39,21 @@ export async function assessEdit(subject: Subject, edit: Edit, context: Context)
   const rendered = await planUpgrade(subject, await reproduce(subject));
   if (edit.action === 'install') {
     const conclusion = noted(await forecastOfEdit(rendered, undefined));
-    return { action, conclusion, upgrade: rendered, origins: { secrets: edit.secrets } };
+    return { action, conclusion, upgrade: rendered, secrecy: { secrets: edit.secrets } };
   }
 
   const upgrade = edit.failed ? withUnapplied(rendered) : rendered;
   if (action === 'none' && !upgrade.effects.some(({ due }) => due))
     return { action, conclusion: { state: 'fresh', unserved: upgrade.unserved } };
   const { base, failed, before } = edit;
-  const { space, options, sources } = context;
+  const { request, space, options, sources } = context;
   const work = async (scratch: Workspace): Promise<Assessment> => {
     const unedited = await uneditedUpgrade(edit, { ...context, space: scratch });
     const secrets = [
       ...edit.secrets,
       ...(await storedSecrets([base.values, failed?.values], before, sources.hub)),
-      ...substitutedSecrets(context.request.substituted, upgrade, [base.values, failed?.values]),
     ];
+    const blind = unedited && (await renderBlind(unedited, secrets, request.isSubstituted));
     return {
       action,
       upgrade,
@@ -68,21 +65,11 @@ export async function assessEdit(subject: Subject, edit: Edit, context: Context)
           upgrade.lookups.length > 0 &&
           'the deployed chart could not be rendered, so the plan is not checked for FallBack and RunNewHook',
       ),
-      origins: unedited ? await originsOf(unedited, secrets, context.request.diff) : { secrets },
+      secrecy: { secrets, unedited: blind ?? [] },
     };
   };
   // The deployed chart needs a folder of its own.
   return Workspace.use(space.limits, space.signal, work, options.turn);
-}
-
-/** The release as it is tells which of the old names and values come from Secrets. */
-async function originsOf(unedited: Upgrade, secrets: readonly string[], withDiff = false): Promise<Origins> {
-  const { subject, lookups, renders } = unedited;
-  const names = namesIn(subject.stored.objects);
-  const explained = wordsOfNames(names);
-  for (const word of unexplainedWords(names, subject, secrets)) explained.delete(word);
-  const blind = withDiff ? await renderBlind(unedited, secrets) : undefined;
-  return { secrets, explained, unedited: { lookups, real: renders[0].objects, blind } };
 }
 
 /** What a force would do now, if the deployed chart is still available and renders. */

@@ -11,8 +11,8 @@ import {
   wordsOfNames,
   type SecretWords,
 } from '../../domain/trace/secret-words.js';
-import { renderWithoutSecrets } from '../diff/experiment.js';
-import { hasSecrets, storedSecrets } from '../diff/origins.js';
+import { renderWithoutSecrets } from '../diff/without-secrets.js';
+import { hasSecrets, storedSecrets } from '../diff/secrets.js';
 import { secretWords, unexplainedWords } from '../diff/secret-words.js';
 import type { Context } from '../request.js';
 import { upgradeMode } from '../upgrade/experiments.js';
@@ -51,20 +51,20 @@ export async function withNamesMasked<Result extends Told>(
 
 async function findSecretWords(
   names: readonly string[],
-  { upgrade, origins }: Assessment,
+  { upgrade, secrecy }: Assessment,
   subject: Subject,
   { sources }: Pick<Context, 'sources'>,
 ): Promise<SecretWords> {
   const { settings, release, stored } = subject;
   const readsSecrets =
     hasSecrets(settings) ||
-    !!origins?.secrets.length ||
+    !!secrecy?.secrets.length ||
     queriesOf(subject).some((query) => sameKind(query, SECRET));
   if (!readsSecrets) return new Set();
-  const secrets = origins?.secrets ?? (await storedSecrets(release.values, settings, sources.hub));
+  const secrets = secrecy?.secrets ?? (await storedSecrets(release.values, settings, sources.hub));
   const [mode, isSecret] = [upgrade ? upgradeMode(subject) : release.mode, new Set(secrets)];
   const words = await secretWords(names, {
-    ...{ ...origins, subject, secrets, inputs: await inputsFor(subject) },
+    ...{ ...secrecy, subject, secrets, inputs: await inputsFor(subject) },
     next: upgrade && [...upgrade.renders[0].objects, ...upgrade.renders[0].hooks],
     experiment: () => renderWithoutSecrets(subject, mode, (text) => isSecret.has(text)),
   });

@@ -430,12 +430,12 @@ describe('a preview', () => {
     );
     expect(changedLines(diff)).toEqual([
       '-  auth: (masked)',
-      '-  url: https://(masked)@one',
+      '-  url: (masked)',
       '+  auth: (masked)',
-      '+  url: https://(masked)@two',
+      '+  url: (masked)',
     ]);
     await bed.api.delete(app.ref(CONFIG_MAP, 'settings'));
-    expect(changedLines((await json([app.id, '--diff'])).diff)).toContain('+  url: https://(masked)@one');
+    expect(changedLines((await json([app.id, '--diff'])).diff)).toContain('+  url: (masked)');
     const { valuesFrom: named } = await json([`--uses=Secret/values`, '-n', app.namespace]);
     expect(idsOf(named)).toEqual([app.id]);
   });
@@ -486,6 +486,20 @@ describe('a check of a pull request', () => {
       },
     ]);
     expect([code, idsOf(untraced)]).toEqual([2, [broken.id]]);
+  });
+
+  test('sends no dry run for a stale release that does not read the file', async () => {
+    const labels = { bystander: '' };
+    const app = await bed.install(INPUT + OUTPUT, { input: { value: 'one' }, metadata: { labels } });
+    await app.setInput({ value: 'two' });
+    const account = await bed.cluster.account('default/bystander', READ_ONLY);
+    const run = (name: string) =>
+      check([app.ref(CONFIG_MAP, name, { data: { value: 'x' } })], '-l', 'bystander', `--kubeconfig=${account.kubeconfig}`);
+    const dryRuns = () => account.requests().filter(({ verb }) => verb === 'patch');
+    expect(await run('unread')).toMatchObject({ code: 0, releases: [] });
+    expect(dryRuns()).toEqual([]);
+    expect((await run('input')).releases).toHaveLength(1);
+    await eventually(() => expect(dryRuns()).not.toEqual([]));
   });
 
   test('leaves out with --changed what the file does not affect, and names who reads what SOPS has encrypted', async () => {
@@ -781,24 +795,16 @@ describe('a build of a Kustomization', () => {
     expect(releases).toMatchObject([{ name: 'db', reason: 'WouldNotUpgrade', preview: { suspended: true } }]);
   });
 
-  test('masks what is substituted from a Secret, old or new, and shows no values if that cannot be read', async () => {
-    const diffOf = async (dsn: string) =>
-      (await check(whole({ dsn, mode: 'fast' }), '--changed', '--diff')).releases[0].diff;
-    try {
-      await bed.api.apply(variables('"hunter3"'));
-      const rotated = await diffOf('app:hunter3@two');
-      expect(rotated).toContain('+  mode: fast');
-      expect(rotated).not.toContain('hunter');
-      await bed.api.delete(variables(''));
-      expect(await diffOf('app:hunter2@two')).toBeUndefined();
-    } finally {
-      await bed.api.apply(variables('hunter2'));
-    }
+  test('shows no value that may be substituted from a Secret: whole, cut, or no longer used', async () => {
+    const { releases } = await check(whole({ dsn: 'none', mode: 'hunt' }), '--changed', '--diff');
+    expect(changedLines(releases[0].diff)).toEqual(
+      ['-  dsn', '-  mode', '+  dsn', '+  mode'].map((key) => `${key}: (masked)`),
+    );
     await bed.api.delete(object(CONFIG_MAP, 'built/web'));
     const { diff } = await json(['built/web', '--diff']);
     await bed.flux.force(web);
     await bed.flux.idle(web);
-    expect(diff).toContain('+  mode: slow');
+    expect(diff).toContain('+  dsn: (masked)');
     expect(diff).not.toContain('hunter');
   });
 });
@@ -828,7 +834,7 @@ describe('--diff', () => {
         ...['-  auth: (masked)', '-  url: (masked)', '-  value: one', '-  password: (masked)'],
         ...[
           '+  auth: (masked)',
-          '+  url: db://app:(masked)@host',
+          '+  url: (masked)',
           '+  value: "two\\e[2J\\u202e"',
           '+  password: (masked)',
         ],

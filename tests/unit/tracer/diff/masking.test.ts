@@ -2,8 +2,9 @@ import { createHash } from 'node:crypto';
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { parse } from 'yaml';
-import { diffOf, unifiedDiff } from '../../../../src/tracer/diff/diff.js';
-import { secretValues } from '../../../../src/tracer/diff/origins.js';
+import { secretValues } from '../../../../src/tracer/diff/secrets.js';
+import { diffOf } from '../../../../src/tracer/diff/show-diff.js';
+import { unifiedDiff } from '../../../../src/tracer/diff/unified-diff.js';
 import { assessDeployed } from '../../../../src/tracer/plan/assessment.js';
 import { withNamesMasked } from '../../../../src/tracer/plan/mask-names.js';
 import type { Json } from '../../../support/api.js';
@@ -31,9 +32,9 @@ function subjectOf(world: World, text: string, more?: Json): Json {
 }
 
 /** The lines that a diff adds and removes, without their indentation. */
-async function changes(world: World, text = '', secrets: string[] = []): Promise<string[]> {
+async function changes(world: World, text = '', isSubstituted = false): Promise<string[]> {
   const { upgrade } = await assessDeployed(subjectOf(world, text));
-  const diff = await diffOf(upgrade!, { secrets });
+  const diff = await diffOf(upgrade!, { secrets: [] }, isSubstituted);
   return diff.split('\n').flatMap((line) => (/^[-+] /.test(line) ? line.replace(/ +/, '') : []));
 }
 
@@ -78,7 +79,7 @@ describe("a Secret's value", () => {
         fc.stringMatching(/^[a-z/]{0,5}$/),
         async (text, before, after, encode, path) => {
           expect(await masked(text, (_, found) => `<${path}${encode(base64(before, found, after))}>`)).toBe(
-            '<#>',
+            '#',
           );
         },
       ),
@@ -87,49 +88,49 @@ describe("a Secret's value", () => {
   });
 
   test.each<[string, string, (text: string) => unknown, string]>([
-    ['with a last newline', 'hunter2\n', (text) => `password=${text.trim()};`, 'password=#;'],
-    ['inside a word', 'prod', (text) => `in ${text}uction`, 'in #'],
-    ['that is short', 'ab', (text) => `${text}:abc`, '#:abc'],
+    ['with a last newline', 'hunter2\n', (text) => `password=${text.trim()};`, '#'],
+    ['inside a word', 'prod', (text) => `in ${text}uction`, '#'],
+    ['that is short', 'ab', (text) => `${text}:abc`, '#'],
     [
       'that is short, in base64',
       'ab',
       (text) => `${base64(`user:${text}`)} ${base64('cab')}`,
-      `# ${base64('cab')}`,
+      '#',
     ],
     ['in wrapped base64', 'x'.repeat(60), (text) => base64(text).replace(/.{64}/, '$&\n'), '#\n#'],
-    ['in JSON', 'a"b<c\\d', (text) => JSON.stringify({ p: text }).replace('<', '\\u003c'), '{"p":"#"}'],
-    ['in YAML', "it's: x", (text) => `p: '${text.replace("'", "''")}'`, "p: '#'"],
-    ['in a URL', '!p@ss w/rd?', (text) => `db://u:${encodeURIComponent(text)}@h`, 'db://u:#@h'],
+    ['in JSON', 'a"b<c\\d', (text) => JSON.stringify({ p: text }).replace('<', '\\u003c'), '#'],
+    ['in YAML', "it's: x", (text) => `p: '${text.replace("'", "''")}'`, '#'],
+    ['in a URL', '!p@ss w/rd?', (text) => `db://u:${encodeURIComponent(text)}@h`, '#'],
     ['in hex', 'hunter2', (text) => Buffer.from(text).toString('hex'), '#'],
     ['indented', 'first line\nsecond line', (text) => `key:\n${text.replace(/^/gm, '  ')}`, 'key:\n#\n#'],
     [
       'as a field of its JSON',
       '{"auth":{"token":"s3cr3t"}}',
       (text) => `Bearer ${JSON.parse(text).auth.token}`,
-      'Bearer #',
+      '#',
     ],
     [
       'as a variable of its file',
       'A=1\nTOKEN="s3cr3t"',
       (text) => `Bearer ${/TOKEN="(.*)"/.exec(text)![1]}`,
-      'Bearer #',
+      '#',
     ],
     [
       'as the password of its URL',
       'db://u:s3cr3t@h/db',
       (text) => `password ${new URL(text).password}`,
-      'password #',
+      '#',
     ],
-    ['cut from a user and a password', 'admin:pw', (text) => `password ${text.split(':')[1]}`, 'password #'],
-    ['in upper case, and cut short', 'hunter2', (text) => `id ${text.toUpperCase().slice(0, 3)}`, 'id #'],
+    ['cut from a user and a password', 'admin:pw', (text) => `password ${text.split(':')[1]}`, '#'],
+    ['in upper case, and cut short', 'hunter2', (text) => `id ${text.toUpperCase().slice(0, 3)}`, '#'],
     [
       'behind a checksum',
       'hunter2',
       (text) => `${sha256(text)} i@sha256:${'b'.repeat(64)}`,
-      `# i@sha256:${'b'.repeat(64)}`,
+      '#',
     ],
     ['as a number', '123456', Number, '#'],
-    ['that the chart also has as a literal', 'hunter2', () => 'default hunter2', 'default #'],
+    ['that the chart also has as a literal', 'hunter2', () => 'default hunter2', '#'],
     ['that is empty', '', (text) => `any ${text}text`, 'any text'],
     ['that only equals a word of the chart', 'postgres', () => 'image postgres', 'image postgres'],
   ])('%s', async (_, text, make, expected) => {
@@ -150,7 +151,7 @@ describe("a Secret's value", () => {
     [
       'is rendered without it',
       (helm) => helm.required(['', 'hunter2'].includes(passwordOf(helm))),
-      ['+plain: text', '+v: is (masked)'],
+      ['+plain: text', '+v: (masked)'],
     ],
     [
       'shows no value if it needs it',
@@ -190,8 +191,8 @@ describe('a diff', () => {
     ];
     const world = await World.install(chart, [db('token-of-a-user'), secret('other', { a: 'planted' })]);
     expect(await changes(world.put(db('token-of-another')), 'same other')).toEqual([
-      '-(masked): 1',
-      '+(masked): 1',
+      '-(masked): (masked)',
+      '+(masked): (masked)',
     ]);
   });
 
@@ -228,16 +229,16 @@ describe('a diff', () => {
     ],
     ['that is gone', (helm) => passwordOf(helm) || undefined, [db('')], '-v: (masked)'],
     [
-      'that an input supplies now',
-      (helm) => (passwordOf(helm), `host=${inputOf(helm)}`),
+      'where an input is copied',
+      (helm) => (passwordOf(helm), inputOf(helm)),
       [input('two')],
-      '-v: host=one',
+      '-v: one',
     ],
     [
-      'that a render still has',
+      'that a render has only in another place',
       (helm) => (passwordOf(helm) === 'old' ? 'known' : 'other'),
       [db('new')],
-      '-v: known',
+      '-v: (masked)',
     ],
     [
       'whose lookup is switched off, beside a password that the chart keeps',
@@ -252,6 +253,17 @@ describe('a diff', () => {
     ];
     const world = await World.install(chart, [db('old'), input('one')]);
     expect((await changes(world.put(...writes), 'v w own a'))[0]).toBe(expected);
+  });
+
+  test.each([
+    [{}, ['-cut: (masked)', '-was: (masked)', '+cut: (masked)', '+own: text']],
+    [{ commonMetadata: {} }, ['-cut: (masked)', '-was: (masked)', '+cut: (masked)', '+own: (masked)']],
+  ])("shows only the chart's own text if variables come from a Secret (%j)", async (spec, expected) => {
+    const chart: Chart = (helm) => [
+      configMap('out', { cut: inputOf(helm), ...(inputOf(helm) === 'hunt' ? { was: 'old' } : { own: 'text' }) }),
+    ];
+    const world = await World.install(chart, [input('hunt')], spec);
+    expect(await changes(world.put(input('pass')), 'cut was own', true)).toEqual(expected);
   });
 
   test('has no character that steers a terminal, and no line that is not its own', () => {
@@ -281,10 +293,8 @@ describe('a diff', () => {
       '--- /dev/null\n+++ ConfigMap/c\n@@ -0,0 +1,1 @@\n+a: 1\n',
     );
     const many = (word: string) => Array.from({ length: 1100 }, (_, index) => word + index);
-    expect(unifiedDiff(ref, many('a'), many('b')).split('\n').slice(2, 4)).toEqual([
-      '@@ -1,1100 +1,1100 @@',
-      '-- a0',
-    ]);
+    const diff = unifiedDiff(ref, many('a'), many('b'));
+    expect([diff.match(/^-- a/gm)?.length, diff.match(/^\+- b/gm)?.length]).toEqual([1100, 1100]);
   });
 });
 

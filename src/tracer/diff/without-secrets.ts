@@ -4,22 +4,12 @@ import { refId, sameKind, SECRET } from '../../domain/refs.js';
 import { unlessTransient } from '../../domain/trace/failure.js';
 import type { RenderMode } from '../../flux/stored-release.js';
 import { refOf } from '../inputs/inputs.js';
-import type { Lookup } from '../render/answers.js';
 import type { Manifest } from '../render/manifest.js';
 import type { Subject } from '../upgrade/subject.js';
-import { scalarsOf } from './scalars.js';
 import { withValueAt } from '../../domain/paths.js';
 import { alterText, mapScalars, throughBase64 } from '../inputs/alter.js';
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
-
-export function secretLookups(lookups: readonly Lookup[]): Lookup[] {
-  return lookups.filter(({ query }) => sameKind(query, SECRET));
-}
-
-export function valuesOfSecret(secret: unknown): string[] {
-  return scalarsOf(field(secret, 'data')).map((text) => Buffer.from(text, 'base64').toString());
-}
 
 /**
  * The objects and hooks of a render that has no Secret value in it. `isSecret` picks the Helm values, and the values of
@@ -48,7 +38,13 @@ export async function renderWithoutSecrets(
               data: mapScalars(data, throughBase64(change)),
               metadata: withValueAt(object.metadata, ['annotations', LAST_APPLIED], undefined),
             }
-          : { data: changePicked(data), spec: changePicked(object.spec) };
+          : {
+              ...{ data: changePicked(data), spec: changePicked(object.spec) },
+              metadata: ['labels', 'annotations'].reduce(
+                (metadata, key) => withValueAt(metadata, [key], changePicked(field(metadata, key))),
+                object.metadata,
+              ),
+            };
         const isHidden = sameKind(query, SECRET) && change('') === undefined;
         return [id, isHidden ? undefined : { ...object, ...changed }] as const;
       }),
