@@ -1,5 +1,4 @@
 /** From one request to its report. A trace has Secret values, and is dropped here. */
-import { parseHelmSettings } from '../domain/helm-settings.js';
 import { kustomizationOf } from '../domain/kustomization.js';
 import { refTo, type KubeObject } from '../domain/objects.js';
 import { HELM_RELEASE, refId, type Ref } from '../domain/refs.js';
@@ -37,10 +36,4 @@ function relationsOf({ lookups, objects, cluster }: Trace): Omit<Traced, 'report
   const asked = lookups.map(({ query }) => ({ query }));
   const owned = objects.map(({ ref }) => refId(ref));
   return { looksUp: (ref) => lookupOf(ref, asked) !== undefined, owns: (ref) => owned.includes(refId(ref)) };
-}
-
-/** The objects of the release's `valuesFrom`. */
-export function valuesRefs(release: KubeObject): Ref[] {
-  const { origin, valuesFrom } = parseHelmSettings(release);
-  return valuesFrom.map(({ kind, name }) => ({ apiGroup: '', kind, namespace: origin.namespace, name }));
 }

@@ -1,5 +1,6 @@
 import type { Environment } from '../app/cluster.js';
 import { LiveReads } from '../app/reads/live-reader.js';
+import { parseHelmSettings } from '../domain/helm-settings.js';
 import { refTo, type KubeObject } from '../domain/objects.js';
 import { HELM_RELEASE, refId, type Ref } from '../domain/refs.js';
 import { UsageError } from '../domain/usage-error.js';
@@ -14,6 +15,7 @@ import { surveyText } from '../report/survey-text.js';
 import { exitCodeOf, warningOf, type Survey } from '../report/survey.js';
 import { textOf } from '../report/status-text.js';
 import { ClusterOverrides, type Override } from '../tracer/load/overrides.js';
+import { valuesRefs } from '../tracer/load/proposal.js';
 import type { Arguments, Flag } from './arguments.js';
 import { FLAGS } from './flags.js';
 import { chartFor, readLocalCharts } from './local-charts.js';
@@ -23,7 +25,7 @@ import { readNamespacePauses } from './read-pauses.js';
 import { progressOn, screenOf } from './terminal.js';
 import { previewFile } from '../preview/preview-file.js';
 import { SURVEY_FLAGS } from './trace-flags.js';
-import { traceRelease, valuesRefs, type Traced } from './trace-one.js';
+import { traceRelease, type Traced } from './trace-one.js';
 import { loadTracingGates, reportOf, type Judging } from './trace-report.js';
 import { scopeOf, type Scope } from './trace-scope.js';
 import { startSession, type Session } from './trace-session.js';
@@ -151,7 +153,10 @@ async function manyReleases(
   );
   const object = (used ?? gone)?.ref;
   const valuesFrom = listing.items
-    .filter((release) => object && valuesRefs(release).some((ref) => refId(ref) === refId(object)))
+    .filter(
+      (release) =>
+        object && valuesRefs(parseHelmSettings(release)).some((ref) => refId(ref) === refId(object)),
+    )
     .map(({ metadata }) => ({ namespace: metadata.namespace, name: metadata.name }));
   const mounts = used && (await options.ports.read((reader) => findMounts(used.ref, reader)));
   const survey: Survey = { version: 1, releases, ...(object && { untraced, valuesFrom }), ...mounts };

@@ -4,14 +4,13 @@ import { field, isRecord } from '../domain/json.js';
 import type { KubeObject } from '../domain/objects.js';
 import type { Ref } from '../domain/refs.js';
 import type { Query } from '../domain/trace/query.js';
-import { valuesRefs } from '../cli/trace-one.js';
 import type { Judging } from '../cli/trace-report.js';
 import { previewReportOf, whenSuspended, withWarnings } from '../cli/what-if-report.js';
 import type { Recall } from '../record/requests.js';
 import type { Status } from '../report/model.js';
 import { isInSync } from '../report/standing.js';
 import { readApplied } from '../tracer/load/overrides.js';
-import { asApplied, sourceRefOf, type PullChart } from '../tracer/load/proposal.js';
+import { readByFlux, type PullChart } from '../tracer/load/proposal.js';
 import type { Request, TraceOptions } from '../tracer/request.js';
 import { trace, type Trace } from '../tracer/trace.js';
 import type { FileObjects } from './file-objects.js';
@@ -63,9 +62,8 @@ export async function previewRelease(
   const memory = live && check.recall(ref, live.metadata.uid);
   const request = { ...check.asked, overrides, memory };
 
-  // Flux itself reads these, and so notices when they change.
-  const values = valuesRefs(asApplied(edit, live));
-  const named = [...values, sourceRefOf(spec, ref.namespace)];
+  const named = readByFlux(edit);
+  const values = named.slice(1);
   const areValuesEdited = (await changedAmong(values)).length > 0;
   const isSpecEdited = !isSameSpec(spec, live?.spec);
   if (filed && isSpecEdited) await checkSchema(filed, options.ports, options.signal);

@@ -1,3 +1,4 @@
+import { parseHelmSettings, type HelmSettings } from '../../domain/helm-settings.js';
 import { field, isRecord, stringAt } from '../../domain/json.js';
 import type { KubeObject } from '../../domain/objects.js';
 import { HELM_RELEASE, type Ref } from '../../domain/refs.js';
@@ -52,6 +53,17 @@ export function asApplied({ ref, spec, labels }: Proposal, live: KubeObject | un
     spec,
     status: { ...(isRecord(status) && status), storageNamespace },
   };
+}
+
+/** The objects of a release's `valuesFrom`. */
+export function valuesRefs({ origin, valuesFrom }: HelmSettings): Ref[] {
+  return valuesFrom.map(({ kind, name }) => ({ apiGroup: '', kind, namespace: origin.namespace, name }));
+}
+
+/** The objects that Flux itself reads for a release, and so notices a change of: its source, then its values. */
+export function readByFlux(proposal: Proposal): Ref[] {
+  const settings = parseHelmSettings(asApplied(proposal, undefined));
+  return [sourceRefOf(proposal.spec, proposal.ref.namespace), ...valuesRefs(settings)];
 }
 
 /** The source that the spec of a HelmRelease, or of a HelmChart, names. */

@@ -3,10 +3,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { listFew } from '../../domain/first-few.js';
 import type { HelmSettings } from '../../domain/helm-settings.js';
 import { isRecord, parseJson } from '../../domain/json.js';
+import { describeRef } from '../../domain/refs.js';
 import { isLasting } from '../../domain/trace/failure.js';
 import { composeValues } from '../../flux/attempted-release.js';
 import { toJson } from '../../flux/go-yaml/read.js';
 import { mergeValues } from '../../flux/values.js';
+import { valuesRefs } from '../load/proposal.js';
 
 /** Why a force would not use the `stored` values, if it would not. `sources` are the objects of `valuesFrom`. */
 export function whyValuesDiffer(
@@ -14,10 +16,9 @@ export function whyValuesDiffer(
   settings: HelmSettings,
   sources: readonly unknown[],
 ): string | undefined {
-  const { valuesFrom, origin, upgrade } = settings;
   let values: unknown;
   try {
-    const kept = upgrade.preserveValues && isRecord(stored) ? stored : {};
+    const kept = settings.upgrade.preserveValues && isRecord(stored) ? stored : {};
     values = mergeValues(kept, composeValues(settings, sources));
   } catch (error) {
     if (!isLasting(error)) throw error;
@@ -25,7 +26,6 @@ export function whyValuesDiffer(
   }
   // As JSON, which is how Helm stores them: a digest would also depend on our writing YAML exactly as Go does.
   if (isDeepStrictEqual(parseJson(toJson(values)), parseJson(toJson(stored)))) return undefined;
-  const names = new Set(valuesFrom.map(({ kind, name }) => `${kind}/${origin.namespace}/${name}`));
-  const from = listFew([...names], 3, String) || 'spec.values';
+  const from = listFew([...new Set(valuesRefs(settings).map(describeRef))], 3, String) || 'spec.values';
   return `its values (from ${from}) have changed too, and a force would deploy them unchecked; Flux deploys them at its next interval`;
 }

@@ -1,17 +1,16 @@
 /** When an upgrade changes a HelmRelease of its own manifest, Flux upgrades that child too. Both belong in one plan. */
 import { createHash } from 'node:crypto';
-import { parseHelmSettings } from '../../domain/helm-settings.js';
 import { field, isRecord, parseJson } from '../../domain/json.js';
 import { describeRef, describeRefs, HELM_RELEASE, refId, sameKind, type Ref } from '../../domain/refs.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
 import type { Finding } from '../../domain/trace/finding.js';
 import type { Forecast } from '../../domain/trace/plan.js';
 import { ClusterOverrides } from '../load/overrides.js';
-import { asApplied, sourceRefOf, type Proposal } from '../load/proposal.js';
+import { readByFlux, type Proposal } from '../load/proposal.js';
 import type { Context, Request, TraceOptions } from '../request.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import type { Assessment } from './assessment.js';
-import { upgradesOthers } from './value-readers.js';
+import { changesAggregated, upgradesOthers } from './unplanned.js';
 
 const MAX_DEPTH = 3;
 const MAX_CHILDREN = 20;
@@ -37,11 +36,18 @@ export async function withChildren(
   const options: NestedOptions = context.options;
   // An edit in a pull request is Flux's to apply, whoever reads its objects.
   const isForce = context.request.edit === undefined || options.nesting !== undefined;
-  const others =
-    isForce && !context.release.hasKubeConfig ? await upgradesOthers(upgrade, context.sources.hub) : [];
+  const others = [
+    ...changesAggregated(upgrade),
+    ...(isForce && !context.release.hasKubeConfig ? await upgradesOthers(upgrade, context.sources.hub) : []),
+  ];
   if (others.length > 0) {
     conclusion = { ...conclusion, id: idOf(conclusion, others), harms: [...conclusion.harms, ...others] };
     provisional = true;
+  }
+  const added = newChildren(upgrade);
+  if (added.length > 0) {
+    const note = `Flux then installs ${describeRefs(added)}; the plan does not cover what that creates`;
+    conclusion = { ...conclusion, notes: [...conclusion.notes, note] };
   }
   const children = editedChildren(upgrade);
   if (children.length === 0) return { ...assessment, conclusion, provisional };
@@ -81,6 +87,13 @@ export async function withChildren(
   return { ...assessment, conclusion, provisional };
 }
 
+/** An install only adds, so it is no reason to hold. Flux has seldom fetched the chart by now, so it is not planned. */
+function newChildren({ effects }: Upgrade): Ref[] {
+  return effects.flatMap(({ action, tracked: { ref } }) =>
+    (action === 'Add' || action === 'Restore') && sameKind(ref, HELM_RELEASE) ? ref : [],
+  );
+}
+
 /** The existing HelmReleases whose spec, values or source the upgrade writes. */
 function editedChildren({ effects, trackedObjects, live }: Upgrade): Proposal[] {
   const written = new Set(
@@ -94,16 +107,7 @@ function editedChildren({ effects, trackedObjects, live }: Upgrade): Proposal[] 
     if (!next || !sameKind(next.ref, HELM_RELEASE) || now === undefined || refusal) return [];
     const spec = field(after ?? parseJson(next.applied), 'spec');
     const edit = { ref: next.ref, spec: isRecord(spec) ? spec : {} };
-    const { namespace } = next.ref;
-    const values = parseHelmSettings(asApplied(edit, undefined)).valuesFrom.map(({ kind, name }) => ({
-      apiGroup: '',
-      kind,
-      namespace,
-      name,
-    }));
-    return [next.ref, sourceRefOf(spec, namespace), ...values].some((ref) => written.has(refId(ref)))
-      ? edit
-      : [];
+    return [next.ref, ...readByFlux(edit)].some((ref) => written.has(refId(ref))) ? edit : [];
   });
 }
 

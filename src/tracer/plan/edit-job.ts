@@ -13,7 +13,7 @@ import { mergeValues } from '../../flux/values.js';
 import { secretValues } from '../diff/secrets.js';
 import { localChart, otherChart } from '../load/deployed-chart.js';
 import { readApplied } from '../load/overrides.js';
-import type { Proposal } from '../load/proposal.js';
+import { valuesRefs, type Proposal } from '../load/proposal.js';
 import { proposedChart, type ReadApplied } from '../load/proposed-chart.js';
 import type { Context } from '../request.js';
 import type { Setup } from '../upgrade/subject.js';
@@ -68,13 +68,9 @@ export async function editJobOf(
     const [override] = request.overrides?.matching(ref) ?? [];
     return override?.manifest === undefined ? undefined : readApplied(override, options.ports, space.signal);
   };
+  const current = await readReferences(settings, sources.hub);
   const references = await Promise.all(
-    (await readReferences(settings, sources.hub)).map(async (object, index) => {
-      const { kind = '', name = '' } = settings.valuesFrom[index] ?? {};
-      return (
-        (await applied({ apiGroup: '', kind, namespace: settings.origin.namespace, name }))?.after ?? object
-      );
-    }),
+    valuesRefs(settings).map(async (ref, index) => (await applied(ref))?.after ?? current[index]),
   );
   const values = composeValues(settings, references);
   const proposed = await proposedChart(

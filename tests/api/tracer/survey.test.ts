@@ -494,7 +494,12 @@ describe('a check of a pull request', () => {
     await app.setInput({ value: 'two' });
     const account = await bed.cluster.account('default/bystander', READ_ONLY);
     const run = (name: string) =>
-      check([app.ref(CONFIG_MAP, name, { data: { value: 'x' } })], '-l', 'bystander', `--kubeconfig=${account.kubeconfig}`);
+      check(
+        [app.ref(CONFIG_MAP, name, { data: { value: 'x' } })],
+        '-l',
+        'bystander',
+        `--kubeconfig=${account.kubeconfig}`,
+      );
     const dryRuns = () => account.requests().filter(({ verb }) => verb === 'patch');
     expect(await run('unread')).toMatchObject({ code: 0, releases: [] });
     expect(dryRuns()).toEqual([]);
@@ -832,12 +837,7 @@ describe('--diff', () => {
     expect(changedLines(stdout).sort()).toEqual(
       [
         ...['-  auth: (masked)', '-  url: (masked)', '-  value: one', '-  password: (masked)'],
-        ...[
-          '+  auth: (masked)',
-          '+  url: (masked)',
-          '+  value: "two\\e[2J\\u202e"',
-          '+  password: (masked)',
-        ],
+        ...['+  auth: (masked)', '+  url: (masked)', '+  value: "two\\e[2J\\u202e"', '+  password: (masked)'],
       ].sort(),
     );
   });

@@ -91,12 +91,7 @@ describe("a Secret's value", () => {
     ['with a last newline', 'hunter2\n', (text) => `password=${text.trim()};`, '#'],
     ['inside a word', 'prod', (text) => `in ${text}uction`, '#'],
     ['that is short', 'ab', (text) => `${text}:abc`, '#'],
-    [
-      'that is short, in base64',
-      'ab',
-      (text) => `${base64(`user:${text}`)} ${base64('cab')}`,
-      '#',
-    ],
+    ['that is short, in base64', 'ab', (text) => `${base64(`user:${text}`)} ${base64('cab')}`, '#'],
     ['in wrapped base64', 'x'.repeat(60), (text) => base64(text).replace(/.{64}/, '$&\n'), '#\n#'],
     ['in JSON', 'a"b<c\\d', (text) => JSON.stringify({ p: text }).replace('<', '\\u003c'), '#'],
     ['in YAML', "it's: x", (text) => `p: '${text.replace("'", "''")}'`, '#'],
@@ -115,20 +110,10 @@ describe("a Secret's value", () => {
       (text) => `Bearer ${/TOKEN="(.*)"/.exec(text)![1]}`,
       '#',
     ],
-    [
-      'as the password of its URL',
-      'db://u:s3cr3t@h/db',
-      (text) => `password ${new URL(text).password}`,
-      '#',
-    ],
+    ['as the password of its URL', 'db://u:s3cr3t@h/db', (text) => `password ${new URL(text).password}`, '#'],
     ['cut from a user and a password', 'admin:pw', (text) => `password ${text.split(':')[1]}`, '#'],
     ['in upper case, and cut short', 'hunter2', (text) => `id ${text.toUpperCase().slice(0, 3)}`, '#'],
-    [
-      'behind a checksum',
-      'hunter2',
-      (text) => `${sha256(text)} i@sha256:${'b'.repeat(64)}`,
-      '#',
-    ],
+    ['behind a checksum', 'hunter2', (text) => `${sha256(text)} i@sha256:${'b'.repeat(64)}`, '#'],
     ['as a number', '123456', Number, '#'],
     ['that the chart also has as a literal', 'hunter2', () => 'default hunter2', '#'],
     ['that is empty', '', (text) => `any ${text}text`, 'any text'],
@@ -228,12 +213,7 @@ describe('a diff', () => {
       '-v: (masked)',
     ],
     ['that is gone', (helm) => passwordOf(helm) || undefined, [db('')], '-v: (masked)'],
-    [
-      'where an input is copied',
-      (helm) => (passwordOf(helm), inputOf(helm)),
-      [input('two')],
-      '-v: one',
-    ],
+    ['where an input is copied', (helm) => (passwordOf(helm), inputOf(helm)), [input('two')], '-v: one'],
     [
       'that a render has only in another place',
       (helm) => (passwordOf(helm) === 'old' ? 'known' : 'other'),
@@ -260,7 +240,10 @@ describe('a diff', () => {
     [{ commonMetadata: {} }, ['-cut: (masked)', '-was: (masked)', '+cut: (masked)', '+own: (masked)']],
   ])("shows only the chart's own text if variables come from a Secret (%j)", async (spec, expected) => {
     const chart: Chart = (helm) => [
-      configMap('out', { cut: inputOf(helm), ...(inputOf(helm) === 'hunt' ? { was: 'old' } : { own: 'text' }) }),
+      configMap('out', {
+        cut: inputOf(helm),
+        ...(inputOf(helm) === 'hunt' ? { was: 'old' } : { own: 'text' }),
+      }),
     ];
     const world = await World.install(chart, [input('hunt')], spec);
     expect(await changes(world.put(input('pass')), 'cut was own', true)).toEqual(expected);
