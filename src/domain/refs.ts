@@ -25,6 +25,11 @@ export function sameKind(a: Kind, b: Kind): boolean {
   return a.kind === b.kind && a.apiGroup === b.apiGroup;
 }
 
+/** A ConfigMap or a Secret. */
+export function holdsKeys(kind: Kind): boolean {
+  return ['ConfigMap', 'Secret'].includes(kindId(kind));
+}
+
 /** `Kind.group`, as kubectl accepts it. */
 export function kindId({ apiGroup, kind }: Kind): string {
   return apiGroup === '' ? kind : `${kind}.${apiGroup}`;

@@ -30,6 +30,7 @@ import type { Context, Request, TraceOptions } from './request.js';
 import { openSubject } from './upgrade/open-subject.js';
 import type { Subject } from './upgrade/subject.js';
 import { diskFailure, Workspace } from './workspace.js';
+import { Experiments } from './upgrade/experiments.js';
 
 /** The result of a request, with all that it read. Its lookups have Secret values, so it must not be kept. */
 export interface Trace
@@ -136,7 +137,11 @@ async function steps(
 }
 
 async function judge(job: Job, subject: Subject, context: Context): Promise<PartialTrace> {
-  const { forced, diff } = context.request;
+  const { forced, diff, onlyLookups } = context.request;
+  if (onlyLookups) {
+    if (subject.vocabulary.readsCluster) await Experiments.start(subject);
+    return { conclusion: { state: 'fresh', unserved: [] } };
+  }
   const assessment = await withChildren(await assess(job, subject, context), context, trace);
   return {
     ...assessment,

@@ -11,6 +11,9 @@ export interface Loss {
 /** Why a force would be wrong, or why either answer is right. Unset if nothing speaks against a force. */
 export type Objection = { certain: boolean; why: string } | undefined;
 
+/** A value with white space in it counts as several items. */
+export const itemsIn = (text = '') => text.match(/[^\s#]+/g)?.length ?? 0;
+
 export function lossesOf(before: Inputs, now: Inputs): Loss[] {
   return Object.entries(before).flatMap(([input, data]): Loss[] => {
     if (!now[input]) return [{ input }];
@@ -44,6 +47,12 @@ export function judgeLosses(before: Inputs, now: Inputs, output: (inputs: Inputs
   const isAllNew = !keepsOne && members.some((id) => isPeer(now, id));
   if (losses.length > joined.length)
     return { certain: !isAllNew, why: 'the list has lost a member that matters' };
+
+  const items = (inputs: Inputs, ids: InputId[]) =>
+    ids.reduce((sum, id) => sum + itemsIn(inputs[id]!.address), 0);
+  const peersOf = (inputs: Inputs) => Object.keys(inputs).filter((id) => isMember(id) && isPeer(inputs, id));
+  if (losses.length > 0 && items(now, peersOf(now)) < items(before, peersOf(before)))
+    return { certain: false, why: 'the list has as many members again, but fewer addresses' };
 
   const created = joined.filter((id) => !before[id] && matters({ ...now, [id]: {} }));
   if (losses.length > created.length || losses.some(({ key }) => key))

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Chart, CREDENTIALS, OBJECT_AT, type Render } from './chart.js';
 import type { World } from './idioms.js';
-import { judgeLosses, lossesOf, type Objection } from './losses.js';
+import { itemsIn, judgeLosses, lossesOf, type Objection } from './losses.js';
 import {
   CRD_ID,
   FIRST_VALUES,
@@ -375,12 +375,12 @@ export class Oracle {
   private lostYamlKey(): Objection {
     const histories = [this.deployed.world.inputs, ...this.baselines];
     const losses = histories.flatMap((before) => lossesOf(before, this.world.inputs));
-    const words = (inputs: Inputs, id: string) =>
-      Object.values(inputs[id] ?? {})
-        .join(' ')
-        .match(/[^\s#]+/g)?.length ?? 0;
     const isShorter = histories.some((before) =>
-      Object.keys(before).some((id) => isYaml(id) && words(this.world.inputs, id) < words(before, id)),
+      Object.entries(before).some(
+        ([id, data]) =>
+          isYaml(id) &&
+          Object.keys(data).some((key) => itemsIn(this.world.inputs[id]?.[key]) < itemsIn(data[key])),
+      ),
     );
     return isShorter || losses.some(({ input }) => isYaml(input))
       ? doubt('a YAML text has lost words')

@@ -98,8 +98,9 @@ export class DryRun {
     );
     const tried = [...applied, ...leftOver];
     await this.#each(tried, async (object) => {
-      if (denied || objects.get(object.id)?.isHidden) return;
+      if (objects.get(object.id)?.isHidden) return;
       if (!(await this.#honoursDryRun(object))) return notSent.add(object);
+      if (denied) return;
       const { status, body } = await this.#apply(object);
       const answer = readAnswer(status, this.actor.inRemote ? withoutReason(body) : body, awaited);
       const set = (found: LiveObject): unknown =>

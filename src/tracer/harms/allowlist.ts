@@ -3,11 +3,11 @@
  * deleted, adds what a late input brings, and copies a changed input. It never takes anything away.
  */
 import { runsToCompletion } from '../../domain/inventory.js';
-import { kindId } from '../../domain/refs.js';
+import { holdsKeys } from '../../domain/refs.js';
 import { haveSameWords, isWord, itemsIn, wordsIn, type Hunk } from '../compare/words.js';
 import type { Write } from '../compare/writes.js';
-import type { Experiment } from '../upgrade/experiments.js';
-import { OTHER_SEED, PINNED, type Origins } from './origins.js';
+import { Inconclusive, OTHER_SEED, PINNED, type Experiment } from '../upgrade/experiments.js';
+import type { Origins } from './origins.js';
 import type { Trials } from './trials.js';
 
 /** `wait`: items have gone from a list, and may yet be replaced. */
@@ -54,6 +54,7 @@ export class HunkJudge {
   async addsGenerated(): Promise<boolean> {
     const varying = await this.origins.moved(OTHER_SEED);
     if (!this.#added.some((word) => varying.has(word))) return false;
+    await this.origins.experiments.require(OTHER_VALUES);
     const generated = await this.origins.moved(OTHER_VALUES);
     return this.#added.some((word) => generated.has(word));
   }
@@ -74,16 +75,18 @@ export class HunkJudge {
   }
 
   async #removesGenerated(): Promise<boolean> {
-    if (!this.origins.generates) return false;
-    for (const base of this.trials.firstInstalls) {
-      if ((await this.origins.textIn(base)) === undefined) continue;
-      const generated = await this.origins.moved(
-        { ...base, random: 1 },
-        { base, tokens: this.origins.before },
-      );
+    const { origins, trials } = this;
+    if (!origins.experiments.generates) return false;
+    let wasChecked = false;
+    for (const base of trials.firstInstalls) {
+      if ((await origins.textIn(base)) === undefined) continue;
+      await origins.experiments.require({ ...base, random: 1 });
+      const generated = await origins.moved({ ...base, random: 1 }, { base, tokens: origins.before });
       if (this.#removed.some((word) => generated.has(word))) return true;
-      if (base === this.trials.firstInstalls[0]) break;
+      if (base === trials.firstInstalls[0]) return false;
+      wasChecked = true;
     }
+    if (!wasChecked) throw new Inconclusive();
     return false;
   }
 
@@ -161,8 +164,12 @@ export class HunkJudge {
     // This render comes first, since it records what only the stored revision looks up.
     if (this.#removed.length === 0 || (await origins.textIn(base)) === (await origins.textIn(PINNED)))
       return false;
-    const moved = await origins.moved(trials.alteredThen(), { base, tokens: origins.before });
-    return this.#removed.some((word) => moved.has(word));
+    for (const altered of trials.alteredThen()) {
+      if ((await origins.textIn(altered)) === undefined) continue;
+      const moved = await origins.moved(altered, { base, tokens: origins.before });
+      return this.#removed.some((word) => moved.has(word));
+    }
+    throw new Inconclusive();
   }
 
   /** The old lists give the stored text, and what is left still comes from a list and is not a default. */
@@ -201,9 +208,10 @@ export class HunkJudge {
     if (await origins.isUndoneBy(hunk, lossesUndone)) return true;
     // Made-up keys move any checksum.
     if (!isExact && this.#isDisposable && /^[0-9a-f]+$/.test(this.#new)) return false;
+    await origins.experiments.require(lossesUndone);
     if (await origins.losesAddedWord(hunk, lossesUndone)) return !(await mayHaveDefaults());
     const [undone, pinned] = await Promise.all([origins.textIn(lossesUndone), origins.textIn(PINNED)]);
-    return wordsIn(this.#old).length > wordsIn(this.#new).length && (undone ?? pinned) !== pinned;
+    return wordsIn(this.#old).length > wordsIn(this.#new).length && undone !== pinned;
   }
 
   /** A value that is copied whole replaces the old one, however many items either has. */
@@ -229,6 +237,6 @@ function isOneOff({ next }: Write): boolean {
 }
 
 function isConfiguration({ next, keys }: Write): boolean {
-  const hasData = next !== undefined && ['ConfigMap', 'Secret'].includes(kindId(next.ref));
+  const hasData = next !== undefined && holdsKeys(next.ref);
   return (hasData && keys[0] === 'data') || keys.some((key) => ['env', 'args', 'annotations'].includes(key));
 }

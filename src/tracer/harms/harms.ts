@@ -7,9 +7,15 @@ import { hookExists, replacesHookObject } from './hook-objects.js';
 import { switchedOnByAbsence } from './hooks.js';
 import { adopts, overwrites, undoesRemoval } from './overwrite.js';
 import { regeneratesKeptSecret, regeneratesUnlisted } from './secrets.js';
+import { ifInconclusive } from '../upgrade/experiments.js';
 
 /** A rule reads the upgrade, and may render it with other results for its lookups. It does nothing else. */
 type Rule = (upgrade: Upgrade) => Harm[] | Promise<Harm[]>;
+
+const UNCHECKED: Harm = {
+  code: 'Unproven',
+  detail: 'the chart refused the made-up inputs of a safety check',
+};
 
 const RULES: readonly Rule[] = [
   namespaceTerminating,
@@ -33,6 +39,6 @@ const RULES: readonly Rule[] = [
 
 export async function harmsOf(upgrade: Upgrade): Promise<Harm[]> {
   const harms: Harm[][] = [];
-  for (const rule of RULES) harms.push(await rule(upgrade));
-  return harms.flat();
+  for (const rule of RULES) harms.push(await ifInconclusive(rule(upgrade), [UNCHECKED]));
+  return [...new Set(harms.flat())];
 }

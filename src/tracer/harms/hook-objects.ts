@@ -2,7 +2,7 @@
 import { runsToCompletion } from '../../domain/inventory.js';
 import { arrayAt, field } from '../../domain/json.js';
 import { contains } from '../../domain/paths.js';
-import { describeRef, kindId } from '../../domain/refs.js';
+import { describeRef, holdsKeys, kindId } from '../../domain/refs.js';
 import type { Harm } from '../../domain/trace/harms.js';
 import { isBuiltIn } from '../../flux/built-in-kinds.js';
 import { asServed } from '../dry-run/compare-live.js';
@@ -57,7 +57,7 @@ function canApplyOver({ now, after, refusal }: LiveObject, hook: Hook): boolean 
 
 function whyItMatters(hook: Hook, { trackedObjects, hooks, live }: Upgrade): string | undefined {
   const { now, pods = [] } = live.objects.get(hook.id) ?? {};
-  if (['ConfigMap', 'Secret'].includes(kindId(hook.ref))) {
+  if (holdsKeys(hook.ref)) {
     const isLost = ({ path, values: [theirs, next] }: ForeignField): boolean =>
       path[0] === 'data' && theirs !== next;
     if (foreignFields([now, asServed(hook)]).some(isLost)) return 'it has data of another writer';

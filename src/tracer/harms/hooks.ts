@@ -11,13 +11,10 @@ import { lookupOf } from '../inputs/inputs.js';
 import { replacing, withLossesUndone } from '../inputs/what-if.js';
 import type { Hook } from '../render/manifest.js';
 import { isMissing } from '../upgrade/effects.js';
-import type { Experiment } from '../upgrade/experiments.js';
+import { OTHER_SEED, type Experiment } from '../upgrade/experiments.js';
 import { running } from '../upgrade/settings.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import type { Trials } from './trials.js';
-import { OTHER_SEED } from './origins.js';
-
-const MOST_MARKERS = 8;
 
 /** Whether the write brings a hook that the stored revision lacks, or one under another name. */
 export function namesHook({ stored, next, keys }: Write): boolean {
@@ -31,11 +28,9 @@ export async function verdictOnNewHook(
   { altered, lossesUndone }: Trials,
 ): Promise<'safe' | 'FallBack' | 'RunNewHook'> {
   const { stored, before, after } = write;
-  const textIn = async (experiment: Experiment): Promise<string | undefined> => {
-    const render = await experiments.run(experiment);
-    return render && write.read(render);
-  };
-  const pinned = await textIn({});
+  const textIn = (experiment?: Experiment): Promise<string | undefined> =>
+    experiments.textIn(write, experiment);
+  const pinned = write.read(await experiments.require());
   if (stored) {
     if (before.replace(/\d+/g, '') === after.replace(/\d+/g, '')) return 'safe';
     for (const experiment of [OTHER_SEED, ...altered.slice(0, 2)])
@@ -44,7 +39,7 @@ export async function verdictOnNewHook(
   }
   const isUpgradeOnly = (await textIn({ mode: subject.release.mode })) === '';
   if (!isUpgradeOnly || !(await textIn({ findsNothing: true }))) return 'RunNewHook';
-  const undone = (await textIn(lossesUndone)) ?? pinned;
+  const undone = write.read(await experiments.require(lossesUndone));
   if (undone === '') return 'RunNewHook';
   return undone === pinned ? 'safe' : 'FallBack';
 }
@@ -55,8 +50,8 @@ export async function verdictOnDroppedHook(
   { reproduction: { experiments } }: Upgrade,
   { anyLossUndone }: Trials,
 ): Promise<'safe' | 'FallBack'> {
-  const render = await experiments.run(anyLossUndone());
-  if (!render || !stored || read(render) === '') return 'safe';
+  const render = await experiments.require(anyLossUndone());
+  if (!stored || read(render) === '') return 'safe';
   // Made-up keys may switch another hook on.
   return render.hooks.some((hook) => sharedWords(hook, stored) > 0) ? 'FallBack' : 'safe';
 }
@@ -71,11 +66,9 @@ export async function switchedOnByAbsence(upgrade: Upgrade): Promise<Harm[]> {
   const { experiments } = reproduction;
   const all = running(experiments.real.hooks, subject);
   const goneIn = async (experiment: Experiment, candidates: readonly Hook[]): Promise<Hook[]> => {
-    const render =
-      candidates.length > 0 && experiment.objects?.size ? await experiments.run(experiment) : undefined;
-    return render
-      ? candidates.filter((hook) => !counterparts(all, running(render.hooks, subject)).has(hook))
-      : [];
+    if (candidates.length === 0 || !experiment.objects?.size) return [];
+    const left = counterparts(all, running((await experiments.require(experiment)).hooks, subject));
+    return candidates.filter((hook) => !left.has(hook));
   };
   const known = all.filter((hook) => counterparts(all, running(stored.hooks, subject)).has(hook));
   const lost = stored.objects.filter((object) => {
@@ -88,19 +81,14 @@ export async function switchedOnByAbsence(upgrade: Upgrade): Promise<Harm[]> {
   const ran = stored.hooks.filter(({ events }) => events.some((event) => /-install$|^test$/.test(event)));
   const neverRan =
     release.mode === 'install' ? known.filter(({ id }) => !ran.some((each) => each.id === id)) : [];
-  // One at a time, as a chart may fail on an object that is made up.
-  for (const lookup of lookups.filter(({ objects }) => objects.length === 0).slice(0, MOST_MARKERS)) {
-    const query = { ...lookup.query, name: lookup.query.name ?? 'marker' };
-    const marker: ChangedInput = {
-      query,
-      id: queryId(query),
-      state: 'absent',
-      isOwn: false,
-      isCertain: false,
-    };
-    const left = neverRan.filter((hook) => !found.includes(hook));
-    found.push(...(await goneIn(withLossesUndone([marker], vocabulary), left)));
-  }
+  const markers = lookups.flatMap(({ query: asked, objects }): ChangedInput[] => {
+    const query = { ...asked, name: asked.name ?? 'marker' };
+    return objects.length > 0
+      ? []
+      : [{ query, id: queryId(query), state: 'absent', isOwn: false, isCertain: false }];
+  });
+  const left = neverRan.filter((hook) => !found.includes(hook));
+  found.push(...(await goneIn(withLossesUndone(markers, vocabulary), left)));
   return found.map((hook) => ({
     code: 'RunNewHook',
     object: refs.get(hook) ?? hook.ref,

@@ -17,8 +17,8 @@ export async function renderedOnlyWhileAbsent(
   );
   // At an install, such an object has not been lost: it was never there.
   if (sought.length === 0 || subject.action === 'install') return [];
-  const shown = await reproduction.experiments.run(
+  const shown = await reproduction.experiments.require(
     replacing(sought.map((object) => [object.id, asServed(object)])),
   );
-  return shown ? sought.filter((object) => !shown.objects.some(({ id }) => id === object.id)) : [];
+  return sought.filter((object) => !shown.objects.some(({ id }) => id === object.id));
 }

@@ -13,7 +13,7 @@ import {
   type Range,
 } from '../compare/words.js';
 import type { Write } from '../compare/writes.js';
-import type { Experiment, Experiments } from '../upgrade/experiments.js';
+import { OTHER_SEED, PINNED, type Experiment, type Experiments } from '../upgrade/experiments.js';
 
 /** The words of a text, by their index among its tokens. */
 export type Words = ReadonlySet<number>;
@@ -29,7 +29,7 @@ export class Origins {
   /** `wholes` are values that count as one word. `normalize` sorts a text whose order varies by itself. */
   private constructor(
     readonly write: Write,
-    private readonly experiments: Experiments,
+    readonly experiments: Experiments,
     private readonly wholes: readonly string[],
     private readonly normalize: (text: string) => string,
   ) {
@@ -38,8 +38,8 @@ export class Origins {
 
   /** `values` are those of the inputs that have changed, old and new, the longest first. */
   static async of(write: Write, experiments: Experiments, values: readonly string[]): Promise<Origins> {
-    const renders = await Promise.all([experiments.run(), experiments.run(OTHER_SEED)]);
-    const [one = '', other = ''] = renders.map((render) => render && write.read(render));
+    const renders = await Promise.all([experiments.require(), experiments.require(OTHER_SEED)]);
+    const [one = '', other = ''] = renders.map((render) => write.read(render));
     const isUnordered = one !== other && haveSameWords(one, other);
     const wholes = values.filter((value) => write.after.includes(value) || write.before.includes(value));
     return new Origins(write, experiments, wholes, (text) =>
@@ -50,10 +50,6 @@ export class Origins {
   /** The upgrade's text of the field, or of the whole map or list whose entries the write changes. */
   get textAround(): string {
     return this.write.read(this.experiments.real, true);
-  }
-
-  get generates(): boolean {
-    return this.experiments.generates;
   }
 
   /** Undefined if the texts differ in too many places to be aligned. */
@@ -82,15 +78,15 @@ export class Origins {
   textIn(experiment: Experiment): Promise<string | undefined> {
     const text =
       this.#texts.get(experiment) ??
-      this.experiments.run(experiment).then((render) => render && this.normalize(this.write.read(render)));
+      this.experiments.textIn(this.write, experiment).then((found) => found && this.normalize(found));
     this.#texts.set(experiment, text);
     return text;
   }
 
   /** Whether the experiment changes anything in the field, or in the map or list around it. A failure counts. */
   async changesAround(experiment: Experiment): Promise<boolean> {
-    const [pinned, other] = await Promise.all([this.experiments.run(), this.experiments.run(experiment)]);
-    return !pinned || !other || this.write.read(pinned, true) !== this.write.read(other, true);
+    const [pinned, other] = await Promise.all([this.experiments.require(), this.experiments.run(experiment)]);
+    return !other || this.write.read(pinned, true) !== this.write.read(other, true);
   }
 
   /**
@@ -155,6 +151,3 @@ export class Origins {
     return tokensOf(text, this.wholes);
   }
 }
-
-export const PINNED: Experiment = {};
-export const OTHER_SEED: Experiment = { random: 1, noise: 1 };

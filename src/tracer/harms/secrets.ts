@@ -40,9 +40,9 @@ async function generatedIn(
   { id }: ManifestObject,
   { reproduction: { experiments } }: Upgrade,
 ): Promise<Path[]> {
-  const renders = await Promise.all([experiments.run(), experiments.run({ random: 1 })]);
-  const [one, other] = renders.map((render) =>
-    [...(render?.objects ?? []), ...(render?.hooks ?? [])].find((each) => each.id === id),
+  const renders = await Promise.all([experiments.require(), experiments.require({ random: 1 })]);
+  const [one, other] = renders.map(({ objects, hooks }) =>
+    [...objects, ...hooks].find((each) => each.id === id),
   );
   return one && other ? changedPaths(bodyOf(one), bodyOf(other)) : [];
 }

@@ -45,7 +45,7 @@ export interface Trials {
   readonly own: OwnObjects;
   readonly withoutOwn: Experiment;
   /** The stored revision's mode, with every input of others altered. */
-  readonly alteredThen: () => Experiment;
+  readonly alteredThen: () => Experiment[];
   /** For a hold's message. */
   readonly why: string;
 }
@@ -111,7 +111,11 @@ export async function trialsFor(
         vocabulary,
       ),
     firstInstalls: [firstInstall(changes), ...oneByOne(changes, firstInstall), firstInstall([])],
-    alteredThen: () => ({ ...withChangedValues(everyInput(subject), alter), mode: release.mode }),
+    alteredThen: () =>
+      [alter, alterUnnamed].map((change) => ({
+        ...withChangedValues(everyInput(subject), change),
+        mode: release.mode,
+      })),
     why: baseline
       ? named || (hasCause ? 'the new value is not from an input, and may be a default' : NO_CAUSE)
       : [named, NO_RECORD].filter(Boolean).join(', and '),

@@ -13,6 +13,7 @@ import { namesHook, verdictOnDroppedHook, verdictOnNewHook } from './hooks.js';
 import { Origins } from './origins.js';
 import { trialsFor, type Trials } from './trials.js';
 import type { Effect } from '../upgrade/effects.js';
+import { ifInconclusive } from '../upgrade/experiments.js';
 
 export interface Judgement {
   readonly harms: readonly Harm[];
@@ -29,7 +30,7 @@ export interface Scope {
 
 const GRAVEST_FIRST = ['Regenerate', 'FallBack', 'Remove', 'Unproven', 'wait'] as const;
 const UNPROVEN =
-  'the chart refused the altered inputs of an experiment, or the change is of no kind known to be safe';
+  'the chart refused the made-up inputs of a safety check, or the change is of no kind known to be safe';
 
 export async function judgeWrites(upgrade: Upgrade, scope: Scope = {}): Promise<Judgement> {
   const { subject, hooks, refs } = upgrade;
@@ -46,7 +47,8 @@ export async function judgeWrites(upgrade: Upgrade, scope: Scope = {}): Promise<
     if (namesHook(write) && !isEdit) return verdictOnNewHook(write, upgrade, guessed);
     const verdict = await verdictByHunks(write, upgrade, trials, isEdit);
     const tryAgain = verdict === 'FallBack' && mayBeLate && (isHook || !trials.hasCause);
-    return tryAgain ? verdictByHunks(write, upgrade, guessed, isEdit) : verdict;
+    const second = tryAgain ? await verdictByHunks(write, upgrade, guessed, isEdit) : verdict;
+    return second === 'Unproven' ? verdict : second;
   };
 
   const [found, shrunk]: [Harm[], string[]] = [[], []];
@@ -54,7 +56,7 @@ export async function judgeWrites(upgrade: Upgrade, scope: Scope = {}): Promise<
     const { stored, next = stored, keys, paths, after } = write;
     if (next === undefined) continue;
     const [isHook, object] = ['events' in next, refs.get(next) ?? next.ref];
-    const verdict = await verdictOn(write, isHook);
+    const verdict = await ifInconclusive(verdictOn(write, isHook), 'Unproven');
     if (verdict === 'wait')
       shrunk.push(hash([refId(object), keys, itemsIn(after).length].join()).toString(36));
     if (verdict === 'wait' || verdict === 'safe') continue;
@@ -85,7 +87,7 @@ async function verdictByHunks(
   const verdicts: Verdict[] = hunks || isEdit ? [] : ['Unproven'];
   for (const hunk of hunks ?? []) {
     const judge = new HunkJudge(hunk, origins, trials);
-    verdicts.push(await (isEdit ? judge.verdictOnEdit() : judge.verdict()));
+    verdicts.push(await ifInconclusive(isEdit ? judge.verdictOnEdit() : judge.verdict(), 'Unproven'));
   }
   return GRAVEST_FIRST.find((each) => verdicts.includes(each)) ?? 'safe';
 }

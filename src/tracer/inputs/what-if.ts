@@ -1,7 +1,7 @@
 /** Other inputs than the real ones, made from what has changed. A render on each shows what that change explains. */
 import { field, isRecord } from '../../domain/json.js';
 import { valueAt, withValueAt, type Path } from '../../domain/paths.js';
-import { kindId, refId, sameKind, SECRET } from '../../domain/refs.js';
+import { holdsKeys, refId, sameKind, SECRET } from '../../domain/refs.js';
 import { queryId } from '../../domain/trace/query.js';
 import type { Vocabulary } from '../load/vocabulary.js';
 import type { Lookup, Overrides } from '../render/answers.js';
@@ -106,7 +106,7 @@ export function withLossesUndone(inputs: readonly ChangedInput[], vocabulary: Vo
       if (fields) return undoing(input, ['lost']);
       if (isOwn || query.name === undefined || (state === 'arrived' && isCertain)) return [];
       if (old !== undefined) return [[id, old]];
-      const hasData = ['ConfigMap', 'Secret'].includes(kindId(query));
+      const hasData = holdsKeys(query);
       if (now !== undefined && !hasData) return [];
       const filler = sameKind(query, SECRET) ? Buffer.from(FILLER).toString('base64') : FILLER;
       const had = Object.entries(isRecord(now) && isRecord(now.data) ? now.data : {});

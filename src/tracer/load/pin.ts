@@ -36,6 +36,9 @@ export const NOISY_FUNCTIONS = [
 ];
 const PINNED = new Set([...RANDOM_FUNCTIONS, ...NOISY_FUNCTIONS, 'toYaml']);
 
+/** The stand-in for a salted hash starts with this. Then come the seed, and the password in hex between two `x`. */
+export const HASH_MARK = 'Salted';
+
 const TIME_LAYOUT = '`2006-01-02T15:04:05Z07:00`';
 /** They differ in every part, down to the weekday and the number of digits in the day. */
 const TIMES = ['2031-01-02T03:04:05.111Z', '2042-11-23T16:27:38.222Z'];
@@ -123,9 +126,10 @@ export function standIns({ random, noise, unorderedKeys }: Seed): string {
     {{- if eq $name "randNumeric" }}{{ $word = regexReplaceAll "[A-Za-z]" $word "${random + 1}" }}{{ end }}
     {{- ternary (trunc (int $first) $word | b64enc) (trunc (int $first) $word) (eq $name "randBytes") }}
   {{- else if eq $name "shuffle" }}{{ trunc (len $first) $word }}
-  {{- else if eq $name "htpasswd" }}{{ $first }}:{{ $word }}
+  {{- else if eq $name "htpasswd" }}{{ $first }}:{{ printf "${HASH_MARK}${random}x%xx" (index $args 1) }}
+  {{- else if eq $name "bcrypt" }}{{ printf "${HASH_MARK}${random}x%xx" $first }}
   {{- else if eq $name "genPrivateKey" }}{{ ${pem} }}
-  {{- else if eq $name "bcrypt" "encryptAES" }}{{ $word }}
+  {{- else if eq $name "encryptAES" }}{{ $word }}
   {{- else }}{{ dict "Cert" ${pem} "Key" ${pem} | toJson }}{{ end }}
 {{- end }}
 {{- end }}`;

@@ -5,7 +5,7 @@ import type { Write } from '../compare/writes.js';
 import type { ChangedInput } from '../inputs/changes.js';
 import { replacing, withChangedValues } from '../inputs/what-if.js';
 import { standIns } from '../load/pin.js';
-import type { Experiment, Experiments } from './experiments.js';
+import { OTHER_SEED, PINNED, type Experiment, type Experiments } from './experiments.js';
 import { changesOnceCreated, copiesSecret, findOwnObjects } from './own-objects.js';
 import { isWorkload } from './restarts.js';
 import type { Subject } from './subject.js';
@@ -65,16 +65,11 @@ function causeFinder(
 
   return async (write) => {
     const { before, after, next, keys } = write;
-    const textIn = async (experiment?: Experiment): Promise<string | undefined> => {
-      const render = await experiments.run(experiment);
-      return render && write.read(render);
-    };
+    const textIn = (experiment?: Experiment): Promise<string | undefined> =>
+      experiments.textIn(write, experiment);
     /** Whether the stored text is what this experiment gives, exactly or but for what varies by itself. */
     const match = async (experiment: Experiment): Promise<'exact' | 'varying' | undefined> => {
-      const [one, other] = await Promise.all([
-        textIn(experiment),
-        textIn({ ...experiment, random: 1, noise: 1 }),
-      ]);
+      const [one, other] = await Promise.all([textIn(experiment), textIn({ ...experiment, ...OTHER_SEED })]);
       if (one === undefined || other === undefined) return undefined;
       if (one === other) return one === before && one !== (await textIn()) ? 'exact' : undefined;
       const real = one === (await textIn()) ? after : one;
@@ -86,18 +81,24 @@ function causeFinder(
     // Versions of Helm differ in whether they keep the last newline of a document.
     if (before !== after && before.trimEnd() === after.trimEnd())
       return (await textIn(oldInputs)) !== before && (await textIn(otherNewline)) !== before;
-    if (await match({})) return true;
 
     const own = await (ownObjects ??= findOwnObjects(subject));
-    // An upgrade may look up an input that the install did not.
-    if (await match(own.asThen)) return (await isUnmovedBy(own.asWritten)) && isUnmovedBy(withoutNewer);
+    const hasSameInputs = async (): Promise<boolean> =>
+      (await isUnmovedBy(own.asWritten)) && isUnmovedBy(withoutNewer);
     // A checksum of what the revision created is not worth a restart, and an object that is rendered only while it is
     // absent is no reason to delete it. A second copy that was generated apart is worth a force.
     const isIncidental =
       next === undefined || (isWorkload(next.ref) && keys.join('.').startsWith('spec.template.metadata'));
-    if (own.read.length === 0 || (!isIncidental && !experiments.generates) || copiesSecret(after, own))
-      return false;
-    const matched = await match(own.beforeCreated);
+    const mayBeOwn =
+      own.read.length > 0 && (isIncidental || experiments.generates) && !copiesSecret(after, own);
+    // The commonest case comes first, to save renders: a checksum of a password that the revision generated.
+    const isLikelyOwn = mayBeOwn && experiments.generates && (await textIn()) === after;
+    if (isLikelyOwn && (await match(own.beforeCreated)) === 'varying' && (await hasSameInputs())) return true;
+
+    if (await match(PINNED)) return true;
+    // An upgrade may look up an input that the install did not.
+    if (await match(own.asThen)) return hasSameInputs();
+    const matched = mayBeOwn ? await match(own.beforeCreated) : undefined;
     if (matched === undefined || !(await isUnmovedBy(own.asWritten))) return false;
     if (matched === 'exact') return isIncidental;
     return (await isUnmovedBy(withoutNewer)) || changesOnceCreated(write, own, experiments);

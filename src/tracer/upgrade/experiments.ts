@@ -8,6 +8,7 @@ import { NOISY_FUNCTIONS, pinValues, RANDOM_FUNCTIONS, unorderedKeysIn } from '.
 import type { Overrides } from '../render/answers.js';
 import type { Render } from '../render/manifest.js';
 import type { Subject } from './subject.js';
+import type { Write } from '../compare/writes.js';
 
 /** How a render differs from the real one. */
 export interface Experiment extends Overrides {
@@ -17,6 +18,12 @@ export interface Experiment extends Overrides {
   readonly noise?: 1;
   readonly unpinned?: boolean;
 }
+
+/** An experiment that looks for a harm has no result, so the harm cannot be ruled out. */
+export class Inconclusive extends Error {}
+
+export const PINNED: Experiment = {};
+export const OTHER_SEED: Experiment = { random: 1, noise: 1 };
 
 const BUDGET = 40;
 
@@ -72,7 +79,7 @@ export class Experiments {
   }
 
   /** A pinned render, to be compared with other pinned renders. Undefined if the chart fails, or the budget is spent. */
-  run(experiment: Experiment = {}): Promise<Render | undefined> {
+  run(experiment = PINNED): Promise<Render | undefined> {
     const { vocabulary, release, render, observer } = this.subject;
     const { objects = [], hiddenGroups = [], olderKubernetes, findsNothing } = experiment;
     const mode = vocabulary.readsMode ? (experiment.mode ?? this.mode) : this.mode;
@@ -101,6 +108,30 @@ export class Experiments {
     this.#renders.set(key, result);
     return result;
   }
+
+  /** The same for a check that must not be skipped. It rejects where `run` has no result. */
+  async require(experiment = PINNED): Promise<Render> {
+    const render = await this.run(experiment);
+    if (render === undefined) throw new Inconclusive();
+    return render;
+  }
+
+  /** What an experiment has in the place of a write. */
+  async textIn({ read }: Write, experiment = PINNED): Promise<string | undefined> {
+    const render = await this.run(experiment);
+    return render && read(render);
+  }
+}
+
+/** Resolves to `instead` if a check could not be made. */
+export function ifInconclusive<Result>(
+  check: Promise<Result> | Result,
+  instead: NoInfer<Result>,
+): Promise<Result> {
+  return Promise.resolve(check).catch((error: unknown) => {
+    if (error instanceof Inconclusive) return instead;
+    throw error;
+  });
 }
 
 /** A chart may refuse made-up inputs, or follow them to an object that it may not read. */

@@ -74,6 +74,7 @@ export async function openSubject(setup: Setup, context: Context): Promise<Subje
       const claims = await cluster.read((reader) =>
         reader.list({ apiGroup: '', kind: 'PersistentVolumeClaim', namespace }, 'metadata'),
       );
+      if (claims.state === 'unknown') throw new TraceFailure(claims.reason, claims.message);
       return claims.state === 'present' ? claims.items : [];
     },
     terminating: (namespaces) => terminatingNamespaces(namespaces, cluster, log),

@@ -1,8 +1,9 @@
 /** A chart that looks up its own objects renders differently once it has written them. */
+import { isDeepStrictEqual } from 'node:util';
 import { runsToCompletion } from '../../domain/inventory.js';
 import { field, isRecord } from '../../domain/json.js';
 import { asText } from '../../domain/paths.js';
-import { sameKind, SECRET } from '../../domain/refs.js';
+import { holdsKeys, sameKind, SECRET } from '../../domain/refs.js';
 import { asServed } from '../dry-run/compare-live.js';
 import { lookupOf } from '../inputs/inputs.js';
 import { replacing } from '../inputs/what-if.js';
@@ -11,6 +12,8 @@ import type { Write } from '../compare/writes.js';
 import type { Experiment, Experiments } from './experiments.js';
 import { isWorkload } from './restarts.js';
 import type { Subject } from './subject.js';
+import { queryId } from '../../domain/trace/query.js';
+import { foreignFields } from '../dry-run/managed-fields.js';
 
 export interface OwnObjects {
   /** The objects and hooks of the release that the chart looks up. */
@@ -38,15 +41,21 @@ export async function findOwnObjects(subject: Subject): Promise<OwnObjects> {
   const created = read.filter(
     (object) => !before(object) || (isSecret(object) && before(object)?.json !== object.json),
   );
+  const mayHaveChanged = (object: ManifestObject): boolean => {
+    const [live] = answers.lookups.find(({ query }) => queryId(query) === object.id)?.objects ?? [];
+    const isAsWritten =
+      holdsKeys(object.ref) &&
+      isDeepStrictEqual(field(live, 'data'), field(asServed(object), 'data')) &&
+      foreignFields([live]).length === 0;
+    return !absent.has(object.id) && !isAsWritten;
+  };
   const then = [
     ...expired.map((job) => [job.id, asLive(job)] as const),
     ...versioned.map((object) => [object.id, asLive(before(object))] as const),
   ];
   return {
     read,
-    asWritten: replacing(
-      read.flatMap((object) => (absent.has(object.id) ? [] : [[object.id, asLive(object)]])),
-    ),
+    asWritten: replacing(read.filter(mayHaveChanged).map((object) => [object.id, asLive(object)])),
     asThen: { ...replacing(then), mode: release.mode },
     beforeCreated: {
       ...replacing([...created.map(({ id }) => [id, undefined] as const), ...then]),

@@ -12,6 +12,7 @@ import { wouldBeDeleted } from './effects.js';
 import { Experiments } from './experiments.js';
 import { lastingHooks, running } from './settings.js';
 import type { Subject } from './subject.js';
+import { SALTED_HASH, withoutSalt } from '../compare/salted.js';
 
 /** The stored revision, compared with a new render. */
 export interface Reproduction extends Causes {
@@ -29,10 +30,14 @@ export async function reproduce(subject: Subject, started?: Experiments): Promis
   const experiments = started ?? (await Experiments.start(subject));
   const { real } = experiments;
   const hooksIn = (render: Render): Manifest => running(render.hooks, subject);
-  const writes = [
-    ...(await writesBetween(stored, real, objectsIn)),
-    ...(await writesBetween(stored, real, hooksIn)),
-  ];
+  const writes: Write[] = [];
+  for (const part of [objectsIn, hooksIn])
+    for (const found of await writesBetween(stored, real, part)) {
+      const pinned = SALTED_HASH.test(found.after) ? await experiments.run() : undefined;
+      const write = pinned ? await withoutSalt(found, pinned) : found;
+      // The same password with another salt is no change.
+      if (write.before !== write.after || found.before === found.after) writes.push(write);
+    }
 
   const lasting = new Set(lastingHooks(subject).map(({ id }) => id));
   const couldBeDue = writes.filter(({ stored: old, next }) => {

@@ -2,7 +2,7 @@
 import type { HookRun } from '../../domain/trace/plan.js';
 import type { ApplyMethod } from '../dry-run/overwrites.js';
 import { runsToCompletion } from '../../domain/inventory.js';
-import { kindId } from '../../domain/refs.js';
+import { holdsKeys } from '../../domain/refs.js';
 import { isDeletedAt, type Hook } from '../render/manifest.js';
 import { usedBy } from './references.js';
 import type { Subject } from './subject.js';
@@ -37,10 +37,7 @@ export function lastingHooks(
     (release.mode !== 'install' ||
       stored.hooks.some((hook) => hook.id === id && hook.events.some((event) => event.endsWith('-install'))));
   const staying = running(stored.hooks, subject).filter(
-    (hook) =>
-      ['ConfigMap', 'Secret'].includes(kindId(hook.ref)) &&
-      hasRun(hook) &&
-      !isDeletedAt('hook-succeeded', hook),
+    (hook) => holdsKeys(hook.ref) && hasRun(hook) && !isDeletedAt('hook-succeeded', hook),
   );
   const workloads = stored.objects.filter(({ ref }) => !runsToCompletion(ref));
   const isUsed = usedBy(staying.length > 0 ? workloads : [], []);

@@ -62,7 +62,7 @@ export interface Subject extends Pick<Setup, 'action' | 'settings' | 'comingName
   /** Whether the next upgrade would be run by Helm 3. */
   readonly hasHelm3: boolean;
   readonly isServed: (kind: Kind) => Promise<boolean>;
-  /** The PersistentVolumeClaims of a namespace, as far as they may be listed. */
+  /** The PersistentVolumeClaims of a namespace. */
   readonly claimsIn: (namespace: string | undefined) => Promise<readonly unknown[]>;
   /** Those of the namespaces that are being deleted. */
   readonly terminating: (namespaces: readonly string[]) => Promise<Ref[]>;

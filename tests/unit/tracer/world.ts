@@ -18,6 +18,8 @@ import type { Json } from '../../support/api.js';
 import { lastingHooks } from '../../../src/tracer/upgrade/settings.js';
 import { createHash } from 'node:crypto';
 import { PERMITS } from '../../../src/domain/trace/harms.js';
+import { hashSync } from 'bcryptjs';
+import { HASH_MARK } from '../../../src/tracer/load/pin.js';
 
 /** What a template can ask. `get` and `list` take a kind as `v1/ConfigMap`, and `data` decodes that of a Secret. */
 export interface Helm {
@@ -39,6 +41,8 @@ export interface Helm {
 export type Chart = (helm: Helm) => Json[];
 
 const NAMESPACE = 'shop';
+
+const saltedHash = (password: string) => hashSync(password, 10).replace('$2b$', () => '$2a$');
 
 export function thing(type: string, name: string, { metadata, ...body }: Json = {}): Json {
   const at = type.lastIndexOf('/');
@@ -310,7 +314,8 @@ export class World {
         return value;
       },
       randAlphaNum: () => generate(),
-      htpasswd: generate,
+      htpasswd: (password) =>
+        seed ? `${HASH_MARK}${seed.random}x${Buffer.from(password).toString('hex')}x` : saltedHash(password),
       now: () => (seed ? ['2031-01-02', '2042-11-23'][seed.noise]! : `2026-12-${10 + (this.renders % 20)}`),
       keys: (map) => {
         const sorted = Object.keys(map).sort();

@@ -102,6 +102,14 @@ const MIGRATION: Chart = ({ data }) => [
   output({ host: data('ConfigMap', 'input').host }),
   hook(job('migrate', { password: data('Secret', 'db').password ?? '' })),
 ];
+const HASHED: Chart = ({ data, htpasswd }) => [
+  secret('auth', { users: `me:${htpasswd(data('Secret', 'db').password ?? 'changeme')}` }),
+];
+/** It refuses a made-up Secret, which has every key that the chart names. */
+const STRICT: Chart = ({ data, required }) => {
+  required(!data('Secret', 'db').legacy);
+  return [output({ host: data('ConfigMap', 'input').host })];
+};
 const HOOK_SECRET: Chart = ({ data }) => [
   hook(secret('env', { host: data('ConfigMap', 'input').host }), 'pre-install,pre-upgrade'),
   deployment('web', { envFrom: [{ secretRef: { name: 'env' } }] }),
@@ -197,6 +205,17 @@ const CASES: Record<string, Case[]> = {
     ['an object goes with its input', 'Remove', ({ get }) => [output({}), get('v1/Secret', 'db') && configMap('client')], [DB],
       (world) => world.delete(DB)],
   ],
+  'a check that the chart refuses': [
+    ['a backup hook goes with its Secret, beside a change', 'Unproven',
+      (helm) => [...STRICT(helm), helm.get('v1/Secret', 'db') && hook(job('backup'))], [DB, INPUT],
+      (world) => world.delete(DB).put(input({ host: 'beta' }))],
+    ['a Secret is deleted, and the chart takes a second choice that has changed too', 'FallBack Unproven Unproven',
+      (helm) => [...STRICT(helm).slice(1), output({ value: helm.data('Secret', 'db').password ?? helm.data('ConfigMap', 'input').host })],
+      [DB, INPUT], (world) => world.delete(DB).put(input({ host: 'beta' }))],
+    ['a hook that has never run may depend on a marker', 'Unproven',
+      (helm) => [...STRICT(helm), !helm.get('v1/Secret', 'db') && hook(job('migrate'))], [INPUT],
+      (world) => world.put(input({ host: 'beta' }))],
+  ],
   'a shorter list': [
     ['an array loses an item', 'wait FallBack FallBack', ADDRESSES, [lb({ ip: '1' }, { ip: '2' })], (world) => world.put(lb({ ip: '2' }))],
     ['a text goes from three members to one', 'wait FallBack FallBack', SERVERS, [input({ host: 'db1,db2,db3' })],
@@ -284,9 +303,14 @@ const CASES: Record<string, Case[]> = {
     ['a Secret arrives filled in place of a generated password', 'Regenerate', EXISTING_OR_KEPT, [], (world) => world.put(DB)],
     ['a Secret that has always been there is rotated', 'force Regenerate Regenerate', EXISTING_OR_KEPT, [DB],
       (world) => world.put(secret('db', { password: 'other' }))],
-    ['a password is rotated under htpasswd', 'Regenerate Regenerate sync',
-      ({ data, htpasswd }) => [secret('auth', { users: `me:${htpasswd(data('Secret', 'db').password)}` })], [DB],
-      (world) => world.put(secret('db', { password: 'other' }))],
+    ['a password is rotated under htpasswd', 'force', HASHED, [DB], (world) => world.put(secret('db', { password: 'other' }))],
+    ['a password is lost under htpasswd', 'FallBack', HASHED, [DB], (world) => world.put(secret('db', { user: 'me' }))],
+    ['an input changes beside the htpasswd of a fixed password, and its checksum', 'force',
+      (helm) => [...HOST(helm), secret('auth', { users: `me:${helm.htpasswd('fixed')}` }), deployment('web', {}, { sum: sum(helm.htpasswd('fixed')) })],
+      [INPUT], (world) => world.put(input({ host: 'beta' }))],
+    ['an input changes beside the htpasswd of a random password', 'Regenerate',
+      (helm) => [...HOST(helm), secret('auth', { users: `me:${helm.htpasswd(helm.randAlphaNum())}` })],
+      [INPUT], (world) => world.put(input({ host: 'beta' }))],
     ['a ConfigMap with a kept id is deleted', 'Regenerate',
       ({ data, randAlphaNum }) => [output({ id: data('ConfigMap', 'output').id ?? randAlphaNum() })], [], (world) => world.delete(output({}))],
     ['an input changes beside a random password in env', 'Regenerate',
@@ -327,7 +351,7 @@ function verdictOf({ state, plan, shrunk }: Json): string {
 
 async function changed(...[, , chart, inputs, change, groups = []]: Case) {
   const world = await World.install(chart, inputs, {}, groups);
-  world.words = `${[HOST, MIGRATION, masters, LOGIN, URL].filter(({ name }) => String(chart).includes(name))}`;
+  world.words = `${[HOST, MIGRATION, masters, LOGIN, URL, STRICT].filter(({ name }) => String(chart).includes(name))}`;
   const baseline = await world.trace();
   expect(baseline.state).toBe('fresh');
   change(world);
@@ -345,9 +369,12 @@ describe.each(Object.entries(CASES))('%s', (_, cases) => {
     expect(JSON.stringify(traces.map(({ plan }) => plan))).not.toMatch(/hunter2|aHVudGVyMg/);
 
     // An approval survives a restart, and so does a plan that was shown to be safe.
-    const [first] = traces as Json[];
+    const [first, afterRestart] = traces as Json[];
     const later = await world.trace({ baseline: restarted({ ...baseline, proven: first.proven }) });
-    expect([verdictOf(later), later.plan!.id]).toEqual([verdictOf(first), first.plan.id]);
+    expect([verdictOf(later), later.plan!.id]).toEqual([
+      verdictOf(first.proven ? first : afterRestart),
+      first.plan.id,
+    ]);
     const allow = [...DEFAULT_POLICY.allow, ...first.plan.holds.map(({ code }: Json) => allowWordOf(code))];
     expect((await world.trace({ baseline }, { allow })).holds).toEqual([]);
   });

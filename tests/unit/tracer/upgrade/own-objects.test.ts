@@ -16,7 +16,7 @@ const TWO_TOKENS: Chart = ({ data, randAlphaNum }) => {
 describe('a checksum of a token that the install generated', () => {
   test('is no reason to force, however it looks, until someone rotates the token', async () => {
     const world = await World.install(TWO_TOKENS, [INPUT]);
-    expect([(await world.trace()).state, world.renders]).toEqual(['fresh', 6]);
+    expect([(await world.trace()).state, world.renders]).toEqual(['fresh', 4]);
     world.patch(secret('own'), { data: { token: btoa('rotated') } });
     expect(await world.trace()).toMatchObject({ summary: RESTART, holds: [] });
     expect((await (await world.upgrade()).trace()).state).toBe('fresh');

@@ -1,0 +1,39 @@
+/**
+ * `htpasswd` and `bcrypt` give another hash of the same password each time. So each hash in a write is replaced by a
+ * word that stands for its password, and that compares like any other word.
+ */
+import { compare } from 'bcryptjs';
+import { HASH_MARK } from '../load/pin.js';
+import type { Render } from '../render/manifest.js';
+import type { Write } from './writes.js';
+
+/** Helm always uses cost 10. A hash with a higher cost could take hours to check. */
+export const SALTED_HASH = /\$2a\$10\$[./A-Za-z0-9]{53}/;
+const STAND_IN = new RegExp(`${HASH_MARK}[01]x([0-9a-f]*)x`, 'g');
+const EITHER = new RegExp(`${SALTED_HASH.source}|${STAND_IN.source}`, 'g');
+
+/** `pinned` is a pinned render of the upgrade, whose stand-ins tell the passwords. */
+export async function withoutSalt(write: Write, pinned: Render): Promise<Write> {
+  // A hash that the chart only copies has no password here, and stays as it is.
+  const passwords = [...write.read(pinned).matchAll(EITHER)].map(([, hex]) => hex);
+  const stored: (string | undefined)[] = [];
+  for (const [index, hash] of (write.before.match(EITHER) ?? []).entries()) {
+    const hex = passwords[index];
+    const isOther = hex !== undefined && !(await compare(Buffer.from(hex, 'hex').toString(), hash));
+    stored.push(isOther ? Buffer.from(hash).toString('hex') : hex);
+  }
+  return {
+    ...write,
+    before: withWords(write.before, stored),
+    after: withWords(write.after, passwords),
+    read: (other, around) => write.read(other, around).replace(STAND_IN, `${HASH_MARK}$1`),
+  };
+}
+
+function withWords(text: string, passwords: readonly (string | undefined)[]): string {
+  const left = [...passwords];
+  return text.replace(EITHER, (hash) => {
+    const hex = left.shift();
+    return hex === undefined ? hash : HASH_MARK + hex;
+  });
+}
