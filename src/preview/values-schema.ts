@@ -2,12 +2,10 @@
  * Checks values against the `values.schema.json` of a chart and its subcharts. Helm does the work, so that the answer is
  * Flux's. It would fetch whatever a schema refers to, so it gets a copy of the chart without such schemas, or templates.
  */
-import { readdir, readFile } from 'node:fs/promises';
-import { join } from 'node:path';
 import { listFew } from '../domain/first-few.js';
 import { isRecord, parseJson } from '../domain/json.js';
 import { toJson } from '../flux/go-yaml/read.js';
-import { unpacker } from '../tracer/load/archive.js';
+import { pack, unpack, type ChartFile } from '../tracer/load/archive.js';
 import { prepareChart } from '../tracer/load/chart.js';
 import type { ValuesCheck } from '../tracer/load/proposal.js';
 import { runContained } from '../tracer/render/subprocess.js';
@@ -26,33 +24,26 @@ export function checkValues(
   { limits, signal }: Pick<Workspace, 'limits' | 'signal'>,
 ): Promise<ValuesCheck> {
   return Workspace.use(limits, signal, async (space) => {
-    await prepareChart(chart, '0.0.0', space);
-    const unpack = unpacker(limits);
+    const { archive } = await prepareChart(chart, '0.0.0', space);
+    const bare: ChartFile[] = [];
     const schemas = { copied: 0, skipped: 0 };
-    const copy = async (from: string, to: string): Promise<void> => {
-      for (const name of ['Chart.yaml', 'requirements.yaml', 'values.yaml', SCHEMA]) {
-        const data = await readFile(join(from, name)).catch(() => undefined);
-        if (data === undefined) continue;
-        const text = name === SCHEMA ? selfContained(data.toString()) : data;
-        if (name === SCHEMA) schemas[text ? 'copied' : 'skipped']++;
-        if (text) await space.write(join(to, name), text);
-      }
-      for (const name of await readdir(join(from, 'charts')).catch(() => [])) {
-        if (/^[_.]/.test(name)) continue;
-        const [inner, folder] = [join(from, 'charts', name), space.unique('subchart')];
-        if (name.endsWith('.tgz')) await unpack(inner, space.path(folder));
-        await copy(name.endsWith('.tgz') ? space.path(folder) : inner, join(to, 'charts', folder));
-      }
-    };
-    await copy(space.path('chart'), 'bare');
+    for await (const [name, data] of unpack(archive, limits)) {
+      const file = name.replace(/^(charts\/[^/_.][^/]*\/)*/, '');
+      if (['Chart.yaml', 'requirements.yaml', 'values.yaml'].includes(file)) bare.push([name, data]);
+      if (file !== SCHEMA) continue;
+      const schema = selfContained(data.toString());
+      schemas[schema ? 'copied' : 'skipped']++;
+      if (schema) bare.push([name, Buffer.from(schema)]);
+    }
     const skipped = `a ${SCHEMA} of the chart was not checked: it refers to another file or URL, or is not JSON`;
     const unchecked = schemas.skipped > 0 ? skipped : undefined;
     if (schemas.copied === 0) return { unchecked };
 
     await space.write('values.json', toJson(values));
+    await space.write('bare.tgz', await pack(bare));
     const exit = await runContained(space, {
       program: 'helm',
-      args: ['template', '--values=values.json', './bare'],
+      args: ['template', '--values=values.json', './bare.tgz'],
     });
     // Helm asks for the version of Kubernetes only after the values have passed.
     if (exit.ok || exit.stderr.includes('chart requires kubeVersion')) return { unchecked };

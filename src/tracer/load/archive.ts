@@ -1,62 +1,79 @@
-import { createReadStream, createWriteStream } from 'node:fs';
-import { mkdir } from 'node:fs/promises';
-import { basename, dirname } from 'node:path';
-import { PassThrough, Readable } from 'node:stream';
+/** Reads and writes a chart's archive in memory, a file at a time. Nothing of it is unpacked on disk. */
+import { posix } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip, createGzip } from 'node:zlib';
-import { create, ReadEntry, Unpack } from 'tar';
+import { Header, Parser, Pax, type ReadEntry } from 'tar';
 import { TraceFailure } from '../../domain/trace/failure.js';
-import { byteBudget, type Limits } from '../../domain/trace/limits.js';
-import { diskFailure } from '../workspace.js';
+import { byteBudget, MIB, tooLarge, type Limits } from '../../domain/trace/limits.js';
 
-export type Unpacker = (archive: string, folder: string) => Promise<void>;
+/** The name starts below the chart's top folder. */
+export type ChartFile = readonly [name: string, data: Buffer];
+export type ChartFiles = AsyncIterable<ChartFile> | Iterable<ChartFile>;
 
-/** Unpacks a chart and the subcharts inside it, on one budget. Like Helm, it drops the top folder. */
-export function unpacker({ unpackedBytes, archiveEntries }: Limits): Unpacker {
-  const budget = byteBudget('the unpacked chart', unpackedBytes);
-  let entries = 0;
-  return async (archive, folder) => {
-    await mkdir(folder, { recursive: true });
-    const unpack = new Unpack({
-      cwd: folder,
-      strip: 1,
-      strict: true,
-      preserveOwner: false,
-      // Compression inside the compression would get round the budget.
-      brotli: false,
-      zstd: false,
-      filter: (_, entry) => {
-        if (++entries > archiveEntries || !(entry instanceof ReadEntry)) return false;
-        entry.mode = 0o600;
-        return entry.type === 'File';
-      },
-    });
-    const onlyTar = async function* (chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-      let first = true;
-      for await (const chunk of chunks) {
-        if (first && chunk[0] === 0x1f) throw new Error('compressed twice');
-        first = false;
-        yield chunk;
+const BLOCK = 512;
+/** Helm refuses a larger file too. */
+const MAX_FILE_BYTES = 5 * MIB;
+const PACKED_SUBCHART = /^(charts\/[^/_.][^/]*\/)*charts\/[^/_.][^/]*\.tgz$/;
+
+/** The files of an archive, or the given ones. A packed subchart becomes a folder, and counts towards the same limits. */
+export function unpack(chart: Buffer | ChartFiles, limits: Limits): AsyncGenerator<ChartFile> {
+  const budget = byteBudget('the unpacked chart', limits.unpackedBytes);
+  let count = 0;
+  async function* within(source: Buffer | ChartFiles, folder: string): AsyncGenerator<ChartFile> {
+    const files = Buffer.isBuffer(source)
+      ? untar(budget(createGunzip({ chunkSize: MIB / 8 }).end(source)))
+      : source;
+    for await (const [name, data] of files) {
+      if (++count > limits.archiveEntries) {
+        const message = `the chart has more than ${limits.archiveEntries} files`;
+        throw new TraceFailure('LimitExceeded', message, 'lasting');
       }
-    };
-    try {
-      // Node's zlib works off the event loop, and tar's own does not.
-      // tar may finish inside its `end()`. Fed by a generator and not a stream, `pipeline` would miss that and hang.
-      await pipeline(createReadStream(archive), createGunzip(), budget, onlyTar, new PassThrough(), unpack);
-    } catch (error) {
-      if (error instanceof TraceFailure) throw error;
-      throw (
-        diskFailure(error) ??
-        new TraceFailure('ChartUnavailable', 'the chart cannot be unpacked as a gzipped tar archive')
-      );
+      if (PACKED_SUBCHART.test(name)) yield* within(data, folder + name.replace(/\.tgz$/, '-tgz/'));
+      else yield [folder + name, data];
     }
-    if (entries > archiveEntries) {
-      throw new TraceFailure('LimitExceeded', `the chart has more than ${archiveEntries} files`, 'lasting');
-    }
-  };
+  }
+  return within(chart, '');
 }
 
-export async function pack(folder: string, archive: string): Promise<void> {
-  const tar = create({ cwd: dirname(folder), portable: true }, [basename(folder)]);
-  await pipeline(Readable.from(tar), createGzip({ level: 1 }), createWriteStream(archive));
+/** Like Helm, it drops the top folder. It drops links too. */
+async function* untar(chunks: AsyncIterable<Buffer>): AsyncGenerator<ChartFile> {
+  const complete: ChartFile[] = [];
+  const onReadEntry = (entry: ReadEntry): void => {
+    const name = posix.normalize(entry.path.replaceAll('\\', '/').replace(/^[^/]*\//, ''));
+    if (/^(\.\.)?\//.test(name)) throw new Error('a file is outside the chart');
+    if (entry.size > MAX_FILE_BYTES) throw tooLarge('a file of the chart', MAX_FILE_BYTES);
+    const parts: Buffer[] = [];
+    if (entry.type === 'File') entry.on('end', () => complete.push([name, Buffer.concat(parts)]));
+    entry.on('data', (part) => parts.push(part));
+  };
+  // Compression inside the compression would get round the limit on size.
+  const parser = new Parser({ strict: true, brotli: false, zstd: false, onReadEntry });
+  let isFirst = true;
+  try {
+    for await (const chunk of chunks) {
+      if (isFirst && chunk[0] === 0x1f) throw new Error('compressed twice');
+      isFirst = false;
+      parser.write(chunk);
+      yield* complete.splice(0);
+    }
+    parser.end();
+    yield* complete;
+  } catch (error) {
+    if (error instanceof TraceFailure) throw error;
+    throw new TraceFailure('ChartUnavailable', 'the chart cannot be unpacked as a gzipped tar archive');
+  }
+}
+
+/** The archive has no end mark, which Helm does not need. So two archives can be joined to add files. */
+export function pack(files: ChartFiles): Promise<Buffer> {
+  async function* entries(): AsyncGenerator<Buffer> {
+    for await (const [name, data] of files) {
+      const [path, header] = [`chart/${name}`, Buffer.alloc(BLOCK)];
+      const hasLongName = new Header({ path, size: data.length, mode: 0o600, type: 'File' }).encode(header);
+      const padding = Buffer.alloc((BLOCK - (data.length % BLOCK)) % BLOCK);
+      yield Buffer.concat([...(hasLongName ? [new Pax({ path }).encode()] : []), header, data, padding]);
+    }
+  }
+  return pipeline(entries, createGzip({ level: 1 }), (packed) => buffer(packed));
 }

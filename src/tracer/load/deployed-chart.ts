@@ -26,7 +26,7 @@ export interface ChartSources {
 /** A chart for one trace. Its vocabulary is the trace's own, and has the words of the stored values too. */
 export interface Chart extends Pick<
   PreparedChart,
-  'path' | 'name' | 'version' | 'vocabulary' | 'crds' | 'content'
+  'archive' | 'name' | 'version' | 'vocabulary' | 'crds' | 'content'
 > {
   /** The first few files that differ, if the artifact has the stored version but is not the chart that was stored. */
   readonly changed?: string;
@@ -71,7 +71,7 @@ export async function deployedChart(
   }
   const prepare = async (): Promise<PreparedChart> =>
     prepareChart(await download(artifact, inCluster, hub, space), version, space);
-  const chart = await (cache?.get(`${artifact.digest} ${version}`, space, prepare) ?? prepare());
+  const chart = await (cache?.get(`${artifact.digest} ${version}`, prepare) ?? prepare());
   if ((stored && chart.name !== stored.chart.name) || !isDeployed(version, source, chart.version))
     return undefined;
   return {
@@ -81,13 +81,13 @@ export async function deployedChart(
 }
 
 function withValues(
-  { path, name, version, crds, content, vocabulary: shared }: PreparedChart,
+  { archive, name, version, crds, content, vocabulary: shared }: PreparedChart,
   { values, defaults }: Renderable,
   { upgrade }: HelmSettings,
 ): Chart {
   const vocabulary = new Vocabulary(shared);
   vocabulary.add(toJson([values, upgrade.preserveValues ? defaults : null]));
-  return { path, name, version, crds, content, vocabulary };
+  return { archive, name, version, crds, content, vocabulary };
 }
 
 function changesOf(

@@ -1,14 +1,14 @@
-import { createWriteStream } from 'node:fs';
 import http from 'node:http';
 import https from 'node:https';
-import { pipeline } from 'node:stream/promises';
+import { addAbortSignal } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
 import { stringAt } from '../../domain/json.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
 import { byteBudget } from '../../domain/trace/limits.js';
 import type { Ports, Reply } from '../ports.js';
 import { ALGORITHMS, parseDigest } from '../../flux/digest.js';
 import type { Artifact } from './source.js';
-import { diskFailure, type Workspace } from '../workspace.js';
+import { type Workspace } from '../workspace.js';
 
 const SERVICE_HOST = /^([a-z0-9-]+)\.([a-z0-9-]+)\.svc(\.|$)/;
 
@@ -34,14 +34,10 @@ export async function download(
   const cannotFetch = (cause: string): TraceFailure =>
     unavailable(`cannot fetch the chart from ${from}: ${cause}`);
   const { seconds, archiveBytes } = space.limits;
-  const abort = new AbortController();
-  const cancel = (): void => abort.abort();
-  const deadline = setTimeout(cancel, seconds * 1000);
-  space.signal.addEventListener('abort', cancel);
-
-  const file = space.path('artifact.tgz');
+  const deadline = AbortSignal.timeout(seconds * 1000);
+  const signal = AbortSignal.any([space.signal, deadline]);
+  let archive: Buffer;
   try {
-    const { signal } = abort;
     const { status, body } = await (proxied
       ? ports.get(proxied, { accept: '*/*' }, signal)
       : get(url, signal));
@@ -51,33 +47,20 @@ export async function download(
         `it answered ${status}${proxied && status === 403 ? ' (grant get on services/proxy)' : ''}`,
       );
     }
-    const hashed = async function* (chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-      for await (const chunk of chunks) {
-        digest.update(chunk);
-        yield chunk;
-      }
-    };
-    await pipeline(body, byteBudget("the chart's archive", archiveBytes), hashed, createWriteStream(file), {
-      signal,
-    });
+    archive = await buffer(byteBudget("the chart's archive", archiveBytes)(addAbortSignal(signal, body)));
   } catch (error) {
     if (error instanceof TraceFailure) throw error;
-    throw (
-      diskFailure(error) ??
-      cannotFetch(
-        abort.signal.aborted
-          ? `it took over ${seconds} s (a NetworkPolicy may block the port)`
-          : (stringAt(error, 'code') ?? 'the connection failed'),
-      )
+    throw cannotFetch(
+      deadline.aborted
+        ? `it took over ${seconds} s (a NetworkPolicy may block the port)`
+        : (stringAt(error, 'code') ?? 'the connection failed'),
     );
-  } finally {
-    clearTimeout(deadline);
-    space.signal.removeEventListener('abort', cancel);
   }
+  digest.update(archive);
   if (!digest.matches()) {
     throw unavailable(`the chart from ${url.host} does not have the digest that its source gives`);
   }
-  return file;
+  return space.write('artifact.tgz', archive);
 }
 
 function serviceProxyPath(url: URL): string | undefined {

@@ -10,17 +10,16 @@ import { toJson } from '../../flux/go-yaml/read.js';
 import { tooLarge } from '../../domain/trace/limits.js';
 import { cannotWrite, type Workspace } from '../workspace.js';
 import type { Answers, Overrides } from './answers.js';
-import { openProxy, type Certificate, type Proxy } from './proxy.js';
+import { openProxy, type Proxy } from './proxy.js';
 import { runContained, type HelmProgram } from './subprocess.js';
 import type { Seed } from '../load/pin.js';
-import { writePinnedChart, type Pinnable } from '../load/pinned-chart.js';
+import { pinnedArchive } from '../load/pinned-chart.js';
 
 /** What every render of a trace shares. */
 export interface Setting {
   readonly release: Renderable;
-  readonly chart: Pinnable;
+  readonly chart: { readonly archive: Buffer };
   readonly answers: Answers;
-  readonly certificate: Certificate;
   readonly space: Workspace;
 }
 
@@ -49,13 +48,13 @@ export interface Rendered {
  */
 export async function runHelm(
   program: HelmProgram,
-  { release, chart, answers, certificate, space }: Setting,
+  { release, chart, answers, space }: Setting,
   settings: HelmSettings,
   { mode, seed, overrides, values: otherValues }: Variation,
   evicted?: AbortSignal,
 ): Promise<Rendered> {
   const { postRenderers, upgrade } = settings;
-  const proxy = await openProxy(certificate, space.limits, (request, accept) =>
+  const proxy = await openProxy(space.limits, (request, accept) =>
     answers.answer(request, accept, overrides),
   );
   try {
@@ -69,11 +68,12 @@ export async function runHelm(
     const [values, history, config, plugins] = await Promise.all([
       write('values.json', withIntegersMarked(otherValues ?? release.values, settings)),
       write('history.json', historyOf(release, mode, upgrade.preserveValues)),
-      write('kubeconfig.json', kubeconfig(proxy, certificate)),
+      write('kubeconfig.json', kubeconfig(proxy)),
       space
         .writeOnce('plugins/tee/plugin.yaml', JSON.stringify(plugin(tee)))
         .then(() => space.path('plugins')),
     ]);
+    const archive = seed ? await pinnedArchive(chart.archive, seed, space.limits) : chart.archive;
     const copy = postRenderers.length > 0 ? space.unique('handed-over.yaml') : undefined;
     const exit = await runContained(space, {
       program,
@@ -92,7 +92,7 @@ export async function runHelm(
         '--output=json',
         '--',
         release.name,
-        seed ? await writePinnedChart(chart, seed, space) : chart.path,
+        await space.write(space.unique('chart.tgz'), archive),
       ],
       env: {
         HELM_DRIVER: 'memory',
@@ -167,12 +167,12 @@ function historyOf(release: Renderable, mode: RenderMode, preserveValues: boolea
   ];
 }
 
-function kubeconfig({ url, token }: Proxy, { cert }: Certificate): unknown {
+function kubeconfig({ url, token, ca }: Proxy): unknown {
   const name = 'rendergate';
   return {
     apiVersion: 'v1',
     kind: 'Config',
-    clusters: [{ name, cluster: { server: url, 'certificate-authority-data': btoa(cert) } }],
+    clusters: [{ name, cluster: { server: url, 'certificate-authority-data': btoa(ca) } }],
     users: [{ name, user: { token } }],
     contexts: [{ name, context: { cluster: name, user: name } }],
     'current-context': name,

@@ -2,41 +2,26 @@ import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer } from 'node:https';
-import { generate } from 'selfsigned';
 import { numberAt } from '../../domain/json.js';
 import type { Answer } from './answers.js';
+import { makeCertificate } from './certificate.js';
 import { parseApiRequest, type ApiRequest } from '../load/api-request.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
 import type { Limits } from '../../domain/trace/limits.js';
-
-export interface Certificate {
-  readonly cert: string;
-  readonly key: string;
-}
 
 /** What one render knows of the cluster. */
 export interface Proxy {
   readonly url: string;
   readonly token: string;
+  /** The server's own certificate. Helm sends a token only over TLS. */
+  readonly ca: string;
   /** Aborts, with the failure, when the render has overstepped or cannot be answered. */
   readonly broken: AbortSignal;
   close(): void;
 }
 
-/** Helm sends a token only over TLS. */
-export async function makeCertificate(): Promise<Certificate> {
-  const { cert, private: key } = await generate([{ name: 'commonName', value: 'rendergate' }], {
-    keyType: 'ec',
-    algorithm: 'sha256',
-    notBeforeDate: new Date(Date.now() - 3_600_000),
-    extensions: [{ name: 'subjectAltName', altNames: [{ type: 7, ip: '127.0.0.1' }] }],
-  });
-  return { cert, key };
-}
-
 /** A loopback server for one render. Of a request, only the checked path and the Accept header reach `answer`. */
 export async function openProxy(
-  certificate: Certificate,
   limits: Limits,
   answer: (request: ApiRequest, accept: string | undefined) => Promise<Answer>,
 ): Promise<Proxy> {
@@ -69,11 +54,13 @@ export async function openProxy(
     }
   };
 
+  const certificate = makeCertificate();
   const server = createServer(certificate, (incoming, outgoing) => void serve(incoming, outgoing));
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return {
     url: `https://127.0.0.1:${numberAt(server.address(), 'port') ?? 0}`,
     token,
+    ca: certificate.cert,
     broken: broken.signal,
     close: () => server.close().closeAllConnections(),
   };

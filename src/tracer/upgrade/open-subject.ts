@@ -10,7 +10,6 @@ import type { Context } from '../request.js';
 import { chartCrdsOf, CRD_RESOURCE } from './crds.js';
 import type { Setup, Subject } from './subject.js';
 import { Answers } from '../render/answers.js';
-import { makeCertificate } from '../render/proxy.js';
 import { Renderer } from '../render/renderer.js';
 import { lastingHooks } from './settings.js';
 
@@ -22,11 +21,10 @@ export async function openSubject(setup: Setup, context: Context): Promise<Subje
   const { request, options, release, cluster, log, space } = context;
   const { action, chart, rendered, newest, comingNamespaces } = setup;
   const settings = { ...setup.settings, controller: context.settings.controller };
-  const { observer, caches } = options;
+  const { observer } = options;
   const actor = actorOf(settings, context);
   const answers = new Answers(cluster, actor.isFluxIdentity ? actor.user : undefined, space);
-  const certificate = await (caches?.certificate() ?? makeCertificate());
-  const setting = { release: rendered, chart, answers, certificate, space };
+  const setting = { release: rendered, chart, answers, space };
   const running = helmIn(settings.controller);
   const renderer = new Renderer(settings, setting, observer, { stored: newest?.helmVersion, running });
   const stored = await renderer.stored(newest ?? rendered);

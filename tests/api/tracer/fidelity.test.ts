@@ -63,7 +63,6 @@ async function fetched<T>(ref: Manifest, work: (parts: Json) => T | Promise<T>):
       release: subject,
       chart: chart!,
       answers,
-      certificate: await caches.certificate(),
       space,
     };
     return work({

@@ -297,7 +297,6 @@ describe('a disk that takes no more is named as the cause', () => {
 
   test.concurrent.each<[string, string, AppOptions]>([
     ['the download', '', { files: { noise } }],
-    ['the unpacking', '', { files: { blank: ' '.repeat(200_000) } }],
     ['the values', '', { values: { noise } }],
     ["helm's output", configMap('big', { a: 'repeat 200000 "a"' }), { spec: { postRenderers: [patch] } }],
   ])('in %s', async (_, template, options) => {

@@ -1,11 +1,12 @@
 import { once } from 'node:events';
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { LIMITS } from '../../../src/domain/trace/limits.js';
 import { checkValues } from '../../../src/preview/values-schema.js';
 import { pack } from '../../../src/tracer/load/archive.js';
+import { filesInFolder } from '../../../src/tracer/load/chart-folder.js';
 import { inlineChart } from '../../support/inline-chart.js';
 
 const STRICT = {
@@ -41,7 +42,7 @@ test('the schema of a packed subchart counts under its alias, while the subchart
     { 'Chart.yaml': `{apiVersion: v2, name: top, version: 1.0.0, dependencies: [${dependency}]}` },
   );
   mkdirSync(join(chart, 'charts'));
-  await pack(chartWith(STRICT), join(chart, 'charts/app-1.0.0.tgz'));
+  writeFileSync(join(chart, 'charts/app-1.0.0.tgz'), await pack(filesInFolder(chartWith(STRICT))));
   const values = (db: boolean) => ({ db: { replicas: 'two' }, global: { db } });
   expect((await check(chart, values(true))).mismatch).toMatch(/replicas/);
   expect(await check(chart, values(false))).toEqual({});

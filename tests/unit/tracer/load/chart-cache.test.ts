@@ -1,33 +1,28 @@
-import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { ChartCache } from '../../../../src/tracer/load/chart-cache.js';
 import { Vocabulary } from '../../../../src/tracer/load/vocabulary.js';
-import { LIMITS } from '../../../../src/domain/trace/limits.js';
-import { Workspace } from '../../../../src/tracer/workspace.js';
 
-/** Each archive is its key, a thousand times over. `trace` checks that it gets its own copy. */
+/** Each archive is its key, a thousand times over. */
 function cacheOf(maxBytes?: number) {
   const cache = new ChartCache(maxBytes);
   const downloads: string[] = [];
-  const trace = (key: string) =>
-    Workspace.use(LIMITS, new AbortController().signal, async (space) => {
-      const { path } = await cache.get(key, space, async () => {
-        downloads.push(key);
-        const path = await space.write('artifact.tgz', key.repeat(1000));
-        if (key === '!' && downloads.length === 1) throw new Error('down');
-        const content = { files: new Map(), metadata: {}, values: {} };
-        return {
-          path,
-          name: key,
-          version: '1',
-          crds: { files: [], defaults: {}, subcharts: [] },
-          vocabulary: new Vocabulary(),
-          content,
-          subcharts: { names: [], digest: '' },
-        };
-      });
-      expect([path.startsWith(space.folder), readFileSync(path, 'utf8')]).toEqual([true, key.repeat(1000)]);
+  const trace = async (key: string) => {
+    const { archive } = await cache.get(key, async () => {
+      downloads.push(key);
+      await Promise.resolve();
+      if (key === '!' && downloads.length === 1) throw new Error('down');
+      return {
+        archive: Buffer.from(key.repeat(1000)),
+        name: key,
+        version: '1',
+        crds: { files: [], defaults: {}, subcharts: [] },
+        vocabulary: new Vocabulary(),
+        content: { files: new Map(), metadata: {}, values: {} },
+        subcharts: { names: [], digest: '' },
+      };
     });
+    expect(archive.toString()).toBe(key.repeat(1000));
+  };
   return { downloads, trace };
 }
 

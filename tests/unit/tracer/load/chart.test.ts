@@ -1,10 +1,14 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from '@jest/globals';
 import { Header } from 'tar';
+import { pack, unpack } from '../../../../src/tracer/load/archive.js';
+import { filesInFolder } from '../../../../src/tracer/load/chart-folder.js';
 import { prepareChart } from '../../../../src/tracer/load/chart.js';
 import { LIMITS, MIB, type Limits } from '../../../../src/domain/trace/limits.js';
 import { Workspace } from '../../../../src/tracer/workspace.js';
+import { output, tempDir } from '../../../support/processes.js';
 
 type Entry = string | Buffer | { linkpath: string };
 const CHART = { 'app/Chart.yaml': 'apiVersion: v2\nname: app\nversion: 1.0.0' };
@@ -28,7 +32,9 @@ function archive(entries: Record<string, Entry>): Buffer {
 function prepare(content: Buffer, limits: Partial<Limits> = {}) {
   return Workspace.use({ ...LIMITS, ...limits }, new AbortController().signal, async (space) => {
     const chart = await prepareChart(await space.write('in.tgz', content), '1.0.0', space);
-    return { ...chart, folder: space.folder, files: readdirSync(space.path('chart'), { recursive: true }) };
+    const files = new Map<string, string>();
+    for await (const [name, data] of unpack(chart.archive, LIMITS)) files.set(name, data.toString());
+    return { ...chart, folder: space.folder, files };
   });
 }
 
@@ -48,7 +54,16 @@ describe("a chart's archive", () => {
 
   test('loses its links', async () => {
     const { files } = await prepare(archive({ ...CHART, 'app/link': { linkpath: '../in.tgz' } }));
-    expect(files.filter((name) => !String(name).startsWith('templates'))).toEqual(['Chart.yaml']);
+    expect([...files.keys()].filter((name) => !name.startsWith('templates'))).toEqual(['Chart.yaml']);
+  });
+
+  test('keeps an empty file, a long name, and a packed file that is no subchart', async () => {
+    const names = ['empty', `${'long/'.repeat(60)}name`, 'files/charts/a.tgz'];
+    const { files } = await prepare(archive({ ...CHART, 'app/empty': '', 'app/files/charts/a.tgz': '' }));
+    const again = await prepare(
+      await pack([...files.keys(), names[1]!].map((name) => [name, Buffer.from(files.get(name) ?? '')])),
+    );
+    expect(names.map((name) => again.files.get(name))).toEqual(['', '', '']);
   });
 
   const large = Buffer.alloc(2 * MIB);
@@ -65,8 +80,30 @@ describe("a chart's archive", () => {
       archive({ ...CHART, 'app/charts/a.tgz': archive({ 'a/large': large }) }),
       /larger than 1 MiB/,
     ],
+    ['has a file that Helm would refuse', archive({ ...CHART, 'app/a': Buffer.alloc(6 * MIB) }), /5 MiB/],
     ['has too many files', archive({ ...CHART, 'app/a': '', 'app/b': '', 'app/c': '' }), /more than 3 files/],
   ])('is refused if it %s', async (_, content, message) => {
     await expect(prepare(content, { unpackedBytes: MIB, archiveEntries: 3 })).rejects.toThrow(message);
   });
+});
+
+test.each([
+  '',
+  '\ufeff*.md\r\n# docs\r\n  .git/  \r\n',
+  '/a.md\ndocs/*.txt',
+  'docs\nb+c.txt/',
+  '[a-b].??\n\\*.txt\nb+c.txt',
+  '!*[^d]',
+])('of a folder with the .helmignore %j, it takes the files that helm packages', async (rules) => {
+  const [folder, out] = [tempDir(), tempDir()];
+  const names = ['a.md', 'b+c.txt', '*.txt', '.git/HEAD', 'docs/a.md', 'docs/b.txt', 'docs/more/b.txt'];
+  const files = [...names, 'templates/.swp', 'templates/a.yaml'].map((name) => [name, '']);
+  for (const [name, text] of [...files, ['.helmignore', rules], ['Chart.yaml', CHART['app/Chart.yaml']]]) {
+    mkdirSync(dirname(join(folder, name!)), { recursive: true });
+    writeFileSync(join(folder, name!), text!);
+  }
+  await output('helm', ['package', folder, `--destination=${out}`]);
+  const packaged = await output('tar', ['-tzf', join(out, readdirSync(out)[0]!)]);
+  const taken = [...filesInFolder(folder)].map(([name]) => `app/${name}`);
+  expect(taken.sort()).toEqual(packaged.trim().split('\n').sort());
 });

@@ -1,22 +1,16 @@
 import { request } from 'node:https';
-import { afterEach, beforeAll, describe, expect, test } from '@jest/globals';
+import { afterEach, describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { parseApiRequest } from '../../../../src/tracer/load/api-request.js';
 import { LIMITS } from '../../../../src/domain/trace/limits.js';
-import {
-  makeCertificate,
-  openProxy,
-  type Certificate,
-  type Proxy,
-} from '../../../../src/tracer/render/proxy.js';
+import { openProxy, type Proxy } from '../../../../src/tracer/render/proxy.js';
 
-let certificate: Certificate;
 let proxy: Proxy;
 let passed: unknown[][];
 
 async function open(limits = LIMITS): Promise<void> {
   passed = [];
-  proxy = await openProxy(certificate, limits, async (...args) => {
+  proxy = await openProxy(limits, async (...args) => {
     passed.push(args);
     return { status: 200, contentType: 'application/json', body: Buffer.from('{}') };
   });
@@ -25,7 +19,7 @@ async function open(limits = LIMITS): Promise<void> {
 function send(path: string, method = 'GET', extra: Record<string, string> = {}): Promise<number | undefined> {
   const headers = { authorization: `Bearer ${proxy.token}`, ...extra };
   return new Promise((resolve, reject) => {
-    request(proxy.url, { path, method, headers, ca: certificate.cert, agent: false }, (reply) =>
+    request(proxy.url, { path, method, headers, ca: proxy.ca, agent: false }, (reply) =>
       resolve(reply.resume().statusCode),
     )
       .on('error', reject)
@@ -35,9 +29,6 @@ function send(path: string, method = 'GET', extra: Record<string, string> = {}):
 
 describe("a render's proxy", () => {
   const SECRET = '/api/v1/namespaces/a/secrets/b';
-  beforeAll(async () => {
-    certificate = await makeCertificate();
-  });
   afterEach(() => proxy.close());
 
   test('listens on loopback, and passes on the path and the Accept header alone', async () => {
