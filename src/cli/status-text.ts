@@ -1,8 +1,8 @@
-import { oneLine } from '../domain/text.js';
 import { idOf } from '../record/requests.js';
 import type { Status } from '../report/model.js';
 import { BOUNDS } from '../report/schema.js';
 import type { Screen } from '../report/screen.js';
+import { table } from '../report/table.js';
 import { totals } from '../report/survey-text.js';
 import { describeOutcome, describePause, lines, textOf, when, type Line } from '../report/status-text.js';
 import type { ReleaseScope } from './on-call-flags.js';
@@ -68,19 +68,6 @@ function forcesTable(releases: readonly Status[], screen: Screen): string {
     .filter(({ forces }) => forces?.length === BOUNDS.history)
     .map((release) => `${idOf(release)} may have had more: only its last ${BOUNDS.history} forces are kept.`);
   return table(['TIME', 'RELEASE', 'REVISION', 'OUTCOME', 'CAUSE'], rows, screen) + lines(notes);
-}
-
-/** On a terminal, the last column is cut to fit. */
-function table(titles: string[], rows: (string | undefined)[][], { width, paint }: Screen): string {
-  const widths = titles.map((title, at) =>
-    rows.reduce((most, row) => Math.max(most, row[at]?.length ?? 0), title.length),
-  );
-  const line = (cells: (string | undefined)[]): string => {
-    const padded = widths.slice(0, -1).map((size, at) => oneLine(cells[at] ?? '').padEnd(size + 2));
-    const start = padded.join('');
-    return (start + oneLine(cells[padded.length] ?? '', Math.max(width - start.length, 40))).trimEnd();
-  };
-  return [paint('bold', line(titles)), ...rows.map(line), ''].join('\n');
 }
 
 /** Prints each text that is set, on a line of its own. */

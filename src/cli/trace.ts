@@ -1,14 +1,13 @@
 import type { Environment } from '../app/cluster.js';
 import { LiveReads } from '../app/reads/live-reader.js';
 import { parseHelmSettings } from '../domain/helm-settings.js';
-import { refTo, type KubeObject } from '../domain/objects.js';
+import { refTo } from '../domain/objects.js';
 import { HELM_RELEASE, refId, type Ref } from '../domain/refs.js';
 import { UsageError } from '../domain/usage-error.js';
 import { loadRecall } from '../record/requests.js';
 import { markdownOf } from '../report/markdown.js';
 import type { Status } from '../report/model.js';
 import { pausing } from '../report/pauses.js';
-import type { Screen } from '../report/screen.js';
 import { isInSync, isStale, worstFirst } from '../report/standing.js';
 import { previewText } from '../report/preview-text.js';
 import { surveyText } from '../report/survey-text.js';
@@ -31,18 +30,12 @@ import { scopeOf, type Scope } from './trace-scope.js';
 import { startSession, type Session } from './trace-session.js';
 import { reportWithout } from './what-if-report.js';
 
-interface Output {
-  readonly survey: Survey;
-  readonly text: (screen: Screen) => string;
-}
-
 interface Command extends Session, Judging {
   readonly env: Environment;
   /** The objects of `--uses` and `--without`. */
   readonly used?: Override;
   readonly gone?: Override;
-  /** Adds to reports what their traces do not know. */
-  readonly finish: (reports: readonly Status[]) => Promise<Status[]>;
+  readonly controllerNamespace?: string;
 }
 
 /** `rendergate trace`: traces each release once, with the user's own rights. Resolves to the exit code. */
@@ -50,9 +43,15 @@ export async function trace(args: Arguments, env: Environment): Promise<number> 
   const scope = scopeOf(args);
   const progress = progressOn(process.stderr, env);
   const command = await commandOf(args, env, await startSession(args, env, progress));
-  const { survey, text } = await outputOf(scope, command).finally(() => progress(''));
+  const survey = await surveyOf(scope, command).finally(() => progress(''));
+  const screen = screenOf(process.stdout, env);
+  const texts = {
+    release: () => survey.releases.map((report) => textOf(report, screen)).join(''),
+    survey: () => surveyText(survey, screen, (command.used ?? command.gone)?.ref),
+    preview: () => previewText(survey, screen),
+  };
   const writers = {
-    text: () => text(screenOf(process.stdout, env)),
+    text: texts[scope.type],
     json: () => `${JSON.stringify(scope.type === 'release' ? survey.releases[0] : survey, null, 2)}\n`,
     markdown: () => markdownOf(survey, scope.type === 'preview'),
   };
@@ -72,35 +71,34 @@ async function commandOf(args: Arguments, env: Environment, session: Session): P
     return typed && resolveObject(cluster.api, flag.name, typed, args.get(SURVEY_FLAGS.namespace));
   };
   const [used, gone] = [await named(SURVEY_FLAGS.uses), await named(SURVEY_FLAGS.without)];
-  const finish: Command['finish'] = async (reports) => {
-    if (gone) return worstFirst(reports.map((report) => reportWithout(report, gone.ref)));
-    const real = reports.filter(({ preview }) => preview === undefined);
-    const own = args.get(FLAGS.controllerNamespace);
-    const paused = pausing((await readNamespacePauses(new LiveReads(cluster), real, [own])).pauses);
-    return worstFirst(reports.map((each) => (each.preview ? each : paused(each))));
-  };
-  return { ...session, env, used, gone, finish, gates: await loadTracingGates(cluster) };
+  const controllerNamespace = args.get(FLAGS.controllerNamespace);
+  return { ...session, env, used, gone, controllerNamespace, gates: await loadTracingGates(cluster) };
 }
 
-async function outputOf(scope: Scope, command: Command): Promise<Output> {
-  switch (scope.type) {
-    case 'release':
-      return oneRelease(scope, command);
-    case 'survey':
-      return manyReleases(scope, command);
-    case 'preview': {
-      const found = await previewFile(scope, command, command.gone, command.env);
-      const survey = { ...found, releases: await command.finish(found.releases) };
-      return { survey, text: (screen) => previewText(survey, screen) };
-    }
-  }
+async function surveyOf(scope: Scope, command: Command): Promise<Survey> {
+  const found = await (scope.type === 'preview'
+    ? previewFile(scope, command, command.gone, command.env)
+    : scope.type === 'release'
+      ? oneRelease(scope, command)
+      : manyReleases(scope, command));
+  const { cluster, gone, controllerNamespace } = command;
+  const finish = async (reports: readonly Status[]): Promise<Status[]> => {
+    if (gone) return worstFirst(reports.map((report) => reportWithout(report, gone.ref)));
+    const real = reports.filter(({ preview }) => preview === undefined);
+    const paused = pausing(
+      (await readNamespacePauses(new LiveReads(cluster), real, [controllerNamespace])).pauses,
+    );
+    return worstFirst(reports.map((each) => (each.preview ? each : paused(each))));
+  };
+  const untraced = scope.type === 'survey' && found.untraced ? await finish(found.untraced) : found.untraced;
+  return { ...found, releases: await finish(found.releases), untraced };
 }
 
 async function oneRelease(
   { target, charts }: Extract<Scope, { type: 'release' }>,
   command: Command,
-): Promise<Output> {
-  const { cluster, options, asked, gone, each, finish } = command;
+): Promise<Survey> {
+  const { cluster, options, asked, gone, each } = command;
   const [read, recall] = await Promise.all([
     options.ports.read((reader) => reader.get(target, 'full')),
     loadRecall(cluster.api, [target.namespace ?? ''], target.name),
@@ -108,28 +106,21 @@ async function oneRelease(
   if (read.state === 'unserved') throw new UsageError('the cluster does not serve HelmReleases');
   if (read.state === 'absent')
     throw new UsageError(`there is no HelmRelease ${target.namespace ?? ''}/${target.name}`);
-  const traced = async (release: KubeObject): Promise<Status[]> => {
-    const chart = charts.length > 1 ? chartFor(await readLocalCharts(charts, command), release) : charts[0];
-    if (charts.length > 0 && chart === undefined) throw new UsageError("no --chart is the release's chart");
-    const memory = recall(target, release.metadata.uid);
-    const request = { ...asked, release, chart, memory, overrides: gone && new ClusterOverrides([gone]) };
-    return (await each([request], (one, own) => traceRelease(one, own, command))).map(({ report }) => report);
-  };
-  const releases = await finish(
-    read.state === 'present'
-      ? await traced(read.object)
-      : [reportOf(target, undefined, { conclusion: read, lookups: [] })],
-  );
-  return {
-    survey: { version: 1, releases },
-    text: (screen) => releases.map((report) => textOf(report, screen)).join(''),
-  };
+  if (read.state === 'unknown')
+    return { version: 1, releases: [reportOf(target, undefined, { conclusion: read, lookups: [] })] };
+  const release = read.object;
+  const chart = charts.length > 1 ? chartFor(await readLocalCharts(charts, command), release) : charts[0];
+  if (charts.length > 0 && chart === undefined) throw new UsageError("no --chart is the release's chart");
+  const memory = recall(target, release.metadata.uid);
+  const request = { ...asked, release, chart, memory, overrides: gone && new ClusterOverrides([gone]) };
+  const traced = await each([request], (one, own) => traceRelease(one, own, command));
+  return { version: 1, releases: traced.map(({ report }) => report) };
 }
 
 async function manyReleases(
   { everywhere, namespace: given, selector }: Extract<Scope, { type: 'survey' }>,
-  { cluster, options, asked, used, gone, gates, each, finish }: Command,
-): Promise<Output> {
+  { cluster, options, asked, used, gone, gates, each }: Command,
+): Promise<Survey> {
   const namespace = everywhere ? undefined : (given ?? cluster.namespace);
   const [listing, recall] = await Promise.all([
     options.ports.read((reader) => reader.list({ ...HELM_RELEASE, namespace, selector }, 'full')),
@@ -145,11 +136,9 @@ async function manyReleases(
 
   const concerns = ({ looksUp, owns }: Traced): boolean =>
     (!used || looksUp(used.ref)) && (!gone || looksUp(gone.ref) || owns(gone.ref));
-  const reportsOf = (traced: readonly Traced[]): Promise<Status[]> =>
-    finish(traced.map(({ report }) => report));
-  const releases = await reportsOf(all.filter(concerns));
-  const untraced = await reportsOf(
-    all.filter((one) => !concerns(one) && !isInSync(one.report) && !isStale(one.report)),
+  const releases = all.filter(concerns).map(({ report }) => report);
+  const untraced = all.flatMap((one) =>
+    concerns(one) || isInSync(one.report) || isStale(one.report) ? [] : one.report,
   );
   const object = (used ?? gone)?.ref;
   const valuesFrom = listing.items
@@ -159,6 +148,5 @@ async function manyReleases(
     )
     .map(({ metadata }) => ({ namespace: metadata.namespace, name: metadata.name }));
   const mounts = used && (await options.ports.read((reader) => findMounts(used.ref, reader)));
-  const survey: Survey = { version: 1, releases, ...(object && { untraced, valuesFrom }), ...mounts };
-  return { survey, text: (screen) => surveyText(survey, screen, object) };
+  return { version: 1, releases, ...(object && { untraced, valuesFrom }), ...mounts };
 }

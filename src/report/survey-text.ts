@@ -9,6 +9,7 @@ import type { Colour, Screen } from './screen.js';
 import { countStandings, isInSync, isStale } from './standing.js';
 import type { Survey } from './survey.js';
 import { headingOf, paintedDiff, textOf } from './status-text.js';
+import { table, type Cell } from './table.js';
 
 const COLOURS: Readonly<Record<Standing, Colour>> = {
   failed: 'red',
@@ -18,16 +19,6 @@ const COLOURS: Readonly<Record<Standing, Colour>> = {
   waiting: 'cyan',
   'in sync': 'green',
 };
-/** The columns before the plan. One that is empty in every row is left out. */
-const COLUMNS = [
-  { title: 'RELEASE', cellOf: idOf },
-  { title: 'CLUSTER', cellOf: ({ cluster = '' }: Status): string => oneLine(cluster) },
-  { title: 'STATE', cellOf: stateOf },
-  { title: 'LOOKUPS', cellOf: lookupsOf },
-];
-const GAP = '  ';
-/** The last column keeps this much, even if the line then wraps. */
-const NARROWEST = 16;
 const RELEASES_NAMED = 5;
 
 /** `object` is that of `--uses` or `--without`. */
@@ -43,7 +34,7 @@ export function surveyText(survey: Survey, screen: Screen, object?: Ref): string
     ...details,
     ...(releases.length > 0
       ? [
-          table(releases, screen),
+          surveyTable(releases, screen),
           ...emptyLookups(releases),
           ...withoutGate(releases),
           `${totals(releases, screen)}\n`,
@@ -58,62 +49,40 @@ export function surveyText(survey: Survey, screen: Screen, object?: Ref): string
       : []),
     ...notes.map((note) => `${oneLine(`Warning: ${note}`)}\n`),
     ...(untraced.length > 0
-      ? [`These were not traced, and may look it up:\n${table(untraced, screen)}`]
+      ? [`These were not traced, and may look it up:\n${surveyTable(untraced, screen)}`]
       : []),
   ].join('\n');
 }
 
-function table(reports: readonly Status[], { width, paint }: Screen): string {
-  const widest = (title: string, cellOf: (report: Status) => string): number =>
-    reports.reduce((most, report) => Math.max(most, cellOf(report).length), title.length);
-  const hasHolds = reports.some((report) => holdOf(report) !== '');
-  const columns = COLUMNS.filter(({ cellOf }) => reports.some((report) => cellOf(report) !== ''));
-  const widths = columns.map(({ title, cellOf }) => widest(title, cellOf));
-  const holdWidth = hasHolds ? widest('HOLD', holdOf) : 0;
-  const line = (cells: readonly string[], colours: readonly (Colour | undefined)[]): string =>
-    cells
-      .slice(0, cells.findLastIndex((cell) => cell !== '') + 1)
-      .map((cell, column, { length }) => {
-        const colour = colours[column];
-        const padding = column === length - 1 ? 0 : (widths[column] ?? holdWidth) - cell.length;
-        return (colour ? paint(colour, cell) : cell) + ' '.repeat(padding);
-      })
-      .join(GAP);
-  const room = (used: readonly number[]): number =>
-    Math.max(NARROWEST, width - used.reduce((sum, each) => sum + each + GAP.length, 0));
-  const planRoom = room(hasHolds ? [...widths, holdWidth] : widths);
-
-  const rows = reports.map((report) => {
-    const { standing } = report;
-    const start = columns.map(({ cellOf }) => cellOf(report));
-    const colours = columns.map(({ cellOf }) => (cellOf === stateOf ? COLOURS[standing] : undefined));
-    if (isInSync(report)) return line([...start, holdOf(report)], [...colours, 'yellow']);
+function surveyTable(reports: readonly Status[], screen: Screen): string {
+  const [hasClusters, hasHolds] = [reports.some(({ cluster }) => cluster), reports.some(holdOf)];
+  const rows = reports.map((report): Cell[] => {
+    const { cluster, standing, pauses, reason, message } = report;
+    const state = { text: pauses ? `${standing}, paused` : standing, colour: COLOURS[standing] };
+    const start = [idOf(report), ...(hasClusters ? [cluster] : []), state, lookupsOf(report)];
     // With no plan to show, the cause takes the last two columns.
-    if (!isStale(report))
-      return line(
-        [...start, oneLine(`${report.reason}: ${report.message}`, room(widths))],
-        [...colours, 'dim'],
-      );
-    const plan = planOf(report, planRoom);
-    return hasHolds
-      ? line([...start, holdOf(report), plan], [...colours, COLOURS[standing]])
-      : line([...start, plan], colours);
+    if (!isStale(report) && !isInSync(report))
+      return [...start, { text: `${reason}: ${message}`, colour: 'dim' }];
+    const hold = { text: holdOf(report), colour: isStale(report) ? state.colour : 'yellow' };
+    return [...start, ...(hasHolds ? [hold] : []), (room) => (isStale(report) ? planOf(report, room) : '')];
   });
-  const hasPlans = reports.some(isStale);
   const titles = [
-    ...columns.map(({ title }) => title),
-    ...(hasHolds ? ['HOLD'] : []),
-    hasPlans ? 'A FORCE WOULD' : '',
+    'RELEASE',
+    hasClusters && 'CLUSTER',
+    'STATE',
+    'LOOKUPS',
+    hasHolds && 'HOLD',
+    reports.some(isStale) && 'A FORCE WOULD',
   ];
-  return [paint('bold', line(titles, [])), ...rows, ''].join('\n');
+  return table(
+    titles.filter((title) => title !== false),
+    rows,
+    screen,
+  );
 }
 
 export function idOf({ namespace = '', name }: Pick<Ref, 'namespace' | 'name'>): string {
   return `${namespace}/${name}`;
-}
-
-function stateOf({ standing, pauses }: Status): string {
-  return pauses ? `${standing}, paused` : standing;
 }
 
 function withoutGate(reports: readonly Status[]): string[] {
@@ -149,29 +118,23 @@ export function holdOf(report: Status): string {
   return more.length > 0 ? `${first}+${more.length}` : first;
 }
 
-/** The fullest wording that fits: with names, then with kinds, then with numbers alone. */
+/** With names if they fit, and else with kinds alone. */
 export function planOf({ changes, restarts, hooks, preview }: Status, room: number): string {
   const steps: (readonly [string, readonly Ref[]])[] = [
     ...groupBy(changes, ({ action }) => action.toLowerCase()),
     ['restart', restarts],
     ['run hook', hooks],
   ];
-  const worded = (describe: (ref: Ref) => string | undefined): string =>
+  const worded = (describe: (ref: Ref) => string): string =>
     steps
-      .filter(([, refs]) => refs.length > 0)
-      .map(([verb, [first, ...more]]) => {
-        const what = first && describe(first);
-        if (what === undefined)
-          return verb === 'run hook' ? `hooks ${more.length + 1}` : `${verb} ${more.length + 1}`;
-        return `${verb} ${what}${more.length > 0 ? ` +${more.length}` : ''}`;
-      })
+      .flatMap(([verb, [first, ...more]]) =>
+        first ? `${verb} ${describe(first)}${more.length > 0 ? ` +${more.length}` : ''}` : [],
+      )
       .join(', ');
-  const wordings = [worded(({ kind, name }) => `${kind}/${name}`), worded(({ kind }) => kind)];
-  return oneLine(
-    (wordings.find(({ length }) => length <= room) ?? worded(() => undefined)) ||
-      (preview ? 'no object changes' : 'try the upgrade again'),
-    room,
-  );
+  const named =
+    worded(({ kind, name }) => `${kind}/${name}`) ||
+    (preview ? 'no object changes' : 'try the upgrade again');
+  return oneLine(named.length <= room ? named : worded(({ kind }) => kind), room);
 }
 
 export function totals(reports: readonly Status[], { paint }: Pick<Screen, 'paint'>): string {

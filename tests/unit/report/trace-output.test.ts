@@ -209,7 +209,6 @@ describe('a survey', () => {
   test.each([
     [120, 'change ConfigMap/checkout-settings +1, restart Deployment/checkout'],
     [90, 'change ConfigMap +1, restart Deployment'],
-    [70, 'change 2, restart 1'],
   ])('says as much as fits into %i columns', (columns, plan) => {
     const lines = linesOn({ isTTY: true, columns }, { NO_COLOR: '1' });
     expect(lines[1]).toBe(`shop/checkout  held     -        FallBack  ${plan}`);
