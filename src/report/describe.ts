@@ -38,7 +38,7 @@ export function describeClaim(known: TargetState, claim: Claim, decision?: Decis
   const plan = verdict.state === 'unsatisfied' ? verdict.plan : undefined;
   const cause = plan && whyStale(plan, failedBecause(known));
   const isCauseKnown = plan && Boolean(causesOf(plan)?.length || failedBecause(known) || plan.leftover);
-  const { reason, message, until, command, approve, halt } = explain(
+  const { reason, message, until, command, approve, haltedBy } = explain(
     known,
     claim,
     decision,
@@ -70,7 +70,7 @@ export function describeClaim(known: TargetState, claim: Claim, decision?: Decis
     ...(verdict.state === 'unsatisfied' &&
       gate.mode !== 'Observe' &&
       isApproved(known, verdict) && { approved: true }),
-    ...(halt && { haltedBy: halt.input }),
+    ...(haltedBy !== undefined && { haltedBy }),
     ...(notReady !== undefined && { notReady }),
     ...(approval !== undefined && { approval }),
     ...(allowanceError !== undefined && { allowanceError: oneLine(allowanceError) }),
@@ -134,7 +134,7 @@ function explain(known: TargetState, claim: Claim, decision?: Decision, cause?: 
 
 function explainStale(known: TargetState, claim: Demand, decision?: Decision, cause?: string): Explanation {
   const { ref, protocol, target, phase } = known;
-  const { plan, cluster } = claim.verdict;
+  const { plan } = claim.verdict;
   const held = gateHold(known, claim);
   if (held === undefined) {
     if (decision !== undefined && decision.action !== 'force') return decision;
@@ -148,14 +148,7 @@ function explainStale(known: TargetState, claim: Demand, decision?: Decision, ca
     };
 
   const message = cause === undefined ? held.message : `${held.message} (${cause})`;
-  const obstacle =
-    target &&
-    protocol?.obstacle(target, {
-      requestOverdue: false,
-      fixesFailure: false,
-      readRemote: cluster !== undefined,
-      verdicts: [claim.verdict],
-    });
+  const obstacle = target && protocol?.obstacle(target, [claim.verdict]);
   return obstacle?.action === 'hold'
     ? {
         reason: held.reason,

@@ -1,8 +1,8 @@
 /** Gardener's extension resources. Their controllers remove the operation annotation, and only then reconcile. */
 import { numberAt, stringAt } from '../domain/json.js';
 import { isTerminating, type KubeObject } from '../domain/objects.js';
-import type { Circumstances, Protocol } from '../domain/force/protocol.js';
-import type { Refusal } from '../domain/force/refusal.js';
+import type { Protocol } from '../domain/force/protocol.js';
+import { hold, wait, type Refusal } from '../domain/force/refusal.js';
 import { kubectl } from '../domain/text.js';
 
 const OPERATION = 'gardener.cloud/operation';
@@ -24,27 +24,18 @@ function failure(target: KubeObject): string | undefined {
   return state === 'Error' || state === 'Failed' ? state : undefined;
 }
 
-function obstacle(target: KubeObject, { requestOverdue }: Circumstances): Refusal | undefined {
-  const busy = (message: string): Refusal => ({ action: 'wait', reason: 'TargetBusy', message });
-  if (isTerminating(target))
-    return { action: 'hold', reason: 'TargetDeleting', message: 'the target is being deleted' };
+function obstacle(target: KubeObject, requestOverdue = false): Refusal | undefined {
+  if (isTerminating(target)) return hold('TargetDeleting', 'the target is being deleted');
   const requested = operation(target);
   // However long it stays: `migrate`, `restore` and `wait-for-state` steer a move between seeds.
   if (requested !== undefined && requested !== RECONCILE)
-    return busy(`${OPERATION} asks for another operation`);
-  if (last(target, 'type') === 'Migrate') {
-    return { action: 'hold', reason: 'Suspended', message: 'the target is migrating to another seed' };
-  }
-  if (requested === RECONCILE && !requestOverdue) {
-    return {
-      action: 'wait',
-      reason: 'RequestPending',
-      message: 'its controller has not handled the last reconcile request',
-    };
-  }
+    return wait('TargetBusy', `${OPERATION} asks for another operation`);
+  if (last(target, 'type') === 'Migrate') return hold('Suspended', 'the target is migrating to another seed');
+  if (requested === RECONCILE && !requestOverdue)
+    return wait('RequestPending', 'its controller has not handled the last reconcile request');
   const state = last(target, 'state');
-  if (state === 'Processing') return busy('its controller is reconciling it');
-  if (state === 'Error') return busy('its controller is retrying after an error');
+  if (state === 'Processing') return wait('TargetBusy', 'its controller is reconciling it');
+  if (state === 'Error') return wait('TargetBusy', 'its controller is retrying after an error');
   return undefined;
 }
 
@@ -56,7 +47,7 @@ export const gardener: Protocol = {
   pendingRequest: (target) =>
     operation(target) === RECONCILE ? `after ${last(target, 'lastUpdateTime') ?? 'creation'}` : undefined,
 
-  obstacle,
+  obstacle: (target, _verdicts, requestOverdue) => obstacle(target, requestOverdue),
   annotations: () => ({ [OPERATION]: RECONCILE }),
   baseline: (target) => ({ lastUpdateTime: last(target, 'lastUpdateTime') ?? '' }),
 

@@ -1,6 +1,6 @@
 import { digest } from '../domain/force/ledger.js';
-import type { Baseline, Circumstances, Progress, Protocol } from '../domain/force/protocol.js';
-import type { Refusal } from '../domain/force/refusal.js';
+import type { Baseline, Progress, Protocol } from '../domain/force/protocol.js';
+import { hold, wait, type Refusal } from '../domain/force/refusal.js';
 import {
   FORCE_AT,
   notReadyReasonOf,
@@ -13,9 +13,9 @@ import {
 } from '../domain/helm-release.js';
 import { numberAt, stringAt } from '../domain/json.js';
 import type { KubeObject } from '../domain/objects.js';
-import type { Reason } from '../domain/reasons.js';
 import { HELM_RELEASE, sameKind, type Ref } from '../domain/refs.js';
 import { kubectl, shellWord } from '../domain/text.js';
+import type { Unsatisfied } from '../domain/verdicts.js';
 import { driftWarningOf } from './drift-warning.js';
 
 const DEFAULT_TIMEOUT_MS = 300_000;
@@ -100,62 +100,48 @@ function failure(release: Release): string | undefined {
 /** The first match wins. */
 function obstacle(
   target: KubeObject,
-  { requestOverdue, fixesFailure, readRemote, verdicts = [] }: Circumstances,
+  verdicts: readonly Unsatisfied[],
+  requestOverdue = false,
 ): Refusal | undefined {
   const release = parseRelease(target);
   const { ref } = release;
-  const refuse = (
-    action: Refusal['action'],
-    reason: Reason,
-    message: string,
-    command = kubectl('describe', ref),
-  ): Refusal => ({
-    action,
-    reason,
-    message,
-    command,
-  });
-
-  if (release.terminating) return refuse('hold', 'TargetDeleting', 'the release is being deleted');
-  if (release.suspended) return refuse('hold', 'Suspended', 'the release is suspended', flux('resume', ref));
+  const look = kubectl('describe', ref);
+  if (release.terminating) return hold('TargetDeleting', 'the release is being deleted', look);
+  if (release.suspended) return hold('Suspended', 'the release is suspended', flux('resume', ref));
   const onlyRetries =
     verdicts.some(({ plan }) => plan?.retriesByDefault) &&
     stringAt(target.spec, 'upgrade', 'strategy', 'name') === undefined;
   if (release.uninstallsOnFailure && !onlyRetries) {
     const message =
       'spec.upgrade.remediation.strategy is uninstall, so a failed force would remove a healthy release';
-    return refuse('hold', 'WouldUninstall', message, helmRelease.forceCommand(ref));
+    return hold('WouldUninstall', message, helmRelease.forceCommand(ref));
   }
-  if (release.hasKubeConfig && !readRemote) {
-    return refuse(
-      'hold',
-      'RemoteCluster',
-      'the release has spec.kubeConfig, so its objects are in another cluster; see --remote-clusters',
-    );
+  if (release.hasKubeConfig && verdicts.some(({ cluster }) => cluster === undefined)) {
+    const message =
+      'the release has spec.kubeConfig, so its objects are in another cluster; see --remote-clusters';
+    return hold('RemoteCluster', message, look);
   }
   if (release.pendingRequest !== undefined && !requestOverdue) {
-    return refuse('wait', 'RequestPending', 'Flux has not handled the last reconcile request');
+    return wait('RequestPending', 'Flux has not handled the last reconcile request', look);
   }
   // No Flux has seen it, so there is nothing to disturb.
   if (release.conditions.length === 0) return undefined;
-  if (fixesFailure && isBetweenRetries(release)) return undefined;
+  // Such a plan has a better chance than the attempt that failed.
+  if (verdicts.some(({ plan }) => plan?.failedRelease) && isBetweenRetries(release)) return undefined;
   // A patch now could cancel a running health check.
   if (reasonOf(release, 'Reconciling', 'True') !== undefined) {
-    return refuse(
-      'wait',
-      'TargetBusy',
-      `Flux is reconciling the release (Ready: ${reasonOf(release, 'Ready') ?? 'not set'})`,
-    );
+    const ready = reasonOf(release, 'Ready') ?? 'not set';
+    return wait('TargetBusy', `Flux is reconciling the release (Ready: ${ready})`, look);
   }
   const stall = reasonOf(release, 'Stalled', 'True');
   if (stall !== undefined && !STALLS_THAT_A_FORCE_CLEARS.includes(stall)) {
-    return refuse('hold', 'TargetStalled', `the release is stalled (${stall})`);
+    return hold('TargetStalled', `the release is stalled (${stall})`, look);
   }
   if ((release.observedGeneration ?? -1) < release.generation) {
-    return refuse('wait', 'TargetBusy', 'Flux has not finished reconciling the latest spec');
+    return wait('TargetBusy', 'Flux has not finished reconciling the latest spec', look);
   }
   const warning = driftWarningOf(target, release, verdicts);
-  return warning === undefined ? undefined : refuse('hold', 'DriftDetectionWarns', warning);
+  return warning === undefined ? undefined : hold('DriftDetectionWarns', warning, look);
 }
 
 /**

@@ -1,4 +1,5 @@
 import type { KubeObject } from '../objects.js';
+import { isWarmUp } from '../reasons.js';
 import { describeRef } from '../refs.js';
 import { formatTime } from '../time.js';
 import { approveCommand, isApproved } from './approval.js';
@@ -10,7 +11,8 @@ import { pauseOf } from './pause.js';
 import { certain, isEnded, isInFlight, type Ended } from './phase.js';
 import type { Protocol } from './protocol.js';
 import { hold, wait, type Refusal } from './refusal.js';
-import { candidateOf, describeHalt, type RolloutView } from './rollout.js';
+import { candidateOf, haltedPlanOn } from './rollout.js';
+import type { Rollouts } from './rollouts.js';
 import type { TargetState } from './state.js';
 import { backoffEnd, tokenDue, type Policy } from './throttle.js';
 
@@ -19,7 +21,7 @@ export type Decision = { readonly action: 'force'; readonly demands: readonly De
 /** What a decision depends on, beside the target itself and the time. */
 export interface Fleet {
   readonly policy: Policy;
-  readonly rollouts: RolloutView;
+  readonly rollouts: Rollouts;
 }
 
 export const RECHECK_MS = 250;
@@ -47,51 +49,53 @@ export function decide(known: TargetState, { policy, rollouts }: Fleet, now: num
   if (demands.length === 0 && deferrals[0]) return deferrals[0];
 
   const throttled = isEnded(phase) && throttleOf(known, phase, demands, policy, now);
-  if (throttled) return { ...throttled, command: throttled.approve ?? protocol.forceCommand(ref) };
+  if (throttled) return { ...throttled, command: protocol.forceCommand(ref) };
   if (obstacle) return obstacle;
-  if (policy.observe) {
-    const command = protocol.forceCommand(ref);
-    return { ...hold('Observing', 'a force is due, but the controller runs with --observe'), command };
-  }
-  const turns = demands.map((demand) => turnOf(known, demand, rollouts, now));
-  return (turns.includes(undefined) ? undefined : turns[0]) ?? { action: 'force', demands };
+  if (policy.observe)
+    return hold(
+      'Observing',
+      'a force is due, but the controller runs with --observe',
+      protocol.forceCommand(ref),
+    );
+  return turnOf(known, rollouts, now) ?? { action: 'force', demands };
 }
 
 /** Why one gate's demand is put off. That stops no other gate's, and an approval overrides it. */
 export function deferralOf(
   known: TargetState,
-  { gate, verdict, oldPods }: Demand,
-  rollouts: RolloutView,
+  demand: Demand,
+  rollouts: Rollouts,
   now: number,
 ): Refusal | undefined {
-  if (isApproved(known, verdict)) return undefined;
-  const { plan } = verdict;
-  const approve = plan && approveCommand(known.ref, plan.id);
+  const { verdict } = demand;
+  const refusal = isApproved(known, verdict) ? undefined : whyNotYet(known, demand, rollouts, now);
+  return refusal && { ...refusal, approve: verdict.plan && approveCommand(known.ref, verdict.plan.id) };
+}
 
+function whyNotYet(
+  known: TargetState,
+  { gate, verdict: { plan }, oldPods }: Demand,
+  rollouts: Rollouts,
+  now: number,
+): Refusal | undefined {
   if (plan?.blocker) {
     const { reason, message } = plan.blocker;
-    return { ...(reason === 'ReleaseFailed' ? hold : wait)(reason, message), command: approve, approve };
+    return (reason === 'ReleaseFailed' ? hold : wait)(reason, message);
   }
-  const candidate = candidateOf(known, verdict);
+  const candidate = candidateOf(known);
   const halt = candidate && rollouts.halt(candidate);
-  if (halt) return { ...hold('RolloutHalted', describeHalt(halt)), command: approve, approve, halt };
-  const outOfOrder = candidate && rollouts.outOfOrder(known, candidate, gate.soakMs ?? 0, now);
-  if (outOfOrder) return { ...outOfOrder, command: approve, approve };
-  if (oldPods) return { ...wait(oldPods.reason, oldPods.message), command: approve, approve };
+  if (halt) return { ...hold('RolloutHalted', halt.message), haltedBy: halt.input };
+  const outOfOrder = plan && candidate && rollouts.order.refusalOf(known, candidate, gate.soakMs ?? 0, now);
+  if (outOfOrder) return outOfOrder;
+  if (oldPods) return wait(oldPods.reason, oldPods.message);
   if (plan?.settlesAt !== undefined && now < plan.settlesAt) {
     const message =
       'a list that the chart looks up has lost members; waiting for trace.settle in case they come back';
-    return { ...wait('InputSettling', message), until: plan.settlesAt, command: approve, approve };
+    return { ...wait('InputSettling', message), until: plan.settlesAt };
   }
   const until = gate.nextWindow?.(now);
-  return until === undefined
-    ? undefined
-    : {
-        ...wait('OutsideWindow', "waiting for one of the gate's windows to open"),
-        until,
-        command: approve,
-        approve,
-      };
+  if (until === undefined) return undefined;
+  return { ...wait('OutsideWindow', "waiting for one of the gate's windows to open"), until };
 }
 
 function obstacleOf(
@@ -103,12 +107,8 @@ function obstacleOf(
   now: number,
 ): Refusal | undefined {
   const overdueAt = request && request.since + policy.minIntervalMs;
-  const obstacle = protocol.obstacle(target, {
-    requestOverdue: overdueAt !== undefined && now >= overdueAt,
-    readRemote: demands.every(({ verdict }) => verdict.cluster !== undefined),
-    fixesFailure: demands.some(({ verdict }) => verdict.plan?.failedRelease),
-    verdicts: demands.map(({ verdict }) => verdict),
-  });
+  const verdicts = demands.map(({ verdict }) => verdict);
+  const obstacle = protocol.obstacle(target, verdicts, overdueAt !== undefined && now >= overdueAt);
   return obstacle?.reason === 'RequestPending' ? { ...obstacle, until: overdueAt } : obstacle;
 }
 
@@ -155,17 +155,19 @@ function hasBetterChance(
   );
 }
 
-function turnOf(
-  known: TargetState,
-  { verdict }: Demand,
-  rollouts: RolloutView,
-  now: number,
-): Refusal | undefined {
-  const candidate = candidateOf(known, verdict);
-  if (candidate === undefined) return undefined;
+function turnOf(known: TargetState, rollouts: Rollouts, now: number): Refusal | undefined {
+  const candidate = candidateOf(known);
+  const wasHalted = haltedPlanOn(known.target) !== undefined;
   // A halt may be in a ledger that has not been read yet.
-  if (!rollouts.isComplete())
+  if ((candidate || wasHalted) && !rollouts.isComplete())
     return { ...wait('Queued', 'waiting until all other targets have been read'), until: now + RECHECK_MS };
+  // The loss of an expected object voids the plan for a moment, and must not slip past the halt meanwhile.
+  if (
+    wasHalted &&
+    known.claims.some(({ verdict }) => verdict.state === 'unknown' && isWarmUp(verdict.reason))
+  )
+    return wait('Queued', 'waiting for a trace to show whether its rollout is still halted');
+  if (candidate === undefined) return undefined;
   const input = rollouts.crowdedInput(candidate);
   if (input === undefined) return undefined;
   const pace =

@@ -26,5 +26,5 @@ export function gateHold(known: TargetState, { gate, verdict }: Demand): Refusal
         : undefined;
   if (refusal === undefined) return undefined;
   const approve = plan && !observes ? approveCommand(ref, plan.id) : undefined;
-  return { ...refusal, command: approve ?? protocol?.forceCommand(ref), approve };
+  return { ...refusal, command: protocol?.forceCommand(ref), approve };
 }

@@ -11,7 +11,6 @@ import type { TargetState } from './state.js';
 /** Orders the traced releases by `spec.dependsOn`, by wave, and by whose objects they look up. A new leader rebuilds it from verdicts and ledgers. */
 export class Order {
   readonly #placements = new Map<string, Placement>();
-  readonly #waves = new Map<number, Map<string, Placement>>();
   /** For each release that waits, the one release that its message names. It cannot go on before that has changed. */
   readonly #waitsFor = new Map<string, string>();
 
@@ -21,12 +20,8 @@ export class Order {
     else this.#waitsFor.delete(id);
     const old = this.#placements.get(id);
     const placement = known && placementOf(known, old);
-    if (old && old.wave !== placement?.wave) this.#leaveWave(old.wave, id);
-    if (placement) {
-      const wave = this.#waves.get(placement.wave) ?? new Map<string, Placement>();
-      this.#waves.set(placement.wave, wave.set(id, placement));
-      this.#placements.set(id, placement);
-    } else this.#placements.delete(id);
+    if (placement) this.#placements.set(id, placement);
+    else this.#placements.delete(id);
     if (this.#waitsFor.size === 0 || JSON.stringify(old) === JSON.stringify(placement)) return [];
     // Its own change may have moved a dependent out of an earlier wave.
     return [...this.#waitsFor].flatMap(([waiter, awaited]) =>
@@ -49,10 +44,10 @@ export class Order {
     }
 
     // From the end of each wave: the release that is named then tends to finish last, and the message seldom changes.
-    const earlier = [...this.#waves]
-      .filter(([wave]) => wave < own.wave)
-      .sort(([a], [b]) => a - b)
-      .flatMap(([, placements]) => [...placements.values()].reverse());
+    const earlier = [...this.#placements.values()]
+      .filter(({ wave }) => wave < own.wave)
+      .reverse()
+      .sort((a, b) => a.wave - b.wave);
     for (const other of earlier) {
       const lag = lagOf(other, own, true);
       if (lag === undefined || this.#effectiveWave(other) >= own.wave) continue;
@@ -108,12 +103,6 @@ export class Order {
       for (const dependency of declared) if (dependency.readySince === undefined) chain.add(dependency);
     }
     return Math.max(...[...chain].map(({ wave }) => wave));
-  }
-
-  #leaveWave(wave: number, id: string): void {
-    const placements = this.#waves.get(wave);
-    placements?.delete(id);
-    if (placements?.size === 0) this.#waves.delete(wave);
   }
 }
 

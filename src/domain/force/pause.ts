@@ -83,8 +83,7 @@ export function pauseOf(
   const pause =
     pauseOn(ref, target, now) ??
     namespaces.map((each) => pauseOn(refTo(NAMESPACE, each), each, now)).find((each) => each);
-  if (pause)
-    return { ...hold('Paused', describePause(pause)), until: pause.until, command: resumeCommand(pause) };
+  if (pause) return { ...hold('Paused', describePause(pause), resumeCommand(pause)), until: pause.until };
   const fault = reads.find((read) => 'state' in read);
   return fault && wait(fault.reason, `cannot tell whether a Namespace is paused: ${fault.message}`);
 }

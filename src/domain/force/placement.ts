@@ -6,11 +6,11 @@ import { refId, type Ref } from '../refs.js';
 import { parseTime } from '../time.js';
 import type { Query } from '../trace/query.js';
 import type { Verdict } from '../verdicts.js';
-import { clusterOf, isUnsatisfied } from './claim.js';
+import { clusterOf } from './claim.js';
 import type { RolloutEntry } from './ledger.js';
 import { isInFlight, ledgerOf } from './phase.js';
 import { dependenciesOf } from './relations.js';
-import { candidateFor, chartNameOf, ownEntry, type Candidate } from './rollout.js';
+import { candidateOf, chartNameOf, ownEntry, type Candidate } from './rollout.js';
 import type { TargetState } from './state.js';
 
 export const WAVE_ANNOTATION = 'rendergate.dev/wave';
@@ -53,9 +53,7 @@ export function waveErrorOf(target: KubeObject | undefined): string | undefined 
 
 export function placementOf(known: TargetState, earlier?: Placement): Placement {
   const { ref, target, phase, claims } = known;
-  const traced = claims.filter(({ gate }) => gate.traces);
-  const verdicts = traced.map(({ verdict }) => verdict);
-  const plan = traced.filter(isUnsatisfied).find(({ verdict }) => verdict.plan)?.verdict.plan;
+  const verdicts = claims.flatMap(({ gate, verdict }) => (gate.traces ? verdict : []));
   const rendered = verdicts.find(({ lookups }) => lookups);
   const sent = isInFlight(phase) ? ownEntry(phase.ledger) : undefined;
   const ledger = ledgerOf(phase);
@@ -68,7 +66,7 @@ export function placementOf(known: TargetState, earlier?: Placement): Placement 
     lookups: rendered?.lookups ?? earlier?.lookups,
     chart: chartNameOf(target),
     cluster: clusterOf(claims),
-    candidate: plan && candidateFor(known, plan),
+    candidate: candidateOf(known),
     doubt: doubtOf(verdicts),
     upgrading: [...(sent?.inputs.keys() ?? [])],
     entry: ledger?.rollout,

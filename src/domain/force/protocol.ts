@@ -3,17 +3,6 @@ import type { Kind, Ref } from '../refs.js';
 import type { Unsatisfied } from '../verdicts.js';
 import type { Refusal } from './refusal.js';
 
-export interface Circumstances {
-  /** The pending request has gone unhandled for too long to wait for. */
-  readonly requestOverdue: boolean;
-  /** The force has a better chance than the target's last, failed attempt had. */
-  readonly fixesFailure: boolean;
-  /** Every gate that asks has read the target's remote cluster. */
-  readonly readRemote?: boolean;
-  /** What the gates that ask have found. */
-  readonly verdicts?: readonly Unsatisfied[];
-}
-
 /** What a target looked like before a force, to tell later what the force did. The ledger stores it. */
 export type Baseline = Readonly<Record<string, string | number>>;
 
@@ -34,8 +23,12 @@ export interface Protocol {
   handles(kind: Kind): boolean;
   /** The request to reconcile that the target's controller has not handled yet, whoever made it. */
   pendingRequest(target: KubeObject): string | undefined;
-  obstacle(target: KubeObject, circumstances: Circumstances): Refusal | undefined;
-  /** `verdicts` are those of the gates that ask. */
+  /** `verdicts` are those of the gates that ask. With `requestOverdue`, a pending request is no longer waited for. */
+  obstacle(
+    target: KubeObject,
+    verdicts: readonly Unsatisfied[],
+    requestOverdue?: boolean,
+  ): Refusal | undefined;
   annotations(token: string, verdicts?: readonly Unsatisfied[]): Readonly<Record<string, string>>;
   /** Unset if our request cannot be told from someone else's. */
   readonly withdrawal?: Withdrawal;

@@ -1,11 +1,15 @@
+import type { Ref } from '../refs.js';
 import type { RolloutEntry } from './ledger.js';
-import type { ForcedRelease } from './refusal.js';
 
-/** A force that has ended, or that Flux has left unanswered, as the rollout of one input sees it. */
-export interface Result extends Pick<RolloutEntry, 'since' | 'at' | 'final'> {
-  readonly release: ForcedRelease;
-  readonly version: string;
+/** A release, and its part in a rollout. */
+export interface ForcedRelease {
+  readonly ref: Ref;
+  readonly uid: string;
+  readonly entry: RolloutEntry;
 }
+
+/** A force that has ended, or that Flux has left unanswered, with the version of the rollout's input that it met. */
+export type Result = ForcedRelease & RolloutEntry & { readonly version: string };
 
 /** Where a rollout starts: a version of the input, and when a release's plan for it was first seen. */
 type Start = Pick<Result, 'version' | 'since'>;
@@ -20,47 +24,21 @@ export function bearsOn({ version, at }: Pick<Result, 'version' | 'at'>, start: 
   return version === start.version || at >= start.since;
 }
 
-/** Counts the results that bear on a plan, without visiting each. */
-export class ResultCount {
-  readonly #times: readonly number[];
-  readonly #timesByVersion = new Map<string, number[]>();
-
-  constructor(results: readonly Result[]) {
-    const sorted = results.toSorted((a, b) => a.at - b.at);
-    this.#times = sorted.map(({ at }) => at);
-    for (const { version, at } of sorted) {
-      const times = this.#timesByVersion.get(version) ?? [];
-      this.#timesByVersion.set(version, times);
-      times.push(at);
-    }
-  }
-
-  from({ version, since }: Start): number {
-    const sameVersion = this.#timesByVersion.get(version) ?? [];
-    return this.#times.length - countBefore(this.#times, since) + countBefore(sameVersion, since);
-  }
-}
-
-function countBefore(sorted: readonly number[], time: number): number {
-  let [low, high] = [0, sorted.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if ((sorted[middle] ?? time) < time) low = middle + 1;
-    else high = middle;
-  }
-  return low;
+/** Whether so many results bear on a plan. There may be thousands, so it stops once it has found enough. */
+export function hasAtLeast(count: number, results: readonly Result[], start: Start): boolean {
+  let found = 0;
+  return count <= 0 || results.some((result) => bearsOn(result, start) && ++found >= count);
 }
 
 /** Whether, counted from any one failure, two have failed and failures outnumber successes. */
-export function halts(failures: readonly Result[], successes: ResultCount): boolean {
-  const failed = new ResultCount(failures);
+export function halts(failures: readonly Result[], successes: readonly Result[]): boolean {
   return failures.some((start) => {
-    const count = failed.from(start);
-    return count >= FAILURES_TO_HALT && count > successes.from(start);
+    const count = failures.filter((failure) => bearsOn(failure, start)).length;
+    return count >= FAILURES_TO_HALT && !hasAtLeast(count, successes, start);
   });
 }
 
-/** How many forces may be in flight at once. The sink's slots are the upper bound. */
-export function widthOf(start: Start, successes: ResultCount): number {
-  return 2 ** successes.from(start);
+/** Each success doubles the number of forces in flight. The sink's slots are the upper bound. */
+export function hasRoom(inFlight: number, successes: readonly Result[], start: Start): boolean {
+  return hasAtLeast(Math.log2(inFlight + 1), successes, start);
 }

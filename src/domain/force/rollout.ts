@@ -5,17 +5,16 @@
 import { distinct } from '../distinct.js';
 import { arrayAt, parseJson, stringAt } from '../json.js';
 import type { KubeObject } from '../objects.js';
-import { describeRefs, kindId, refId, type Ref } from '../refs.js';
+import { kindId, refId, type Ref } from '../refs.js';
 import type { Outcome } from '../status/status.js';
 import { suspectsOf } from '../trace/causes.js';
 import type { Plan } from '../trace/plan.js';
 import { describeQuery, type Query } from '../trace/query.js';
-import type { Unsatisfied } from '../verdicts.js';
-import { clusterOf } from './claim.js';
+import { clusterOf, isUnsatisfied } from './claim.js';
+import { demandsOf } from './demands.js';
 import { digest, MAX_DIGESTS, type Ledger, type RolloutEntry } from './ledger.js';
 import { ledgerOf } from './phase.js';
 import type { Progress } from './protocol.js';
-import type { ForcedRelease, Halt, Refusal } from './refusal.js';
 import type { TargetState } from './state.js';
 
 export const HALTED_ANNOTATION = 'rendergate.dev/halted';
@@ -44,33 +43,14 @@ export interface Candidate {
   readonly failure?: RolloutEntry;
 }
 
-export function describeHalt({ input, failed, unanswered }: Halt): string {
-  const causes = [
-    failed.length > 0 && `the upgrade failed for ${describeRefs(failed)}`,
-    unanswered.length > 0 && `Flux has not handled the force of ${describeRefs(unanswered)}`,
-  ];
-  return `the rollout of ${input} has halted because ${causes.filter(Boolean).join(', and ')}`;
+/** Any upgrade renders the plan's inputs, so the plan places a release in its rollouts whichever gate asks for the force. */
+export function candidateOf(known: TargetState): Candidate | undefined {
+  const claims = [...demandsOf(known), ...known.claims.filter(isUnsatisfied)];
+  const plan = claims.find(({ verdict }) => verdict.plan)?.verdict.plan;
+  return plan && candidateFor(known, plan);
 }
 
-/** The rollouts as `decide` sees them. */
-export interface RolloutView {
-  /** Whether the ledger of every target has been read. */
-  isComplete(): boolean;
-  halt(candidate: Candidate): Halt | undefined;
-  /** The releases that have recently failed for one of its inputs, and are gone. */
-  goneFailures(candidate: Candidate): ForcedRelease[];
-  /** Why the candidate has to wait for a dependency or for an earlier wave. */
-  outOfOrder(known: TargetState, candidate: Candidate, soakMs: number, now: number): Refusal | undefined;
-  /** The input in whose rollout the candidate has to wait for others. */
-  crowdedInput(candidate: Candidate): string | undefined;
-}
-
-/** What `expect` asks for waits for no rollout. */
-export function candidateOf(known: TargetState, { plan, expected }: Unsatisfied): Candidate | undefined {
-  return plan === undefined || expected !== undefined ? undefined : candidateFor(known, plan);
-}
-
-export function candidateFor(
+function candidateFor(
   { ref, target, phase, planned, claims }: TargetState,
   plan: Plan,
 ): Candidate | undefined {
@@ -97,17 +77,21 @@ export function candidateFor(
   // A retry has no new cause. If it suspected every lookup, its failure would halt all their rollouts.
   const again = plan.causes?.length ? [] : suspects.filter(({ key }) => failure?.inputs.has(key));
   const isWatched = claims.some(({ gate }) => gate.minReadyMs);
-  const mark = stringAt(target?.metadata.annotations, HALTED_ANNOTATION);
   return {
     id: refId(ref),
     planId: plan.id,
     inputs: again.length > 0 ? again : suspects,
     // A name that comes from a Secret is masked, and cannot be looked up.
     workloads: isWatched ? plan.restarts.filter(({ name }) => /^[-.\w]+$/.test(name)) : [],
-    haltedPlan: mark === undefined ? undefined : stringAt(parseJson(mark), 'planId'),
+    haltedPlan: haltedPlanOn(target),
     since: planned.since,
     failure,
   };
+}
+
+export function haltedPlanOn(target: KubeObject | undefined): string | undefined {
+  const mark = stringAt(target?.metadata.annotations, HALTED_ANNOTATION);
+  return mark === undefined ? undefined : stringAt(parseJson(mark), 'planId');
 }
 
 /** Each namespace may have its own copy of an input. Names are left out, as they mostly have the release's in them. */

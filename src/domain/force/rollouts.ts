@@ -1,22 +1,20 @@
 import { distinct } from '../distinct.js';
-import { compareRefs, refId, type Ref } from '../refs.js';
-import { demandsOf } from './demands.js';
+import { compareRefs, describeRefs, refId, type Ref } from '../refs.js';
 import { failuresMarkedOn } from './halt-mark.js';
 import type { RolloutEntry } from './ledger.js';
 import { Order } from './order.js';
 import { ledgerOf } from './phase.js';
-import type { ForcedRelease, Halt, Refusal } from './refusal.js';
-import { bearsOn, halts, ResultCount, widthOf, type Result } from './rollout-rules.js';
-import {
-  candidateOf,
-  describeHalt,
-  lateProgressOf,
-  ownEntry,
-  type Candidate,
-  type RolloutView,
-} from './rollout.js';
+import { bearsOn, halts, hasAtLeast, hasRoom, type ForcedRelease, type Result } from './rollout-rules.js';
+import { candidateOf, lateProgressOf, ownEntry, type Candidate } from './rollout.js';
 import type { TargetState } from './state.js';
 import type { Step } from './step.js';
+
+/** Why the rollout of an input has stopped. */
+interface Halt {
+  readonly input: string;
+  readonly message: string;
+  readonly failed: readonly ForcedRelease[];
+}
 
 /** What a target means to the others that share an input with it. */
 interface Influence {
@@ -40,9 +38,10 @@ interface Member extends Influence {
 }
 
 interface Rollout {
-  readonly successes: ResultCount;
+  /** The newest come first, as those are the ones that count. */
+  readonly successes: readonly Result[];
   /** A force that restarted nothing does not show that pods survive the input. */
-  readonly successfulRestarts: ResultCount;
+  readonly successfulRestarts: readonly Result[];
   readonly forcing: readonly string[];
   readonly hasFirst: boolean;
   readonly failed: readonly Result[];
@@ -54,14 +53,15 @@ interface Rollout {
 const SAME_TIME_MS = 3_600_000;
 
 /** Adds up the steps of all targets into the rollout of each input. A new leader rebuilds it from their annotations. */
-export class Rollouts implements RolloutView {
+export class Rollouts {
+  readonly order = new Order();
   readonly #members = new Map<string, Member>();
   readonly #idsByInput = new Map<string, Set<string>>();
   readonly #rollouts = new Map<string, Rollout>();
-  readonly #order = new Order();
   /** Of each traced release. */
   readonly #uids = new Map<string, string>();
 
+  /** `isComplete` says whether the ledger of every target has been read. */
   constructor(readonly isComplete: () => boolean) {}
 
   /** A target that has failed is not held by its own halt: only its next force can show that the input is good again. */
@@ -80,31 +80,40 @@ export class Rollouts implements RolloutView {
       const isNew = haltedPlan !== planId && !failures.some((each) => bearsOn(each, { version, since }));
       if (open.length === 0 && isNew) continue;
       // A halt must not stop the releases that those retries wait for.
-      const others = open.filter(({ release }) => !this.#order.comesBefore(id, refId(release)));
+      const others = open.filter(({ ref }) => !this.order.comesBefore(id, refId(ref)));
       if (others.length === open.length || halts(others, successes))
-        return { input: name, failed: releasesOf(failed), unanswered: releasesOf(unanswered) };
+        return { input: name, message: describeHalt(name, failed, unanswered), failed };
     }
     return undefined;
   }
 
-  goneFailures({ inputs, since }: Candidate): ForcedRelease[] {
-    const recent = inputs
-      .flatMap(({ key }) => this.#rollout(key)?.failed ?? [])
-      .filter((each) => this.#members.has(each.release.uid) && each.since >= since - SAME_TIME_MS);
-    return distinct(releasesOf(recent), ({ uid }) => uid);
+  /** The recent failures of other releases that only the candidate could tell a new leader of, were they deleted. */
+  failuresToMark({ id, inputs, since }: Candidate): ForcedRelease[] {
+    const recent = inputs.flatMap(({ key, version }) => {
+      const { failed = [], successfulRestarts = [], successes = [] } = this.#rollout(key) ?? {};
+      const others = failed.filter(
+        (each) => each.since >= since - SAME_TIME_MS && each.uid !== this.#uids.get(id),
+      );
+      if (others.length === 0) return [];
+      // While one more failure would not halt the rollout, a patch of every waiting release is not worth it.
+      const isSafe = hasAtLeast(
+        others.length + 1,
+        others.some(hasRestarted) ? successfulRestarts : successes,
+        { version, since },
+      );
+      return isSafe ? others.filter(({ uid }) => this.#members.has(uid)) : others;
+    });
+    return distinct(recent, ({ uid }) => uid);
   }
 
-  outOfOrder(known: TargetState, candidate: Candidate, soakMs: number, now: number): Refusal | undefined {
-    return this.#order.refusalOf(known, candidate, soakMs, now);
-  }
-
+  /** The input in whose rollout the candidate has to wait for others. */
   crowdedInput({ id, inputs, workloads, since, failure }: Candidate): string | undefined {
     return inputs.find(({ key, version }) => {
       const rollout = this.#rollout(key);
       if (rollout === undefined) return false;
       const others = rollout.forcing.filter((other) => other !== id).length;
       const successes = workloads.length > 0 ? rollout.successfulRestarts : rollout.successes;
-      return (rollout.hasFirst && !failure) || others >= widthOf({ version, since }, successes);
+      return (rollout.hasFirst && !failure) || !hasRoom(others, successes, { version, since });
     })?.name;
   }
 
@@ -120,7 +129,7 @@ export class Rollouts implements RolloutView {
       ...(deferrals?.values() ?? []),
     ];
     const ordering = refusals.find(({ waitsFor }) => waitsFor);
-    const waiters = this.#order.take(id, traced, ordering);
+    const waiters = this.order.take(id, traced, ordering);
     const member = traced && this.#memberOf(traced, step, ordering !== undefined);
     return this.#outdated(waiters, [...this.#rememberGone(id, traced), ...this.#update(id, member)]);
   }
@@ -131,17 +140,14 @@ export class Rollouts implements RolloutView {
     const old = this.#members.get(id);
     if (uid === undefined) this.#uids.delete(id);
     else this.#uids.set(id, uid);
-    const own =
-      old?.entry?.result === 'failed' || old?.entry?.watching
-        ? [{ ...old.ref, uid: old.uid, entry: old.entry }]
-        : [];
+    const own = old?.entry?.result === 'failed' || old?.entry?.watching ? [{ ...old, entry: old.entry }] : [];
     const gone = [...own, ...(traced ? failuresMarkedOn(traced) : [])].filter(
-      (release) => this.#uids.get(refId(release)) !== release.uid && !this.#members.has(release.uid),
+      ({ ref, uid }) => this.#uids.get(refId(ref)) !== uid && !this.#members.has(uid),
     );
     return [
       // All releases of a gate leave for a moment when that is replaced.
       ...(uid === undefined ? [] : this.#update(uid, undefined)),
-      ...gone.flatMap(({ uid, entry, ...ref }) => [
+      ...gone.flatMap(({ ref, uid, entry }) => [
         ...this.#update(uid, {
           ...NO_INFLUENCE,
           ref,
@@ -179,16 +185,14 @@ export class Rollouts implements RolloutView {
   }
 
   #answer(candidate: Candidate): string {
-    const halt = this.halt(candidate);
-    return `${halt ? describeHalt(halt) : ''}${this.crowdedInput(candidate) ?? ''}`;
+    const { length } = this.failuresToMark(candidate);
+    return [this.halt(candidate)?.message, this.crowdedInput(candidate), length].join();
   }
 
   #memberOf(known: TargetState, { decision, next }: Step, waitsForOthers: boolean): Member | undefined {
     const { ref, target, phase } = known;
     const entry = ledgerOf(phase)?.rollout;
-    const candidate = demandsOf(known)
-      .map(({ verdict }) => candidateOf(known, verdict))
-      .find((each) => each);
+    const candidate = candidateOf(known);
     const isUnchecked = phase.name === 'judging' && phase.awaitsCheck;
     const sent =
       phase.name === 'sending' || phase.name === 'running' || isUnchecked
@@ -239,14 +243,12 @@ function rolloutOf(key: string, members: readonly Member[]): Rollout {
   const results = (counts: (member: Member) => boolean): Result[] =>
     members.filter(counts).flatMap(({ ref, uid, entry }) => {
       const version = entry?.inputs.get(key);
-      return entry && version !== undefined
-        ? { release: { ...ref, uid, entry }, version, since: entry.since, at: entry.at, final: entry.final }
-        : [];
+      return entry && version !== undefined ? { ...entry, ref, uid, entry, version } : [];
     });
-  const succeeded = results(({ entry }) => entry?.result === 'succeeded');
+  const succeeded = results(({ entry }) => entry?.result === 'succeeded').sort((a, b) => b.at - a.at);
   return {
-    successes: new ResultCount(succeeded),
-    successfulRestarts: new ResultCount(succeeded.filter(hasRestarted)),
+    successes: succeeded,
+    successfulRestarts: succeeded.filter(hasRestarted),
     // A final failure stops counting once another version of the input has succeeded.
     failed: results(({ entry }) => entry?.result === 'failed').filter(
       (failure) => !failure.final || !succeeded.some((later) => disproves(later, failure)),
@@ -265,12 +267,18 @@ function disproves(success: Result, failure: Result): boolean {
   );
 }
 
-function hasRestarted({ release }: Result): boolean {
-  return release.entry.workloads !== undefined;
+function hasRestarted({ workloads }: Result): boolean {
+  return workloads !== undefined;
 }
 
-function releasesOf(results: readonly Result[]): ForcedRelease[] {
-  return results.map(({ release }) => release).sort(compareRefs);
+function describeHalt(input: string, failed: readonly Result[], unanswered: readonly Result[]): string {
+  const names = (results: readonly Result[]): string =>
+    describeRefs(results.map(({ ref }) => ref).sort(compareRefs));
+  const causes = [
+    failed.length > 0 && `the upgrade failed for ${names(failed)}`,
+    unanswered.length > 0 && `Flux has not handled the force of ${names(unanswered)}`,
+  ];
+  return `the rollout of ${input} has halted because ${causes.filter(Boolean).join(', and ')}`;
 }
 
 function inputsOf(member: Member | undefined): Set<string> {

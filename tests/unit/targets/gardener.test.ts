@@ -37,7 +37,7 @@ test.each([
   [{ operation: 'migrate' }, true, 'wait TargetBusy'],
   [{ operation: 'wait-for-state' }, true, 'wait TargetBusy'],
 ])('the obstacle at %j (request overdue: %s) is %s', (fields, overdue, expected) => {
-  const obstacle = gardener.obstacle(bucket(fields), { requestOverdue: overdue });
+  const obstacle = gardener.obstacle(bucket(fields), [], overdue);
   expect(obstacle && `${obstacle.action} ${obstacle.reason}`).toBe(expected);
 });
 

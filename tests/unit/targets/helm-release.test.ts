@@ -55,16 +55,14 @@ describe('when to force', () => {
     ['without a rollback target', { status: stalled('MissingRollbackTarget') }, undefined],
     ['behind its spec', { metadata: { generation: 2 } }, 'wait TargetBusy'],
   ])('%s', (_, fields, expected) => {
-    const obstacle = helmRelease.obstacle(release(fields), {});
+    const obstacle = helmRelease.obstacle(release(fields), [{}]);
     expect(obstacle && `${obstacle.action} ${obstacle.reason}`).toBe(expected);
   });
 
   test("an overdue request goes on to the next rule, and a busy release shows Ready's reason", () => {
-    expect(
-      helmRelease.obstacle(release({ metadata: requested('a') }), { requestOverdue: true }),
-    ).toBeUndefined();
+    expect(helmRelease.obstacle(release({ metadata: requested('a') }), [], true)).toBeUndefined();
     const busy = release({ metadata: requested('a'), status: RECONCILING });
-    expect(helmRelease.obstacle(busy, { requestOverdue: true })?.message).toContain('DependencyNotReady');
+    expect(helmRelease.obstacle(busy, [], true)?.message).toContain('DependencyNotReady');
   });
 });
 
@@ -99,8 +97,8 @@ describe('a force that mends a failure', () => {
       'TargetBusy',
     ],
   ])('%s', (_, target, expected) => {
-    expect(helmRelease.obstacle(target, { fixesFailure: true })?.reason).toBe(expected);
-    expect(helmRelease.obstacle(target, {})?.reason).toBe('TargetBusy');
+    expect(helmRelease.obstacle(target, [{ plan: { failedRelease: true } }])?.reason).toBe(expected);
+    expect(helmRelease.obstacle(target, [{}])?.reason).toBe('TargetBusy');
   });
 
   test.each([
@@ -210,7 +208,7 @@ test('no malformed release makes the protocol throw', () => {
   const status = fields('conditions', 'history', 'failures', 'lastHandledReconcileAt', 'observedGeneration');
   const property = fc.property(fc.oneof(spec, junk), fc.oneof(status, junk), (spec, status) => {
     const target = { ...release(), spec, status };
-    helmRelease.obstacle(target, {});
+    helmRelease.obstacle(target, [{}]);
     helmRelease.failure(target);
     expect(helmRelease.timeout(target)).toBeGreaterThanOrEqual(0);
     expect(helmRelease.progress(target, 'T', helmRelease.baseline(target)).phase).toBe('sent');

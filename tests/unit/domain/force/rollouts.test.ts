@@ -1,5 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { APPROVE_ANNOTATION } from '../../../../src/domain/force/approval.js';
+import { haltMarkPatch } from '../../../../src/domain/force/halt-mark.js';
 import { LEDGER_ANNOTATION } from '../../../../src/domain/force/ledger.js';
 import { PAUSE_ANNOTATION } from '../../../../src/domain/force/pause.js';
 import { HALTED_ANNOTATION } from '../../../../src/domain/force/rollout.js';
@@ -9,7 +10,7 @@ import { REQUESTED_AT } from '../../../../src/domain/helm-release.js';
 import { helmRelease } from '../../../../src/targets/helm-release.js';
 import type { Json } from '../../../support/api.js';
 import { fail, fleet, succeed } from './fleet.js';
-import { B, input, lacks, Machine, MINUTE, POLICY, SATISFIED, stale, TRACED } from './machine.js';
+import { B, input, lacks, Machine, MINUTE, POLICY, SATISFIED, stale, TRACED, TRACING } from './machine.js';
 
 function halted(size = 4) {
   const releases = fleet(size);
@@ -160,11 +161,32 @@ test.each([
     (machine) =>
       machine.report(stale({ causes: undefined, changes: [{ ...lacks().missing[0], action: 'Restore' }] })),
   ],
-  ["another gate's expect", (machine) => machine.report(lacks('y'), B)],
-  ["the same gate's expect", (machine) => machine.report({ ...stale(), expected: lacks('y').missing })],
   ['an approval', (machine) => machine.change({ annotations: { [APPROVE_ANNOTATION]: 'plan-1' } })],
 ])('%s does not wait for a halt', (_, cause) => {
   expect(cause(halted().all[2]).reason).toBe('force');
+});
+
+describe('a force for expect would render the input too, so', () => {
+  const EXPECTS = [
+    ['another gate', (machine) => machine.report(lacks('y'), B)],
+    ['the same gate', (machine) => machine.report({ ...stale(), expected: lacks('y').missing })],
+  ] as const;
+
+  test.each(EXPECTS)('that of %s waits for a halt', (_, lose) => {
+    expect(lose(halted().all[2]).reason).toBe('RolloutHalted');
+  });
+
+  test.each(EXPECTS)('that of %s waits for its turn', (_, lose) => {
+    const { all, report } = fleet(2);
+    report(stale());
+    expect(lose(all[1]).reason).toBe('Queued');
+  });
+
+  test('it waits while a halted release is traced again, and goes ahead if that is in sync', () => {
+    const machine = halted().all[2].feed().finishJobs();
+    expect(machine.report(TRACING).report(lacks('y'), B).reason).toBe('Queued');
+    expect(machine.report(SATISFIED).reason).toBe('force');
+  });
 });
 
 test('check finds the halt in the ledgers, in any order and without knowing the cause', () => {
@@ -228,6 +250,25 @@ describe('failed releases that are gone', () => {
     lead(all.slice(1));
     all[1].end('fail');
     expect(all[2].feed().reason).toBe('RolloutHalted');
+  });
+
+  test('one that is deleted while nobody leads, and before a halt, counts too', () => {
+    const { all, report } = fleet(3);
+    report(stale());
+    fail(all[0]);
+    all[1].feed().force();
+    all[2].feed().finishJobs();
+    lead(all.slice(1));
+    all[1].end('fail');
+    expect(all[2].feed().reason).toBe('RolloutHalted');
+  });
+
+  test('a failure among many successes is written to no other release', () => {
+    const { all, report } = fleet(4, { minReadyMs: 0 });
+    report(stale());
+    all.slice(0, 2).forEach(succeed);
+    fail(all[2]);
+    expect(haltMarkPatch(all[3].feed().last.state, all[3].fleet.rollouts)).toBeUndefined();
   });
 
   test('the next leader knows of them, even after a write to the input that changes no plan', () => {
@@ -372,7 +413,6 @@ describe('a failed release that recovers through an edit of its own', () => {
 });
 
 describe('an upgrade that differs from its plan', () => {
-  const TRACING = { state: 'unknown', reason: 'Tracing', message: '' };
   const upgrade = (machine: Machine) => machine.feed().force().report(TRACING).end('upgrade');
   const mismatch = (wouldBeHeld = true, planId = 'plan-1') => ({
     ...SATISFIED,
