@@ -3,19 +3,20 @@ import type { Cluster } from '../app/cluster.js';
 import { LiveReads } from '../app/reads/live-reader.js';
 import { distinct } from '../domain/distinct.js';
 import { pauseOn } from '../domain/force/pause.js';
-import { arrayAt, isRecord, stringAt, stringsAt } from '../domain/json.js';
+import { arrayAt, isRecord, stringAt } from '../domain/json.js';
 import { refTo, type KubeObject } from '../domain/objects.js';
 import type { Detail, Listing, Read, Selection } from '../domain/reads.js';
 import { CLUSTER_GATE, HELM_RELEASE, type Ref } from '../domain/refs.js';
 import { UsageError } from '../domain/usage-error.js';
 import { isSameController, parseRecord, RELEASE_TRACE, statusFromRecord } from '../record/format.js';
 import { idOf } from '../record/requests.js';
-import { isObserved, MAX_UNRECORDED } from '../report/cluster-gate-status.js';
+import { conditionOf, isObserved } from '../report/cluster-gate-status.js';
 import type { PauseReport, Status } from '../report/model.js';
 import { pauseReportOf, pausing } from '../report/pauses.js';
 import { worstFirst, worstOf } from '../report/standing.js';
 import type { ReleaseScope } from './on-call-flags.js';
 import { readNamespacePauses } from './read-pauses.js';
+import { checkRecord } from './record-check.js';
 import { controllerStatus, faultsOf, objectsOf, type ControllerStatus } from './status-controllers.js';
 
 export interface StatusReport {
@@ -62,13 +63,8 @@ export async function readStatus(cluster: Cluster, scope: ReleaseScope): Promise
   const controllers = await live.evaluate((reader) => ids.map((id) => controllerStatus(reader, id)));
   const statuses = records.map((record) => {
     const status = statusFromRecord(record.ref, record);
-    const isDown = controllers.some(
-      (each) => each.running === false && isSameController(record.controller, each),
-    );
-    return markOutdated(
-      status,
-      isDown ? 'its controller is not running' : whyOutdated(status, record.release, gates),
-    );
+    const controller = controllers.find((each) => isSameController(record.controller, each));
+    return checkRecord(status, { controller, release: record.release, gates });
   });
   if (name !== undefined && statuses.length === 0) {
     const found = statusInGates({ ...HELM_RELEASE, namespace, name }, gates ?? []);
@@ -95,10 +91,7 @@ export async function readStatus(cluster: Cluster, scope: ReleaseScope): Promise
     warnings: [
       ...new Set(controllers.flatMap(({ message, warning }) => [message ?? [], warning ?? []].flat())),
       ...frozen.warnings,
-      ...faultsOf([listed]).map((why) => `the records are not checked against their releases: ${why}`),
-      ...faultsOf([gateList]).map(
-        (why) => `cannot tell whether the controller could write the records: ${why}`,
-      ),
+      ...faultsOf([listed, gateList]).map((why) => `cannot tell whether the records are current: ${why}`),
     ],
   };
 }
@@ -114,7 +107,7 @@ export async function readReleases(cluster: Cluster, scope: ReleaseScope): Promi
 }
 
 function summarize(gate: KubeObject): GateSummary {
-  const condition = arrayAt(gate, 'status', 'conditions').find((each) => stringAt(each, 'type') === 'Ready');
+  const condition = conditionOf(gate, 'Ready');
   const [ready, reason, message] = ['status', 'reason', 'message'].map((key) => stringAt(condition, key));
   const mode = isObserved(gate) ? 'Observe' : stringAt(gate, 'spec', 'mode');
   return { name: gate.metadata.name, mode, ready, reason, message };
@@ -134,28 +127,4 @@ function statusInGates(ref: Ref, gates: readonly KubeObject[]): Status | undefin
       })),
   );
   return worstOf(statuses.map((status) => statusFromRecord(ref, parseRecord({ status }))));
-}
-
-function whyOutdated(
-  status: Status,
-  release?: KubeObject,
-  gates?: readonly KubeObject[],
-): string | undefined {
-  if (status.gate === undefined) return undefined;
-  const gate = gates?.find(({ metadata }) => metadata.name === status.gate);
-  if (gates && gate === undefined) return `its gate ${status.gate} is gone`;
-  const reason = gate && summarize(gate).reason;
-  if (reason === 'InvalidGate') return `its gate ${status.gate} is invalid`;
-  if (reason === 'TracingDisabled') return 'its controller runs without --trace';
-  const unrecorded = stringsAt(gate, 'status', 'unrecorded');
-  if (unrecorded.includes(idOf(status)) || unrecorded.length >= MAX_UNRECORDED)
-    return 'its controller cannot write it';
-  const isBehind = (status.releaseGeneration ?? Infinity) < (release?.metadata.generation ?? 0);
-  return isBehind ? 'the HelmRelease has been edited since' : undefined;
-}
-
-function markOutdated(status: Status, outdated: string | undefined): Status {
-  if (outdated === undefined || status.standing !== 'in sync') return { ...status, outdated };
-  const message = `the record says in sync, but ${outdated}`;
-  return { ...status, outdated, standing: 'unknown', reason: 'RecordOutdated', message };
 }

@@ -30,7 +30,7 @@ export function clusterGateStatus(resource: KubeObject, status: GateStatus, now:
     holds: 'True' | 'False' | 'Unknown',
     { reason, message }: Cause,
   ): object => {
-    const stored = arrayAt(resource, 'status', 'conditions').find((it) => stringAt(it, 'type') === type);
+    const stored = conditionOf(resource, type);
     const since = stringAt(stored, 'status') === holds ? stringAt(stored, 'lastTransitionTime') : undefined;
     const lastTransitionTime = since ?? new Date(now).toISOString().replace(/\.\d+Z$/, 'Z');
     return { type, status: holds, reason, message, observedGeneration, lastTransitionTime };
@@ -75,8 +75,15 @@ export function clusterGateStatus(resource: KubeObject, status: GateStatus, now:
 
 /** Whether the gate's controller says that it only observes, which `--observe` decides too. */
 export function isObserved(resource: KubeObject | undefined): boolean {
-  const isCurrent = numberAt(resource, 'status', 'observedGeneration') === resource?.metadata.generation;
-  return isCurrent && stringAt(resource, 'status', 'mode') === 'Observe';
+  return hasCurrentStatus(resource) && stringAt(resource, 'status', 'mode') === 'Observe';
+}
+
+export function hasCurrentStatus(resource: KubeObject | undefined): boolean {
+  return numberAt(resource, 'status', 'observedGeneration') === resource?.metadata.generation;
+}
+
+export function conditionOf(resource: KubeObject | undefined, type: string): unknown {
+  return arrayAt(resource, 'status', 'conditions').find((each) => stringAt(each, 'type') === type);
 }
 
 function isStuck({ fruitlessForces = 0 }: Status): boolean {
