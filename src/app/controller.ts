@@ -1,8 +1,7 @@
 import { merge, NEVER, tap, type Observable } from 'rxjs';
 import { StatusStore } from '../report/store.js';
 import { lookupsOf } from '../domain/trace/finding.js';
-import type { GateStatus, PauseReport, Status } from '../report/model.js';
-import { pauseReportOf } from '../report/pauses.js';
+import type { Status } from '../report/model.js';
 import { logBug } from '../telemetry/log.js';
 import type { WatchState } from '../telemetry/metrics.js';
 import { ALL_CLUSTER_GATES } from './engine/catalog.js';
@@ -10,7 +9,8 @@ import { createEngine, type EngineOptions } from './engine/engine.js';
 import { Freeze } from './engine/freeze.js';
 import { ApiChanges } from './reads/api-changes.js';
 import type { RecordedTracing } from './records/recorded-tracing.js';
-import { GateStatusWriter } from './reporting/gate-status-writer.js';
+import { Recorder } from './records/recorder.js';
+import { gateStatusWriter } from './reporting/gate-status-writer.js';
 import { Reporter, type ReporterOptions } from './reporting/reporter.js';
 import { withoutSecretNames } from './reads/watch-log.js';
 
@@ -28,8 +28,9 @@ export interface Controller {
   /** It runs for as long as this is subscribed to. */
   readonly running$: Observable<unknown>;
   isWarm(): boolean;
-  gates(): GateStatus[];
-  pauses(): PauseReport[];
+  readonly store: StatusStore;
+  /** Writes the records that are pending. */
+  flush(): Promise<void>;
   /** Adds the lookups and the history of a traced release. */
   withDetails(status: Status): Status;
   watchStates(): WatchState[];
@@ -37,13 +38,18 @@ export interface Controller {
 
 /** What the leader runs: the engine, and all that reports on it. */
 export function createController(options: ControllerOptions): Controller {
-  const { cluster, catalog, tracing, log, metrics, isLeading } = options;
+  const { cluster, tracing, log, metrics, isLeading } = options;
   const store = new StatusStore();
-  const statusWriter = new GateStatusWriter(cluster, catalog, store, log, (gate) =>
-    tracing?.recorder.unrecorded(gate),
-  );
-  const touchGate = (gate: string): void => statusWriter.touch(gate);
-  const reporter = new Reporter(options, store, touchGate, () => tracing?.recorder.paused(store));
+  const gateWrites = gateStatusWriter(options, (name) => {
+    const gate = isLeading() && engine.isEvaluated(name) ? store.gate(name) : undefined;
+    return gate && { ...gate, unrecorded: recorder?.unrecorded(name) };
+  });
+  const touchGate = (gate: string): void => gateWrites.touch(gate);
+  // A gate that is invalid, or whose targets cannot be listed, may still want its releases. So may one that cannot be read.
+  const isUnwanted = (gate: string): boolean =>
+    engine.isWarm() && [gate, ALL_CLUSTER_GATES].every((name) => store.gate(name)?.problem === undefined);
+  const recorder = tracing && new Recorder({ ...options, ...tracing, store, isUnwanted, touchGate });
+  const reporter = new Reporter(options, store, touchGate, () => recorder?.touchAll());
   const onBug = (error: unknown): void => logBug(log, error);
   const engine = createEngine({
     ...options,
@@ -58,25 +64,16 @@ export function createController(options: ControllerOptions): Controller {
     onWatchRestart: (reason) => metrics.watchRestarted(reason),
   });
 
-  // A gate that is invalid, or whose targets cannot be listed, may still want its releases. So may one that cannot be read.
-  const isUnwanted = (gate: string): boolean =>
-    engine.isWarm() && [gate, ALL_CLUSTER_GATES].every((name) => store.gate(name)?.problem === undefined);
-
   return {
+    store,
     running$: merge(
-      tracing?.recorder.run({
-        ...tracing,
-        tickMs: options.tickMs,
-        isLeading,
-        isUnwanted,
-        touchGate,
-      }) ?? NEVER,
-      statusWriter.run((gate) => isLeading() && engine.isEvaluated(gate)),
+      recorder?.run() ?? NEVER,
+      gateWrites.running$,
       engine.steps$.pipe(
         tap((step) => {
           try {
             reporter.stepped(step, Date.now());
-            tracing?.recorder.stepped(step, store);
+            recorder?.stepped(step);
           } catch (error) {
             onBug(error);
           }
@@ -92,12 +89,11 @@ export function createController(options: ControllerOptions): Controller {
             (cause) => cause?.reason !== 'Syncing',
           ),
         ),
-    gates: () => store.gates(),
-    pauses: () => store.pauses.map(pauseReportOf),
+    flush: async () => recorder?.writes.flush(),
     withDetails: (status) => {
       const finding = tracing?.worker.latest(status);
       const lookups = finding && lookupsOf(finding).map((lookup) => ({ ...lookup, count: lookup.found }));
-      return { ...status, lookups, ...tracing?.recorder.historyOf(status) };
+      return { ...status, lookups, ...recorder?.historyOf(status) };
     },
     watchStates: () => engine.watchStates(),
   };

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { hostname } from 'node:os';
+import type { Notice } from '../domain/status/notice.js';
 import { UsageError } from '../domain/usage-error.js';
 import { backupGate } from '../gates/cozystack/backup-gate.js';
 import { readBackupSettings } from '../gates/cozystack/settings.js';
@@ -17,8 +18,7 @@ import { Catalog } from '../app/engine/catalog.js';
 import { clusterOf, type Cluster, type Environment } from '../app/cluster.js';
 import { createController } from '../app/controller.js';
 import { FLAGS, policyOf, reachOf } from './flags.js';
-import { NoticeLimit } from '../app/reporting/notice-limit.js';
-import { Outbox } from '../app/reporting/outbox.js';
+import { EventSender } from '../app/reporting/event-sender.js';
 import { canForce } from '../app/engine/protocols.js';
 import { metricsRoutes, probeRoutes, type Replica } from '../app/reporting/routes.js';
 import { VERSION } from '../app/version.js';
@@ -44,9 +44,8 @@ export async function run(args: Arguments, env: Environment, stop: AbortSignal):
     get(FLAGS.gates) ? get(FLAGS.selector) : undefined,
     { canForce, trace: tracing?.check, ...reachOf(args) },
   );
-  const outboxes = outboxesOf(cluster, get(FLAGS.eventsAddress), log);
-  const notices = new NoticeLimit((notice) => outboxes.forEach((outbox) => outbox.post(notice)));
-  const announcer = new Announcer(log, (notice) => notices.post(notice));
+  const events = eventSenderOf(cluster, get(FLAGS.eventsAddress), log);
+  const announcer = new Announcer(log, (notice) => events.post(notice));
   const replica: Replica = {};
 
   const listen = async (
@@ -99,7 +98,7 @@ export async function run(args: Arguments, env: Environment, stop: AbortSignal):
     const running = replica.controller.running$.subscribe();
     await (election?.keepRenewing(stop) ?? once(stop, 'abort'));
     running.unsubscribe();
-    await tracing?.recorder.flush();
+    await replica.controller.flush();
     await tracing?.worker.stop();
   }
   if (!stopped()) {
@@ -107,16 +106,14 @@ export async function run(args: Arguments, env: Environment, stop: AbortSignal):
     return 1;
   }
   log('info', 'stopping');
-  notices.flush();
-  await Promise.all([election?.release(), ...outboxes.map((outbox) => outbox.flush())]);
+  await Promise.all([election?.release(), events.flush()]);
   return 0;
 }
 
-function outboxesOf({ api }: Cluster, fluxAddress: URL | undefined, log: Log): Outbox[] {
-  const events = new Outbox('the API server', (notice) => createEvent(api, notice, hostname()), log);
-  return fluxAddress
-    ? [events, new Outbox('--events-addr', (notice) => notifyFlux(fluxAddress, notice, hostname()), log)]
-    : [events];
+function eventSenderOf({ api }: Cluster, fluxAddress: URL | undefined, log: Log): EventSender {
+  const receivers = new Map([['the API server', (notice: Notice) => createEvent(api, notice, hostname())]]);
+  if (fluxAddress) receivers.set('--events-addr', (notice) => notifyFlux(fluxAddress, notice, hostname()));
+  return new EventSender(receivers, log);
 }
 
 function electionOf({ api, namespace }: Cluster, name: string, replica: Replica, log: Log): Election {

@@ -81,27 +81,20 @@ export function mergeForces(known: readonly PastForce[], seen: readonly PastForc
 }
 
 /** A pause of a whole namespace counts only for a release that is not in sync, or it would rewrite every record. */
-export function withPauses(
-  known: readonly PastPause[],
-  { pauses = [], standing }: Status,
-): readonly PastPause[] {
-  const seen = pauses.flatMap(({ on, scope, signature }) =>
+export function signedPauses({ pauses = [], standing }: Status): PastPause[] {
+  return pauses.flatMap(({ on, scope, signature }) =>
     signature && (scope === 'target' || standing === 'stale' || standing === 'held')
       ? { on, ...signature }
       : [],
   );
-  return seen.length === 0 ? known : mergePauses(known, seen);
 }
 
 export function mergeHistories(stored: History | undefined, seen: History): History {
+  const pauses = [...(stored?.pauseHistory ?? []), ...(seen.pauseHistory ?? [])];
   return {
     forces: mergeForces(stored?.forces ?? [], seen.forces),
-    pauseHistory: mergePauses(stored?.pauseHistory ?? [], seen.pauseHistory ?? []),
+    pauseHistory: newest(distinct(pauses, ({ time, on }) => `${time} ${on}`)),
   };
-}
-
-function mergePauses(known: readonly PastPause[], seen: readonly PastPause[]): PastPause[] {
-  return newest(distinct([...known, ...seen], ({ time, on }) => `${time} ${on}`));
 }
 
 function newest<Entry extends { readonly time: string }>(entries: readonly Entry[]): Entry[] {

@@ -2,15 +2,20 @@ import { merge } from 'rxjs';
 import type { Arguments } from '../../cli/arguments.js';
 import { FLAGS } from '../../cli/flags.js';
 import { formatSelector } from '../../domain/selectors.js';
-import type { ControllerId } from '../../record/format.js';
+import { refTo } from '../../domain/objects.js';
+import { unknown } from '../../domain/reads.js';
+import { HELM_RELEASE } from '../../domain/refs.js';
+import { recallFrom, type ControllerId } from '../../record/format.js';
+import { idOf } from '../../record/requests.js';
 import type { Log } from '../../telemetry/log.js';
 import type { Metrics } from '../../telemetry/metrics.js';
 import type { Cluster, Environment } from '../cluster.js';
 import { createTracing, type Tracing } from '../tracing.js';
-import { Recorder } from './recorder.js';
+import { RecordStore } from './store.js';
 
 export interface RecordedTracing extends Tracing {
-  readonly recorder: Recorder;
+  readonly records: RecordStore;
+  readonly controller: ControllerId;
 }
 
 /** Tracing for the controller, which starts from the ReleaseTraces. Gates that do not trace never wait for those. */
@@ -21,13 +26,20 @@ export async function recordedTracing(
   log: Log,
   metrics: Metrics,
 ): Promise<RecordedTracing> {
-  const recorder = new Recorder(cluster, controllerIdOf(cluster, args), log);
-  const tracing = await createTracing(cluster, args, env, log, metrics, recorder.recall);
+  const records = new RecordStore(cluster, log);
+  const tracing = await createTracing(cluster, args, env, log, metrics, (release, uid) =>
+    recallFrom(records.content(idOf(release)), uid),
+  );
   return {
     ...tracing,
-    recorder,
-    check: (target, ...rest) => recorder.whyNotLoaded(target) ?? tracing.check(target, ...rest),
-    published$: merge(tracing.published$, recorder.loaded$),
+    records,
+    controller: controllerIdOf(cluster, args),
+    // The tracer recalls a release only once, so it must not be asked before the records are there.
+    check: (target, ...rest) =>
+      records.hasLoaded(refTo(HELM_RELEASE, target))
+        ? tracing.check(target, ...rest)
+        : unknown('Syncing', 'the ReleaseTraces are being listed'),
+    published$: merge(tracing.published$, records.loaded$),
   };
 }
 

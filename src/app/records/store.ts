@@ -1,9 +1,11 @@
-import { asyncScheduler, merge, mergeMap, type Observable } from 'rxjs';
+import { asyncScheduler, merge, mergeMap, Subject, type Observable } from 'rxjs';
 import { informer, type CacheChange } from '../../../streams/informer.js';
 import { parseJson, stringAt } from '../../domain/json.js';
 import type { KubeObject } from '../../domain/objects.js';
+import type { Ref } from '../../domain/refs.js';
+import { logBug, type Log } from '../../telemetry/log.js';
 import { grant } from '../../domain/rbac.js';
-import { hasStatus } from '../../kube/errors.js';
+import { ApiError, hasStatus } from '../../kube/errors.js';
 import { headOf, isSameController, RELEASE_TRACE, type ControllerId } from '../../record/format.js';
 import { idOf, RECORDS } from '../../record/requests.js';
 import type { Cluster } from '../cluster.js';
@@ -19,17 +21,21 @@ export interface StoredRecord {
   readonly json: string;
 }
 
-export const RECORD_VERBS = 'get, list, watch, create, update, delete';
+const RECORD_VERBS = 'get, list, watch, create, update, delete';
 
 /** The ReleaseTraces of the watched namespaces, whichever controller keeps them. */
 export class RecordStore {
   readonly #records = new Map<string, StoredRecord>();
   /** By the namespace of each watch, which is unset for the whole cluster. It has no entry while it first loads. */
   readonly #isCurrent = new Map<string | undefined, boolean>();
+  readonly #waiting = new Map<string, Ref>();
+  readonly #warned = new Set<unknown>();
+  /** Releases that had to wait for the records, and need not any longer. */
+  readonly loaded$ = new Subject<Ref>();
 
   constructor(
     private readonly cluster: Cluster,
-    private readonly unavailable: (why: string) => void,
+    private readonly log: Log,
   ) {}
 
   get(id: string): StoredRecord | undefined {
@@ -44,9 +50,11 @@ export class RecordStore {
     return [...this.#records.values()].filter(({ controller }) => isSameController(controller, id)).map(idOf);
   }
 
-  /** Whether the records of a namespace have been listed, or have turned out to be unavailable. */
-  hasLoaded(namespace: string | undefined): boolean {
-    return this.#isCurrent.has(this.cluster.watched && namespace);
+  /** Whether the records of its namespace have been listed, or have turned out to be unavailable. If not, it waits. */
+  hasLoaded(release: Ref): boolean {
+    const hasLoaded = this.#isCurrent.has(this.cluster.watched && release.namespace);
+    if (!hasLoaded) this.#waiting.set(idOf(release), release);
+    return hasLoaded;
   }
 
   isCurrent(namespace: string | undefined): boolean {
@@ -67,6 +75,14 @@ export class RecordStore {
     return merge(...(this.cluster.watched ?? [undefined]).map(follow));
   }
 
+  writeFailed(id: string, error: unknown): void {
+    if (!(error instanceof ApiError)) logBug(this.log, error);
+    if (!(error instanceof ApiError) || hasStatus(error, 404, 409)) return;
+    const namespace = this.cluster.watched && id.split('/')[0];
+    const remedy = hasStatus(error, 403) ? `; ${grant({ ...RECORDS, namespace }, RECORD_VERBS)}` : '';
+    this.#warnOnce(error.status, `cannot write the ReleaseTrace ${id}: ${error.message}${remedy}`);
+  }
+
   #take(namespace: string | undefined, change: CacheChange<KubeObject>): (string | undefined)[] {
     switch (change.type) {
       case 'renewed':
@@ -77,7 +93,8 @@ export class RecordStore {
         this.#records.delete(idOf(change.item.metadata));
         return [idOf(change.item.metadata)];
       case 'broken':
-        return this.#broken(namespace, change.error);
+        this.#broken(namespace, change.error);
+        return [];
       case 'synced':
         for (const [id, record] of this.#records)
           if (namespace === undefined || record.namespace === namespace) this.#records.delete(id);
@@ -86,11 +103,11 @@ export class RecordStore {
       case 'resumed':
         break;
     }
-    this.#isCurrent.set(namespace, true);
+    this.#setCurrent(namespace, true);
     return [undefined];
   }
 
-  #broken(namespace: string | undefined, error: unknown): undefined[] {
+  #broken(namespace: string | undefined, error: unknown): void {
     if (hasStatus(error, 404)) this.cluster.discovery.invalidate(RELEASE_TRACE);
     const why =
       error instanceof Unserved
@@ -99,10 +116,19 @@ export class RecordStore {
           ? `forbidden; ${grant({ ...RECORDS, namespace }, RECORD_VERBS)}`
           : undefined;
     // After any other error, the records may yet be read. Until then, their releases are unknown.
-    const hadLoaded = this.#isCurrent.has(namespace);
-    if (why !== undefined) this.unavailable(why);
-    if (why !== undefined || hadLoaded) this.#isCurrent.set(namespace, false);
-    return why !== undefined && !hadLoaded ? [undefined] : [];
+    if (why !== undefined) this.#warnOnce('read', `cannot read ReleaseTraces: ${why}`);
+    if (why !== undefined || this.#isCurrent.has(namespace)) this.#setCurrent(namespace, false);
+  }
+
+  #setCurrent(namespace: string | undefined, isCurrent: boolean): void {
+    this.#isCurrent.set(namespace, isCurrent);
+    for (const [id, ref] of this.#waiting)
+      if (this.hasLoaded(ref) && this.#waiting.delete(id)) this.loaded$.next(ref);
+  }
+
+  #warnOnce(topic: unknown, problem: string): void {
+    this.log(this.#warned.has(topic) ? 'debug' : 'warn', `${problem}; working from memory meanwhile`);
+    this.#warned.add(topic);
   }
 
   #put({ metadata, spec, status }: KubeObject): string {

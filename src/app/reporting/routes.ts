@@ -1,5 +1,6 @@
 import type { Status } from '../../report/model.js';
 import { statusPage } from '../../report/page/status-page.js';
+import { pauseReportOf } from '../../report/pauses.js';
 import type { Metrics } from '../../telemetry/metrics.js';
 import type { Reply, Route, Routes } from '../../telemetry/server.js';
 import type { Controller } from '../controller.js';
@@ -24,7 +25,7 @@ export function metricsRoutes(
     const { controller } = replica;
     const readings = {
       leading: controller !== undefined,
-      gates: controller?.gates() ?? [],
+      gates: controller?.store.gates() ?? [],
       watches: controller?.watchStates() ?? [],
     };
     return { type: metrics.registry.contentType, body: await metrics.render(readings) };
@@ -41,9 +42,9 @@ export function metricsRoutes(
       : `standing by${leader ? `; the leader is ${leader}` : ''}`;
     const content = {
       about: `${role} · version ${VERSION}`,
-      gates: controller?.gates(),
+      gates: controller?.store.gates(),
       isWarm: controller?.isWarm() === true,
-      pauses: controller?.pauses() ?? [],
+      pauses: controller?.store.pauses.map(pauseReportOf) ?? [],
       withDetails: (status: Status) => controller?.withDetails(status) ?? status,
     };
     return { ...statusPage(content, query), type: 'text/html; charset=utf-8' };

@@ -11,7 +11,7 @@ import {
   statusFromRecord,
   verdictToRecord,
 } from '../../../src/record/format.js';
-import { mergeForces, withLastForce, withPauses } from '../../../src/record/history.js';
+import { mergeForces, mergeHistories, signedPauses, withLastForce } from '../../../src/record/history.js';
 import { STANDINGS } from '../../../src/domain/reasons.js';
 import type { Json } from '../../support/api.js';
 import { releaseTraceCrd } from '../../support/cluster-gates.js';
@@ -139,13 +139,10 @@ describe('the history', () => {
   test("a signed pause is noted once, and a namespace's only for a release that is stale", () => {
     const pause = (scope: string) => ({ on: scope, scope, signature: { time, user: 'ana' } });
     const pauses = [pause('target'), pause('namespace'), { on: 'unsigned', scope: 'everything' }];
-    const own = withPauses([], { standing: 'in sync', pauses });
-    expect(own).toEqual([{ on: 'target', time, user: 'ana' }]);
-    expect(
-      withPauses(own, { standing: 'stale', pauses })
-        .map(({ on }) => on)
-        .sort(),
-    ).toEqual(['namespace', 'target']);
+    const seen = (standing: string) => ({ forces: [], pauseHistory: signedPauses({ standing, pauses }) });
+    expect(seen('in sync').pauseHistory).toEqual([{ on: 'target', time, user: 'ana' }]);
+    const { pauseHistory } = mergeHistories(seen('in sync'), seen('stale'));
+    expect(pauseHistory.map(({ on }) => on).sort()).toEqual(['namespace', 'target']);
   });
 
   test('the newest 20 are kept, the newest first', () => {

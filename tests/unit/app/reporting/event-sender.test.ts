@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, jest, test } from '@jest/globals';
-import { NoticeLimit } from '../../../../src/app/reporting/notice-limit.js';
+import { EventSender } from '../../../../src/app/reporting/event-sender.js';
 import type { Json } from '../../../support/api.js';
 
 beforeEach(() => void jest.useFakeTimers());
@@ -7,7 +7,7 @@ afterEach(() => void jest.useRealTimers());
 
 function flooded() {
   const passed: Json[] = [];
-  const limit = new NoticeLimit((notice) => passed.push(notice));
+  const limit = new EventSender(new Map([['test', async (notice) => passed.push(notice)]]));
   for (let index = 0; index < 2000; index++)
     limit.post({ topic: 'hold', reason: index < 1500 ? 'Paused' : 'Suspended', message: `held ${index}` });
   return { passed, limit };
@@ -29,9 +29,9 @@ test("a force's Events do not wait behind holds", () => {
   expect(passed.slice(20).map(({ reason }) => reason)).toEqual(['Forced', 'ForceFailed']);
 });
 
-test('the summary leaves before the process does, and the next period starts afresh', () => {
+test('the summary leaves before the process does, and the next period starts afresh', async () => {
   const { passed, limit } = flooded();
-  limit.flush();
+  await limit.flush();
   limit.post({ topic: 'hold', reason: 'Paused', message: 'later' });
   jest.advanceTimersByTime(60_000);
   expect(passed.slice(21).map(({ message }) => message)).toEqual(['later']);
