@@ -2,17 +2,17 @@
 import { basename } from 'node:path';
 import { arrayAt, stringAt } from '../domain/json.js';
 import { TraceFailure } from '../domain/trace/failure.js';
+import { LIMITS } from '../domain/trace/limits.js';
 import { UsageError } from '../domain/usage-error.js';
 import { prepareChart } from '../tracer/load/chart.js';
-import type { Session } from './trace-session.js';
 
 /** Each chart's path, by its name. */
 export type LocalCharts = ReadonlyMap<string, string>;
 
-export async function readLocalCharts(paths: readonly string[], { inFolder }: Session): Promise<LocalCharts> {
+export async function readLocalCharts(paths: readonly string[]): Promise<LocalCharts> {
   const charts = new Map<string, string>();
   for (const path of new Set(paths)) {
-    const { name } = await inFolder((space) => prepareChart(path, '0.0.0', space)).catch((error: unknown) => {
+    const { name } = await prepareChart(path, '0.0.0', { limits: LIMITS }).catch((error: unknown) => {
       throw error instanceof TraceFailure ? new UsageError(`--chart: ${path}: ${error.message}`) : error;
     });
     if (charts.has(name)) throw new UsageError(`--chart: two charts are named ${JSON.stringify(name)}`);

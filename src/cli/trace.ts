@@ -109,7 +109,7 @@ async function oneRelease(
   if (read.state === 'unknown')
     return { version: 1, releases: [reportOf(target, undefined, { conclusion: read, lookups: [] })] };
   const release = read.object;
-  const chart = charts.length > 1 ? chartFor(await readLocalCharts(charts, command), release) : charts[0];
+  const chart = charts.length > 1 ? chartFor(await readLocalCharts(charts), release) : charts[0];
   if (charts.length > 0 && chart === undefined) throw new UsageError("no --chart is the release's chart");
   const memory = recall(target, release.metadata.uid);
   const request = { ...asked, release, chart, memory, overrides: gone && new ClusterOverrides([gone]) };

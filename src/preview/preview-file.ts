@@ -102,7 +102,7 @@ async function previewSync(
     cluster.api,
     live.length > 0 && note === undefined ? undefined : namespaces,
   );
-  const { chartOf, unused } = await localChartsFor(staying, resolved, scope, session);
+  const { chartOf, unused } = await localChartsFor(staying, resolved, scope);
   const frozen = new Set(suspended.flatMap((one) => one.objects.map(({ ref }) => refId(ref))));
   const appliedOwner = (ref: Ref): unknown =>
     sync.kustomizations.find((one) => refId(one.ref) === refId(ref))?.applied;
@@ -210,11 +210,10 @@ async function localChartsFor(
   candidates: readonly Candidate[],
   { overrides }: FileObjects,
   { charts: paths }: PreviewScope,
-  session: Session,
 ): Promise<{ chartOf: Check['chartOf']; unused: ReadonlySet<string> }> {
   // The only chart is for the only release, whatever their names.
   const isOnly = paths.length === 1 && candidates.filter(({ filed }) => filed).length === 1;
-  const charts = isOnly ? undefined : await readLocalCharts(paths, session);
+  const charts = isOnly ? undefined : await readLocalCharts(paths);
   const unused = new Set(paths);
   const chartOf: Check['chartOf'] = async ({ ref, filed, live }, { ports }) => {
     if (charts === undefined || charts.size === 0) return filed && (unused.clear(), paths[0]);

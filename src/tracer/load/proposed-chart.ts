@@ -12,7 +12,6 @@ import type { ChartSources } from './deployed-chart.js';
 import { download } from './download.js';
 import { artifactOf, buildOf, sourceOf, versionInFlux, type Artifact } from './source.js';
 import type { Ports } from '../ports.js';
-import { Workspace } from '../workspace.js';
 import { sourceRefOf, type ChartAddress, type Proposal } from './proposal.js';
 
 export interface ProposedChart {
@@ -53,13 +52,7 @@ export async function proposedChart(
   const { space } = sources;
   const { path, build, isBuilt } =
     given === undefined ? await fetchChart(proposal, settings, sources, readApplied) : { path: given };
-  // In a folder of its own, as the trace unpacks the chart again once it has the version.
-  const {
-    name,
-    version: own,
-    content,
-    subcharts,
-  } = await Workspace.use(space.limits, space.signal, (scratch) => prepareChart(path, '0.0.0', scratch));
+  const { name, version: own, content, subcharts } = await prepareChart(path, '0.0.0', space);
   const isAsDeployed = given !== undefined && deployed?.startsWith(versionInFlux(own, '', settings)) === true;
   const notes =
     !isBuilt && stringsAt(proposal.spec, 'chart', 'spec', 'valuesFiles').length > 0

@@ -10,7 +10,6 @@ import { openSubject } from '../upgrade/open-subject.js';
 import { reproduce } from '../upgrade/reproduce.js';
 import type { Subject } from '../upgrade/subject.js';
 import { planUpgrade, type Upgrade } from '../upgrade/upgrade.js';
-import { Workspace } from '../workspace.js';
 import { inputsFor, type Assessment } from './assessment.js';
 import { forecastOfEdit } from './edit-harms.js';
 import type { Edit, EditedUpgrade } from './edit-job.js';
@@ -46,30 +45,26 @@ export async function assessEdit(subject: Subject, edit: Edit, context: Context)
   if (action === 'none' && !upgrade.effects.some(({ due }) => due))
     return { action, conclusion: { state: 'fresh', unserved: upgrade.unserved } };
   const { base, failed, before } = edit;
-  const { request, space, options, sources } = context;
-  const work = async (scratch: Workspace): Promise<Assessment> => {
-    const unedited = await uneditedUpgrade(edit, { ...context, space: scratch });
-    const secrets = [
-      ...edit.secrets,
-      ...(await storedSecrets([base.values, failed?.values], before, sources.hub)),
-    ];
-    const blind = unedited && (await renderBlind(unedited, secrets, request.isSubstituted));
-    return {
-      action,
-      upgrade,
-      conclusion: noted(
-        await forecastOfEdit(upgrade, unedited),
-        action === 'none' &&
-          "Flux would not upgrade, because the chart's version and the values stay the same; this is the plan of its next upgrade",
-        unedited === undefined &&
-          upgrade.lookups.length > 0 &&
-          'the deployed chart could not be rendered, so the plan is not checked for FallBack and RunNewHook',
-      ),
-      secrecy: { secrets, unedited: blind ?? [] },
-    };
+  const { request, sources } = context;
+  const unedited = await uneditedUpgrade(edit, context);
+  const secrets = [
+    ...edit.secrets,
+    ...(await storedSecrets([base.values, failed?.values], before, sources.hub)),
+  ];
+  const blind = unedited && (await renderBlind(unedited, secrets, request.isSubstituted));
+  return {
+    action,
+    upgrade,
+    conclusion: noted(
+      await forecastOfEdit(upgrade, unedited),
+      action === 'none' &&
+        "Flux would not upgrade, because the chart's version and the values stay the same; this is the plan of its next upgrade",
+      unedited === undefined &&
+        upgrade.lookups.length > 0 &&
+        'the deployed chart could not be rendered, so the plan is not checked for FallBack and RunNewHook',
+    ),
+    secrecy: { secrets, unedited: blind ?? [] },
   };
-  // The deployed chart needs a folder of its own.
-  return Workspace.use(space.limits, space.signal, work, options.turn);
 }
 
 /** What a force would do now, if the deployed chart is still available and renders. */
@@ -80,7 +75,7 @@ async function uneditedUpgrade(
   const { sources, space } = context;
   try {
     const chart = await (path === undefined
-      ? deployedChart(base, settings, { ...sources, space }, base)
+      ? deployedChart(base, settings, sources, base)
       : localChart(path, base, settings, space, base));
     if (chart === undefined) return undefined;
     const subject = await openSubject(
