@@ -149,3 +149,14 @@ function decided(
     step.decision?.action === 'wait' && step.decision.reason === 'TargetBusy' ? undefined : step.decision;
   return describeClaim(step.state, { gate, verdict }, decision);
 }
+
+/** The id could be that of a real plan, and a command would act on the cluster as it is now. */
+export function withoutCommands(report: Status): Status {
+  const none = {
+    planId: undefined,
+    command: undefined,
+    approve: undefined,
+    pauses: undefined,
+  };
+  return { ...report, ...none };
+}

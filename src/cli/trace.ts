@@ -25,10 +25,9 @@ import { progressOn, screenOf } from './terminal.js';
 import { previewFile } from '../preview/preview-file.js';
 import { SURVEY_FLAGS } from './trace-flags.js';
 import { traceRelease, type Traced } from './trace-one.js';
-import { loadTracingGates, reportOf, type Judging } from './trace-report.js';
+import { loadTracingGates, reportOf, withoutCommands, type Judging } from './trace-report.js';
 import { scopeOf, type Scope } from './trace-scope.js';
 import { startSession, type Session } from './trace-session.js';
-import { reportWithout } from './what-if-report.js';
 
 interface Command extends Session, Judging {
   readonly env: Environment;
@@ -83,7 +82,7 @@ async function surveyOf(scope: Scope, command: Command): Promise<Survey> {
       : manyReleases(scope, command));
   const { cluster, gone, controllerNamespace } = command;
   const finish = async (reports: readonly Status[]): Promise<Status[]> => {
-    if (gone) return worstFirst(reports.map((report) => reportWithout(report, gone.ref)));
+    if (gone) return worstFirst(reports.map((report) => ({ ...withoutCommands(report), without: gone.ref })));
     const real = reports.filter(({ preview }) => preview === undefined);
     const paused = pausing(
       (await readNamespacePauses(new LiveReads(cluster), real, [controllerNamespace])).pauses,

@@ -7,9 +7,9 @@ import { promisify } from 'node:util';
 import type { Environment } from '../app/cluster.js';
 import { parseJson, stringAt, stringsAt } from '../domain/json.js';
 import { TraceFailure } from '../domain/trace/failure.js';
-import type { ChartAddress } from '../tracer/load/proposal.js';
 import { runContained } from '../tracer/render/subprocess.js';
 import type { Workspace } from '../tracer/workspace.js';
+import type { ChartAddress } from './chart-address.js';
 
 const TIMEOUT_MS = 60_000;
 const VERSION = /^v?\d+\.\d+\.\d+(-[\dA-Za-z-]+(\.[\dA-Za-z-]+)*)?(\+[\dA-Za-z-]+(\.[\dA-Za-z-]+)*)?$/;

@@ -6,7 +6,7 @@ import { substitutesSecrets } from '../cli/substitutions.js';
 import { reportOf, type Judging } from '../cli/trace-report.js';
 import type { Scope } from '../cli/trace-scope.js';
 import type { Session } from '../cli/trace-session.js';
-import { previewReportOf, whenSuspended } from '../cli/what-if-report.js';
+import { previewReportOf, whenSuspended } from './report.js';
 import { listFew } from '../domain/first-few.js';
 import { field } from '../domain/json.js';
 import { kustomizationOf } from '../domain/kustomization.js';

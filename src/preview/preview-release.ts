@@ -5,7 +5,7 @@ import type { KubeObject } from '../domain/objects.js';
 import type { Ref } from '../domain/refs.js';
 import type { Query } from '../domain/trace/query.js';
 import type { Judging } from '../cli/trace-report.js';
-import { previewReportOf, whenSuspended, withWarnings } from '../cli/what-if-report.js';
+import { previewReportOf, whenSuspended, withWarnings } from './report.js';
 import type { Recall } from '../record/requests.js';
 import type { Status } from '../report/model.js';
 import { isInSync } from '../report/standing.js';

@@ -7,16 +7,19 @@ import type { Environment } from '../app/cluster.js';
 import { arrayAt, parseJson, stringAt } from '../domain/json.js';
 import { oneLine } from '../domain/text.js';
 import { TraceFailure } from '../domain/trace/failure.js';
-import type { ChartAddress, PullChart } from '../tracer/load/proposal.js';
+import type { PullChart, PulledChart } from '../tracer/load/proposal.js';
 import type { Workspace } from '../tracer/workspace.js';
+import { addressOf, type ChartAddress } from './chart-address.js';
 import { chooseTag } from './oci-tags.js';
 
 const TIMEOUT_SECONDS = 120;
 
 /** Pulls each chart once, however many releases need it. */
 export function chartPuller(space: Workspace, env: Environment): PullChart {
-  const pulls = new Map<string, ReturnType<PullChart>>();
-  return (address) => {
+  const pulls = new Map<string, Promise<PulledChart>>();
+  return async (source, template, specOf) => {
+    const address = await addressOf(source, template, specOf);
+    if (address === undefined) return undefined;
     const key = JSON.stringify(address);
     const pulled = pulls.get(key) ?? pull(address, space, env);
     pulls.set(key, pulled);
@@ -24,7 +27,7 @@ export function chartPuller(space: Workspace, env: Environment): PullChart {
   };
 }
 
-async function pull(address: ChartAddress, space: Workspace, env: Environment): ReturnType<PullChart> {
+async function pull(address: ChartAddress, space: Workspace, env: Environment): Promise<PulledChart> {
   const { url, chart, version, insecure, tags } = address;
   const [folder, cache] = [space.path(space.unique('pulled')), space.path(space.unique('cache'))];
   const helm = (...args: string[]): Promise<{ stdout: string; stderr: string }> =>

@@ -2,7 +2,7 @@
 import { arrayAt, field, isRecord, stringAt } from '../domain/json.js';
 import { refTo, type KubeObject } from '../domain/objects.js';
 import { describeRef, describeRefs, HELM_RELEASE, refId, type Ref } from '../domain/refs.js';
-import { previewReportOf } from '../cli/what-if-report.js';
+import { previewReportOf } from './report.js';
 import type { Status } from '../report/model.js';
 import { isDataKind } from '../tracer/harms/data-kinds.js';
 import type { TraceOptions } from '../tracer/request.js';

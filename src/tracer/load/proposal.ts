@@ -24,21 +24,18 @@ export interface ValuesCheck {
   readonly unchecked?: string;
 }
 
-export interface ChartAddress {
-  /** Of a repository or, without `chart`, of the chart in an OCI registry. */
-  readonly url: string;
-  readonly chart?: string;
-  readonly version?: string;
-  /** Set for the range of an OCIRepository, which is matched against tags by other rules than Helm's. */
-  readonly tags?: { readonly filter: string; readonly underscoreIsPlus: boolean };
-  /** The registry has no TLS. */
-  readonly insecure: boolean;
-}
-
-/** `digest` is that of the OCI manifest. */
+/** `template` is the release's `spec.chart.spec`. Resolves to undefined for a source that helm cannot pull from. */
 export type PullChart = (
-  address: ChartAddress,
-) => Promise<{ readonly path: string; readonly digest?: string }>;
+  source: Ref,
+  template: unknown,
+  specOf: (source: Ref) => Promise<unknown>,
+) => Promise<PulledChart | undefined>;
+
+export interface PulledChart {
+  readonly path: string;
+  /** That of the OCI manifest. */
+  readonly digest?: string;
+}
 
 /** The HelmRelease just after it was applied, before Flux has seen it. */
 export function asApplied({ ref, spec, labels }: Proposal, live: KubeObject | undefined): KubeObject {

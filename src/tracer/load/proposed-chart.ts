@@ -12,7 +12,7 @@ import type { ChartSources } from './deployed-chart.js';
 import { download } from './download.js';
 import { artifactOf, buildOf, sourceOf, versionInFlux, type Artifact } from './source.js';
 import type { Ports } from '../ports.js';
-import { sourceRefOf, type ChartAddress, type Proposal } from './proposal.js';
+import { sourceRefOf, type Proposal } from './proposal.js';
 
 export interface ProposedChart {
   readonly path: string;
@@ -36,7 +36,6 @@ export type ReadApplied = (
 
 const SOURCES = 'source.toolkit.fluxcd.io';
 const HELM_CHART = { apiGroup: SOURCES, kind: 'HelmChart' };
-const CHART_LAYER = 'application/vnd.cncf.helm.chart.content.v1.tar+gzip';
 /** The fields of a source that say what it fetches. */
 const ADDRESS = ['url', 'ref', 'endpoint', 'bucketName', 'chart', 'version', 'sourceRef', 'valuesFiles'];
 
@@ -93,11 +92,12 @@ async function fetchChart(
 
   const specOf = async (source: Ref): Promise<unknown> =>
     field((await readApplied(source))?.after ?? (await read(source, hub)), 'spec');
-  const address = proposal.pull && (await addressOf(ref, template, specOf));
-  if (proposal.pull && address) {
-    const { path, digest } = await proposal.pull(address);
-    return { path, build: ref.kind === 'OCIRepository' ? digest?.slice(0, 12) : undefined };
-  }
+  const pulled = await proposal.pull?.(ref, template, specOf);
+  if (pulled)
+    return {
+      path: pulled.path,
+      build: ref.kind === 'OCIRepository' ? pulled.digest?.slice(0, 12) : undefined,
+    };
   const remedy = proposal.pull
     ? '--pull needs a HelmRepository or an OCIRepository, so pass the chart as --chart'
     : 'add --pull, or pass the chart as --chart';
@@ -106,32 +106,6 @@ async function fetchChart(
     `Flux has not fetched ${oneLine(found, 400)}; ${remedy}`,
     'lasting',
   );
-}
-
-/** `wanted` has the name and the version of a chart in a HelmRepository. */
-async function addressOf(
-  source: Ref,
-  wanted: unknown,
-  specOf: (source: Ref) => Promise<unknown>,
-): Promise<ChartAddress | undefined> {
-  const spec = await specOf(source);
-  if (source.kind === 'HelmChart' && wanted === undefined)
-    return addressOf(sourceRefOf(spec, source.namespace), spec ?? {}, specOf);
-  const [url = '', insecure] = [stringAt(spec, 'url'), field(spec, 'insecure') === true];
-  if (!/^(https?|oci):\/\//.test(url)) return undefined;
-  if (source.kind === 'HelmRepository')
-    return { url, insecure, chart: stringAt(wanted, 'chart'), version: stringAt(wanted, 'version') };
-  if (source.kind !== 'OCIRepository') return undefined;
-  // As in Flux, a digest wins over a range, and that over a tag.
-  const [digest, range, tag = 'latest'] = ['digest', 'semver', 'tag'].map((key) =>
-    stringAt(spec, 'ref', key),
-  );
-  if (digest === undefined && range !== undefined) {
-    const underscoreIsPlus = stringAt(spec, 'layerSelector', 'mediaType') === CHART_LAYER;
-    const tags = { filter: stringAt(spec, 'ref', 'semverFilter') ?? '', underscoreIsPlus };
-    return { url, insecure, version: range, tags };
-  }
-  return { url: digest === undefined ? `${url}:${tag}` : `${url}@${digest}`, insecure };
 }
 
 /** This and `fromTemplate` resolve to a description of the chart if Flux does not have it. */

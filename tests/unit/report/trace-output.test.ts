@@ -5,7 +5,7 @@ import { exitCodeOf, parseFailOn, warningOf } from '../../../src/report/survey.j
 import { screenOf } from '../../../src/cli/terminal.js';
 import { reportOf, tracingGateOf } from '../../../src/cli/trace-report.js';
 import { textOf } from '../../../src/report/status-text.js';
-import { previewReportOf } from '../../../src/cli/what-if-report.js';
+import { previewReportOf } from '../../../src/preview/report.js';
 import { HELM_RELEASE } from '../../../src/domain/refs.js';
 
 const TARGET = { ...HELM_RELEASE, namespace: 'shop', name: 'checkout' };

@@ -1,10 +1,10 @@
-/** Reports on a file that has not been applied, or on an object that has not been deleted. */
+/** Reports on a file that has not been applied. */
 import type { KubeObject } from '../domain/objects.js';
 import { refId, type Ref } from '../domain/refs.js';
 import { describeHarm, isApprovable } from '../domain/trace/harms.js';
 import type { Status } from '../report/model.js';
 import { isHeld, isInSync, isStale, standingOf } from '../report/standing.js';
-import { reportOf, type TraceSummary } from './trace-report.js';
+import { reportOf, withoutCommands, type TraceSummary } from '../cli/trace-report.js';
 
 const UPGRADE = { reason: 'WouldUpgrade', message: 'Flux would upgrade the release' } as const;
 const ACTIONS = {
@@ -17,10 +17,6 @@ const ACTIONS = {
       'Flux would not upgrade the release; rendergate would force this plan if a gate traces the release',
   },
 } as const;
-
-export function reportWithout(report: Status, gone: Ref): Status {
-  return { ...withoutCommands(report), without: gone };
-}
 
 /** `live` is the HelmRelease as the cluster has it. */
 export function previewReportOf(
@@ -73,15 +69,4 @@ function verdictOn(
 ): Pick<Status, 'standing' | 'hold' | 'reason' | 'message'> {
   const { reason, message } = hold ? { reason: hold.code, message: hold.message } : ACTIONS[action];
   return { standing: standingOf({ state: 'unsatisfied', reason }), hold: hold?.code, reason, message };
-}
-
-/** The id could be that of a real plan, and a command would act on the cluster as it is now. */
-function withoutCommands(report: Status): Status {
-  const none = {
-    planId: undefined,
-    command: undefined,
-    approve: undefined,
-    pauses: undefined,
-  };
-  return { ...report, ...none };
 }
