@@ -16,7 +16,7 @@ node_modules: package.json package-lock.json
 build: node_modules ## Bundle the executable, dist/rendergate.cjs
 	@npm run --silent build
 
-binary: build ## Make dist/rendergate, a single executable that needs no Node
+binary: node_modules ## Make dist/rendergate, a single executable that needs no Node
 	@node build-binary.js
 
 tools: ## Install etcd, kube-apiserver, three Helms, Chromium and the like into .tools/, unless they are on PATH

@@ -4,6 +4,7 @@ import { chmod, mkdtemp, readFile, rename, rm, writeFile } from 'node:fs/promise
 import { join } from 'node:path';
 import { execPath, platform } from 'node:process';
 import { inject } from 'postject';
+import { source } from './build.js';
 
 /** Node looks for its script under these names. */
 const RESOURCE = 'NODE_SEA_BLOB';
@@ -18,9 +19,12 @@ if (!node.includes(FUSE)) {
 
 const folder = await mkdtemp('dist/binary-');
 try {
-  const [config, blob, binary] = ['config.json', 'blob', 'rendergate'].map((name) => join(folder, name));
+  const [main, config, blob, binary] = ['rendergate.cjs', 'config.json', 'blob', 'rendergate'].map((name) =>
+    join(folder, name),
+  );
+  await writeFile(main, `${source}(require)`);
   const settings = {
-    main: 'dist/rendergate.cjs',
+    main,
     output: blob,
     disableExperimentalSEAWarning: true,
     useCodeCache: true,

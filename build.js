@@ -1,4 +1,7 @@
-import { chmod } from 'node:fs/promises';
+import { createHash } from 'node:crypto';
+import { chmod, mkdir, readdir, rm, writeFile } from 'node:fs/promises';
+import { setFlagsFromString } from 'node:v8';
+import { Script } from 'node:vm';
 import { build } from 'esbuild';
 
 /**
@@ -19,19 +22,52 @@ const credentialsOnly = {
 
 const outfile = 'dist/rendergate.cjs';
 
-await build({
+const { outputFiles } = await build({
   entryPoints: ['src/main.ts'],
   outfile,
+  write: false,
   bundle: true,
   platform: 'node',
   target: 'node20.19',
   // Node keeps the source in memory. Names stay, for stack traces.
   minifyWhitespace: true,
   lineLimit: 200,
-  banner: { js: '#!/usr/bin/env node' },
   // For Node, RxJS offers its CommonJS build, from which no unused operator can be left out.
   alias: { rxjs: './node_modules/rxjs/dist/esm/index.js' },
   plugins: [credentialsOnly],
   logLevel: 'warning',
 });
+
+/**
+ * Compiling the bundle takes about 100 ms at each start, so V8's code is saved beside it. Node compiles an executable
+ * before it runs any of it, so the bundle stands in a comment, and a launcher compiles that with the saved code.
+ * V8 refuses the code of another version of itself, and compiles as usual. So does the executable if it is copied alone.
+ */
+export const source = `(function(require){${outputFiles[0].text}})`;
+// V8 checks only the length of the source, so the name ties the code to this very bundle.
+const cache = `${createHash('sha256').update(source).digest('hex').slice(0, 16)}.v8-cache`;
+/** Stands for the slash wherever the bundle would end the comment. */
+const SLASH = '\x7f';
+if (source.includes(SLASH)) throw new Error('the bundle has the character that the launcher replaces');
+const launcher = String.raw`#!/usr/bin/env node
+const { existsSync, readFileSync } = require('node:fs');
+const cache = require('node:path').join(__dirname, '${cache}');
+// The controller starts once, and would keep all the code in memory.
+const cachedData = process.argv[2] !== 'run' && existsSync(cache) ? readFileSync(cache) : undefined;
+const file = readFileSync(__filename);
+const source = file.subarray(file.indexOf('\n/*') + 3, file.lastIndexOf('*/'));
+for (let at = 0; (at = source.indexOf(${SLASH.charCodeAt(0)}, at)) !== -1; ) source.write('/', at);
+const options = { filename: __filename, lineOffset: 10, cachedData };
+new (require('node:vm').Script)(source.toString(), options).runInThisContext()(require);
+`;
+
+// Without this flag, V8 would compile each function only at its first call.
+setFlagsFromString('--no-lazy');
+const script = new Script(source, { filename: 'rendergate.cjs', lineOffset: 10 });
+setFlagsFromString('--lazy');
+
+await mkdir('dist', { recursive: true });
+for (const name of await readdir('dist')) if (name.endsWith('.v8-cache')) await rm(`dist/${name}`);
+await writeFile(`dist/${cache}`, script.createCachedData());
+await writeFile(outfile, `${launcher}/*${source.replaceAll('*/', `*${SLASH}`)}*/\n`);
 await chmod(outfile, 0o755);

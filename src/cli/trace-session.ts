@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { setFlagsFromString } from 'node:v8';
 import { clusterOf, type Cluster, type Environment } from '../app/cluster.js';
 import { containerResources, tracesAtOnce } from '../app/concurrency.js';
 import { beforeInterrupt, tracerOf } from '../app/tracing.js';
@@ -55,6 +56,8 @@ export async function startSession(
 
   const each: Session['each'] = async (items, work) => {
     const observer = items.length === 1 ? { step: progress } : {};
+    // One trace ends before V8's optimizer has paid off, and helm needs the core that it would take.
+    setFlagsFromString(items.length === 1 ? '--no-opt' : '--opt');
     let done = 0;
     const results = items.map((item) =>
       scheduler.run({ key: item, cluster: '', urgency: 'now' }, async (turn) => {
