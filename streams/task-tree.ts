@@ -31,7 +31,6 @@ export interface TaskRun<Interest, Result> {
 
 interface Node<Interest, Result> {
   task: Task<Interest, Result>;
-  hasRun?: boolean;
   /** Whether it may still have interests or children of an earlier revision. */
   inherits?: boolean;
   children?: ReadonlySet<string>;
@@ -42,6 +41,8 @@ type Follow<Interest> = (key: string, interests: readonly Interest[], keep?: boo
 /** The per-key runner. One task finds the gates, each gate's task its targets, and each target's task a verdict. */
 export class TaskTree<Interest, Result> {
   readonly #nodes = new Map<string, Node<Interest, Result>>();
+  /** The lane of each task that has not run in its current revision. */
+  readonly #unevaluated = new Map<string, string>();
   readonly #added = new Subject<string>();
   readonly #follow: Follow<Interest>;
 
@@ -50,6 +51,7 @@ export class TaskTree<Interest, Result> {
 
   constructor(root: Task<Interest, Result>, follow: Follow<Interest>) {
     this.#nodes.set(root.key, { task: root });
+    this.#unevaluated.set(root.key, root.lane);
     this.#follow = follow;
     this.added$ = concat(of(root.key), this.#added);
   }
@@ -62,18 +64,17 @@ export class TaskTree<Interest, Result> {
     return this.#nodes.get(key)?.task;
   }
 
-  /** Whether a task and all below it have run in their current revision. */
-  isEvaluated(key: string): boolean {
-    const node = this.#nodes.get(key);
-    if (node?.hasRun !== true) return false;
-    if (node.children) for (const child of node.children) if (!this.isEvaluated(child)) return false;
-    return true;
+  /** Whether every task has run in its current revision, or every task of one lane. */
+  isEvaluated(lane?: string): boolean {
+    return lane === undefined
+      ? this.#unevaluated.size === 0
+      : ![...this.#unevaluated.values()].includes(lane);
   }
 
   run({ key, at }: Trigger): readonly Result[] {
     const node = this.#nodes.get(key);
     if (node === undefined) return [];
-    node.hasRun = true;
+    this.#unevaluated.delete(key);
     const { interests, progress, children = [], results = [] } = node.task.run(at);
     const keep = progress === 'pending' || (progress === 'blocked' && !node.inherits);
     if (node.inherits && !keep) node.inherits = false;
@@ -92,6 +93,7 @@ export class TaskTree<Interest, Result> {
     const node = this.#nodes.get(task.key);
     if (node !== undefined && node.task.revision === task.revision) return;
     this.#nodes.set(task.key, { task, inherits: node !== undefined, children: node?.children });
+    this.#unevaluated.set(task.key, task.lane);
     this.#added.next(task.key);
   }
 
@@ -99,6 +101,7 @@ export class TaskTree<Interest, Result> {
     const node = this.#nodes.get(key);
     if (node === undefined) return [];
     this.#nodes.delete(key);
+    this.#unevaluated.delete(key);
     this.#follow(key, []);
     return [...[...(node.children ?? [])].flatMap((child) => this.#retire(child)), ...node.task.retire()];
   }

@@ -14,7 +14,7 @@ import { jobPorts } from './job-ports.js';
 import type { Freeze } from './freeze.js';
 import { currentPauses } from './pauses.js';
 import { createSink } from './sink.js';
-import { ROOT_KEY, rootTask, targetKey, type GateObserver } from './tasks.js';
+import { rootTask, targetKey, type GateObserver } from './tasks.js';
 import { Watches } from '../reads/watches.js';
 
 export interface EngineOptions {
@@ -59,7 +59,7 @@ export function createEngine(options: EngineOptions): Engine {
     watches.shared.follow(key, interests, keep),
   );
   const ports = jobPorts(cluster, context, options);
-  const isEvaluated = (): boolean => tasks.isEvaluated(ROOT_KEY);
+  const isEvaluated = (): boolean => tasks.isEvaluated();
   const sink = createSink({ policy, slots, ports, isEvaluated, onBug, scheduler });
   const taskKeys = mergeMap(
     (ref: Ref) => sink.stateOf(refId(ref))?.claims.map(({ gate }) => targetKey(gate.name, ref)) ?? [],
@@ -86,8 +86,8 @@ export function createEngine(options: EngineOptions): Engine {
 
   return {
     steps$: merge(steps$, pauses$.pipe(ignoreElements())),
-    isEvaluated: (gate) => tasks.isEvaluated(gate),
-    isWarm: () => tasks.isEvaluated(ROOT_KEY) && watches.isWarm(),
+    isEvaluated: (gate) => tasks.get(gate) !== undefined && tasks.isEvaluated(gate),
+    isWarm: () => tasks.isEvaluated() && watches.isWarm(),
     watchStates: () => watches.states(),
   };
 }

@@ -13,25 +13,16 @@ export interface SinkSettings {
   readonly policy: Policy;
   readonly slots: number;
   readonly ports: JobPorts;
-  /** Whether every target has been evaluated. */
+  /** Whether every target has been evaluated. It turns false again while a gate is replaced, as at each chart upgrade. */
   readonly isEvaluated: () => boolean;
   readonly onBug: OnBug;
   readonly scheduler: SchedulerLike;
 }
 
-/** The check visits every task, so its answer is reused for less time than any render takes. */
-const CACHED_FOR_MS = 50;
-
 /** Plugs the force policy and the rollouts into the generic sink. */
 export function createSink(settings: SinkSettings): ForceSink<Update, TargetState, Job, Step> {
   const { policy, slots, ports, isEvaluated, onBug, scheduler } = settings;
-  // It can turn false again: while a gate is being replaced, as at each chart upgrade, its targets' ledgers are unread.
-  let last = { at: -Infinity, isComplete: false };
-  const rollouts = new Rollouts(() => {
-    const now = scheduler.now();
-    if (Math.abs(now - last.at) >= CACHED_FOR_MS) last = { at: now, isComplete: isEvaluated() };
-    return last.isComplete;
-  });
+  const rollouts = new Rollouts(isEvaluated);
   const fleet = { policy, rollouts };
   return new ForceSink<Update, TargetState, Job, Step>({
     slots,

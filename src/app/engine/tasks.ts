@@ -35,7 +35,7 @@ export interface TaskContext {
   readonly onBug: OnBug;
 }
 
-export const ROOT_KEY = '';
+const ROOT_KEY = '';
 
 export function targetKey(gate: string, ref: Ref): string {
   return `${gate} ${refId(ref)}`;

@@ -85,7 +85,7 @@ function whyNotYet(
   const candidate = candidateOf(known);
   const halt = candidate && rollouts.halt(candidate);
   if (halt) return { ...hold('RolloutHalted', halt.message), haltedBy: halt.input };
-  const outOfOrder = plan && candidate && rollouts.order.refusalOf(known, candidate, gate.soakMs ?? 0, now);
+  const outOfOrder = plan && candidate && rollouts.order.refusalOf(known, gate.soakMs ?? 0, now);
   if (outOfOrder) return outOfOrder;
   if (oldPods) return wait(oldPods.reason, oldPods.message);
   if (plan?.settlesAt !== undefined && now < plan.settlesAt) {

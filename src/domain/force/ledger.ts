@@ -103,23 +103,13 @@ export function formatLedger(ledger: Ledger): string {
   });
 }
 
-export function formatRolloutEntry({
-  inputs,
-  since,
-  at,
-  result,
-  final,
-  workloads,
-  watching,
-}: RolloutEntry): object {
+export function formatRolloutEntry(entry: RolloutEntry): object {
   return {
-    inputs: Object.fromEntries(inputs),
-    since: formatTime(since),
-    at: formatTime(at),
-    result,
-    final,
-    workloads: workloads?.map(refId),
-    watching,
+    ...entry,
+    inputs: Object.fromEntries(entry.inputs),
+    since: formatTime(entry.since),
+    at: formatTime(entry.at),
+    workloads: entry.workloads?.map(refId),
   };
 }
 

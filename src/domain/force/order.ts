@@ -5,36 +5,19 @@ import type { Query } from '../trace/query.js';
 import { placementOf, waveErrorOf, type Placement } from './placement.js';
 import { hold, wait, type Refusal } from './refusal.js';
 import { bearsOn } from './rollout-rules.js';
-import type { Candidate, Suspect } from './rollout.js';
+import type { Suspect } from './rollout.js';
 import type { TargetState } from './state.js';
 
-/** Orders the traced releases by `spec.dependsOn`, by wave, and by whose objects they look up. A new leader rebuilds it from verdicts and ledgers. */
+/** Orders the traced releases by `spec.dependsOn`, by wave, and by whose objects they look up. */
 export class Order {
-  readonly #placements = new Map<string, Placement>();
-  /** For each release that waits, the one release that its message names. It cannot go on before that has changed. */
-  readonly #waitsFor = new Map<string, string>();
-
-  /** Takes in a release's state, which is undefined if it is not traced. Returns the releases that waited for a change of it. */
-  take(id: string, known: TargetState | undefined, refusal: Refusal | undefined): string[] {
-    if (refusal?.waitsFor) this.#waitsFor.set(id, refId(refusal.waitsFor));
-    else this.#waitsFor.delete(id);
-    const old = this.#placements.get(id);
-    const placement = known && placementOf(known, old);
-    if (placement) this.#placements.set(id, placement);
-    else this.#placements.delete(id);
-    if (this.#waitsFor.size === 0 || JSON.stringify(old) === JSON.stringify(placement)) return [];
-    // Its own change may have moved a dependent out of an earlier wave.
-    return [...this.#waitsFor].flatMap(([waiter, awaited]) =>
-      awaited === id || waiter === id ? waiter : [],
-    );
-  }
+  constructor(private readonly placements: ReadonlyMap<string, Placement>) {}
 
   /** Why a release may not be forced before others, if that is so. */
-  refusalOf(known: TargetState, candidate: Candidate, soakMs: number, now: number): Refusal | undefined {
+  refusalOf(known: TargetState, soakMs: number, now: number): Refusal | undefined {
     const error = waveErrorOf(known.target);
     // Taken for 0, a release that was meant to be last would go first.
     if (error !== undefined) return hold('InvalidInput', `${error}; correct it, or approve the plan`);
-    const own = { ...placementOf(known), candidate };
+    const own = placementOf(known);
     for (const { dependency, isDeclared, lag } of this.#laggingDependencies(own)) {
       const name = describeRef(dependency.ref);
       const message = isDeclared
@@ -44,7 +27,7 @@ export class Order {
     }
 
     // From the end of each wave: the release that is named then tends to finish last, and the message seldom changes.
-    const earlier = [...this.#placements.values()]
+    const earlier = [...this.placements.values()]
       .filter(({ wave }) => wave < own.wave)
       .reverse()
       .sort((a, b) => a.wave - b.wave);
@@ -54,13 +37,13 @@ export class Order {
       const message = `waiting for wave ${other.wave}, where ${describeRef(other.ref)} ${lag}`;
       return { ...wait('AwaitingWave', message), waitsFor: other.ref };
     }
-    return soakOf(earlier, candidate, soakMs, now);
+    return soakOf(earlier, own, soakMs, now);
   }
 
   /** Whether the second release waits now, and cannot go on before the first has been upgraded. */
   comesBefore(firstId: string, secondId: string): boolean {
-    const [first, second] = [this.#placements.get(firstId), this.#placements.get(secondId)];
-    if (!first || !second || !this.#waitsFor.has(secondId)) return false;
+    const [first, second] = [this.placements.get(firstId), this.placements.get(secondId)];
+    if (!first || second?.waitsFor === undefined) return false;
     return this.#reach(second, anyDependencies).has(firstId) || first.wave < this.#effectiveWave(second);
   }
 
@@ -85,7 +68,7 @@ export class Order {
     const found = new Map<string, Placement>();
     const ids = new Set(edges(start));
     for (const id of ids) {
-      const placement = this.#placements.get(id);
+      const placement = this.placements.get(id);
       if (placement === undefined) continue;
       found.set(id, placement);
       for (const next of edges(placement)) ids.add(next);
@@ -116,7 +99,7 @@ function anyDependencies({ dependsOn, looksUpFrom }: Placement): readonly string
 
 /** What a release has left to do for an input of the waiter's plan, as the end of a sentence. */
 function lagOf(other: Placement, waiter: Placement, isDeclared: boolean): string | undefined {
-  const { entry, upgrading, readySince, doubt } = other;
+  const { entry, forcing, readySince, doubt } = other;
   const { inputs = [], since = 0 } = waiter.candidate ?? {};
   for (const suspect of inputs) {
     const { key, version, name } = suspect;
@@ -125,7 +108,7 @@ function lagOf(other: Placement, waiter: Placement, isDeclared: boolean): string
     if (result?.watching) return `was upgraded for ${name}, and its pods have yet to stay ready`;
     if (result?.result === 'failed' && (!result.final || bearsOn(result, { version, since })))
       return `failed its upgrade for ${name}`;
-    if (upgrading.includes(key) || other.candidate?.inputs.some((each) => each.key === key))
+    if (forcing.includes(key) || other.candidate?.inputs.some((each) => each.key === key))
       return `has not been upgraded for ${name} yet`;
     if (result?.result === 'succeeded' && readySince === undefined)
       return `was upgraded for ${name}, and is not Ready now`;
@@ -153,12 +136,15 @@ function mayRead(
 
 function soakOf(
   earlier: readonly Placement[],
-  { inputs }: Candidate,
+  { candidate }: Placement,
   soakMs: number,
   now: number,
 ): Refusal | undefined {
   const [last] = earlier
-    .filter(({ entry }) => entry?.result === 'succeeded' && inputs.some(({ key }) => entry.inputs.has(key)))
+    .filter(
+      ({ entry }) =>
+        entry?.result === 'succeeded' && candidate?.inputs.some(({ key }) => entry.inputs.has(key)),
+    )
     .sort((a, b) => (b.readySince ?? 0) - (a.readySince ?? 0));
   const until = (last?.readySince ?? 0) + soakMs;
   if (last === undefined || soakMs === 0 || now >= until) return undefined;

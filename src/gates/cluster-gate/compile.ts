@@ -1,5 +1,6 @@
 import type { TracePolicy } from '../../domain/trace/policy.js';
 import type { KubeObject } from '../../domain/objects.js';
+import { targetDetail } from '../../domain/read-rules.js';
 import { unknown, type Reader } from '../../domain/reads.js';
 import type { Cause } from '../../domain/reasons.js';
 import {
@@ -26,7 +27,7 @@ import { isWatched, selectingIn, type WatchedNamespaces } from '../../domain/wat
 import { combine } from './combine.js';
 import { Overtime } from './overtime.js';
 import { Evaluation, visible } from './evaluation.js';
-import { detailOf, compileSpec } from './compiled-spec.js';
+import { compileSpec } from './compiled-spec.js';
 import { describePath, parseSpec, SpecError, tracePolicyOf, type SpecPath, type Spec } from './spec.js';
 import { compileWindows } from './windows.js';
 
@@ -66,7 +67,7 @@ function gateOf(name: string, spec: Spec, options: CompileOptions): Gate {
   }
   const named =
     targetName === undefined ? undefined : { ...kind, namespace: selection.namespace, name: targetName };
-  const detail = detailOf({ keys: [], seen: true }, kind);
+  const detail = targetDetail(kind);
   const overtime = new Overtime();
   const tracePolicy = spec.trace && tracePolicyOf(spec.trace);
 

@@ -1,20 +1,16 @@
 /** Turns a well-formed spec into what an evaluation needs: compiled expressions, and how much of each object to read. */
 import type { Detail, Selection } from '../../domain/reads.js';
-import { sameKind, SECRET, type Kind, type Ref } from '../../domain/refs.js';
+import { sameKind, SECRET, type Kind } from '../../domain/refs.js';
 import { Expression } from './expression.js';
 import { entryKind, SpecError, targetKind, type EntrySpec, type SpecPath, type Spec } from './spec.js';
 
-/** An entry without a namespace takes the target's. */
-export type Locator =
-  | { readonly by: 'name'; readonly ref: Ref }
-  | { readonly by: 'from'; readonly from: Expression }
-  | { readonly by: 'selector'; readonly selection: Selection };
-
-export interface Entry {
-  readonly locator: Locator;
-  /** It reads the hub even for a target whose objects are in a remote cluster. */
-  readonly inHub: boolean;
-  readonly keys: readonly string[];
+/** It has one of `name`, `from` and `selector`. Without a namespace, it takes the target's. */
+export interface Entry extends Selection {
+  readonly name?: string;
+  readonly from?: Expression;
+  /** `Hub` reads the hub even for a target whose objects are in a remote cluster. */
+  readonly cluster?: 'Hub';
+  readonly keys?: readonly string[];
   readonly where?: Expression;
   /** What `where` said of each object, if all targets test the same objects and would be told the same. */
   readonly answers?: WeakMap<object, boolean>;
@@ -38,7 +34,7 @@ export function compileSpec(spec: Spec): CompiledSpec {
   const when = spec.when === undefined ? undefined : new Expression(spec.when, ['when'], 'bool', 'given');
   const expect = (spec.expect ?? []).map((entry, index) => entryOf(entry, ['expect', index], 'given'));
 
-  const readers = [when, ...expect.map(({ locator }) => (locator.by === 'from' ? locator.from : undefined))];
+  const readers = [when, ...expect.map(({ from }) => from)];
   const used = new Set(readers.flatMap((reader) => (reader ? inputsOf(reader, spec) : [])));
   const given = Object.entries(spec.given).map(([key, input]): [string, Entry] => {
     const entry = entryOf(input, ['given', key]);
@@ -49,27 +45,20 @@ export function compileSpec(spec: Spec): CompiledSpec {
 
 /** Expressions see only a Secret's metadata, so its data is read for `keys` alone. */
 export function detailOf({ keys, seen }: Pick<Entry, 'keys' | 'seen'>, kind: Kind): Detail {
-  return keys.length > 0 || (seen && !sameKind(kind, SECRET)) ? 'full' : 'metadata';
+  return keys !== undefined || (seen && !sameKind(kind, SECRET)) ? 'full' : 'metadata';
 }
 
 function entryOf(spec: EntrySpec, path: SpecPath, scope?: 'given'): Entry {
   const where = whereOf(spec.where, [...path, 'where'], entryKind(spec));
   const isShared = spec.selector !== undefined && where?.fieldsOf('target').length === 0;
   return {
-    locator: locatorOf(spec, path, scope),
-    inHub: spec.cluster === 'Hub',
-    keys: spec.keys ?? [],
+    ...spec,
+    ...entryKind(spec),
+    from: spec.from === undefined ? undefined : new Expression(spec.from, [...path, 'from'], 'list', scope),
     where,
     answers: isShared ? new WeakMap() : undefined,
     seen: where !== undefined,
   };
-}
-
-function locatorOf(spec: EntrySpec, path: SpecPath, scope?: 'given'): Locator {
-  const { namespace, name, from, selector } = spec;
-  if (from !== undefined) return { by: 'from', from: new Expression(from, [...path, 'from'], 'list', scope) };
-  if (name !== undefined) return { by: 'name', ref: { ...entryKind(spec), namespace, name } };
-  return { by: 'selector', selection: { ...entryKind(spec), namespace, selector } };
 }
 
 function whereOf(text: string | undefined, path: SpecPath, kind: Kind): Expression | undefined {

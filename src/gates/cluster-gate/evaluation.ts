@@ -3,7 +3,7 @@ import { firstFew } from '../../domain/first-few.js';
 import { targetNamespaceOf } from '../../domain/helm-release.js';
 import { stringAt } from '../../domain/json.js';
 import { refTo, type KubeObject } from '../../domain/objects.js';
-import { unknown, worse, type Reader, type Selection, type Unknown } from '../../domain/reads.js';
+import { unknown, worse, type Reader, type Unknown } from '../../domain/reads.js';
 import { describeRef, HELM_RELEASE, kindId, kindOf, sameKind, SECRET } from '../../domain/refs.js';
 import type { Kind, Ref } from '../../domain/refs.js';
 import { VerdictBuilder } from '../../domain/verdict-builder.js';
@@ -86,13 +86,12 @@ export class Evaluation {
   }
 
   #bind(name: string, entry: Entry): void {
-    const { locator } = entry;
     const awaited = this.#awaited.length;
-    const objects =
-      locator.by === 'selector'
-        ? this.#select(name, entry, locator.selection)
-        : this.#refsOf(entry).flatMap((ref) => this.#fetch(name, entry, ref));
-    if (this.#awaited.length === awaited) this.#given.set(name, locator.by === 'name' ? objects[0] : objects);
+    const objects = entry.selector
+      ? this.#select(name, entry)
+      : this.#refsOf(entry).flatMap((ref) => this.#fetch(name, entry, ref));
+    if (this.#awaited.length === awaited)
+      this.#given.set(name, entry.name !== undefined ? objects[0] : objects);
   }
 
   #fetch(name: string, entry: Entry, ref: Ref): object[] {
@@ -103,7 +102,7 @@ export class Evaluation {
       case 'unserved':
         return this.#awaitKind(name, ref);
       case 'absent':
-        return entry.locator.by === 'name' ? this.#await(name, `${describeRef(read.ref)} is absent`) : [];
+        return entry.name !== undefined ? this.#await(name, `${describeRef(read.ref)} is absent`) : [];
       case 'present': {
         const flaw = this.#flawOf(entry, ref, read.object);
         if (flaw !== undefined) return this.#await(name, `${describeRef(refTo(ref, read.object))} ${flaw}`);
@@ -112,12 +111,11 @@ export class Evaluation {
     }
   }
 
-  #select(name: string, entry: Entry, selection: Selection): object[] {
-    const namespace =
-      selection.namespace === ALL_NAMESPACES
-        ? undefined
-        : (selection.namespace ?? this.#place(entry).namespace);
-    const listing = this.#place(entry).reader.list({ ...selection, namespace }, detailOf(entry, selection));
+  #select(name: string, entry: Entry): object[] {
+    const { reader, namespace: own } = this.#place(entry);
+    const namespace = entry.namespace === ALL_NAMESPACES ? undefined : (entry.namespace ?? own);
+    const selection = { ...kindOf(entry), namespace, selector: entry.selector };
+    const listing = reader.list(selection, detailOf(entry, selection));
     if (listing.state === 'unknown') return this.#fail(listing);
     if (listing.state === 'unserved') return this.#awaitKind(name, selection);
     if (listing.items.length > LIMITS.objectsPerSelector) {
@@ -129,15 +127,14 @@ export class Evaluation {
       .map((object) => this.#take(selection, object));
   }
 
-  #place({ inHub }: Entry): Place {
-    return inHub ? this.#hub : this.#own;
+  #place({ cluster }: Entry): Place {
+    return cluster === 'Hub' ? this.#hub : this.#own;
   }
 
   #refsOf(entry: Entry): readonly Ref[] {
-    const { locator } = entry;
-    const { namespace } = this.#place(entry);
-    if (locator.by === 'from') return this.#compute(locator.from, namespace);
-    return locator.by === 'name' ? [{ ...locator.ref, namespace: locator.ref.namespace ?? namespace }] : [];
+    const { from, name, namespace = this.#place(entry).namespace } = entry;
+    if (from) return this.#compute(from, namespace);
+    return name === undefined ? [] : [{ ...kindOf(entry), namespace, name }];
   }
 
   #compute(from: Expression, namespace: string | undefined): readonly Ref[] {
@@ -159,7 +156,7 @@ export class Evaluation {
   }
 
   /** Why an object that exists does not count as present. */
-  #flawOf({ keys, where, answers }: Entry, kind: Kind, object: KubeObject): string | undefined {
+  #flawOf({ keys = [], where, answers }: Entry, kind: Kind, object: KubeObject): string | undefined {
     const empty = keys.filter(
       (key) => !(stringAt(object, 'data', key) ?? stringAt(object, 'binaryData', key)),
     );
@@ -192,7 +189,7 @@ export class Evaluation {
   #waitForInputs(): Waiting {
     const isBound = (name: string | undefined): boolean => name !== undefined && this.#given.has(name);
     const decidable = this.compiled.expect.filter(
-      ({ locator }) => locator.by !== 'from' || locator.from.fieldsOf('given').every(isBound),
+      ({ from }) => from?.fieldsOf('given').every(isBound) ?? true,
     );
     const missing = this.compiled.when ? [] : missingOf(this.readExpected(decidable));
     const message = firstFew(this.#awaited, 3, String).join('; ');

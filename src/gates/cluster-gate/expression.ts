@@ -17,7 +17,7 @@ export interface Variables {
 export type Result<T> = { readonly state: 'known'; readonly value: T } | Unknown;
 
 /**
- * Put before the body of each loop. Once a limit is passed the bodies are skipped, which unlike an error cannot be
+ * Put before the body of each loop. Once the time has run out the bodies are skipped, which unlike an error cannot be
  * swallowed by `||`. The conditional binds loosest, so the body needs no parentheses.
  */
 const CHECKPOINT = ' skip_step_() ? dyn(false) : ';
@@ -80,15 +80,15 @@ export class Expression {
   evaluate(variables: Variables, overtime: Overtime): Result<unknown> {
     if (this.#cost === 'linear') return this.#attempt(variables);
     const allowance = overtime.allowance(variables.target);
-    if (allowance === 0) return this.#overrun('time');
+    if (allowance === 0) return this.#overrun();
     // One garbage collection can use up a short allowance, but hardly twice in a row.
     for (let tries = allowance === LIMITS.grantedTime ? 2 : 1; ; tries--) {
       const meter = (running = new Meter(allowance));
       const result = this.#attempt(variables, this.#cost === 'unbounded' ? meter : undefined);
       running = undefined;
       if (meter.exceeded && tries > 1) continue;
-      overtime.charge(variables.target, meter.spent, meter.exceeded !== undefined);
-      return meter.exceeded ? this.#overrun(meter.exceeded) : result;
+      overtime.charge(variables.target, meter.spent, meter.exceeded);
+      return meter.exceeded ? this.#overrun() : result;
     }
   }
 
@@ -105,9 +105,8 @@ export class Expression {
     }
   }
 
-  #overrun(limit: 'steps' | 'time'): Unknown {
-    const cause = limit === 'steps' ? `takes more than ${LIMITS.loopSteps} loop steps` : 'takes too long';
-    return unknown('LimitExceeded', `${this.field}: ${cause}`);
+  #overrun(): Unknown {
+    return unknown('LimitExceeded', `${this.field}: takes too long`);
   }
 }
 

@@ -12,7 +12,6 @@ export const LIMITS = {
   valuesPerTerm: 64,
   refsPerTarget: 1000,
   objectsPerSelector: 10_000,
-  loopSteps: 100_000,
   /** Milliseconds of processor time that every evaluation may take. */
   grantedTime: 2,
   /** Milliseconds that one may take while its gate has overtime left. */

@@ -1,7 +1,6 @@
 /** Stops a synchronous computation that runs too long. The CEL library has no budget of its own. */
 import { createContext, Script, type Context } from 'node:vm';
 import { field } from '../../domain/json.js';
-import { LIMITS } from './limits.js';
 
 /** Processor time, which does not pass while the process is throttled or waits for a core. */
 function processorMs(): number {
@@ -16,8 +15,8 @@ let sandbox: Context | undefined;
 
 /** Measures one evaluation. */
 export class Meter {
-  /** The limit that was passed, if any. The evaluation's result is then meaningless. */
-  exceeded: 'steps' | 'time' | undefined;
+  /** Whether the time ran out. The evaluation's result is then meaningless. */
+  exceeded = false;
   #steps = 0;
   readonly #start = processorMs();
 
@@ -29,10 +28,8 @@ export class Meter {
 
   /** Counts a step of a loop, and says whether to skip it. */
   step(): boolean {
-    if (this.exceeded) return true;
-    if (++this.#steps > LIMITS.loopSteps) this.exceeded = 'steps';
-    else if (this.#steps % STEPS_PER_CLOCK_READ === 0 && this.spent > this.allowance) this.exceeded = 'time';
-    return this.exceeded !== undefined;
+    this.exceeded ||= ++this.#steps % STEPS_PER_CLOCK_READ === 0 && this.spent > this.allowance;
+    return this.exceeded;
   }
 
   /** Runs a job that may hang between steps. It starts a watchdog thread, which costs far more than most jobs. */
@@ -40,7 +37,6 @@ export class Meter {
     sandbox ??= createContext();
     // The watchdog goes by the wall clock, so a job that got too little of the processor is run again.
     while (this.spent < this.allowance) {
-      this.#steps = 0;
       sandbox.job = job;
       try {
         return callJob.runInContext(sandbox, {
@@ -52,7 +48,7 @@ export class Meter {
         sandbox.job = undefined;
       }
     }
-    this.exceeded = 'time';
+    this.exceeded = true;
     return undefined;
   }
 }

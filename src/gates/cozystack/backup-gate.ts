@@ -1,6 +1,7 @@
+import { inventoryOf } from '../../domain/inventory.js';
 import { arrayAt, field, stringAt } from '../../domain/json.js';
 import type { KubeObject } from '../../domain/objects.js';
-import { unknown, type Read, type Reader, type Unknown } from '../../domain/reads.js';
+import { unknown, type Reader, type Unknown } from '../../domain/reads.js';
 import { describeRef, isValidKind, isValidName, refId, type Ref } from '../../domain/refs.js';
 import { VerdictBuilder } from '../../domain/verdict-builder.js';
 import type { Gate, Missing, Verdict, Waiting } from '../../domain/verdicts.js';
@@ -98,7 +99,8 @@ function checkObjects(settings: BackupSettings, secret: KubeObject, reader: Read
     case 'absent': {
       const release = reader.get(objectsRelease, 'full');
       if (release.state === 'unknown') return release;
-      if (!renders(release, backupClass)) {
+      const inventory = release.state === 'present' ? inventoryOf(release.object) : [];
+      if (!inventory.map(refId).includes(refId(backupClass))) {
         return unknown(
           'InvalidInput',
           `${describeRef(backupClass)} does not exist, and is not in the inventory of ${describeRef(objectsRelease)}`,
@@ -143,12 +145,6 @@ function expectedObjects(
     ...refs.values(),
     ...(veleroNamespace === undefined ? [] : [{ ...STORAGE_LOCATION, namespace: veleroNamespace }]),
   ];
-}
-
-function renders(release: Read, { namespace = '', name, apiGroup, kind }: Ref): boolean {
-  const entries =
-    release.state === 'present' ? arrayAt(release.object, 'status', 'inventory', 'entries') : [];
-  return entries.some((entry) => stringAt(entry, 'id') === `${namespace}_${name}_${apiGroup}_${kind}`);
 }
 
 /**

@@ -2,7 +2,7 @@ import { forkJoin, interval, map, mergeMap, NEVER, of, throwError, timer } from 
 import { Catalog } from '../../../src/app/engine/catalog.js';
 import { evaluate } from '../../../src/app/engine/evaluate.js';
 import { createSink } from '../../../src/app/engine/sink.js';
-import { ROOT_KEY, rootTask } from '../../../src/app/engine/tasks.js';
+import { rootTask } from '../../../src/app/engine/tasks.js';
 import { distinct } from '../../../src/domain/distinct.js';
 import { nameId } from '../../../src/domain/read-rules.js';
 import { unknown } from '../../../src/domain/reads.js';
@@ -99,7 +99,7 @@ export function controller(
     onBug: witness.bug,
   });
   const tasks = new TaskTree(root, (...args) => shared.follow(...args));
-  const isEvaluated = () => tasks.isEvaluated(ROOT_KEY);
+  const isEvaluated = () => tasks.isEvaluated();
   return pipeline({
     watches: shared,
     tick$: interval(60_000, scheduler),
