@@ -75,6 +75,10 @@ const address: Type<Address> = {
   },
 };
 
+function listener(name: string, fallback: string, help: string): Flag<Address | undefined> {
+  return { ...optional(name, address, `${help}; 0 disables`, '0'), fallback };
+}
+
 const url: Type<URL> = {
   placeholder: 'URL',
   expects: 'an http or https URL',
@@ -106,32 +110,17 @@ const namespaces: Type<readonly string[]> = {
   },
 };
 
-/** Every flag of every command. Names and meanings are permanent. */
-export const FLAGS = {
+const CONNECTION = {
   kubeconfig: optional(
     'kubeconfig',
     file,
     "the kubeconfig; by default $KUBECONFIG, the pod's service account, or ~/.kube/config",
   ),
   context: optional('context', text('NAME', 'a name'), 'the kubeconfig context to use'),
-  cozystack: toggle(
-    'cozystack',
-    "run the Cozystack backup gate, with Cozystack's default names for unset variables",
-  ),
-  gates: toggle('gates', 'use the ClusterGates of the cluster, if their CRD is installed', 'true'),
-  watchNamespaces: optional(
-    'watch-namespaces',
-    namespaces,
-    'only select and watch targets in these namespaces, such as a,b',
-  ),
+};
+
+const TRACING = {
   remoteClusters: toggle('remote-clusters', 'follow spec.kubeConfig into other clusters'),
-  selector: flag(
-    'watch-label-selector',
-    { placeholder: 'SELECTOR', expects: 'a label selector', parse: parseSelector },
-    '',
-    'only use the ClusterGates with these labels',
-  ),
-  trace: toggle('trace', 'render the charts of gates that have `trace`; needs helm and kustomize'),
   defaultServiceAccount: optional(
     'default-service-account',
     text('NAME', `${objectName.expects}, or -`, (value) => value === '-' || isObjectName(value)),
@@ -142,11 +131,32 @@ export const FLAGS = {
     serviceAccount,
     "helm-controller's service account, if it is in neither flux-system nor cozy-fluxcd",
   ),
-  controllerNamespace: optional(
-    'controller-namespace',
-    text('NAME', "a namespace's name", isValidNamespace),
-    "the controller's namespace, where a pause stops every force; by default the pod's or the context's",
+  traces: optional(
+    'max-concurrent-traces',
+    count,
+    'how many releases are traced at once; by default, what the CPU and memory limits allow',
   ),
+  renderTimeout: flag('render-timeout', duration(1), '2m', 'how long one run of helm or kustomize may take'),
+};
+
+const GATES = {
+  cozystack: toggle(
+    'cozystack',
+    "run the Cozystack backup gate, with Cozystack's default names for unset variables",
+  ),
+  gates: toggle('gates', 'use the ClusterGates of the cluster, if their CRD is installed', 'true'),
+  selector: flag(
+    'watch-label-selector',
+    { placeholder: 'SELECTOR', expects: 'a label selector', parse: parseSelector },
+    '',
+    'only use the ClusterGates with these labels',
+  ),
+  watchNamespaces: optional(
+    'watch-namespaces',
+    namespaces,
+    'only select and watch targets in these namespaces, such as a,b',
+  ),
+  trace: toggle('trace', 'render the charts of gates that have `trace`; needs helm and kustomize'),
   burst: flag(
     'force-burst',
     count,
@@ -165,91 +175,51 @@ export const FLAGS = {
     '1h',
     'the longest backoff after forces that repaired nothing',
   ),
-  concurrency: flag('max-concurrent-forces', count, '4', 'how many forced upgrades may run at once'),
-  traces: optional(
-    'max-concurrent-traces',
-    count,
-    'how many releases are traced at once; by default, what the CPU and memory limits allow',
-  ),
-  renderTimeout: flag('render-timeout', duration(1), '2m', 'how long one run of helm or kustomize may take'),
-  observe: toggle('observe', 'report what would be forced, but force nothing'),
-  tick: flag('tick', duration(1), '1m', 'how often every gate is evaluated, even if nothing changed'),
-  debounce: flag('debounce', duration(0), '50ms', 'how long to wait for more changes before evaluating'),
-  leaderElect: toggle('leader-elect', 'use leader election, so that only one replica works at a time'),
-  leaseName: flag('leader-election-id', objectName, 'rendergate', 'the name of the leader election Lease'),
-  metricsAddress: {
-    ...optional('metrics-bind-address', address, 'serves /metrics and the status page; 0 disables', '0'),
-    fallback: ':8080',
-  },
-  publicPage: toggle(
-    'public-status-page',
-    'serve the status page, which has no login, to other clients than localhost',
-  ),
-  probesAddress: {
-    ...optional('health-probe-bind-address', address, 'serves /healthz and /readyz; 0 disables', '0'),
-    fallback: ':8081',
-  },
-  eventsAddress: optional('events-addr', url, "also send Events to Flux's notification-controller"),
-  logLevel: flag('log-level', oneOf(LOG_LEVELS), 'info', 'the least severe level that is logged'),
-  logEncoding: flag('log-encoding', oneOf(LOG_ENCODINGS), 'json', 'the format of log lines'),
+};
+
+const CHECK = {
   filename: optional(
     'filename',
     { ...file, short: 'f' },
     'check these ClusterGates, not the installed ones; - is standard input',
   ),
   output: flag('output', { ...oneOf(['text', 'json']), short: 'o' }, 'text', 'the format of the report'),
-} as const;
+  controllerNamespace: optional(
+    'controller-namespace',
+    text('NAME', "a namespace's name", isValidNamespace),
+    "the controller's namespace, where a pause stops every force; by default the pod's or the context's",
+  ),
+};
 
-export const CONNECTION_FLAGS = [FLAGS.kubeconfig, FLAGS.context];
-const GATE_FLAGS = [
-  FLAGS.cozystack,
-  FLAGS.gates,
-  FLAGS.selector,
-  FLAGS.watchNamespaces,
-  FLAGS.remoteClusters,
-  FLAGS.trace,
-  FLAGS.defaultServiceAccount,
-  FLAGS.fluxServiceAccount,
-  FLAGS.traces,
-  FLAGS.renderTimeout,
-];
-const THROTTLE_FLAGS = [FLAGS.burst, FLAGS.minInterval, FLAGS.maxInterval];
+const RUN = {
+  concurrency: flag('max-concurrent-forces', count, '4', 'how many forced upgrades may run at once'),
+  observe: toggle('observe', 'report what would be forced, but force nothing'),
+  tick: flag('tick', duration(1), '1m', 'how often every gate is evaluated, even if nothing changed'),
+  debounce: flag('debounce', duration(0), '50ms', 'how long to wait for more changes before evaluating'),
+  leaderElect: toggle('leader-elect', 'use leader election, so that only one replica works at a time'),
+  leaseName: flag('leader-election-id', objectName, 'rendergate', 'the name of the leader election Lease'),
+  metricsAddress: listener('metrics-bind-address', ':8080', 'serves /metrics and the status page'),
+  publicPage: toggle(
+    'public-status-page',
+    'serve the status page, which has no login, to other clients than localhost',
+  ),
+  probesAddress: listener('health-probe-bind-address', ':8081', 'serves /healthz and /readyz'),
+  eventsAddress: optional('events-addr', url, "also send Events to Flux's notification-controller"),
+  logLevel: flag('log-level', oneOf(LOG_LEVELS), 'info', 'the least severe level that is logged'),
+  logEncoding: flag('log-encoding', oneOf(LOG_ENCODINGS), 'json', 'the format of log lines'),
+};
 
-export const RUN_FLAGS: readonly Flag<unknown>[] = [
-  ...CONNECTION_FLAGS,
-  ...GATE_FLAGS,
-  ...THROTTLE_FLAGS,
-  FLAGS.concurrency,
-  FLAGS.observe,
-  FLAGS.tick,
-  FLAGS.debounce,
-  FLAGS.leaderElect,
-  FLAGS.leaseName,
-  FLAGS.metricsAddress,
-  FLAGS.publicPage,
-  FLAGS.probesAddress,
-  FLAGS.eventsAddress,
-  FLAGS.logLevel,
-  FLAGS.logEncoding,
-];
+/** Names and meanings are permanent. */
+export const FLAGS = { ...CONNECTION, ...TRACING, ...GATES, ...CHECK, ...RUN };
 
-export const CHECK_FLAGS: readonly Flag<unknown>[] = [
-  FLAGS.filename,
-  FLAGS.output,
-  ...CONNECTION_FLAGS,
-  ...GATE_FLAGS,
-  ...THROTTLE_FLAGS,
-  FLAGS.controllerNamespace,
-];
+export const CONNECTION_FLAGS = flagsIn(CONNECTION);
+export const TRACE_FLAGS = flagsIn(CONNECTION, TRACING);
+export const CHECK_FLAGS = flagsIn(CHECK, CONNECTION, GATES, TRACING);
+export const RUN_FLAGS = flagsIn(CONNECTION, GATES, TRACING, RUN);
 
-export const TRACE_FLAGS: readonly Flag<unknown>[] = [
-  ...CONNECTION_FLAGS,
-  FLAGS.remoteClusters,
-  FLAGS.defaultServiceAccount,
-  FLAGS.fluxServiceAccount,
-  FLAGS.traces,
-  FLAGS.renderTimeout,
-];
+export function flagsIn(...groups: readonly Record<string, Flag<unknown>>[]): Flag<unknown>[] {
+  return groups.flatMap((group) => Object.values(group));
+}
 
 /** Where gates select their targets, and where they read. */
 export function reachOf({ get }: Arguments): Pick<CompileOptions, 'watched' | 'remoteClusters'> {

@@ -3,8 +3,8 @@ import { isValidName, isValidNamespace } from '../domain/refs.js';
 import type { LabelSelector } from '../domain/selectors.js';
 import { parseDuration, parseTime } from '../domain/time.js';
 import { UsageError } from '../domain/usage-error.js';
-import type { Arguments, Flag } from './arguments.js';
-import { CONNECTION_FLAGS, FLAGS, optional, text, toggle, TRACE_FLAGS } from './flags.js';
+import type { Arguments } from './arguments.js';
+import { CONNECTION_FLAGS, FLAGS, flagsIn, optional, text, toggle, TRACE_FLAGS } from './flags.js';
 import { OBJECT, SURVEY_FLAGS } from './trace-flags.js';
 
 const needsValue = true;
@@ -23,17 +23,20 @@ const time = {
 const planId = { ...text('ID', "a plan's id", (value) => /^[\w-]+$/.test(value)), needsValue };
 const note = text('TEXT', 'up to 200 characters', ({ length }) => length <= 200);
 
-export const ON_CALL_FLAGS = {
-  since: optional('since', span, 'list the forces of this last stretch of time'),
+const since = optional('since', span, 'list the forces of this last stretch of time');
+const APPROVE = {
   cause: optional('cause', OBJECT, `approve the plans that ${OBJECT.expects} caused; * as NAME is a list`),
   includeHeld: toggle('include-held', 'with --cause, also approve plans that have a hold or are halted'),
   plan: optional('plan', planId, 'approve only if this is still the plan'),
   yes: { ...toggle('yes', 'do not ask'), short: 'y' },
   wait: toggle('wait', 'wait for the force, and exit 1 unless it repairs the release'),
+};
+const PAUSE = {
   reason: optional('reason', note, 'why, for the history'),
   for: optional('for', span, 'end the pause after this long'),
   until: optional('until', time, 'end the pause at this RFC 3339 time'),
-} as const;
+};
+export const ON_CALL_FLAGS = { since, ...APPROVE, ...PAUSE };
 
 const { allNamespaces, namespace, selector } = SURVEY_FLAGS;
 const SCOPE_FLAGS = [
@@ -41,36 +44,16 @@ const SCOPE_FLAGS = [
   { ...namespace, help: 'the releases of this namespace' },
   { ...selector, help: 'only the releases with these labels' },
 ];
-const { since, cause, includeHeld, plan, yes, until } = ON_CALL_FLAGS;
 
-export const STATUS_FLAGS: readonly Flag<unknown>[] = [
-  ...SCOPE_FLAGS,
-  since,
-  FLAGS.output,
-  ...CONNECTION_FLAGS,
-];
-export const APPROVE_FLAGS: readonly Flag<unknown>[] = [
-  ...SCOPE_FLAGS,
-  cause,
-  includeHeld,
-  plan,
-  yes,
-  ON_CALL_FLAGS.wait,
-  SURVEY_FLAGS.diff,
-  ...TRACE_FLAGS,
-];
-export const RESUME_FLAGS: readonly Flag<unknown>[] = [
+export const STATUS_FLAGS = [...SCOPE_FLAGS, since, FLAGS.output, ...CONNECTION_FLAGS];
+export const APPROVE_FLAGS = [...SCOPE_FLAGS, ...flagsIn(APPROVE), SURVEY_FLAGS.diff, ...TRACE_FLAGS];
+export const RESUME_FLAGS = [
   { ...allNamespaces, help: "every force, by way of the controller's own Namespace" },
   { ...namespace, help: 'the forces in this namespace' },
   { ...FLAGS.controllerNamespace, needsValue: true, help: 'for -A, if the controller cannot be found' },
   ...CONNECTION_FLAGS,
 ];
-export const PAUSE_FLAGS: readonly Flag<unknown>[] = [
-  ON_CALL_FLAGS.for,
-  until,
-  ON_CALL_FLAGS.reason,
-  ...RESUME_FLAGS,
-];
+export const PAUSE_FLAGS = [...flagsIn(PAUSE), ...RESUME_FLAGS];
 
 /** Releases: one, those of a namespace or, without a namespace, all. */
 export interface ReleaseScope {
