@@ -89,7 +89,7 @@ function checkFields(): string[] {
     until: 0,
     command: 'c',
     approve: 'a',
-    halt: { input: 'i' },
+    haltedBy: 'i',
   };
   const pauses = ['2100-01-01T00:00:00Z', 'tomorrow'].map((value) =>
     pauseOn(ref, { metadata: { annotations: { [PAUSE_ANNOTATION]: value } } }, 0),
