@@ -1,6 +1,6 @@
 /** Which values count as secret. */
 import type { HelmSettings } from '../../domain/helm-settings.js';
-import { field } from '../../domain/json.js';
+import { field, isRecord } from '../../domain/json.js';
 import type { LiveReader } from '../../domain/reads.js';
 import { sameKind, SECRET } from '../../domain/refs.js';
 import { isLasting } from '../../domain/trace/failure.js';
@@ -73,9 +73,11 @@ export function ownSecrets({ trackedObjects, hooks, live }: Upgrade): string[] {
 
 /** What a chart can copy from the objects other than Secrets that it finds. */
 export function foundValues(lookups: readonly Lookup[]): string[] {
-  const parts = [['data'], ['spec'], ['metadata', 'labels'], ['metadata', 'annotations']];
   const objects = lookups.flatMap(({ query, objects }) => (sameKind(query, SECRET) ? [] : objects));
-  return scalarsOf(objects.map((object) => parts.map((path) => field(object, ...path))));
+  return objects.filter(isRecord).flatMap((object) => {
+    const metadata = ['labels', 'annotations'].map((key) => field(object.metadata, key));
+    return scalarsOf({ ...object, metadata, apiVersion: undefined, kind: undefined });
+  });
 }
 
 /** The texts and numbers in a value, without its keys. A boolean tells too little to count. */

@@ -1,5 +1,5 @@
 /** Masking by experiment: what comes from a Secret is what changes in a render with every Secret altered. */
-import { field, isRecord } from '../../domain/json.js';
+import { isRecord } from '../../domain/json.js';
 import { refId, sameKind, SECRET } from '../../domain/refs.js';
 import { unlessTransient } from '../../domain/trace/failure.js';
 import type { RenderMode } from '../../flux/stored-release.js';
@@ -33,18 +33,13 @@ export async function renderWithoutSecrets(
       objects.filter(isRecord).map((object) => {
         const id = refId(refOf(query, object));
         const data = own.has(id) ? namedData(object.data) : object.data;
+        const picked = changePicked({ ...object, data });
         const changed = sameKind(query, SECRET)
           ? {
               data: mapScalars(data, throughBase64(change)),
               metadata: withValueAt(object.metadata, ['annotations', LAST_APPLIED], undefined),
             }
-          : {
-              ...{ data: changePicked(data), spec: changePicked(object.spec) },
-              metadata: ['labels', 'annotations'].reduce(
-                (metadata, key) => withValueAt(metadata, [key], changePicked(field(metadata, key))),
-                object.metadata,
-              ),
-            };
+          : { ...(isRecord(picked) && picked), apiVersion: object.apiVersion, kind: object.kind };
         const isHidden = sameKind(query, SECRET) && change('') === undefined;
         return [id, isHidden ? undefined : { ...object, ...changed }] as const;
       }),

@@ -249,6 +249,22 @@ describe('a diff', () => {
     expect(await changes(world.put(input('pass')), 'cut was own', true)).toEqual(expected);
   });
 
+  test('masks a variable in any part of an input', async () => {
+    const withValue = (value: string) =>
+      thing('v1/ConfigMap', 'input', {
+        binaryData: { value },
+        metadata: { annotations: { value: `${value}2` } },
+      });
+    const chart: Chart = (helm) => {
+      const { binaryData, metadata } = helm.get('v1/ConfigMap', 'input');
+      return [configMap('out', { a: binaryData.value, b: metadata.annotations.value })];
+    };
+    const world = await World.install(chart, [withValue('hunt')]);
+    expect(await changes(world.put(withValue('pass')), 'a b', true)).toEqual(
+      ['-a', '-b', '+a', '+b'].map((key) => `${key}: (masked)`),
+    );
+  });
+
   test('has no character that steers a terminal, and no line that is not its own', () => {
     const text = fc.string({
       unit: fc.oneof(
