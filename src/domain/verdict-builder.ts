@@ -10,8 +10,9 @@ export class VerdictBuilder {
   readonly #missing: Missing[] = [];
   readonly #unserved: Kind[] = [];
   readonly #inputs: string[] = [];
-  #unknown: Unknown | undefined;
   #hold: Hold | undefined;
+  /** Once it is set, it is the verdict. */
+  fault: Unknown | undefined;
 
   /** Counts an object that must exist. `flaw` says why one that exists does not count. */
   expect(ref: Ref, read: Read, flaw?: (object: KubeObject) => string | undefined, cluster?: 'Hub'): void {
@@ -23,7 +24,7 @@ export class VerdictBuilder {
         this.#unserved.push(kindOf(ref));
         return;
       case 'unknown':
-        this.#unknown = worse(this.#unknown, read);
+        this.fault = worse(this.fault, read);
         return;
       case 'present': {
         const detail = flaw?.(read.object);
@@ -45,7 +46,7 @@ export class VerdictBuilder {
   }
 
   verdict(): Satisfied | Unsatisfied | Unknown {
-    if (this.#unknown) return this.#unknown;
+    if (this.fault) return this.fault;
     const unserved = distinct(this.#unserved, kindId);
     if (this.#missing.length === 0) return { state: 'satisfied', unserved };
     const missing = distinct(this.#missing, missingId);

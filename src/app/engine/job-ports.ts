@@ -3,7 +3,8 @@ import { defer } from 'rxjs';
 import type { KubeObject } from '../../domain/objects.js';
 import type { Reader } from '../../domain/reads.js';
 import type { Ref } from '../../domain/refs.js';
-import type { Live, Report } from '../../domain/force/updates.js';
+import type { Patch } from '../../domain/force/confirm.js';
+import type { Failure, Live, Report } from '../../domain/force/updates.js';
 import { formatTime } from '../../domain/time.js';
 import type { Gate } from '../../domain/verdicts.js';
 import { ApiError, hasStatus, retryAfterOf } from '../../kube/errors.js';
@@ -15,6 +16,11 @@ import { evaluate } from './evaluate.js';
 import type { JobPorts, LiveResult } from './jobs.js';
 import { LiveReads } from '../reads/live-reader.js';
 import type { TaskContext } from './tasks.js';
+
+const CONFLICT = {
+  reason: 'ForceDue',
+  message: 'the target changed before the patch; trying again',
+} as const;
 
 /** The sink's I/O on a real cluster. */
 export function jobPorts(
@@ -46,24 +52,16 @@ export function jobPorts(
     return { target, verdicts, retryAfterMs: live.retryAfterMs };
   }
 
-  return {
-    renewPlan: (ref) => defer(() => renewPlan(ref)),
-    readLive: (ref, gates, seen) => defer(() => readLive(ref, gates, seen)),
-    patch: (ref, { target, annotations }) =>
-      defer(() => {
-        const resource = discovery.known(ref);
-        if (resource === undefined) throw new ApiError("the target's API is not served");
-        if (!isLeading()) throw new ApiError('this replica no longer holds the Lease');
-        return annotate(api, resource, target, annotations);
-      }),
-    explainPatchError: (ref, error) => {
-      if (hasStatus(error, 409))
-        return {
-          cause: { reason: 'ForceDue', message: 'the target changed before the patch; trying again' },
-          routine: true,
-          refused: true,
-        };
-      const { reason, message } = explain(error, { ...ref, verb: 'patch' }, discovery.known(ref));
+  async function send(ref: Ref, { target, annotations }: Patch): Promise<Failure | undefined> {
+    const resource = discovery.known(ref);
+    try {
+      if (resource === undefined) throw new ApiError("the target's API is not served");
+      if (!isLeading()) throw new ApiError('this replica no longer holds the Lease');
+      await annotate(api, resource, target, annotations);
+      return undefined;
+    } catch (error) {
+      if (hasStatus(error, 409)) return { cause: CONFLICT, routine: true, refused: true };
+      const { reason, message } = explain(error, { ...ref, verb: 'patch' }, resource);
       return {
         cause: { reason: reason === 'Forbidden' ? reason : 'ForceRejected', message },
         routine: false,
@@ -71,7 +69,13 @@ export function jobPorts(
         // A 5xx, like no answer at all, does not say what became of the patch.
         refused: error instanceof ApiError && error.status !== undefined && error.status < 500,
       };
-    },
+    }
+  }
+
+  return {
+    renewPlan: (ref) => defer(() => renewPlan(ref)),
+    readLive: (ref, gates, seen) => defer(() => readLive(ref, gates, seen)),
+    patch: (ref, patch) => defer(() => send(ref, patch)),
     // Random nanoseconds keep tokens apart, even those of two replicas.
     newToken: (now) => formatTime(now).replace('Z', `${String(randomInt(1e6)).padStart(6, '0')}Z`),
     now: Date.now,

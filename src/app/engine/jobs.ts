@@ -1,4 +1,4 @@
-import { catchError, concat, defer, EMPTY, map, mergeMap, of, type Observable } from 'rxjs';
+import { concat, defer, EMPTY, map, mergeMap, of, type Observable } from 'rxjs';
 import type { Fleet } from '../../domain/force/decide.js';
 import { demandsOf } from '../../domain/force/demands.js';
 import type { TargetState, Job } from '../../domain/force/state.js';
@@ -20,8 +20,8 @@ export interface JobPorts {
   renewPlan(ref: Ref): Observable<unknown>;
   /** Never fails: a read that does is unknown. With `seen`, the target itself is not read. */
   readLive(ref: Ref, gates: readonly Gate[], seen?: KubeObject): Observable<LiveResult>;
-  patch(ref: Ref, patch: Patch): Observable<unknown>;
-  explainPatchError(ref: Ref, error: unknown): Failure;
+  /** Never fails: it emits what went wrong, if anything did. */
+  patch(ref: Ref, patch: Patch): Observable<Failure | undefined>;
   newToken(now: number): string;
   now(): number;
 }
@@ -40,10 +40,7 @@ export function runJob(
   const ledger = ledgerOf(known.phase);
   const write = (patch: Patch, done: Update): Observable<Update> =>
     defer(() => ports.patch(ref, patch)).pipe(
-      map(() => done),
-      catchError((error: unknown) =>
-        of<Update>({ type: 'failed', job, ...ports.explainPatchError(ref, error) }),
-      ),
+      map((failure) => (failure ? { type: 'failed', job, ...failure } : done)),
     );
   const awaitWatch = ({ retryAfterMs }: Partial<LiveResult>): Update => ({
     type: 'failed',

@@ -17,22 +17,6 @@ const MAX_OWNERS = 5;
 
 /** Why a release's plan has to wait for the pods of its dependencies, if it has to. */
 export function oldPodsOf(release: KubeObject, plan: Plan, hub: Reader): Cause | undefined {
-  const found = findOldPods(release, plan, hub);
-  if (found === undefined) return undefined;
-  if ('state' in found)
-    return {
-      reason: found.reason,
-      message: `cannot tell whether its dependencies still use the old input: ${found.message}`,
-    };
-  const message = `these pods of its dependencies started before ${describeRef(found.input)} changed, and still use the old content: ${describeRefs(found.pods)}`;
-  return { reason: 'DependencyNotRestarted', message };
-}
-
-function findOldPods(
-  release: KubeObject,
-  plan: Plan,
-  hub: Reader,
-): { input: Ref; pods: Ref[] } | Unknown | undefined {
   const inputs = suspectsOf(plan).flatMap(({ apiGroup, kind, namespace, name }) =>
     apiGroup === '' && ['Secret', 'ConfigMap'].includes(kind) && name
       ? { apiGroup, kind, namespace, name }
@@ -43,21 +27,27 @@ function findOldPods(
   const reader = readerOf(remoteOf(release), hub);
   for (const input of inputs) {
     const read = reader.get(input, 'metadata');
-    if (read.state === 'unknown') return read;
+    if (read.state === 'unknown') return cannotTell(read);
     const changedAt = read.state === 'present' ? parseTime(read.object.metadata.dataChangedAt) : undefined;
     if (changedAt === undefined) continue;
     const listing = reader.list({ ...POD, namespace: input.namespace }, 'full');
-    if (listing.state === 'unknown') return listing;
+    if (listing.state === 'unknown') return cannotTell(listing);
     const pods: Ref[] = [];
     for (const pod of listing.state === 'present' ? listing.items : []) {
       if (!usesObject(pod.spec, input) || !hasRunSinceBefore(pod, changedAt)) continue;
       const owner = releaseOf(pod, reader);
-      if (owner && 'state' in owner) return owner;
+      if (owner && 'state' in owner) return cannotTell(owner);
       if (owner && dependencies.has(refId(owner))) pods.push(refTo(POD, pod));
     }
-    if (pods.length > 0) return { input, pods };
+    if (pods.length === 0) continue;
+    const message = `these pods of its dependencies started before ${describeRef(input)} changed, and still use the old content: ${describeRefs(pods)}`;
+    return { reason: 'DependencyNotRestarted', message };
   }
   return undefined;
+}
+
+function cannotTell({ reason, message }: Unknown): Cause {
+  return { reason, message: `cannot tell whether its dependencies still use the old input: ${message}` };
 }
 
 /** The ids of those that are direct or not. */

@@ -38,7 +38,6 @@ export class Evaluation {
   readonly #target: object;
   readonly #own: Place;
   readonly #hub: Place;
-  #fault: Unknown | undefined;
   #refs = 0;
   #whereMeter: Meter | undefined;
 
@@ -59,7 +58,7 @@ export class Evaluation {
   /** Returns a verdict if the gate gets no further than its inputs. */
   readInputs(): Waiting | Unknown | undefined {
     for (const [name, entry] of this.compiled.given) this.#bind(name, entry);
-    if (this.#fault) return this.#fault;
+    if (this.#builder.fault) return this.#builder.fault;
     if (this.#awaited.length > 0) return this.#waitForInputs();
     const open = this.compiled.when?.test({ target: this.#target, given: this.#given }, this.overtime);
     if (open?.state === 'unknown') return open;
@@ -81,8 +80,7 @@ export class Evaluation {
         this.#builder.expect(ref, read, (object) => this.#flawOf(entry, ref, object), cluster);
       }
     }
-    const verdict = this.#builder.verdict();
-    return verdict.state === 'unknown' ? worse(this.#fault, verdict) : (this.#fault ?? verdict);
+    return this.#builder.verdict();
   }
 
   #bind(name: string, entry: Entry): void {
@@ -162,7 +160,7 @@ export class Evaluation {
     );
     if (empty.length > 0) return `has no data under ${empty.join(', ')}`;
     // After a fault the verdict is unknown anyway, and a slow `where` would be paid for once per object.
-    if (where === undefined || this.#fault) return undefined;
+    if (where === undefined || this.#builder.fault) return undefined;
     const meets = answers?.get(object) ?? this.#test(where, kind, object);
     if (meets !== undefined) answers?.set(object, meets);
     return meets === false ? `does not meet ${where.field}` : undefined;
@@ -218,7 +216,7 @@ export class Evaluation {
   }
 
   #fail(fault: Unknown): [] {
-    this.#fault = worse(this.#fault, fault);
+    this.#builder.fault = worse(this.#builder.fault, fault);
     return [];
   }
 }

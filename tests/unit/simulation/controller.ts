@@ -1,4 +1,4 @@
-import { forkJoin, interval, map, mergeMap, NEVER, of, throwError, timer } from 'rxjs';
+import { forkJoin, interval, map, mergeMap, NEVER, of, timer } from 'rxjs';
 import { Catalog } from '../../../src/app/engine/catalog.js';
 import { evaluate } from '../../../src/app/engine/evaluate.js';
 import { createSink } from '../../../src/app/engine/sink.js';
@@ -75,12 +75,16 @@ export function controller(
           app.annotate(Object.fromEntries(merged.filter(([, value]) => value !== null)));
           return world.chance(0.1) ? 'answer lost' : undefined;
         })
-        .pipe(mergeMap((error) => (error ? throwError(() => error) : of('patched')))),
-    explainPatchError: (_, error) => ({
-      cause: { reason: 'ForceRejected', message: error },
-      routine: error === 'conflict',
-      refused: error !== 'answer lost',
-    }),
+        .pipe(
+          map(
+            (error) =>
+              error && {
+                cause: { reason: 'ForceRejected', message: error },
+                routine: error === 'conflict',
+                refused: error !== 'answer lost',
+              },
+          ),
+        ),
     newToken: (now) => `${now}-${random()}`,
     now: () => world.now,
   };

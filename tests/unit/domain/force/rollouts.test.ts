@@ -362,6 +362,18 @@ test('a step names those who wait for it, and no more of them than may go', () =
   expect(woken).toEqual(['r1', 'r2']);
 });
 
+test('a failure wakes all who wait behind it, so that each keeps a copy of it', () => {
+  const { all, report } = fleet(4);
+  report(stale());
+  const [first] = all;
+  const { rollouts } = first.force().fleet;
+  first.fleet.rollouts = new Rollouts(() => true);
+  const jobs: string[] = [];
+  for (const id of rollouts.take(first.end('fail').last))
+    jobs.push(all.find(({ ref }) => id.endsWith(ref.name)).feed().last.next.job);
+  expect(jobs).toEqual(['force', 'halt', 'halt']);
+});
+
 test('the retry of a failure keeps its cause, and does not spread the halt to other inputs', () => {
   const { all } = halted();
   for (const machine of all.slice(0, 2)) {
