@@ -78,11 +78,6 @@ export function memberId(id: string): string {
   return hash(id).toString(36);
 }
 
-export function withoutContent(inputs: Inputs): Inputs {
-  const strip = ({ id, version }: Member): Member => ({ id, version });
-  return new Map([...inputs].map(([id, found]) => [id, { ...found, members: found.members.map(strip) }]));
-}
-
 export function causesSince(before: Inputs, now: Inputs): InputChange[] {
   const versionsOf = ({ members }: Found): string => members.map(({ version }) => version).join();
   return [...now].flatMap(([id, found]) => {

@@ -1,11 +1,27 @@
+import { LEDGER_ANNOTATION, parseLedger } from '../../domain/force/ledger.js';
+import { parseRelease } from '../../domain/helm-release.js';
+import { numberAt } from '../../domain/json.js';
+import type { KubeObject } from '../../domain/objects.js';
 import { describeRef, kindId, refId, type Ref } from '../../domain/refs.js';
 import type { Conclusion } from '../../domain/trace/finding.js';
+import type { Forecast } from '../../domain/trace/plan.js';
 import { queryId, type Query } from '../../domain/trace/query.js';
+import { clusterKey } from './served-apis.js';
 
-/** A release's last plan, and the releases whose upgrades led to it, the earliest first. */
+/** For each lookup of something outside the release, ids of which at least one stays the same unless it changes. */
+type Outside = ReadonlyMap<string, readonly string[]>;
+
+/** A release's last plan. */
 interface Link {
+  readonly cluster: string;
+  /** Its generation, chart and values. Empty if it has been in sync since. */
+  readonly spec: string;
   readonly revision: number;
+  readonly outside: Outside;
+  readonly fields: readonly string[];
   readonly writes: readonly string[];
+  readonly leftover: boolean;
+  /** The releases whose upgrades led to it, the earliest first, and then the release itself. */
   readonly chain: readonly Ref[];
   /** The plans of others that have made it stale, each at which revision. A plan does that once. */
   readonly causedBy: WeakMap<object, number>;
@@ -15,56 +31,60 @@ const MAX_ROUNDS = 3;
 /** A longer chain is cut at its start. */
 const MAX_CHAIN = 100;
 
-/** Finds releases that make each other stale for ever, as two do that checksum each other's objects. */
+/**
+ * Finds upgrades that would go on for ever, as those of two releases that checksum each other's objects. A release
+ * that its own upgrade leaves stale, such as by rendering its own resourceVersion, is a cycle of one.
+ */
 export class Cycles {
-  readonly #links = new Map<string, Link & { readonly cluster: string }>();
+  /** A release that has been in sync, and never stale, has no link. */
+  readonly #links = new Map<string, Link | undefined>();
 
-  judge(release: Ref, cluster: string, conclusion: Conclusion): Conclusion {
+  judge(object: KubeObject, conclusion: Conclusion, outside: Outside): Conclusion {
+    const { ref, remote, uid, generation, newest } = parseRelease(object);
+    const last = this.#links.get(refId(ref));
+    if (conclusion.state === 'fresh') this.#links.set(refId(ref), last && { ...last, spec: '' });
     if (conclusion.state !== 'stale') return conclusion;
     const { revision, causes = [], lookups, changes, sideEffects, harms } = conclusion;
-    const last = this.#links.get(refId(release));
-    const causedBy = last?.causedBy ?? new WeakMap<object, number>();
+    const written = [...changes, ...sideEffects].map(refId);
+    const isWaiting = last?.revision === revision;
+    const now = {
+      ...{ cluster: clusterKey(remote), revision, outside, fields: staleFields(conclusion) },
+      spec: [uid, generation, newest?.chartVersion, newest?.configDigest].join('/'),
+      writes: isWaiting && last.writes.join() === written.join() ? last.writes : written,
+      causedBy: last?.causedBy ?? new WeakMap<object, number>(),
+    };
+
     const inputs = new Set(lookups.map(queryId));
+    const isNewTo = (link: Link): boolean =>
+      link !== last &&
+      link.cluster === now.cluster &&
+      (now.causedBy.get(link.writes) ?? revision) === revision;
     const writers = causes
       .filter((cause) => inputs.has(queryId(cause)))
-      .map((cause) =>
-        [...this.#links.values()].find(
-          (link) =>
-            link !== last &&
-            link.cluster === cluster &&
-            (causedBy.get(link.writes) ?? revision) === revision &&
-            writes(link, cause),
-        ),
-      );
+      .map((cause) => [...this.#links.values()].find((link) => link && isNewTo(link) && writes(link, cause)));
     const found = writers.filter((link) => link !== undefined);
-    for (const link of found) causedBy.set(link.writes, revision);
-    // While the release waits, the other may plan again. That is no further round.
-    const before =
-      last?.revision === revision && found.length > 0 && last.chain.length > 1
-        ? last.chain.slice(0, -1)
-        : undefined;
-    const longest = found.map(({ chain }) => chain).sort((a, b) => b.length - a.length)[0] ?? [];
-    const chain = [...(before ?? longest).slice(-MAX_CHAIN), release];
-    const written = [...changes, ...sideEffects].map(refId);
-    const isSamePlan = last?.revision === revision && last.writes.join() === written.join();
-    this.#links.set(refId(release), {
-      cluster,
-      revision,
-      chain,
-      causedBy,
-      writes: isSamePlan ? last.writes : written,
-    });
+    for (const link of found) now.causedBy.set(link.writes, revision);
 
-    const rounds = chain.flatMap((each, index) => (refId(each) === refId(release) ? index : []));
+    const isFirst = !this.#links.has(refId(ref)) && now.fields.length > 0;
+    const futile = isFirst ? futileForces(object, revision) : 0;
+    const leftover = last ? isUnchanged(last, now) && (!isWaiting || last.leftover) : futile > 0;
+    const own = last ? ownRounds(last, now.spec, leftover && !isWaiting) : Array<Ref>(futile).fill(ref);
+    const [longest = []] = [own, ...found.map(({ chain }) => chain)].sort((a, b) => b.length - a.length);
+    // While the release waits, the other may plan again. That is no further round.
+    const before = isWaiting && found.length > 0 && last.chain.length > 1 ? last.chain.slice(0, -1) : longest;
+    const chain = [...before.slice(-MAX_CHAIN), ref];
+    this.#links.set(refId(ref), { ...now, leftover, chain });
+
+    const rounds = chain.flatMap((each, index) => (refId(each) === refId(ref) ? index : []));
     // A change from outside the cycle, or a deleted object, still gets its force.
-    if (
-      rounds.length <= MAX_ROUNDS ||
-      found.length < writers.length ||
-      changes.some(({ action }) => action === 'Restore')
-    )
-      return conclusion;
-    const detail = `the upgrades of ${chain.slice(rounds.at(-2)).map(describeRef).join(' -> ')} keep making each other stale`;
-    return { ...conclusion, harms: [...harms, { code: 'NeverSettles', detail }] };
+    const isHeld =
+      rounds.length > MAX_ROUNDS &&
+      (isAlone(chain) ? leftover : found.length === writers.length) &&
+      !changes.some(({ action }) => action === 'Restore');
+    const detail = isAlone(chain)
+      ? `each of ${MAX_ROUNDS} upgrades in a row has itself left it stale again`
+      : `the upgrades of ${chain.slice(rounds.at(-2)).map(describeRef).join(' -> ')} keep making each other stale`;
+    return { ...conclusion, leftover, harms: isHeld ? [...harms, { code: 'NeverSettles', detail }] : harms };
   }
 
   forget(release: Ref): void {
@@ -72,8 +92,49 @@ export class Cycles {
   }
 }
 
+/** The rounds in which a release has left itself stale count until it is in sync, or is edited. */
+function ownRounds(last: Link, spec: string, isAnotherRound: boolean): readonly Ref[] {
+  if (isAnotherRound) return last.chain;
+  return last.spec === spec && isAlone(last.chain) ? last.chain.slice(0, -1) : [];
+}
+
+/** Whether the chain ends in a release that followed itself. */
+function isAlone(chain: readonly Ref[]): boolean {
+  return chain.length > 1 && new Set(chain.slice(-2).map(refId)).size === 1;
+}
+
+/** Whether a field is stale again, with the same spec and the same inputs. */
+function isUnchanged(
+  last: Link,
+  { spec, fields, outside }: Pick<Link, 'spec' | 'fields' | 'outside'>,
+): boolean {
+  const known = new Set(last.fields);
+  return (
+    last.spec === spec &&
+    fields.some((field) => known.has(field)) &&
+    [...outside].every(([id, versions]) => versions.some((each) => last.outside.get(id)?.includes(each)))
+  );
+}
+
+/** Those that an upgrade may have left stale. A failed upgrade leaves none, and an object that has gone again was rendered. */
+function staleFields({ changes, failedRelease }: Forecast): string[] {
+  return changes.flatMap((change) => {
+    if (failedRelease || change.action === 'Restore') return [];
+    // An object that is named after what varies is added and removed by turns, each time under another name.
+    return change.action === 'Change' ? change.fields.map((path) => `${refId(change)} ${path}`) : change.kind;
+  });
+}
+
 function writes(link: Link, query: Query): boolean {
   if (query.name !== undefined) return link.writes.includes(queryId(query));
   const within = query.namespace === undefined ? `${kindId(query)}/` : queryId(query);
   return link.writes.some((id) => id.startsWith(within));
+}
+
+/** The rounds that an earlier process had counted, as far as the ledger tells. */
+function futileForces({ metadata }: KubeObject, revision: number): number {
+  const ledger = parseLedger(metadata.annotations?.[LEDGER_ANNOTATION] ?? '');
+  const isCurrent =
+    ledger?.generation === metadata.generation && numberAt(ledger?.baseline, 'revision') === revision - 1;
+  return isCurrent && ledger?.end?.outcome === 'futile' ? Math.min(ledger.fruitless, MAX_ROUNDS) : 0;
 }

@@ -1,143 +1,134 @@
 import { isDeepStrictEqual } from 'node:util';
 import { parseRelease, type Release } from '../../domain/helm-release.js';
 import type { KubeObject } from '../../domain/objects.js';
-import { kindOf } from '../../domain/refs.js';
-import { basisOf } from '../../domain/trace/basis.js';
 import type { Conclusion, Finding } from '../../domain/trace/finding.js';
 import { queryId } from '../../domain/trace/query.js';
-import { bounded, recalledBaseline, storedBaseline, type Memory } from '../inputs/memory.js';
+import { hasSecretWord } from '../../domain/trace/secret-words.js';
+import type { Baseline } from '../inputs/inputs.js';
+import { bounded, parseMemory, recalledBaseline, storedBaseline, type Memory } from '../inputs/memory.js';
 import { Vocabulary } from '../load/vocabulary.js';
 import type { Trace } from '../trace.js';
-import { Baselines, type OldContent } from './baselines.js';
-import { Convergence } from './convergence.js';
+import { baselinesAfter, type BaselineCache } from './baselines.js';
+import type { Cycles } from './cycles.js';
 import { ForcedPlans } from './forced-plans.js';
 import { learn, type Change, type Noise } from './ignored-fields.js';
-import type { Baseline } from '../inputs/inputs.js';
-import { hasSecretWord } from '../../domain/trace/secret-words.js';
+import { digestOf, type ServedApis } from './served-apis.js';
 
-type InSync = NonNullable<Memory['inSync']>;
+/** What the histories of all releases share. */
+export interface Shared {
+  readonly baselines: BaselineCache;
+  readonly cycles: Cycles;
+  readonly identity: string;
+}
 
 /** What the traces of one release add up to: its finding, its baseline, and what the next process should know. */
 export class History {
   finding: Finding | undefined;
   /** It is replaced only when that is worth a write. */
   memory: Memory | undefined;
-  readonly baselines: Baselines;
   readonly plans: ForcedPlans;
-  readonly #convergence = new Convergence();
+  /** What the finding assumes of the served APIs. */
+  #apis: { readonly groups: Trace['apiGroups']; readonly digest?: string } | undefined;
   #noise = new Map<string, Noise>();
   #gist: string | undefined;
   #hasSecretNames = false;
   #shrunk: Memory['shrunk'];
 
   /** `recalled` is what an earlier process knew. */
-  constructor(release: Release, content: OldContent, recalled?: Memory) {
+  constructor(
+    private readonly shared: Shared,
+    recalled?: Memory,
+  ) {
     this.memory = recalled;
     this.#shrunk = recalled?.shrunk;
     this.plans = new ForcedPlans(recalled?.plans);
-    this.baselines = new Baselines(
-      content,
-      release.newest?.version ?? 0,
-      recalledBaseline(recalled, release),
-    );
+  }
+
+  baselineOf(release: Release): Baseline | undefined {
+    const known = this.shared.baselines.get(this);
+    if (known === undefined) return recalledBaseline(this.memory, release);
+    return known.revision === (release.newest?.version ?? 0) ? known.current : known.next;
   }
 
   get hasChurn(): boolean {
     return [...this.#noise.values()].some(({ hasChurn }) => hasChurn);
   }
 
-  /** Takes over an earlier process's verdict. Like any finding, it holds only while all that it read is unchanged. */
-  resume({ basis, dependencies, objects, unserved }: InSync): void {
+  /** Takes over an earlier process's verdict, if that was "in sync". The gate checks the rest of what it rests on. */
+  resume(served: ServedApis): boolean {
+    if (this.finding || this.memory?.inSync?.tracer !== this.shared.identity) return false;
+    const { apis, unserved, ...read } = this.memory.inSync;
+    if (digestOf(apis.groups, served) !== apis.digest) return false;
     const conclusion = { state: 'fresh', unserved } as const;
-    this.finding = {
-      basis,
-      dependencies,
-      objects,
-      conclusion,
-      inputs: [],
-      provisional: false,
-      isRecalled: true,
-    };
+    this.#apis = apis;
+    this.finding = { ...read, conclusion, inputs: [], provisional: false, isRecalled: true };
+    return true;
   }
 
-  /** `wasNoise`: only fields that had been seen not to matter had changed. `now` is the time of day. */
-  record(object: KubeObject, trace: Trace, wasNoise: boolean, now: number, apis?: Baseline['apis']): Change {
-    const {
-      basis,
-      dependencies,
-      objects,
-      provisional,
-      lookups,
-      vocabulary = new Vocabulary(),
-      inputs,
-    } = trace;
+  assumesOther(served: ServedApis): boolean {
+    return this.#apis !== undefined && this.#apis.digest !== digestOf(this.#apis.groups, served);
+  }
+
+  /** For when the finding does not hold, for a reason that no read shows. */
+  voidFinding(): void {
+    this.finding &&= { ...this.finding, basis: '' };
+    this.#apis = undefined;
+  }
+
+  /** `now` is the time of day. */
+  record(object: KubeObject, trace: Trace, now: number, served?: ServedApis): Change {
+    const { basis, objects, provisional, secretWords, lookups, inputs, apiGroups } = trace;
+    const release = parseRelease(object);
+    const revision = release.newest?.version ?? 0;
     const gist = gistOf(trace.conclusion);
-    const sameBasis = this.finding?.basis === basis;
-    const change =
-      sameBasis && gist === this.#gist ? 'same' : sameBasis && wasNoise ? 'noise-mattered' : 'changed';
+    const change = this.finding?.basis !== basis ? 'basis' : gist === this.#gist ? 'none' : 'conclusion';
     this.#gist = gist;
+    this.#apis = { groups: apiGroups, digest: served && digestOf(apiGroups, served) };
     this.#noise = new Map(
       lookups.map((lookup) => {
         const id = queryId(lookup.query);
-        const noise = learn(this.#noise.get(id), lookup, vocabulary, change);
-        return [
-          id,
-          {
-            ...noise,
-            dependency: { ...noise.dependency, found: lookup.objects.length },
-          },
-        ];
+        return [id, learn(this.#noise.get(id), lookup, trace.vocabulary ?? new Vocabulary(), change)];
       }),
     );
-    this.baselines.record(parseRelease(object).newest?.version ?? 0, trace, apis);
+    const before = this.baselineOf(release);
+    const after = baselinesAfter(trace, before, served);
+    if (after) this.shared.baselines.set(this, { ...after, revision });
 
     const outside = [...(inputs ?? [])].flatMap(([id, { own, input }]) =>
       own ? [] : [[id, [input.version, this.#noise.get(id)?.input ?? '']] as const],
     );
-    const conclusion = this.#convergence.judge(object, trace.conclusion, new Map(outside));
+    const conclusion = this.shared.cycles.judge(object, trace.conclusion, new Map(outside));
     const noise = [...this.#noise.values()];
     this.finding = {
-      ...{ basis, objects, provisional, secretWords: trace.secretWords },
+      ...{ basis, objects, provisional, secretWords },
       deviation: this.plans.record(object, trace),
       conclusion: this.#withShrinking(conclusion, trace, now),
-      dependencies: [...dependencies, ...noise.map(({ dependency }) => dependency)],
+      dependencies: [...trace.dependencies, ...noise.map(({ dependency }) => dependency)],
       inputs: noise.map(({ input }) => input),
     };
+    if (inputs !== undefined) this.#remember(this.finding, after ? after.current : before, revision);
     return change;
   }
 
-  /** Brings `memory` up to the trace that was recorded last. `setting` is what else a verdict of "in sync" rests on. */
-  remember(
-    release: Release,
-    { inputs, lookups, secretWords = new Set() }: Trace,
-    setting?: Pick<InSync, 'tracer' | 'apis'>,
-  ): void {
-    if (inputs === undefined || this.finding === undefined) return;
-    const { conclusion, objects, dependencies } = this.finding;
+  #remember(finding: Finding, known: Baseline | undefined, revision: number): void {
+    const { conclusion, secretWords = new Set() } = finding;
     // The baseline names each lookup, and the verdict each object too. A name that comes from a Secret is not stored.
     if (conclusion.state === 'fresh') this.#hasSecretNames = false;
-    this.#hasSecretNames ||= lookups.some(({ query }) => hasSecretWord(queryId(query), secretWords));
-    const revision = release.newest?.version ?? 0;
-    const baseline = this.#hasSecretNames ? undefined : this.baselines.of(revision);
-    const inSync =
-      conclusion.state === 'fresh' && setting && baseline && secretWords.size === 0
-        ? { ...setting, unserved: [...conclusion.unserved] }
-        : undefined;
-    const next = bounded({
-      version: 1,
-      baseline: baseline && storedBaseline(baseline, revision),
-      shrunk: this.#shrunk,
-      plans: this.plans.outlines.length > 0 ? [...this.plans.outlines] : undefined,
-      inSync: inSync && {
-        ...inSync,
-        basis: basisOf(release),
-        objects: [...objects],
-        dependencies: dependencies.map(({ namespace, name, version, found, inHub, ...rest }) => ({
-          ...kindOf(rest),
-          ...{ namespace, name, version, found, inHub },
-        })),
-      },
-    });
+    this.#hasSecretNames ||= [...this.#noise.keys()].some((id) => hasSecretWord(id, secretWords));
+    const baseline = this.#hasSecretNames ? undefined : known;
+    const isInSync = conclusion.state === 'fresh' && baseline && secretWords.size === 0;
+    // The schema picks the fields that are stored, and drops a verdict that was reached without the served APIs.
+    const next = bounded(
+      parseMemory({
+        version: 1,
+        baseline: baseline && storedBaseline(baseline, revision),
+        shrunk: this.#shrunk,
+        plans: this.plans.outlines.length > 0 ? this.plans.outlines : undefined,
+        inSync: isInSync
+          ? { ...finding, ...conclusion, tracer: this.shared.identity, apis: this.#apis }
+          : undefined,
+      }) ?? { version: 1 },
+    );
     if (this.memory === undefined || isWorthAWrite(this.memory, next)) this.memory = next;
   }
 

@@ -24,19 +24,19 @@ export interface Noise {
   readonly idle: ReadonlyMap<string, number>;
   readonly dependency: Dependency;
   readonly input: string;
-  /** Who is in the list, and whether that has changed since the trace before. */
-  readonly members: number;
+  /** Members of the list have come or gone since the trace before. */
   readonly hasChurn: boolean;
 }
 
-/** How a trace ended, compared with the one before. `noise-mattered`: otherwise, although only idle fields had changed. */
-export type Change = 'same' | 'changed' | 'noise-mattered';
+/** What differs from the trace before. With another basis, such as a new revision, the two cannot be compared. */
+export type Change = 'none' | 'conclusion' | 'basis';
 
 /** A field that the chart names is likely to matter at some value, and is given up on more slowly. */
 const TRACES_TO_IGNORE_NAMED = 3;
 const MAX_COMPARED_OBJECTS = 1_000;
 /** A time or version that the chart never names. Once one has changed to no effect, no later value of it will matter. */
 const HEARTBEAT = 'heartbeat/*';
+const MEMBERS = '/members/*';
 const TIME = /^\d{4}-\d\d-\d\dT[\d:.]+Z$/;
 /** A watch has the preferred version of an object, and lacks the last two. */
 const UNSEEN = ['apiVersion', 'kind', 'managedFields', 'kubectl.kubernetes.io/last-applied-configuration'];
@@ -58,14 +58,10 @@ export function learn(
   const changed = before ? changedFields(before.fields, fields) : [];
   const idle = new Map(before?.idle);
   for (const name of idle.keys()) {
-    const wasBusy = changed.includes(name);
-    if (result === 'noise-mattered' && wasBusy) idle.delete(name);
-    else if (isNamed(name) && !wasBusy) idle.delete(name);
-    // One more pass has to show that the new conclusion does not hang on it.
-    else if (isNamed(name) && result === 'changed')
-      idle.set(name, Math.min(idle.get(name) ?? 0, TRACES_TO_IGNORE_NAMED - 1));
+    // A field is suspect again if it changed with the conclusion. One that the chart names is also once it rests.
+    if (changed.includes(name) ? result === 'conclusion' : isNamed(name)) idle.delete(name);
   }
-  if (result === 'same') for (const name of changed) idle.set(name, (idle.get(name) ?? 0) + 1);
+  if (result === 'none') for (const name of changed) idle.set(name, (idle.get(name) ?? 0) + 1);
 
   const ignored = new Set(
     [...idle].flatMap(([name, traces]) => (isNamed(name) && traces < TRACES_TO_IGNORE_NAMED ? [] : name)),
@@ -75,9 +71,8 @@ export function learn(
   return {
     fields,
     idle,
-    members: membersOf(objects),
-    hasChurn: query.name === undefined && before !== undefined && before.members !== membersOf(objects),
-    dependency: { ...query, version, recheck, detail: isOpaque ? 'metadata' : 'full' },
+    hasChurn: query.name === undefined && changed.includes(MEMBERS),
+    dependency: { ...query, version, recheck, detail: isOpaque ? 'metadata' : 'full', found: objects.length },
     input: isNews ? input : before.input,
   };
 }
@@ -96,15 +91,11 @@ function tolerate(ignored: ReadonlySet<string>, fields: Fields, fieldsIn: Fields
 
 /** Of a list that is watched as metadata, all that shows is who is in it, and that one of them was written. */
 function opaqueFields(objects: readonly unknown[]): Fields {
-  if (objects.length === 0) return new Map();
-  return new Map([
-    ['/members/*', membersOf(objects)],
-    ['/writes/*', hash(versionOfAll(objects))],
-  ]);
+  return sum(objects.map((object) => memberOf(object).set('/writes/*', hash(versionOfAll([object])))));
 }
 
-function membersOf(objects: readonly unknown[]): number {
-  return objects.reduce((total: number, each) => total + hash(stringAt(each, 'metadata', 'uid') ?? ''), 0);
+function memberOf(object: unknown): Map<string, number> {
+  return new Map([[MEMBERS, hash(stringAt(object, 'metadata', 'uid') ?? '')]]);
 }
 
 /** It goes through each object only once. */
@@ -121,7 +112,7 @@ function summedFields(vocabulary: Vocabulary): FieldsIn {
 }
 
 function fieldsOf(object: unknown, vocabulary: Vocabulary): Fields {
-  const fields = new Map<string, number>();
+  const fields = memberOf(object);
   const visit = (value: unknown, name: string, place: number, depth: number): void => {
     if (Array.isArray(value)) {
       value.forEach((item, index) => visit(item, `${name}/*`, hash(`/${index}`, place), depth + 1));

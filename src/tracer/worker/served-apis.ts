@@ -2,6 +2,8 @@ import { createHash } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
 import { parseGroups } from '../../domain/discovery.js';
 import { parseJson, stringAt } from '../../domain/json.js';
+import type { RemoteRef } from '../../domain/reads.js';
+import { remoteName } from '../../domain/remote-clusters.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
 import { byteBudget, LIMITS } from '../../domain/trace/limits.js';
 import type { Ports } from '../ports.js';
@@ -10,10 +12,9 @@ import { KUBERNETES } from '../load/vocabulary.js';
 /** By API group, a digest of its versions and kinds, and the version of Kubernetes. */
 export type ServedApis = ReadonlyMap<string, string>;
 
-/** What a finding assumes of the served APIs. `.Capabilities` leaves no trace in a render's requests. */
-export interface ApiAssumption {
-  readonly served: ServedApis;
-  readonly groups: readonly string[] | 'any';
+/** The hub's is empty. */
+export function clusterKey(remote: RemoteRef | undefined): string {
+  return remote ? remoteName(remote) : '';
 }
 
 const AGGREGATED = ['v2', 'v2beta1'].map(
@@ -49,12 +50,8 @@ export async function readServedApis(ports: Ports): Promise<ServedApis> {
   ).set(KUBERNETES, version);
 }
 
-export function isStillTrue({ served, groups }: ApiAssumption, now: ServedApis): boolean {
-  return served === now || digestOf({ served, groups }) === digestOf({ served: now, groups });
-}
-
-/** Equal while the groups serve the same versions and kinds. */
-export function digestOf({ served, groups }: ApiAssumption): string {
+/** Equal while the groups serve the same versions and kinds. `.Capabilities` leaves no trace in a render's requests. */
+export function digestOf(groups: readonly string[] | 'any', served: ServedApis): string {
   const digests = (groups === 'any' ? [...served.keys()] : groups).map(
     (group) => `${group} ${served.get(group) ?? ''}`,
   );

@@ -3,18 +3,17 @@ import type { RemoteRef } from '../../domain/reads.js';
 import { refId, type Ref } from '../../domain/refs.js';
 import { whyNotTraceable } from '../../domain/trace/basis.js';
 import { URGENCIES, type Finding, type Findings, type Urgency } from '../../domain/trace/finding.js';
-import { freshnessOf } from '../../domain/trace/freshness.js';
 import { parseMemory } from '../inputs/memory.js';
+import { portsOf } from '../load/remote-cluster.js';
+import type { Observer, Turn } from '../ports.js';
 import type { Tracer } from '../request.js';
 import { trace } from '../trace.js';
-import { oldContent } from './baselines.js';
-import { Cycles } from './cycles.js';
-import { History } from './history.js';
-import { clusterKey, KnownApis } from './known-apis.js';
 import { Backoff, type Occasion } from './backoff.js';
-import type { Observer, Turn } from '../ports.js';
+import { baselineCache } from './baselines.js';
+import { Cycles } from './cycles.js';
+import { History, type Shared } from './history.js';
 import { Scheduler, type QueueObserver } from './scheduler.js';
-import { digestOf, isStillTrue, type ApiAssumption, type ServedApis } from './served-apis.js';
+import { clusterKey, readServedApis, type ServedApis } from './served-apis.js';
 
 export interface WorkerOptions extends Tracer {
   /** How many traces, and how many runs of helm, there may be at once. */
@@ -40,14 +39,9 @@ interface TracedRelease {
   readonly history: History;
   readonly backoff: Backoff;
   readonly abort: AbortController;
-  apis?: ApiAssumption;
-  /** Its finding does not hold, for a reason that no read shows. */
-  isVoid?: boolean;
   tracedAt?: number;
   /** The demand that no trace has taken up yet. */
   wanted?: Urgency;
-  /** The next trace is made even if nothing seems to have changed. */
-  renew?: boolean;
   timer?: NodeJS.Timeout;
   /** Set from the time that a trace joins the queue until it has ended. */
   work?: Promise<void>;
@@ -58,9 +52,9 @@ export class Worker implements Findings {
   readonly #scheduler: Scheduler;
   readonly #releases = new Map<string, TracedRelease>();
   readonly #options: WorkerOptions;
-  readonly #apis: KnownApis;
-  readonly #oldContent = oldContent();
-  readonly #cycles = new Cycles();
+  /** What each cluster serves, as last read. */
+  readonly #apis = new Map<string, Promise<ServedApis>>();
+  readonly #shared: Shared;
   #stopped = false;
   /** Since the last `catchUp`. The trace may have ended before the next one. */
   #wasAsked = false;
@@ -69,13 +63,11 @@ export class Worker implements Findings {
     this.#options = options;
     const { concurrency, queueObserver } = options;
     this.#scheduler = new Scheduler({ traces: concurrency, programs: concurrency }, queueObserver);
-    this.#apis = new KnownApis(options.ports);
+    this.#shared = { baselines: baselineCache(), cycles: new Cycles(), identity: options.identity };
   }
 
   latest(target: Ref): Finding | undefined {
-    const release = this.#releases.get(refId(target));
-    const finding = release?.history.finding;
-    return finding && release.isVoid ? { ...finding, basis: '' } : finding;
+    return this.#releases.get(refId(target))?.history.finding;
   }
 
   /** What the release's ReleaseTrace should keep for the next process. */
@@ -92,7 +84,7 @@ export class Worker implements Findings {
     if (this.#releases.get(refId(target))?.uid !== uid) void this.forget(target);
     const release: TracedRelease = this.#releases.get(refId(target)) ?? {
       ...{ target, uid },
-      history: new History(asked, this.#oldContent, parseMemory(this.#options.recall?.(target, uid))),
+      history: new History(this.#shared, parseMemory(this.#options.recall?.(target, uid))),
       backoff: new Backoff(),
       abort: new AbortController(),
     };
@@ -111,19 +103,19 @@ export class Worker implements Findings {
     if (release?.history.finding?.conclusion.state !== 'stale') return;
     this.#scheduler.hasten(release, 'now');
     await release.work;
+    if (release.wanted === undefined && performance.now() - (release.tracedAt ?? 0) <= PLAN_LIFE_MS) return;
+    const old = release.history.finding;
     release.wanted = 'now';
-    release.renew = performance.now() - (release.tracedAt ?? 0) > PLAN_LIFE_MS;
     await (release.work ?? this.#start(release));
-    if (release.renew) this.#void(release);
+    if (release.history.finding === old) this.#void(release);
   }
 
   /** Looks at what the hub or these remote clusters serve now, and voids the findings that assumed otherwise. */
   async recheckApis(clusters: Iterable<string> = [clusterKey(undefined)]): Promise<void> {
-    const recheck = async (key: string): Promise<void> => {
-      const served = await this.#apis.refresh(key);
-      if (served) for (const release of this.#releasesIn(key)) this.#recheck(release, served);
-    };
-    await Promise.all([...clusters].map(recheck));
+    const keys = new Set(clusters);
+    for (const key of keys) this.#apis.delete(key);
+    const releases = [...this.#releases.values()].filter(({ remote }) => keys.has(clusterKey(remote)));
+    await Promise.all(releases.map((release) => this.#recheckApis(release)));
   }
 
   /** For a command that does not stay: waits for the traces that are wanted soon, and says if any were asked for. */
@@ -143,10 +135,9 @@ export class Worker implements Findings {
     this.#releases.delete(refId(target));
     clearTimeout(release?.timer);
     release?.abort.abort();
-    release?.history.baselines.forget();
-    this.#cycles.forget(target);
-    const key = clusterKey(release?.remote);
-    if (release?.remote && this.#releasesIn(key).length === 0) this.#apis.forget(key);
+    if (release) this.#shared.baselines.delete(release.history);
+    this.#shared.cycles.forget(target);
+    if (release?.remote) this.#apis.delete(clusterKey(release.remote));
     await release?.work;
   }
 
@@ -156,24 +147,27 @@ export class Worker implements Findings {
     await Promise.all([...this.#releases.values()].map(({ target }) => this.forget(target)));
   }
 
-  #releasesIn(cluster: string): TracedRelease[] {
-    return [...this.#releases.values()].filter(({ remote }) => clusterKey(remote) === cluster);
+  #apisOf(remote: RemoteRef | undefined): Promise<ServedApis> {
+    const key = clusterKey(remote);
+    const served = this.#apis.get(key) ?? portsOf(remote, this.#options.ports).then(readServedApis);
+    this.#apis.set(key, served);
+    served.catch(() => this.#apis.delete(key));
+    return served;
   }
 
-  #recheck(release: TracedRelease, served: ServedApis): void {
-    if (release.isVoid || release.apis === undefined || isStillTrue(release.apis, served)) return;
-    this.#void(release);
+  async #recheckApis(release: TracedRelease): Promise<void> {
+    if (release.history.assumesOther(await this.#apisOf(release.remote))) this.#void(release);
   }
 
   #void(release: TracedRelease): void {
-    release.isVoid = true;
+    release.history.voidFinding();
     this.#options.published(release.target);
   }
 
   #schedule(release: TracedRelease, atLeastMs = 0): void {
     if (release.work || release.wanted === undefined || release.abort.signal.aborted) return;
     clearTimeout(release.timer);
-    const notBefore = release.backoff.notBefore(occasionOf(release.wanted !== 'eventually', release.history));
+    const notBefore = release.backoff.notBefore(occasionOf(release.wanted, release.history));
     release.timer = setTimeout(
       () => void this.#start(release),
       Math.max(atLeastMs, notBefore - performance.now()),
@@ -202,44 +196,22 @@ export class Worker implements Findings {
     return release.work;
   }
 
-  /** Publishes the verdict of an earlier process, if that was "in sync". The gate checks the rest of what it rests on. */
-  async #resume(traced: TracedRelease): Promise<boolean> {
-    const inSync = traced.history.memory?.inSync;
-    const served = inSync?.tracer === this.#options.identity ? await this.#apis.of(traced.remote) : undefined;
-    if (!inSync || !served || digestOf({ ...inSync.apis, served }) !== inSync.apis.digest) return false;
-    traced.history.resume(inSync);
-    traced.apis = { ...inSync.apis, served };
-    traced.wanted = undefined;
-    this.#options.published(traced.target);
-    return true;
-  }
-
   /** Resolves to the pause before any further demand is taken up. */
   async #attend(traced: TracedRelease, turn: Turn): Promise<number> {
-    const { target, history, backoff, abort, wanted: urgency = 'soon' } = traced;
+    const { target, remote, history, backoff, abort, wanted: urgency = 'soon' } = traced;
     const { ports, observerOf, published } = this.#options;
-    const timed = <T>(work: Promise<T>): Promise<T> => (traced.remote ? turn.awaitRemote(work) : work);
+    const timed = <T>(work: Promise<T>): Promise<T> => (remote ? turn.awaitRemote(work) : work);
     abort.signal.throwIfAborted();
     traced.wanted = undefined;
-    if (history.finding === undefined && (await timed(this.#resume(traced)))) return 0;
-
-    // The gate asked on the word of a cache, which may be behind the finding as well as ahead of it.
-    const finding = this.latest(target);
-    const { read, freshness } = await timed(
-      ports.read((reader) => {
-        const read = reader.get(target, 'full');
-        return {
-          read,
-          freshness:
-            read.state === 'present' && finding
-              ? freshnessOf(finding, parseRelease(read.object), reader)
-              : 'outdated',
-        };
-      }),
-    );
     // Taken first, so that an API that arrives during the trace voids it.
-    const { remote } = traced;
-    const served = await timed(this.#apis.of(remote));
+    const served = await timed(this.#apisOf(remote).catch(() => undefined));
+    if (served && history.resume(served)) {
+      traced.wanted = undefined;
+      published(target);
+      return 0;
+    }
+
+    const read = await ports.read((reader) => reader.get(target, 'full'));
     // A remote cluster's fault is for the trace to report.
     if (read.state === 'unknown' || (served === undefined && remote === undefined)) {
       traced.wanted ??= urgency;
@@ -248,50 +220,33 @@ export class Worker implements Findings {
     if (read.state !== 'present' || read.object.metadata.uid !== traced.uid) return 0;
     const release = parseRelease(read.object);
     if (whyNotTraceable(release)) return 0;
-    if (freshness === 'current' && !traced.renew && !(finding?.provisional && urgency === 'eventually'))
-      return 0;
 
     const observer = observerOf(target);
-    const revision = release.newest?.version ?? 0;
     const startedAt = performance.now();
     const request = {
       release: read.object,
-      baseline: history.baselines.of(revision),
+      baseline: history.baselineOf(release),
       apis: served,
       forced: history.plans.toCheck(read.object),
     };
     const result = await trace(request, { ...this.#options, observer, signal: abort.signal, turn });
     const endedAt = performance.now();
-    const conclusion = this.#cycles.judge(target, clusterKey(remote), result.conclusion);
-    const occasion = occasionOf(freshness === 'outdated', history);
-    const change = history.record(
-      read.object,
-      { ...result, conclusion },
-      freshness === 'noisy',
-      Date.now(),
-      served,
-    );
-    backoff.record(occasion, change === 'same', startedAt, endedAt);
+    const occasion = occasionOf(urgency, history);
+    const change = history.record(read.object, result, Date.now(), served);
+    backoff.record(occasion, change === 'none', startedAt, endedAt);
     observer.traced?.((endedAt - startedAt) / 1000, result.conclusion.state);
     // What was asked meanwhile was about the old finding. The gate asks again if the new one is outdated too.
     traced.wanted = undefined;
-    traced.renew = traced.isVoid = false;
     traced.tracedAt = endedAt;
-    traced.apis = { served: served ?? new Map(), groups: result.apiGroups };
-    const { apiGroups: groups } = result;
-    const apis = served && {
-      groups: groups === 'any' ? groups : [...groups],
-      digest: digestOf({ served, groups }),
-    };
-    history.remember(release, result, apis && { apis, tracer: this.#options.identity });
-    if (served) this.#recheck(traced, (await timed(this.#apis.of(remote))) ?? served);
+    // The APIs may have changed during the trace. If they cannot be read now, `recheckApis` tries again.
+    if (served) await timed(this.#recheckApis(traced).catch(() => undefined));
     published(target);
     return 0;
   }
 }
 
-function occasionOf(isOutdated: boolean, { finding, hasChurn }: History): Occasion {
-  if (isOutdated) return 'outdated';
+function occasionOf(urgency: Urgency, { finding, hasChurn }: History): Occasion {
+  if (urgency !== 'eventually') return 'outdated';
   if (finding?.provisional && finding.conclusion.state === 'unknown') return 'failing';
   return hasChurn ? 'churning' : 'noisy';
 }

@@ -1,5 +1,4 @@
 import { expect, test } from '@jest/globals';
-import { HELM_RELEASE } from '../../../../src/domain/refs.js';
 import { Cycles } from '../../../../src/tracer/worker/cycles.js';
 import type { Json } from '../../../support/api.js';
 
@@ -9,6 +8,7 @@ const output = (name: string) => ({ apiGroup: '', kind: 'ConfigMap', namespace: 
 function fleet() {
   const cycles = new Cycles();
   const revisions: Record<string, number> = {};
+  let version = 0;
   const stale = (
     name: string,
     causes: string[],
@@ -21,11 +21,14 @@ function fleet() {
       revision,
       causes: inputs,
       lookups: inputs,
-      changes: [{ ...output(name), action }],
+      changes: [{ ...output(name), action, fields: ['data.sum'] }],
       sideEffects: [],
       harms: [],
     };
-    const judged: Json = cycles.judge({ ...HELM_RELEASE, namespace: 'x', name }, cluster, conclusion);
+    const spec = cluster ? { kubeConfig: { secretRef: { name: cluster } } } : {};
+    const release: Json = { metadata: { namespace: 'x', name }, spec };
+    const outside = new Map([['input', [String(++version)]]]);
+    const judged: Json = cycles.judge(release, conclusion, outside);
     return judged.harms[0]?.detail;
   };
   const rounds = (count: number, names: string[]) =>

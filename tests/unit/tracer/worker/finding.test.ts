@@ -7,7 +7,8 @@ import type { Reader } from '../../../../src/domain/reads.js';
 import { queryId } from '../../../../src/domain/trace/query.js';
 import { checkFinding } from '../../../../src/gates/cluster-gate/trace-check.js';
 import { Backoff } from '../../../../src/tracer/worker/backoff.js';
-import { oldContent } from '../../../../src/tracer/worker/baselines.js';
+import { baselineCache } from '../../../../src/tracer/worker/baselines.js';
+import { Cycles } from '../../../../src/tracer/worker/cycles.js';
 import { History } from '../../../../src/tracer/worker/history.js';
 import { Vocabulary } from '../../../../src/tracer/load/vocabulary.js';
 import type { Json } from '../../../support/api.js';
@@ -23,6 +24,7 @@ const change = (action: string, fields: string[] = []) => ({
 });
 const CHANGED: Json = {
   state: 'stale',
+  lookups: [],
   changes: [change('Change', ['data.value'])],
   sideEffects: [],
   unserved: [],
@@ -34,7 +36,7 @@ const READY = [{ type: 'Ready', status: 'True' }];
 
 /** One release with one input, its history, and its gate. The chart names `address` and `phase`. */
 class Story {
-  readonly history = new History({} as Json, oldContent());
+  readonly history = new History({ baselines: baselineCache(), cycles: new Cycles(), identity: '' });
   readonly backoff = new Backoff();
   query: Json = WIDGET;
   release: Json = {
@@ -83,8 +85,8 @@ class Story {
       ...more,
     };
     this.now = Math.max(this.now, this.backoff.notBefore(occasion));
-    const result = this.history.record(this.release, trace, isNoise, this.now);
-    this.backoff.record(occasion, result === 'same', this.now, this.now);
+    const result = this.history.record(this.release, trace, this.now);
+    this.backoff.record(occasion, result === 'none', this.now, this.now);
     return this;
   }
 
@@ -199,14 +201,15 @@ describe('a field that changes to no effect', () => {
     expect(busy(IN_SYNC).trace(CHANGED).write({ beat: 3 }).check()).toMatchObject(OUTDATED);
   });
 
-  test('takes three traces to give up on if the chart names it, and one more for each new conclusion', () => {
+  test('takes three traces to give up on if the chart names it, and three more after a new conclusion', () => {
     const story = new Story().trace(IN_SYNC);
     const asked = ['a', 'b', 'c', 'd'].map((phase) => story.write({ phase }).trace(IN_SYNC).asked);
     expect(asked).toEqual(['now', 'now', 'now', 'eventually']);
     expect(
       story.write({ phase: 'e', address: 'b' }).trace(CHANGED).write({ phase: 'f' }).check(),
     ).toMatchObject(OUTDATED);
-    expect(story.trace(CHANGED).write({ phase: 'g' }).check()).toMatchObject({ state: 'unsatisfied' });
+    const states = ['g', 'h', 'i'].map((phase) => story.trace(CHANGED).write({ phase }).check().state);
+    expect(states).toEqual(['unknown', 'unknown', 'unsatisfied']);
   });
 
   test('may be any write to a list of Secrets, of which only metadata is watched', () => {

@@ -4,12 +4,12 @@ import { parseRelease } from '../../../../src/domain/helm-release.js';
 import { lookupsOf } from '../../../../src/domain/trace/finding.js';
 import { bounded, parseMemory } from '../../../../src/tracer/inputs/memory.js';
 import { withNamesMasked } from '../../../../src/tracer/plan/mask-names.js';
-import { oldContent } from '../../../../src/tracer/worker/baselines.js';
+import { baselineCache } from '../../../../src/tracer/worker/baselines.js';
+import { Cycles } from '../../../../src/tracer/worker/cycles.js';
 import { History } from '../../../../src/tracer/worker/history.js';
 import type { Json } from '../../../support/api.js';
 import { configMap, secret, thing, World, type Chart } from '../world.js';
 
-const SETTING = { tracer: 'test', apis: { groups: [], digest: '' } };
 const DB = secret('db', { user: 'me', password: 'hunter2' });
 const widget = (status: Json) => thing('v1/Widget', 'busy', { status });
 const CHART: Chart = ({ data, get, list }) => [
@@ -22,29 +22,35 @@ const CHART: Chart = ({ data, get, list }) => [
 const INPUTS = [DB, widget({ address: 'a', beat: 0 }), ...['a', 'b'].map((name) => thing('v1/Node', name))];
 
 /** One process that traces the world. `stored` is what an earlier one left. */
-function process(world: World, stored?: unknown, content = oldContent()) {
+function process(world: World, stored?: unknown, baselines = baselineCache()) {
   const object = (): Json => ({
     metadata: { uid: 'r', name: 'app' },
     status: { history: [{ version: world.revision }] },
   });
-  const history = new History(parseRelease(object()), content, parseMemory(stored));
+  const history = new History({ baselines, cycles: new Cycles(), identity: 'test' }, parseMemory(stored));
+  const baseline = () => history.baselineOf(parseRelease(object()));
   const trace = async (now = 0) => {
-    const subject = world.subject({ baseline: history.baselines.of(world.revision) });
+    const subject = world.subject({ baseline: baseline() });
     subject.vocabulary.addTemplate(`{{ ${world.chart} }}`);
     const traced = await world.trace(subject);
     const whole: Json = {
       ...(await withNamesMasked(traced, subject, { sources: {} } as Json)),
       basis: '',
+      apiGroups: [],
       dependencies: [],
       objects: world.stored.objects.map(({ ref }: Json) => ({ ref, state: 'present' })),
       lookups: subject.answers.lookups,
       vocabulary: subject.vocabulary,
     };
-    history.record(object(), whole, false, now);
-    history.remember(parseRelease(object()), whole, SETTING);
+    history.record(object(), whole, now, new Map());
     return { ...traced, conclusion: history.finding!.conclusion as Json };
   };
-  return { history, trace, restart: () => process(world, JSON.parse(JSON.stringify(history.memory))) };
+  return {
+    history,
+    baseline,
+    trace,
+    restart: () => process(world, JSON.parse(JSON.stringify(history.memory))),
+  };
 }
 
 async function inSync() {
@@ -53,6 +59,12 @@ async function inSync() {
   await first.trace();
   return { world, ...first };
 }
+
+test('the next process takes over a verdict of "in sync"', async () => {
+  const { history } = (await inSync()).restart();
+  expect(history.resume(new Map())).toBe(true);
+  expect(history.finding).toMatchObject({ conclusion: { state: 'fresh' }, isRecalled: true });
+});
 
 test('an input that changes to no effect is not worth a write', async () => {
   const { world, history, trace } = await inSync();
@@ -154,12 +166,12 @@ test("an object that is named after a Secret's value is not stored", async () =>
 test('the baseline of another revision is none', async () => {
   const { world, restart } = await inSync();
   await world.upgrade();
-  expect(restart().history.baselines.of(2)).toBeUndefined();
+  expect(restart().baseline()).toBeUndefined();
 });
 
 test('old content that does not fit is dropped, and a loss is held all the same', async () => {
   const world = await World.install(CHART, INPUTS);
-  const { trace } = process(world, undefined, oldContent(100));
+  const { trace } = process(world, undefined, baselineCache(100));
   await trace();
   world.put(secret('db', { user: 'other' }));
   expect((await trace()).plan!.holds).toMatchObject([{ code: 'FallBack' }]);
