@@ -128,8 +128,6 @@ export function tracerOf(
   };
 }
 
-export { tracePorts };
-
 /** A trace has Helm values on disk, so an interrupted command cleans up before it dies of the signal. */
 export function beforeInterrupt(cleanUp: () => Promise<unknown>): void {
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {

@@ -1,7 +1,7 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { parseArguments } from '../../src/cli/arguments.js';
 import { clusterOf } from '../../src/app/cluster.js';
-import { tracePorts } from '../../src/app/tracing.js';
+import { tracePorts } from '../../src/app/trace-ports.js';
 import { HELM_RELEASE } from '../../src/domain/refs.js';
 import { parseRelease } from '../../src/domain/helm-release.js';
 import { whyNotTraceable } from '../../src/domain/trace/basis.js';

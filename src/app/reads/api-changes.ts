@@ -1,8 +1,7 @@
 import {
-  asyncScheduler,
+  auditTime,
   defer,
   distinctUntilChanged,
-  EMPTY,
   filter,
   from,
   interval,
@@ -11,14 +10,12 @@ import {
   mergeMap,
   NEVER,
   share,
-  takeUntil,
   switchMap,
-  tap,
+  takeUntil,
   timer,
-  auditTime,
   type Observable,
 } from 'rxjs';
-import { informer, type CacheChange, type ListWatch } from '../../../streams/informer.js';
+import type { ListWatch } from '../../../streams/informer.js';
 import type { KubeObject } from '../../domain/objects.js';
 import { CRD, kindOf } from '../../domain/refs.js';
 import type { Api } from '../../kube/api.js';
@@ -28,7 +25,7 @@ import { currentVersion } from '../../kube/resources.js';
 import { watchObjects } from '../../kube/watch.js';
 import type { Log } from '../../telemetry/log.js';
 import type { Remote } from './remote-clusters.js';
-import { logWatch } from './watch-log.js';
+import { loggedInformer } from './watch-log.js';
 
 const CRDS: Resource = {
   ...CRD,
@@ -62,31 +59,19 @@ export class ApiChanges {
 
   of(remote?: Remote): Observable<unknown> {
     const api = remote?.api ?? this.hub;
-    const changes$ = this.#byApi.get(api) ?? this.#follow(api, remote);
+    const resources = this.options.aggregated ? [CRDS, API_SERVICES] : [CRDS];
+    const changes$ =
+      this.#byApi.get(api) ??
+      merge(...resources.map((each) => this.#follow(api, each, remote))).pipe(
+        takeUntil(remote?.closed$ ?? NEVER),
+        share(),
+      );
     this.#byApi.set(api, changes$);
     return changes$;
   }
 
-  /** After any change to a CRD or an APIService or, while CRDs cannot be watched, every so often. */
-  #follow(api: Api, remote: Remote | undefined): Observable<unknown> {
-    const crds$ = this.#watch(api, CRDS, remote).pipe(share());
-    const polls$ = crds$.pipe(
-      map(({ type }) => type === 'broken'),
-      distinctUntilChanged(),
-      switchMap((broken) => (broken ? interval(POLL_MS) : EMPTY)),
-    );
-    const echoes$ = merge(
-      crds$,
-      this.options.aggregated ? this.#watch(api, API_SERVICES, remote) : EMPTY,
-    ).pipe(
-      filter(({ type }) => type !== 'broken'),
-      auditTime(250),
-      switchMap(({ type }) => from(type === 'synced' ? [0] : ECHOES_MS).pipe(mergeMap((ms) => timer(ms)))),
-    );
-    return merge(polls$, echoes$).pipe(takeUntil(remote?.closed$ ?? NEVER), share());
-  }
-
-  #watch(api: Api, resource: Resource, remote: Remote | undefined): Observable<CacheChange<KubeObject>> {
+  /** Emits after any change to an object of this kind or, while those cannot be watched, every so often. */
+  #follow(api: Api, resource: Resource, remote: Remote | undefined): Observable<unknown> {
     const scope = { ...kindOf(resource), detail: 'metadata', remote } as const;
     const listWatch: ListWatch<KubeObject> = {
       // Only the changes matter, so the list is just for a version to watch from.
@@ -95,14 +80,15 @@ export class ApiChanges {
       watch: (version) => watchObjects(api, resource, scope, version),
       retryAfter: (error) => (hasStatus(error, 403) ? FORBIDDEN_RETRY_MS : retryAfterOf(error)),
     };
-    const { longestBackoffMs } = api.timings;
-    return informer(listWatch, { scheduler: asyncScheduler, random: Math.random, longestBackoffMs }).pipe(
-      tap({
-        subscribe: () => logWatch(this.log, scope, { type: 'opened' }),
-        next: (change) => logWatch(this.log, scope, change),
-        finalize: () => logWatch(this.log, scope, { type: 'closed' }),
+    return loggedInformer(api, scope, listWatch, this.log).pipe(
+      map(({ type }) => type),
+      filter((type) => type !== 'renewed'),
+      distinctUntilChanged((before, type) => before === 'broken' && type === 'broken'),
+      auditTime(250),
+      switchMap((type) => {
+        if (type === 'broken') return interval(POLL_MS);
+        return from(type === 'synced' ? [0] : ECHOES_MS).pipe(mergeMap((ms) => timer(ms)));
       }),
-      filter(({ type }) => type !== 'renewed'),
     );
   }
 }

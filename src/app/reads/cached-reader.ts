@@ -24,11 +24,8 @@ type Items =
   | { readonly state: 'unserved' }
   | Unknown;
 
-/** Whether a change matters, by whether the object was selected and is. */
-const MATTERS = {
-  objects: (was: boolean, is: boolean): boolean => was || is,
-  members: (was: boolean, is: boolean): boolean => was !== is,
-};
+/** Which changes of a selection matter: those of any of its objects, or only of who is in it. */
+type Aspect = 'objects' | 'members';
 
 /** Answers one evaluation from the watches, and records what it read: that is what will be watched. */
 export class CachedReader implements Reader {
@@ -37,118 +34,95 @@ export class CachedReader implements Reader {
   refused = false;
   /** The id of the remote cluster that it read, or 0 if the Secret gave none. */
   remoteId: number | undefined;
-  readonly #watches: Watches;
-  #found: { readonly ref: RemoteRef; readonly remote: Remote | Unknown } | undefined;
-  readonly #gate: Pick<Gate, 'name' | 'watchByName'>;
   #opened = 0;
 
-  constructor(watches: Watches, gate: Pick<Gate, 'name' | 'watchByName'>) {
-    this.#watches = watches;
-    this.#gate = gate;
-  }
+  constructor(
+    private readonly watches: Watches,
+    private readonly gate: Pick<Gate, 'name' | 'watchByName'>,
+  ) {}
 
   get(ref: Ref, detail: Detail, at?: RemoteRef): Read {
-    return at ? this.#in(at, (remote) => this.#get(ref, detail, remote)) : this.#get(ref, detail);
+    return refuseInvalid(ref) ?? this.#in(at, (remote) => this.#get(ref, detail, remote));
   }
 
-  list(selection: Selection, detail: Detail, at?: RemoteRef): Listing<KubeObject> {
-    const select = (remote?: Remote): Listing<KubeObject> =>
-      this.#select(selection, detail, 'objects', remote);
-    return at ? this.#in(at, select) : select();
+  list(
+    selection: Selection,
+    detail: Detail,
+    at?: RemoteRef,
+    aspect: Aspect = 'objects',
+  ): Listing<KubeObject> {
+    return (
+      refuseInvalid(selection) ?? this.#in(at, (remote) => this.#select(selection, detail, aspect, remote))
+    );
   }
 
   members(selection: Selection, at?: RemoteRef): Listing<Ref> {
-    const select = (remote?: Remote): Listing<KubeObject> =>
-      this.#select(selection, targetDetail(selection), 'members', remote);
-    return membersOf(selection, at ? this.#in(at, select) : select());
+    return membersOf(selection, this.list(selection, targetDetail(selection), at, 'members'));
   }
 
-  #in<T extends Read | Listing<KubeObject>>(ref: RemoteRef, read: (remote: Remote) => T): T | Unknown {
-    if (this.#found?.ref !== ref) this.#found = { ref, remote: this.#find(ref) };
-    const { remote } = this.#found;
-    return 'state' in remote ? remote : fromRemote(ref, read(remote));
-  }
-
-  #find(ref: RemoteRef): Remote | Unknown {
-    const remote = this.#watches.remotes?.find(ref, this) ?? NO_REMOTES;
+  #in<T extends Read | Listing<KubeObject>>(
+    at: RemoteRef | undefined,
+    read: (remote?: Remote) => T,
+  ): T | Unknown {
+    if (at === undefined) return read();
+    const remote = this.watches.cluster.remotes?.find(at, this) ?? NO_REMOTES;
     if (!('state' in remote)) this.remoteId = remote.id;
     else if (remote.reason === 'InvalidKubeconfig') this.remoteId = 0;
-    return remote;
-  }
-
-  /** A kind is watched as a whole only where there may be the right to, and where its size is our own affair. */
-  #part(asked: Selection, remote: Remote | undefined): Pick<WatchScope, 'namespace' | 'remote'> | undefined {
-    if (remote === undefined && !this.#watches.byNamespace) return undefined;
-    return { remote, namespace: this.#watches.isNamespaced(asked, remote) ? asked.namespace : undefined };
+    return 'state' in remote ? remote : fromRemote(at, read(remote));
   }
 
   #get(asked: Ref, detail: Detail, remote?: Remote): Read {
-    const invalid = refuseInvalid(asked);
-    if (invalid) return invalid;
-    const byName = this.#gate.watchByName || sameKind(asked, SECRET);
-    const scope = {
-      ...kindOf(asked),
-      detail,
-      ...this.#part(asked, remote),
-      ...(byName && { namespace: asked.namespace, name: asked.name }),
-    };
-    const ref = scoped(asked, this.#watches.isNamespaced(asked, remote));
+    const ref = scoped(asked, this.watches.isNamespaced(asked, remote));
     const id = nameId('state' in ref ? asked : ref);
-    const view = this.#view(scope, { topic: id });
+    const view = this.#view(this.#scopeOf(asked, { name: asked.name }, detail, remote), { topic: id });
     if (view.state !== 'synced') return view;
     if ('state' in ref) return ref;
     const object = view.items.get(id);
     return object ? { state: 'present', object } : { state: 'absent', ref };
   }
 
-  #select(
-    selection: Selection,
-    detail: Detail,
-    aspect: keyof typeof MATTERS,
-    remote: Remote | undefined,
-  ): Listing<KubeObject> {
-    const invalid = refuseInvalid(selection);
-    if (invalid) return invalid;
+  #select(selection: Selection, detail: Detail, aspect: Aspect, remote?: Remote): Listing<KubeObject> {
     const { namespace, selector } = selection;
-    // The server narrows Secrets down, so that they are never cached wholesale.
-    const scope = {
-      ...kindOf(selection),
-      detail,
-      ...this.#part(selection, remote),
-      ...((this.#gate.watchByName || sameKind(selection, SECRET)) && { namespace, selector }),
-    };
-    const view = this.#view(scope, {
+    const view = this.#view(this.#scopeOf(selection, { selector }, detail, remote), {
       topic: `${aspect} ${selectionId(selection)}`,
-      concerns: concerning(selection, MATTERS[aspect]),
+      concerns: concerning(selection, aspect),
     });
     if (view.state !== 'synced') return view;
-    const near = this.#watches.namespaces.objectsIn(view, namespace);
+    const near = this.watches.namespaces.objectsIn(view, namespace);
     return { state: 'present', items: sortedByName(near.filter((object) => selects(selection, object))) };
   }
 
-  #view(asked: WatchScope, follows: Follows): Items {
-    const { shared, secretBudget } = this.#watches;
-    const watch = `${asked.remote?.id ?? ''}${asked.detail} ${selectionId(asked)} ${asked.name ?? ''}`;
-    const owner = sameKind(asked, SECRET) && !this.#gate.watchByName ? this.#gate.name : undefined;
+  #scopeOf(asked: Selection, narrow: Partial<WatchScope>, detail: Detail, remote?: Remote): WatchScope {
+    const { namespace } = asked;
+    const whole = { ...kindOf(asked), detail, remote };
+    if (this.gate.watchByName) return { ...whole, ...narrow, namespace };
+    // The server narrows Secrets down, so that they are never cached wholesale.
+    if (sameKind(asked, SECRET)) return { ...whole, ...narrow, namespace, owner: this.gate.name };
+    // A kind is watched as a whole only where there may be the right to, and where its size is our own affair.
+    const isByNamespace = remote !== undefined || this.watches.cluster.watched !== undefined;
+    return isByNamespace && this.watches.isNamespaced(asked, remote) ? { ...whole, namespace } : whole;
+  }
+
+  #view(scope: WatchScope, follows: Follows): Items {
+    const { shared, secretBudget } = this.watches;
+    const { remote, detail, name = '', owner } = scope;
+    const watch = `${remote?.id ?? ''}${detail} ${selectionId(scope)} ${name}`;
     const refusal =
       owner === undefined || shared.has(watch) ? undefined : secretBudget.refuse(owner, ++this.#opened);
     if (refusal) {
       this.refused = true;
       return refusal;
     }
-    const scope = { ...asked, owner };
     this.interests.push({ watch, scope, ...follows });
     const view = shared.view(watch);
-    return view.state === 'synced' ? view : this.#watches.explain(scope, view);
+    return view.state === 'synced' ? view : this.watches.explain(scope, view);
   }
 }
 
 /** Apart from the reader, so that the filter, which lives as long as the watch, does not keep the reader alive. */
-function concerning(
-  selection: Selection,
-  matters: (was: boolean, is: boolean) => boolean,
-): Follows['concerns'] {
+function concerning(selection: Selection, aspect: Aspect): Follows['concerns'] {
   const selected = (object: KubeObject | undefined): boolean =>
     object !== undefined && selects(selection, object);
-  return (before, after) => matters(selected(before), selected(after));
+  return (before, after) =>
+    aspect === 'members' ? selected(before) !== selected(after) : selected(before) || selected(after);
 }

@@ -1,14 +1,33 @@
-import { WatchCutShort, type CacheChange } from '../../../streams/informer.js';
+import { asyncScheduler, tap, type Observable } from 'rxjs';
+import { informer, WatchCutShort, type CacheChange, type ListWatch } from '../../../streams/informer.js';
 import { kindId } from '../../domain/refs.js';
 import { formatSelector } from '../../domain/selectors.js';
+import type { Api } from '../../kube/api.js';
 import { ApiError } from '../../kube/errors.js';
 import type { Log } from '../../telemetry/log.js';
 import { Unserved, type WatchScope } from './list-watches.js';
 
-export type WatchNews = CacheChange<unknown> | { readonly type: 'opened' | 'closed' };
+type WatchNews = CacheChange<unknown> | { readonly type: 'opened' | 'closed' };
 
-/** Tells a watch's life at the debug level. It names what is watched, and nothing of what was seen there. */
-export function logWatch(log: Log, scope: WatchScope, news: WatchNews): void {
+/** Runs a watch, and tells its life at the debug level. */
+export function loggedInformer<T>(
+  api: Api,
+  scope: WatchScope,
+  listWatch: ListWatch<T>,
+  log: Log,
+): Observable<CacheChange<T>> {
+  const { longestBackoffMs } = api.timings;
+  return informer(listWatch, { scheduler: asyncScheduler, random: Math.random, longestBackoffMs }).pipe(
+    tap({
+      subscribe: () => logWatch(log, scope, { type: 'opened' }),
+      next: (change) => logWatch(log, scope, change),
+      finalize: () => logWatch(log, scope, { type: 'closed' }),
+    }),
+  );
+}
+
+/** It names what is watched, and nothing of what was seen there. */
+function logWatch(log: Log, scope: WatchScope, news: WatchNews): void {
   if (news.type === 'put' || news.type === 'delete') return;
   const { namespace, name, selector, detail, remote } = scope;
   log('debug', `watch ${news.type}`, {

@@ -1,11 +1,5 @@
-import { asyncScheduler, finalize, interval, merge, share, Subject, tap, type Observable } from 'rxjs';
-import {
-  informer,
-  WatchCutShort,
-  type CacheChange,
-  type InformerOptions,
-  type ListWatch,
-} from '../../../streams/informer.js';
+import { finalize, interval, merge, share, Subject, tap, type Observable } from 'rxjs';
+import { WatchCutShort, type CacheChange, type ListWatch } from '../../../streams/informer.js';
 import { SharedWatches, type View } from '../../../streams/shared-watches.js';
 import { NAMESPACE } from '../../domain/force/pause.js';
 import { nameId } from '../../domain/read-rules.js';
@@ -23,7 +17,7 @@ import { ListWatches, Unserved, type WatchScope } from './list-watches.js';
 import { NamespaceIndex } from './namespace-index.js';
 import { SecretBudget } from './secret-budget.js';
 import type { Connection, Remote } from './remote-clusters.js';
-import { logWatch } from './watch-log.js';
+import { loggedInformer } from './watch-log.js';
 
 export interface WatchesOptions {
   readonly cluster: Cluster;
@@ -44,39 +38,20 @@ export class Watches {
   readonly secretBudget = new SecretBudget(process.constrainedMemory());
   /** Emits just before the result of `hubNamespaces` changes. */
   readonly hubNamespacesChanged$ = new Subject<void>();
-
-  readonly remotes: Cluster['remotes'];
-  /** Whether the hub's kinds are watched in each namespace by itself, as a remote cluster's always are. */
-  readonly byNamespace: boolean;
-
-  readonly #hub: Connection;
-  readonly #tick$: Observable<unknown>;
-  readonly #apiChanges: ApiChanges;
-  readonly #listWatches: ListWatches;
-  readonly #ofRemotes = new WeakMap<
-    Remote,
+  readonly #byCluster = new WeakMap<
+    Connection,
     { readonly listWatches: ListWatches; readonly limit: CacheLimit }
   >();
-  readonly #informerOptions: InformerOptions;
-  readonly #onRestart: (reason: RestartReason) => void;
-  readonly #log: Log;
 
-  constructor({ cluster, tick$, apiChanges, onRestart, log }: WatchesOptions) {
-    const { longestBackoffMs } = cluster.api.timings;
-    this.#hub = cluster;
-    this.remotes = cluster.remotes;
-    this.byNamespace = cluster.watched !== undefined;
-    this.#tick$ = tick$;
-    this.#apiChanges = apiChanges;
-    this.#informerOptions = { scheduler: asyncScheduler, random: Math.random, longestBackoffMs };
-    this.#onRestart = onRestart;
-    this.#log = log;
-    this.#listWatches = this.#listWatchesOf(undefined);
+  readonly cluster: Cluster;
+
+  constructor(private readonly options: WatchesOptions) {
+    this.cluster = options.cluster;
   }
 
   /** Until the kind has been discovered this is a guess, but then so is every read of it. */
   isNamespaced(kind: Kind, remote: Remote | undefined): boolean {
-    return this.#connection(remote).discovery.known(kind)?.namespaced ?? true;
+    return (remote ?? this.cluster).discovery.known(kind)?.namespaced ?? true;
   }
 
   states(): WatchState[] {
@@ -117,60 +92,49 @@ export class Watches {
         : view.error;
     // One rule for all of a ClusterGate's Secrets is more use than one for each.
     const name = scope.owner === undefined ? scope.name : undefined;
-    return explain(
-      error,
-      { ...scope, name, verb: 'read' },
-      this.#connection(scope.remote).discovery.known(scope),
-    );
-  }
-
-  #connection(remote: Remote | undefined): Connection {
-    return remote ?? this.#hub;
-  }
-
-  #listWatchesOf(remote: Remote | undefined): ListWatches {
-    const connection = this.#connection(remote);
-    // Kept alive between two tries, while no watch waits on it.
-    const retryUnserved$ = merge(this.#tick$, this.#apiChanges.of(remote)).pipe(
-      share({ resetOnRefCountZero: () => interval(60_000) }),
-    );
-    return new ListWatches(connection, retryUnserved$);
+    const { discovery } = scope.remote ?? this.cluster;
+    return explain(error, { ...scope, name, verb: 'read' }, discovery.known(scope));
   }
 
   #open(scope: WatchScope): Observable<CacheChange<KubeObject>> {
     const { remote } = scope;
-    if (remote === undefined) return this.#inform(scope, this.#listWatches.of(scope));
-    const own = this.#ofRemotes.get(remote) ?? {
-      listWatches: this.#listWatchesOf(remote),
+    const connection = remote ?? this.cluster;
+    const own = this.#byCluster.get(connection) ?? {
+      listWatches: new ListWatches(connection, this.#retryUnserved(remote)),
       limit: new CacheLimit(),
     };
-    this.#ofRemotes.set(remote, own);
-    return own.limit
-      .around(own.listWatches.of(scope), (counted) => this.#inform(scope, counted))
-      .pipe(finalize(remote.retain()));
+    this.#byCluster.set(connection, own);
+    const inform = (listWatch: ListWatch<KubeObject>): Observable<CacheChange<KubeObject>> =>
+      loggedInformer(connection.api, scope, listWatch, this.options.log).pipe(
+        tap({
+          subscribe: () => this.#count(scope, 1),
+          next: (change) => this.#note(scope, change),
+          finalize: () => this.#count(scope, -1),
+        }),
+      );
+    const listWatch = own.listWatches.of(scope);
+    return remote ? own.limit.around(listWatch, inform).pipe(finalize(remote.retain())) : inform(listWatch);
   }
 
-  #inform(scope: WatchScope, listWatch: ListWatch<KubeObject>): Observable<CacheChange<KubeObject>> {
-    this.#count(scope, 'opened');
-    return informer(listWatch, this.#informerOptions).pipe(
-      tap({ next: (change) => this.#note(scope, change), finalize: () => this.#count(scope, 'closed') }),
-    );
+  /** It is kept alive between two tries, while no watch waits on it. */
+  #retryUnserved(remote: Remote | undefined): Observable<unknown> {
+    const { tick$, apiChanges } = this.options;
+    return merge(tick$, apiChanges.of(remote)).pipe(share({ resetOnRefCountZero: () => interval(60_000) }));
   }
 
-  #count(scope: WatchScope, type: 'opened' | 'closed'): void {
-    logWatch(this.#log, scope, { type });
+  #count(scope: WatchScope, change: 1 | -1): void {
     if (isOfHubNamespaces(scope)) this.hubNamespacesChanged$.next();
-    if (scope.owner !== undefined) this.secretBudget.count(scope.owner, type === 'opened' ? 1 : -1);
+    if (scope.owner !== undefined) this.secretBudget.count(scope.owner, change);
   }
 
   #note(scope: WatchScope, change: CacheChange<KubeObject>): void {
-    logWatch(this.#log, scope, change);
+    const { onRestart } = this.options;
     if (isOfHubNamespaces(scope)) this.hubNamespacesChanged$.next();
-    if (change.type === 'renewed') this.#onRestart('Closed');
+    if (change.type === 'renewed') onRestart('Closed');
     if (change.type !== 'broken' || change.error instanceof Unserved) return;
     const { error } = change;
-    if (hasStatus(error, 404)) this.#connection(scope.remote).discovery.invalidate(scope);
-    this.#onRestart(hasStatus(error, 410) ? 'Expired' : hasStatus(error, 403) ? 'Forbidden' : 'ApiError');
+    if (hasStatus(error, 404)) (scope.remote ?? this.cluster).discovery.invalidate(scope);
+    onRestart(hasStatus(error, 410) ? 'Expired' : hasStatus(error, 403) ? 'Forbidden' : 'ApiError');
   }
 }
 
