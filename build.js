@@ -32,8 +32,11 @@ const { outputFiles } = await build({
   // Node keeps the source in memory. Names stay, for stack traces.
   minifyWhitespace: true,
   lineLimit: 200,
-  // For Node, RxJS offers its CommonJS build, from which no unused operator can be left out.
-  alias: { rxjs: './node_modules/rxjs/dist/esm/index.js' },
+  // For Node, these offer a CommonJS build, from which nothing unused can be left out.
+  alias: {
+    rxjs: './node_modules/rxjs/dist/esm/index.js',
+    'hash-wasm': './node_modules/hash-wasm/dist/index.esm.js',
+  },
   plugins: [credentialsOnly],
   logLevel: 'warning',
 });

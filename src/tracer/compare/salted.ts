@@ -2,7 +2,8 @@
  * `htpasswd` and `bcrypt` give another hash of the same password each time. So each hash in a write is replaced by a
  * word that stands for its password, and that compares like any other word.
  */
-import { compare } from 'bcryptjs';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { bcryptVerify } from 'hash-wasm';
 import { HASH_MARK } from '../load/pin.js';
 import type { Render } from '../render/manifest.js';
 import type { Write } from './writes.js';
@@ -19,7 +20,7 @@ export async function withoutSalt(write: Write, pinned: Render): Promise<Write> 
   const stored: (string | undefined)[] = [];
   for (const [index, hash] of (write.before.match(EITHER) ?? []).entries()) {
     const hex = passwords[index];
-    const isOther = hex !== undefined && !(await compare(Buffer.from(hex, 'hex').toString(), hash));
+    const isOther = hex !== undefined && !(await isHashOf(hex, hash));
     stored.push(isOther ? Buffer.from(hash).toString('hex') : hex);
   }
   return {
@@ -28,6 +29,12 @@ export async function withoutSalt(write: Write, pinned: Render): Promise<Write> 
     after: withWords(write.after, passwords),
     read: (other, around) => write.read(other, around).replace(STAND_IN, `${HASH_MARK}$1`),
   };
+}
+
+/** bcrypt reads 72 bytes at most, and takes an empty password for a NUL. A check blocks for about 50 ms. */
+async function isHashOf(hex: string, hash: string): Promise<boolean> {
+  await nextTurn();
+  return bcryptVerify({ password: Buffer.from(hex || '00', 'hex').subarray(0, 72), hash });
 }
 
 function withWords(text: string, passwords: readonly (string | undefined)[]): string {

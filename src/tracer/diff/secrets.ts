@@ -80,6 +80,12 @@ export function foundValues(lookups: readonly Lookup[]): string[] {
   });
 }
 
+/** A variable can be cut or rewritten, and can stand in any value or input. So all count as secret, but for switches. */
+export function everyValue({ subject, lookups }: Upgrade): string[] {
+  const values = [...scalarsOf(subject.release.values), ...foundValues(lookups)];
+  return values.filter((text) => text !== 'true' && text !== 'false');
+}
+
 /** The texts and numbers in a value, without its keys. A boolean tells too little to count. */
 export function scalarsOf(value: unknown): string[] {
   if (typeof value === 'string') return [value];

@@ -13,11 +13,11 @@ import type { Upgrade } from '../upgrade/upgrade.js';
 import { Masks, withPlainMarks, type Rules } from './masks.js';
 import { namesIn, secretWords } from './secret-words.js';
 import {
+  everyValue,
   foundSecrets,
   foundValues,
   hasSecrets,
   ownSecrets,
-  scalarsOf,
   storedSecrets,
   type Secrecy,
 } from './secrets.js';
@@ -107,12 +107,6 @@ export async function renderBlind(
     !isCommon(text, upgrade);
   const isSecret = (text: string): boolean => given.has(text) || isCopied(text);
   return (await renderWithoutSecrets(subject, upgradeMode(subject), isSecret)) ?? [];
-}
-
-/** A variable can be cut or rewritten, and can stand in any value or input. So all count as secret, but for switches. */
-function everyValue({ subject, lookups }: Upgrade): string[] {
-  const values = [...scalarsOf(subject.release.values), ...foundValues(lookups)];
-  return values.filter((text) => text !== 'true' && text !== 'false');
 }
 
 /** An old value may come from a Secret that has changed since. If so, it is shown only where another input is copied. */

@@ -12,7 +12,7 @@ import {
   type SecretWords,
 } from '../../domain/trace/secret-words.js';
 import { renderWithoutSecrets } from '../diff/without-secrets.js';
-import { hasSecrets, storedSecrets } from '../diff/secrets.js';
+import { everyValue, hasSecrets, storedSecrets } from '../diff/secrets.js';
 import { secretWords, unexplainedWords } from '../diff/secret-words.js';
 import type { Context } from '../request.js';
 import { upgradeMode } from '../upgrade/experiments.js';
@@ -26,7 +26,7 @@ type Told = Assessment & { readonly deviation?: Deviation };
 export async function withNamesMasked<Result extends Told>(
   result: Result,
   subject: Subject,
-  context: Pick<Context, 'sources'>,
+  context: Pick<Context, 'sources' | 'request'>,
 ): Promise<Result & { readonly secretWords: SecretWords }> {
   const { conclusion, deviation } = result;
   const [names, sentences]: [string[], string[]] = [[], []];
@@ -53,15 +53,19 @@ async function findSecretWords(
   names: readonly string[],
   { upgrade, secrecy }: Assessment,
   subject: Subject,
-  { sources }: Pick<Context, 'sources'>,
+  { sources, request }: Pick<Context, 'sources' | 'request'>,
 ): Promise<SecretWords> {
   const { settings, release, stored } = subject;
-  const readsSecrets =
-    hasSecrets(settings) ||
-    !!secrecy?.secrets.length ||
-    queriesOf(subject).some((query) => sameKind(query, SECRET));
-  if (!readsSecrets) return new Set();
-  const secrets = secrecy?.secrets ?? (await storedSecrets(release.values, settings, sources.hub));
+  const secrets = [
+    ...(secrecy?.secrets ?? (await storedSecrets(release.values, settings, sources.hub))),
+    ...(request.isSubstituted && upgrade ? everyValue(upgrade) : []),
+  ];
+  if (
+    secrets.length === 0 &&
+    !hasSecrets(settings) &&
+    !queriesOf(subject).some((query) => sameKind(query, SECRET))
+  )
+    return new Set();
   const [mode, isSecret] = [upgrade ? upgradeMode(subject) : release.mode, new Set(secrets)];
   const words = await secretWords(names, {
     ...{ ...secrecy, subject, secrets, inputs: await inputsFor(subject) },

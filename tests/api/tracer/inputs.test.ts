@@ -1,6 +1,6 @@
 /** What a controller does when inputs are lost, or change between a force and its upgrade. The tables are in tests/unit. */
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { compare } from 'bcryptjs';
+import { bcryptVerify } from 'hash-wasm';
 import { CONFIG_MAP, EVENT, object, SECRET, type Json } from '../../support/api.js';
 import { clusterGateCrd } from '../../support/cluster-gates.js';
 import { customKind, installCrds } from '../../support/crds.js';
@@ -233,9 +233,14 @@ test('two releases that checksum each other are held, and the cycle is named', a
 
 test.concurrent('a password under htpasswd is rotated unattended, and its loss is held', async () => {
   const users = `htpasswd "me" (${password()} | default "changeme")`;
-  const app = await inSync(DB + configMap('output', { value: users, fixed: 'bcrypt "é"' }), WITH_DB);
+  const app = await inSync(
+    DB + configMap('output', { value: users }) + secret('fixed', { one: 'bcrypt "é"', empty: 'bcrypt ""' }),
+    WITH_DB,
+  );
   await bed.api.patch(app.ref(SECRET, 'db'), { stringData: { password: 'rotated' } });
-  await eventually(async () => expect(await compare('rotated', (await output(app)).slice(3))).toBe(true));
+  await eventually(async () =>
+    expect(await bcryptVerify({ password: 'rotated', hash: (await output(app)).slice(3) })).toBe(true),
+  );
   await app.inSync();
   await bed.api.delete(app.ref(SECRET, 'db'));
   expect((await app.reaches('FallBack')).plan.holds).toMatchObject([

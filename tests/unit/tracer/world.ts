@@ -16,9 +16,9 @@ import { overridden } from '../../../src/tracer/render/answers.js';
 import { readObject } from '../../../src/tracer/render/manifest.js';
 import type { Json } from '../../support/api.js';
 import { lastingHooks } from '../../../src/tracer/upgrade/settings.js';
-import { createHash } from 'node:crypto';
+import { createHash, randomBytes } from 'node:crypto';
 import { PERMITS } from '../../../src/domain/trace/harms.js';
-import { hashSync } from 'bcryptjs';
+import { bcrypt } from 'hash-wasm';
 import { HASH_MARK } from '../../../src/tracer/load/pin.js';
 
 /** What a template can ask. `get` and `list` take a kind as `v1/ConfigMap`, and `data` decodes that of a Secret. */
@@ -42,7 +42,15 @@ export type Chart = (helm: Helm) => Json[];
 
 const NAMESPACE = 'shop';
 
-const saltedHash = (password: string) => hashSync(password, 10).replace('$2b$', () => '$2a$');
+/** A chart is synchronous and hashing is not, so `htpasswd` leaves a mark that this replaces. */
+async function withHashes(documents: Json[]): Promise<Json[]> {
+  let text = JSON.stringify(documents);
+  for (const [mark, password] of text.matchAll(/<hash (\w+) \w+>/g)) {
+    const hash = await bcrypt({ password: password!, salt: randomBytes(16), costFactor: 10 });
+    text = text.replace(mark, () => hash);
+  }
+  return text.includes('$2a$') ? JSON.parse(text) : documents;
+}
 
 export function thing(type: string, name: string, { metadata, ...body }: Json = {}): Json {
   const at = type.lastIndexOf('/');
@@ -315,7 +323,9 @@ export class World {
       },
       randAlphaNum: () => generate(),
       htpasswd: (password) =>
-        seed ? `${HASH_MARK}${seed.random}x${Buffer.from(password).toString('hex')}x` : saltedHash(password),
+        seed
+          ? `${HASH_MARK}${seed.random}x${Buffer.from(password).toString('hex')}x`
+          : `<hash ${password} ${generate()}>`,
       now: () => (seed ? ['2031-01-02', '2042-11-23'][seed.noise]! : `2026-12-${10 + (this.renders % 20)}`),
       keys: (map) => {
         const sorted = Object.keys(map).sort();
@@ -331,7 +341,7 @@ export class World {
       resource: async (_: string, kind: string) => ({ kind, plural: kind, namespaced: true }),
     };
     const read = (document: Json) => readObject(document, { name: 'app', namespace: NAMESPACE, answers });
-    const found: Json[] = await Promise.all(documents.filter(Boolean).map(read));
+    const found: Json[] = await Promise.all((await withHashes(documents.filter(Boolean))).map(read));
     return { objects: found.filter(({ events }) => !events), hooks: found.filter(({ events }) => events) };
   }
 }

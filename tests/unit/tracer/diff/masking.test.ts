@@ -321,13 +321,22 @@ describe('a plan', () => {
     ];
   };
   const TEXT = 'web hook helm.sh/hook spec template';
-  async function planOf(world: World, more?: Json) {
+  async function planOf(world: World, more?: Json, request = {}) {
     const subject = subjectOf(world, TEXT, more);
     const assessment = await assessDeployed(subject);
     const before = world.renders;
-    const { conclusion } = await withNamesMasked(assessment, subject, { sources: {} } as Json);
+    const { conclusion } = await withNamesMasked(assessment, subject, { sources: {}, request } as Json);
     return { plan: conclusion as Json, renders: world.renders - before };
   }
+
+  test('has no name that a substituted variable may have given', async () => {
+    const world = await World.install((helm) => [configMap(`for-${inputOf(helm)}`)], [input('one')]);
+    world.put(input('planted'));
+    const names = async (isSubstituted: boolean) =>
+      JSON.stringify((await planOf(world, {}, { isSubstituted })).plan);
+    expect(await names(false)).toContain('planted');
+    expect(await names(true)).not.toContain('planted');
+  });
 
   test.each<[string, (world: World) => World]>([
     ['another input changes', (world) => world.put(input('two'))],
@@ -383,7 +392,10 @@ describe('a plan', () => {
     const query = { apiGroup: '', kind: 'ConfigMap', namespace: 'planted', name: 'input' };
     const answers = { lookups: [...subject.answers.lookups, { query, objects: [] }] };
     const conclusion: Json = { state: 'unknown', reason: 'Forbidden', message: 'ConfigMap/planted/input' };
-    const shown = await withNamesMasked({ conclusion }, { ...subject, answers }, { sources: {} } as Json);
+    const shown = await withNamesMasked({ conclusion }, { ...subject, answers }, {
+      sources: {},
+      request: {},
+    } as Json);
     expect([shown.conclusion.message, [...shown.secretWords]]).toEqual(['ConfigMap/*/input', ['planted']]);
   });
 

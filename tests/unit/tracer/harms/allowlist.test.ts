@@ -103,7 +103,7 @@ const MIGRATION: Chart = ({ data }) => [
   hook(job('migrate', { password: data('Secret', 'db').password ?? '' })),
 ];
 const HASHED: Chart = ({ data, htpasswd }) => [
-  secret('auth', { users: `me:${htpasswd(data('Secret', 'db').password ?? 'changeme')}` }),
+  configMap('auth', { users: `me:${htpasswd(data('Secret', 'db').password ?? 'changeme')}` }),
 ];
 /** It refuses a made-up Secret, which has every key that the chart names. */
 const STRICT: Chart = ({ data, required }) => {
@@ -306,10 +306,10 @@ const CASES: Record<string, Case[]> = {
     ['a password is rotated under htpasswd', 'force', HASHED, [DB], (world) => world.put(secret('db', { password: 'other' }))],
     ['a password is lost under htpasswd', 'FallBack', HASHED, [DB], (world) => world.put(secret('db', { user: 'me' }))],
     ['an input changes beside the htpasswd of a fixed password, and its checksum', 'force',
-      (helm) => [...HOST(helm), secret('auth', { users: `me:${helm.htpasswd('fixed')}` }), deployment('web', {}, { sum: sum(helm.htpasswd('fixed')) })],
+      (helm) => [...HOST(helm), configMap('auth', { users: `me:${helm.htpasswd('fixed')}` }), deployment('web', {}, { sum: sum(helm.htpasswd('fixed')) })],
       [INPUT], (world) => world.put(input({ host: 'beta' }))],
     ['an input changes beside the htpasswd of a random password', 'Regenerate',
-      (helm) => [...HOST(helm), secret('auth', { users: `me:${helm.htpasswd(helm.randAlphaNum())}` })],
+      (helm) => [...HOST(helm), configMap('auth', { users: `me:${helm.htpasswd(helm.randAlphaNum())}` })],
       [INPUT], (world) => world.put(input({ host: 'beta' }))],
     ['a ConfigMap with a kept id is deleted', 'Regenerate',
       ({ data, randAlphaNum }) => [output({ id: data('ConfigMap', 'output').id ?? randAlphaNum() })], [], (world) => world.delete(output({}))],

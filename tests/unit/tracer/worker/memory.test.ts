@@ -34,7 +34,7 @@ function process(world: World, stored?: unknown, baselines = baselineCache()) {
     subject.vocabulary.addTemplate(`{{ ${world.chart} }}`);
     const traced = await world.trace(subject);
     const whole: Json = {
-      ...(await withNamesMasked(traced, subject, { sources: {} } as Json)),
+      ...(await withNamesMasked(traced, subject, { sources: {}, request: {} } as Json)),
       basis: '',
       apiGroups: [],
       dependencies: [],
