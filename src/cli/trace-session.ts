@@ -31,6 +31,8 @@ export async function startSession(
   env: Environment,
   progress: (text: string) => void,
 ): Promise<Session> {
+  // Node 20 optimizes so eagerly that this takes a fifth of a trace's processor time. Later versions lack the flag.
+  if (process.versions.node.startsWith('20.')) setFlagsFromString('--interrupt-budget=4000000');
   const cluster = clusterOf(args, env);
   const abort = new AbortController();
   // Every request and every run of every trace listens to it.
@@ -56,8 +58,6 @@ export async function startSession(
 
   const each: Session['each'] = async (items, work) => {
     const observer = items.length === 1 ? { step: progress } : {};
-    // One trace ends before V8's optimizer has paid off, and helm needs the core that it would take.
-    setFlagsFromString(items.length === 1 ? '--no-opt' : '--opt');
     let done = 0;
     const results = items.map((item) =>
       scheduler.run({ key: item, cluster: '', urgency: 'now' }, async (turn) => {

@@ -9,7 +9,6 @@ import type { Turn } from './ports.js';
 
 /** The private folder of one trace, and what bounds the work done in it. */
 export class Workspace {
-  readonly #written = new Map<string, Promise<string>>();
   #names = 0;
   #runs = 0;
 
@@ -60,13 +59,6 @@ export class Workspace {
         `the release needs more than ${this.limits.runs} runs of helm and kustomize`,
       );
     }
-  }
-
-  /** For a file that is the same to all who need it. */
-  writeOnce(name: string, content: string): Promise<string> {
-    const written = this.#written.get(name) ?? this.write(name, content);
-    this.#written.set(name, written);
-    return written;
   }
 
   async write(name: string, content: string | Buffer): Promise<string> {

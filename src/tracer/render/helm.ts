@@ -58,23 +58,17 @@ export async function runHelm(
     answers.answer(request, accept, overrides),
   );
   try {
-    // Named from the workspace, as helm would split a whole path at a comma or a colon.
-    const write = async (name: string, content: unknown): Promise<string> => {
-      const file = space.unique(name);
-      await space.write(file, toJson(content));
-      return file;
+    // Paths start at the workspace, as helm would split a whole path at a comma or a colon.
+    const folder = space.unique('helm');
+    const files = {
+      'values.json': withIntegersMarked(otherValues ?? release.values, settings),
+      'history.json': historyOf(release, mode, upgrade.preserveValues),
+      'kubeconfig.json': kubeconfig(proxy),
+      'plugins/tee/plugin.yaml': plugin(existsSync(TEE) ? TEE : 'tee'),
     };
-    const tee = existsSync(TEE) ? TEE : 'tee';
-    const [values, history, config, plugins] = await Promise.all([
-      write('values.json', withIntegersMarked(otherValues ?? release.values, settings)),
-      write('history.json', historyOf(release, mode, upgrade.preserveValues)),
-      write('kubeconfig.json', kubeconfig(proxy)),
-      space
-        .writeOnce('plugins/tee/plugin.yaml', JSON.stringify(plugin(tee)))
-        .then(() => space.path('plugins')),
-    ]);
+    for (const [name, content] of Object.entries(files)) await space.write(`${folder}/${name}`, toJson(content));
     const archive = seed ? await pinnedArchive(chart.archive, seed, space.limits) : chart.archive;
-    const copy = postRenderers.length > 0 ? space.unique('handed-over.yaml') : undefined;
+    const copy = postRenderers.length > 0 ? `${folder}/handed-over.yaml` : undefined;
     const exit = await runContained(space, {
       program,
       args: [
@@ -82,7 +76,7 @@ export async function runHelm(
           ? ['install']
           : ['upgrade', upgrade.preserveValues ? '--reuse-values' : '--reset-values']),
         `--namespace=${release.namespace}`,
-        `--values=${values}`,
+        `--values=${folder}/values.json`,
         '--dry-run=server',
         // A `$ref` in values.schema.json would have helm fetch URLs and read files.
         '--skip-schema-validation',
@@ -92,13 +86,13 @@ export async function runHelm(
         '--output=json',
         '--',
         release.name,
-        await space.write(space.unique('chart.tgz'), archive),
+        await space.write(`${folder}/chart.tgz`, archive),
       ],
       env: {
         HELM_DRIVER: 'memory',
-        HELM_MEMORY_DRIVER_DATA: history,
-        HELM_PLUGINS: plugins,
-        KUBECONFIG: config,
+        HELM_MEMORY_DRIVER_DATA: `${folder}/history.json`,
+        HELM_PLUGINS: space.path(`${folder}/plugins`),
+        KUBECONFIG: `${folder}/kubeconfig.json`,
         TZ: 'UTC',
       },
       signals: [proxy.broken, evicted],

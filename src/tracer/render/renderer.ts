@@ -30,7 +30,6 @@ export class Renderer {
   /** By digest. Most renders repeat an earlier one, and most documents do even when the render does not. */
   readonly #renders = new Map<string, Promise<Render>>();
   readonly #documents = new Map<string, Promise<Found[]>>();
-  readonly #texts = new Map<string, string>();
 
   constructor(helm: HelmSettings, setting: Setting, observer: Observer, flux: FluxHelms = {}) {
     this.#helm = helm;
@@ -132,8 +131,7 @@ export class Renderer {
       if (object.applied.length > space.limits.objectBytes) {
         throw tooLarge('an object of the manifest', space.limits.objectBytes);
       }
-      const shared = (json: string): string => once(this.#texts, digestOf(json), () => json);
-      found.push({ ...object, json: shared(object.json), applied: shared(object.applied) });
+      found.push(object);
     }
     return found;
   }

@@ -1,6 +1,7 @@
-import { spawn } from 'node:child_process';
+import { execFile } from 'node:child_process';
 import { devNull } from 'node:os';
-import { stringAt } from '../../domain/json.js';
+import { promisify } from 'node:util';
+import { field, stringAt } from '../../domain/json.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
 import { MIB, tooLarge } from '../../domain/trace/limits.js';
 import type { Workspace } from '../workspace.js';
@@ -36,9 +37,11 @@ export async function runContained(space: Workspace, command: Command): Promise<
   // The CPU limit ends a render that is still running after this process was killed. Only Linux has prlimit.
   const caps = ['prlimit', `--data=${memoryBytes}`, `--cpu=${Math.ceil(seconds * 4)}`, '--core=0', '--'];
   const [file = program, ...args] = [...(process.platform === 'linux' ? caps : []), program, ...command.args];
-  const child = spawn(file, args, {
+  const run = promisify(execFile)(file, args, {
     cwd: space.folder,
-    stdio: ['ignore', 'pipe', 'pipe'],
+    timeout: Math.ceil(seconds * 1000),
+    killSignal: 'SIGKILL',
+    maxBuffer: releaseBytes,
     env: {
       PATH: process.env.PATH,
       // A version manager's shim needs HOME. Helm is kept out of it, and so finds no plugin, repository or cache.
@@ -56,47 +59,23 @@ export async function runContained(space: Workspace, command: Command): Promise<
     },
   });
 
-  let failure: TraceFailure | undefined;
-  const kill = (): void => {
-    child.kill('SIGKILL');
-    child.stdout.destroy();
-    child.stderr.destroy();
-  };
-  const fail = (cause: TraceFailure): void => {
-    failure ??= cause;
-    kill();
-  };
-  const deadline = setTimeout(
-    () =>
-      fail(
-        new TraceFailure(
-          'LimitExceeded',
-          `${program} did not finish within ${seconds} s; --render-timeout sets this limit`,
-        ),
-      ),
-    seconds * 1000,
-  );
+  // The option `signal` would send SIGTERM, which helm ignores while it renders, and would not wait for the end.
+  const kill = (): void => void run.child.kill('SIGKILL');
   for (const signal of signals) signal.addEventListener('abort', kill);
-
-  const stdout: Buffer[] = [];
-  let size = 0;
-  let stderr = '';
-  child.stdout.on('data', (chunk: Buffer) => {
-    stdout.push(chunk);
-    if ((size += chunk.length) > releaseBytes) fail(tooLarge(`the output of ${program}`, releaseBytes));
-  });
-  child.stderr.setEncoding('utf8').on('data', (text: string) => {
-    if (stderr.length < STDERR_KEPT) stderr += text;
-  });
-  child.on('error', (error) => fail(cannotStart(file, stringAt(error, 'code'))));
-  const code = await new Promise<number | null>((resolve) => child.once('close', resolve));
-  clearTimeout(deadline);
+  const [result] = await Promise.allSettled([run]);
   for (const signal of signals) signal.removeEventListener('abort', kill);
 
   for (const signal of signals) signal.throwIfAborted();
-  if (failure) throw failure;
-  if (code === 0) return { ok: true, stdout: Buffer.concat(stdout).toString() };
+  if (result.status === 'fulfilled') return { ok: true, stdout: result.value.stdout };
+  const code = field(result.reason, 'code');
+  const stderr = stringAt(result.reason, 'stderr')?.slice(0, STDERR_KEPT) ?? '';
+  if (code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') throw tooLarge(`the output of ${program}`, releaseBytes);
+  if (typeof code === 'string') throw cannotStart(file, code);
   if (code === 126 || code === 127) throw cannotStart(program, code === 127 ? 'ENOENT' : 'EACCES');
+  if (run.child.killed) {
+    const message = `${program} did not finish within ${seconds} s; --render-timeout sets this limit`;
+    throw new TraceFailure('LimitExceeded', message);
+  }
   if (code === null)
     throw new TraceFailure('RenderFailed', `${program} was killed, perhaps because memory ran out`);
   if (code === 2 && GO_OUT_OF_MEMORY.test(stderr)) {
@@ -105,7 +84,7 @@ export async function runContained(space: Workspace, command: Command): Promise<
   return { ok: false, stderr };
 }
 
-function cannotStart(program: string, code = 'unknown error'): TraceFailure {
+function cannotStart(program: string, code: string): TraceFailure {
   const cause = code === 'ENOENT' ? 'is not on PATH' : `cannot be started (${code})`;
   return new TraceFailure('RenderFailed', `${program} ${cause}, and tracing needs it`);
 }
