@@ -7,7 +7,7 @@ import type { Revision } from '../domain/helm-release.js';
 import type { HelmSettings } from '../domain/helm-settings.js';
 import { TraceFailure } from '../domain/trace/failure.js';
 import { versionOfAll } from '../domain/trace/freshness.js';
-import { storedContent, type ChartContent } from './chart-content.js';
+import { contentOf, type ChartContent } from './chart-content.js';
 import { helmVersionOf, type HelmVersion } from './helm-version.js';
 import { tooLarge, type Limits } from '../domain/trace/limits.js';
 
@@ -82,7 +82,7 @@ export async function readStoredRelease(
     chart: { name: chartName, version },
     values: field(stored, 'config') ?? {},
     defaults: field(stored, 'chart', 'values'),
-    content: storedContent(field(stored, 'chart')),
+    content: contentOf(field(stored, 'chart')),
     deployedAt: Date.parse(stringAt(stored, 'info', 'last_deployed') ?? ''),
     manifest: stringAt(stored, 'manifest') ?? '',
     hooks: hooksOf(stored),

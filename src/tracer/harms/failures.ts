@@ -42,8 +42,9 @@ export function unreadableHook({ renders: [{ hookFault }] }: Upgrade): Harm[] {
     : [{ code: 'Unproven', detail: `a hook cannot be read, and Flux may fail on it: ${hookFault}` }];
 }
 
-export function chartChanged({ subject }: Upgrade): Harm[] {
-  return subject.chartChanged === undefined ? [] : [{ code: 'ChartChanged', detail: subject.chartChanged }];
+export function chartChanged({ reproduction }: Upgrade): Harm[] {
+  const detail = reproduction.experiments.real.chartChanged;
+  return detail === undefined ? [] : [{ code: 'ChartChanged', detail }];
 }
 
 export function notServed({ unserved }: Upgrade): Harm[] {

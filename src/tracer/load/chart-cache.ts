@@ -1,5 +1,4 @@
 import { LRUCache } from 'lru-cache';
-import { toJson } from '../../flux/go-yaml/read.js';
 import { MIB } from '../../domain/trace/limits.js';
 import type { PreparedChart } from './chart.js';
 import { bytesOf } from './crds.js';
@@ -7,7 +6,6 @@ import { bytesOf } from './crds.js';
 type Prepare = () => Promise<PreparedChart>;
 
 const BYTES_PER_WORD = 64;
-const BYTES_PER_FILE = 256;
 const MAX_REVISIONS = 10_000;
 
 /** Prepared charts, in memory, so that nothing stays on disk between traces or after a kill. */
@@ -22,7 +20,8 @@ export class ChartCache {
   constructor(maxSize = 24 * MIB) {
     this.#charts = new LRUCache({
       maxSize,
-      sizeCalculation: weigh,
+      sizeCalculation: ({ archive, crds, vocabulary }) =>
+        archive.length + bytesOf(crds) + vocabulary.size * BYTES_PER_WORD,
       fetchMethod: (_key, _old, { context: prepare }) => prepare(),
       // Making room for another chart must not fail a download.
       ignoreFetchAbort: true,
@@ -38,10 +37,4 @@ export class ChartCache {
       return this.get(key, prepare);
     });
   }
-}
-
-function weigh({ archive, content, crds, vocabulary }: PreparedChart): number {
-  // As objects, values take about four times their text.
-  const parsed = 4 * toJson([content.metadata, content.values]).length + bytesOf(crds);
-  return archive.length + parsed + vocabulary.size * BYTES_PER_WORD + content.files.size * BYTES_PER_FILE;
 }

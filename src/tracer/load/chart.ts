@@ -4,7 +4,6 @@ import { isMap, isSeq, parseDocument } from 'yaml';
 import { stringAt } from '../../domain/json.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
 import { MIB } from '../../domain/trace/limits.js';
-import { digestOf, isStoredAsWritten, type ChartContent } from '../../flux/chart-content.js';
 import { INTEGER_TEMPLATE } from '../../flux/integers.js';
 import { readValues } from '../../flux/values.js';
 import type { Workspace } from '../workspace.js';
@@ -21,17 +20,14 @@ export interface PreparedChart {
   readonly name: string;
   readonly version: string;
   readonly vocabulary: Vocabulary;
-  readonly content: ChartContent;
   readonly crds: CrdTree;
-  /** The names of its own subcharts, and a digest of all their files. */
-  readonly subcharts: { readonly names: readonly string[]; readonly digest: string };
+  /** A digest of the files of its subcharts, if it has any. */
+  readonly subcharts?: string;
 }
 
 const MAX_METADATA_BYTES = MIB / 8;
 const METADATA = ['Chart.yaml', 'requirements.yaml'];
 const OWN_SUBCHART = /^charts\/[^/_.][^/]*\/Chart\.yaml$/;
-/** Where the maps in such a list share a key, Helm may read the file otherwise than we do. */
-const MERGES_A_LIST = /<<:\s+[[-]/;
 /** Packaging the same chart again changes the times in it. */
 const LOCK = /(^|\/)(Chart|requirements)\.lock$/;
 
@@ -43,8 +39,7 @@ export async function prepareChart(
 ): Promise<PreparedChart> {
   const source = (await stat(path)).isDirectory() ? filesInFolder(path) : await readFile(path);
   const vocabulary = new Vocabulary();
-  const files = new Map<string, string>();
-  /** The files that Helm parses, and those that decide which CRDs it installs. */
+  /** The files that name the chart and its subcharts, and decide which CRDs Helm installs. */
   const texts = new Map<string, string>();
   const ofSubcharts: string[] = [];
   async function* scanned(): AsyncGenerator<ChartFile> {
@@ -53,32 +48,25 @@ export async function prepareChart(
       // Any file may be a template, through `tpl`.
       if (/(^|\/)values\.yaml$/.test(name)) vocabulary.addValues(text);
       else vocabulary.addTemplate(text);
-      if (CRD_TREE_FILE.test(name) || LOCK.test(name)) texts.set(name, text);
-      if (isStoredAsWritten(name)) files.set(name, digestOf(data));
-      else if (name.startsWith('charts/') && !LOCK.test(name)) ofSubcharts.push(`${name}\0${digestOf(data)}`);
+      if (CRD_TREE_FILE.test(name)) texts.set(name, text);
+      if (name.startsWith('charts/') && !LOCK.test(name)) ofSubcharts.push(`${name}\0${digestOf(data)}`);
       if (!METADATA.includes(name)) yield [name, data];
     }
     yield [INTEGER_TEMPLATE.path, Buffer.from(INTEGER_TEMPLATE.text)];
   }
   const body = await pack(scanned());
 
-  // Copies, as a slice of a file would keep all of it in memory.
-  const parse = (name: string): unknown => {
-    const text = texts.get(name) ?? '';
-    return MERGES_A_LIST.test(text) ? undefined : structuredClone(readValues(text));
-  };
   const names = [...texts]
     .filter(([name]) => OWN_SUBCHART.test(name))
-    .map(([, text]) => structuredClone(stringAt(readValues(text), 'name') ?? ''));
+    .map(([, text]) => stringAt(readValues(text), 'name'));
   const { edited, ...identity } = editMetadata(texts, deployedVersion, names);
-  const lock = stringAt(parse(texts.has('Chart.lock') ? 'Chart.lock' : 'requirements.lock'), 'digest');
   return {
+    // A copy, as a slice of a file would keep all of it in memory.
     ...structuredClone(identity),
     archive: Buffer.concat([await pack(edited), body]),
     vocabulary,
-    content: { files, metadata: parse('Chart.yaml'), values: parse('values.yaml'), lock },
     crds: crdTreeOf(texts),
-    subcharts: { names, digest: createHash('sha256').update(ofSubcharts.sort().join()).digest('base64') },
+    subcharts: names.length > 0 ? digestOf(ofSubcharts.sort().join()) : undefined,
   };
 }
 
@@ -111,4 +99,8 @@ function editMetadata(
     return [file, Buffer.from(after === before ? text : after)];
   });
   return { name, version, edited };
+}
+
+function digestOf(data: Buffer | string): string {
+  return createHash('sha256').update(data).digest('base64');
 }

@@ -8,7 +8,7 @@ import type { Ports } from '../ports.js';
 import type { Workspace } from '../workspace.js';
 import type { ChartCache } from './chart-cache.js';
 import { prepareChart, type PreparedChart } from './chart.js';
-import { changedFiles, changedMetadata, changedValues } from '../../flux/chart-content.js';
+import { changedFiles, changedSettings, type ChartContent } from '../../flux/chart-content.js';
 import { download } from './download.js';
 import { isDeployed, readSource, type Source } from './source.js';
 import type { Renderable, StoredRelease } from '../../flux/stored-release.js';
@@ -24,12 +24,9 @@ export interface ChartSources {
 }
 
 /** A chart for one trace. Its vocabulary is the trace's own, and has the words of the stored values too. */
-export interface Chart extends Pick<
-  PreparedChart,
-  'archive' | 'name' | 'version' | 'vocabulary' | 'crds' | 'content'
-> {
-  /** The first few files that differ, if the artifact has the stored version but is not the chart that was stored. */
-  readonly changed?: string;
+export interface Chart extends PreparedChart {
+  /** Names the first few files in which the chart, as a render prints it, is not the one that Helm stored. */
+  readonly findChanges?: (rendered: ChartContent) => string | undefined;
 }
 
 const FILES_SHOWN = 3;
@@ -74,53 +71,48 @@ export async function deployedChart(
   const chart = await (cache?.get(`${artifact.digest} ${version}`, prepare) ?? prepare());
   if ((stored && chart.name !== stored.chart.name) || !isDeployed(version, source, chart.version))
     return undefined;
-  return {
-    ...withValues(chart, rendered, settings),
-    ...(stored && changesOf(stored, settings, chart, source, cache)),
-  };
+  const findChanges = stored && comparisonWith(stored, settings, chart, source, cache);
+  return { ...withValues(chart, rendered, settings), findChanges };
 }
 
 function withValues(
-  { archive, name, version, crds, content, vocabulary: shared }: PreparedChart,
+  chart: PreparedChart,
   { values, defaults }: Renderable,
   { upgrade }: HelmSettings,
 ): Chart {
-  const vocabulary = new Vocabulary(shared);
+  const vocabulary = new Vocabulary(chart.vocabulary);
   vocabulary.add(toJson([values, upgrade.preserveValues ? defaults : null]));
-  return { archive, name, version, crds, content, vocabulary };
+  return { ...chart, vocabulary };
 }
 
-function changesOf(
+function comparisonWith(
   stored: StoredRelease,
   settings: HelmSettings,
-  { content, subcharts }: PreparedChart,
+  { subcharts }: PreparedChart,
   { builtAt }: Source,
   cache: ChartCache | undefined,
-): Pick<Chart, 'changed'> {
-  const files = changedFiles(stored.content, content);
+): Chart['findChanges'] {
   // An artifact that is older than the revision is what Flux rendered. Its time is cut to the second.
-  const rendered = !stored.description.startsWith('Rollback');
+  const age = stored.description.startsWith('Rollback') ? -1 : stored.deployedAt - builtAt;
   const revision = `${settings.origin.namespace}/${settings.origin.name} ${stored.revision} ${stored.deployedAt}`;
-  if (
-    rendered &&
-    builtAt <= stored.deployedAt &&
-    subcharts.names.length > 0 &&
-    !cache?.subchartDigests.has(revision)
-  )
-    cache?.subchartDigests.set(revision, subcharts.digest);
-  if (rendered && builtAt + 1000 <= stored.deployedAt) return { changed: describeFiles(files) };
-
-  // With preserveValues, an upgrade neither uses nor stores the chart's own values.
-  const values = !settings.upgrade.preserveValues && changedValues(stored.content, content, subcharts.names);
   const noted = cache?.subchartDigests.get(revision);
-  const changed = describeFiles([
-    ...files,
-    ...(values ? ['values.yaml'] : []),
-    ...(content.metadata !== undefined && changedMetadata(stored.content, content) ? ['Chart.yaml'] : []),
-    ...(stored.content.lock === content.lock ? [] : ['Chart.lock']),
-    ...(noted === undefined || noted === subcharts.digest ? [] : ['charts/']),
-  ]);
-  return { changed };
+  if (age >= 0 && noted === undefined) cache?.subchartDigests.set(revision, subcharts);
+  if (age >= 1000) return (rendered) => describeFiles(changedFiles(stored.content, rendered));
+  return (rendered) =>
+    describeFiles([
+      ...changesSince(stored, settings, rendered),
+      ...(noted === undefined || noted === subcharts ? [] : ['charts/']),
+    ]);
+}
+
+export function changesSince(
+  { content }: StoredRelease,
+  { upgrade }: HelmSettings,
+  rendered: ChartContent,
+): string[] {
+  // With preserveValues, an upgrade neither uses nor stores the chart's own values.
+  const counts = (name: string): boolean => name !== 'values.yaml' || !upgrade.preserveValues;
+  return [...changedFiles(content, rendered), ...changedSettings(content, rendered).filter(counts)];
 }
 
 /** The names are a chart's own text, and go into one line of a status. */

@@ -7,7 +7,6 @@ import { describeRef, type Ref } from '../../domain/refs.js';
 import { oneLine } from '../../domain/text.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
 import { prepareChart } from './chart.js';
-import type { ChartContent } from '../../flux/chart-content.js';
 import type { ChartSources } from './deployed-chart.js';
 import { download } from './download.js';
 import { artifactOf, buildOf, sourceOf, versionInFlux, type Artifact } from './source.js';
@@ -19,8 +18,6 @@ export interface ProposedChart {
   readonly name: string;
   /** As Flux would store it. */
   readonly version: string;
-  readonly content: ChartContent;
-  readonly subcharts: readonly string[];
   readonly notes: readonly string[];
 }
 
@@ -51,14 +48,14 @@ export async function proposedChart(
   const { space } = sources;
   const { path, build, isBuilt } =
     given === undefined ? await fetchChart(proposal, settings, sources, readApplied) : { path: given };
-  const { name, version: own, content, subcharts } = await prepareChart(path, '0.0.0', space);
+  const { name, version: own } = await prepareChart(path, '0.0.0', space);
   const isAsDeployed = given !== undefined && deployed?.startsWith(versionInFlux(own, '', settings)) === true;
   const notes =
     !isBuilt && stringsAt(proposal.spec, 'chart', 'spec', 'valuesFiles').length > 0
       ? ["chart.spec.valuesFiles are ignored with --chart and --pull: the chart's own values.yaml is used"]
       : [];
   const version = isAsDeployed ? deployed : versionInFlux(own, build, settings);
-  return { path, name, version, content, subcharts: subcharts.names, notes };
+  return { path, name, version, notes };
 }
 
 /** `isBuilt`: source-controller has made the archive. `build` is what Flux adds to the chart's version. */

@@ -5,7 +5,6 @@ import type { Release } from '../../domain/helm-release.js';
 import { parseHelmSettings, type HelmSettings } from '../../domain/helm-settings.js';
 import { field, isRecord, parseJson, stringAt } from '../../domain/json.js';
 import { composeValues, helmReleaseOf, readReferences } from '../../flux/attempted-release.js';
-import { changedFiles, changedValues } from '../../flux/chart-content.js';
 import { toJson } from '../../flux/go-yaml/read.js';
 import type { ReleaseState } from '../../flux/release-state.js';
 import type { Renderable, StoredRelease } from '../../flux/stored-release.js';
@@ -43,7 +42,7 @@ export interface EditedUpgrade {
   readonly failed?: StoredRelease;
   /** The settings before the edit. */
   readonly before: HelmSettings;
-  /** Set if the proposed chart is the deployed one. */
+  /** Set if the proposed chart has the name and the version of the deployed one. */
   readonly deployedChartPath?: string;
 }
 
@@ -140,17 +139,13 @@ export async function editJobOf(
       triggersOf(proposed.version, values, settings),
       triggersOf(base.chart.version, base.values, before),
     );
-  const isDeployedChart =
-    proposed.name === base.chart.name &&
-    proposed.version === base.chart.version &&
-    changedFiles(base.content, proposed.content).length === 0 &&
-    !changedValues(base.content, proposed.content, proposed.subcharts);
+  const mayBeDeployed = proposed.name === base.chart.name && proposed.version === base.chart.version;
   return {
     ...(await setupOf({ ...base, values: upgradeValues })),
     goal: {
       ...{ ...edit, base, failed, before },
       action: isTriggered ? 'upgrade' : 'none',
-      deployedChartPath: isDeployedChart ? proposed.path : undefined,
+      deployedChartPath: mayBeDeployed ? proposed.path : undefined,
     },
   };
 }

@@ -3,9 +3,10 @@ import { TraceFailure } from '../../domain/trace/failure.js';
 import type { Forecast } from '../../domain/trace/plan.js';
 import { storedSecrets } from '../diff/secrets.js';
 import { renderBlind } from '../diff/show-diff.js';
-import { deployedChart, localChart } from '../load/deployed-chart.js';
+import { changesSince, deployedChart, localChart, type Chart } from '../load/deployed-chart.js';
 import type { Context } from '../request.js';
 import { effectsOn } from '../upgrade/effects.js';
+import { Experiments } from '../upgrade/experiments.js';
 import { openSubject } from '../upgrade/open-subject.js';
 import { reproduce } from '../upgrade/reproduce.js';
 import type { Subject } from '../upgrade/subject.js';
@@ -73,18 +74,27 @@ async function uneditedUpgrade(
   context: Context,
 ): Promise<Upgrade | undefined> {
   const { sources, space } = context;
-  try {
-    const chart = await (path === undefined
-      ? deployedChart(base, settings, sources, base)
-      : localChart(path, base, settings, space, base));
-    if (chart === undefined) return undefined;
-    const subject = await openSubject(
-      { action: 'upgrade', settings, chart, rendered: base, newest: base },
-      context,
+  const start = async (chart: Chart | undefined): Promise<Experiments | undefined> =>
+    chart &&
+    Experiments.start(
+      await openSubject({ action: 'upgrade', settings, chart, rendered: base, newest: base }, context),
     );
-    return await planUpgrade(subject, await reproduce(subject));
+  const unlessFailed = (error: unknown): undefined => {
+    if (!(error instanceof TraceFailure)) throw error;
+  };
+  // The proposed chart does as well if it is the deployed one, and the source may be out of reach.
+  const findChanges: Chart['findChanges'] = (rendered) => changesSince(base, settings, rendered)[0];
+  const proposed =
+    path === undefined
+      ? undefined
+      : { ...(await localChart(path, base, settings, space, base)), findChanges };
+  const own = await start(proposed).catch(unlessFailed);
+  try {
+    const started =
+      own && !own.real.chartChanged ? own : await start(await deployedChart(base, settings, sources, base));
+    return started && (await planUpgrade(started.subject, await reproduce(started.subject, started)));
   } catch (error) {
-    if (error instanceof TraceFailure) return undefined;
-    throw error;
+    unlessFailed(error);
+    return undefined;
   }
 }

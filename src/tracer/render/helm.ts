@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { readFile, stat } from 'node:fs/promises';
 import type { HelmSettings } from '../../domain/helm-settings.js';
-import { parseJson, stringAt } from '../../domain/json.js';
+import { field, parseJson, stringAt } from '../../domain/json.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
 import { helmVersionOf, type HelmVersion } from '../../flux/helm-version.js';
 import { withIntegersMarked } from '../../flux/integers.js';
@@ -12,13 +12,14 @@ import { cannotWrite, type Workspace } from '../workspace.js';
 import type { Answers, Overrides } from './answers.js';
 import { openProxy, type Proxy } from './proxy.js';
 import { runContained, type HelmProgram } from './subprocess.js';
+import type { Chart } from '../load/deployed-chart.js';
 import type { Seed } from '../load/pin.js';
 import { pinnedArchive } from '../load/pinned-chart.js';
 
 /** What every render of a trace shares. */
 export interface Setting {
   readonly release: Renderable;
-  readonly chart: { readonly archive: Buffer };
+  readonly chart: Pick<Chart, 'archive' | 'findChanges'>;
   readonly answers: Answers;
   readonly space: Workspace;
 }
@@ -38,6 +39,8 @@ export interface Rendered {
   readonly manifest: string;
   readonly hooks: readonly string[];
   readonly version: HelmVersion;
+  /** The chart as Helm would store it. Helm prints none if nothing is rendered. */
+  readonly chart?: unknown;
   /** What Helm hands to a post-renderer. It is kept only if the release has `postRenderers`. */
   readonly handedOver?: string;
 }
@@ -66,7 +69,8 @@ export async function runHelm(
       'kubeconfig.json': kubeconfig(proxy),
       'plugins/tee/plugin.yaml': plugin(existsSync(TEE) ? TEE : 'tee'),
     };
-    for (const [name, content] of Object.entries(files)) await space.write(`${folder}/${name}`, toJson(content));
+    for (const [name, content] of Object.entries(files))
+      await space.write(`${folder}/${name}`, toJson(content));
     const archive = seed ? await pinnedArchive(chart.archive, seed, space.limits) : chart.archive;
     const copy = postRenderers.length > 0 ? `${folder}/handed-over.yaml` : undefined;
     const exit = await runContained(space, {
@@ -110,6 +114,7 @@ export async function runHelm(
       manifest: stringAt(output, 'manifest') ?? '',
       hooks: hooksOf(output),
       version: helmVersionOf(output),
+      chart: field(output, 'chart'),
       handedOver: copy === undefined ? undefined : await readCopy(space, copy),
     };
   } finally {

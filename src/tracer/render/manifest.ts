@@ -49,6 +49,8 @@ export interface Render {
   readonly hooks: readonly Hook[];
   /** The Helm that stored the revision, if it is not installed and the one that stood in may render differently. */
   readonly missingHelm?: HelmVersion;
+  /** The files in which the source's chart differs from the deployed one of the same version. Another Helm may see more. */
+  readonly chartChanged?: string;
   /** Why a hook is left out, or is not post-rendered. The objects are known all the same, but the upgrade is not. */
   readonly hookFault?: string;
 }

@@ -3,6 +3,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { HelmSettings } from '../../domain/helm-settings.js';
 import { describeRef } from '../../domain/refs.js';
 import { isLasting, TraceFailure } from '../../domain/trace/failure.js';
+import { contentOf } from '../../flux/chart-content.js';
 import type { StoredRelease } from '../../flux/stored-release.js';
 import { splitDocuments } from '../../flux/go-yaml/read.js';
 import { tooLarge } from '../../domain/trace/limits.js';
@@ -60,7 +61,7 @@ export class Renderer {
   }
 
   async #renderWith(program: HelmProgram, variation: Variation): Promise<HelmOutput> {
-    const { release, space } = this.#setting;
+    const { release, chart, space } = this.#setting;
     const run = space.inSlot((evicted) => runHelm(program, this.#setting, this.#helm, variation, evicted));
     const rendered = await run.catch((error: unknown) => {
       this.#observer.rendered?.('failed');
@@ -82,7 +83,9 @@ export class Renderer {
         return withoutDuplicates({ ...read, hookFault: read.hookFault ?? hookFault });
       },
     );
-    return { render, version };
+    const isComparable = !variation.seed && !variation.overrides && rendered.chart !== undefined;
+    const chartChanged = isComparable ? chart.findChanges?.(contentOf(rendered.chart)) : undefined;
+    return { render: chartChanged === undefined ? render : { ...render, chartChanged }, version };
   }
 
   async #read(objects: Part, ...hooks: readonly Part[]): Promise<Render> {

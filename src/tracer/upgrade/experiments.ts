@@ -42,7 +42,7 @@ export class Experiments {
 
   /** `real` is what the chart renders in this `mode`. */
   private constructor(
-    private readonly subject: Subject,
+    readonly subject: Subject,
     private readonly mode: RenderMode,
     readonly real: Render,
   ) {

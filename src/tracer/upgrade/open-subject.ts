@@ -49,7 +49,6 @@ export async function openSubject(setup: Setup, context: Context): Promise<Subje
     correctsDrift: release.driftMode === 'enabled',
     absent: new Set([...absent, ...goneWithCrd.map(({ id }) => id)]),
     vocabulary: chart.vocabulary,
-    chartChanged: chart.changed,
     apis: request.apis,
     baseline: request.baseline,
     render: async (variation) => {

@@ -43,8 +43,6 @@ export interface Subject extends Pick<Setup, 'action' | 'settings' | 'comingName
   readonly objects: Finding['objects'];
   readonly absent: Absent;
   readonly vocabulary: Vocabulary;
-  /** The files in which the source's chart differs from the deployed one of the same version. */
-  readonly chartChanged?: string;
   readonly crds: readonly ChartCrd[];
   /** What the lookups found when the release was last in sync. */
   readonly baseline?: Baseline;

@@ -82,11 +82,14 @@ const compared = ({ objects }: Json) =>
 
 /** The first render must be what Flux stored, with nothing masked. */
 const expectFaithful = (app: App) =>
-  fetched(app.release, async ({ renderer, subject, chart }) => {
-    const [stored, render] = [await renderer.stored(), await renderer.render({ mode: subject.mode })];
+  fetched(app.release, async ({ renderer, subject }) => {
+    const [stored, render] = [
+      await renderer.stored(),
+      await renderer.render({ mode: subject.mode, byStoredHelm: true }),
+    ];
     expect(compared(render)).toEqual(compared(stored));
     expect(stored.objects).not.toEqual([]);
-    expect(chart.changed).toBeUndefined();
+    expect(render.chartChanged).toBeUndefined();
     return render;
   });
 
@@ -289,7 +292,12 @@ describe('an artifact that is rebuilt under the same version', () => {
     'charts/sub/templates/sub.yaml': configMap('sub'),
   };
   let app: App;
-  const changed = () => fetched(app.release, ({ chart }) => chart.changed);
+  const changed = () =>
+    fetched(
+      app.release,
+      async ({ renderer }) =>
+        (await renderer.render({ mode: { upgradeTo: 2 }, byStoredHelm: true })).chartChanged,
+    );
   beforeAll(async () => {
     app = await bed.install(OUTPUT, { files });
     await changed();

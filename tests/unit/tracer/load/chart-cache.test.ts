@@ -17,8 +17,6 @@ function cacheOf(maxBytes?: number) {
         version: '1',
         crds: { files: [], defaults: {}, subcharts: [] },
         vocabulary: new Vocabulary(),
-        content: { files: new Map(), metadata: {}, values: {} },
-        subcharts: { names: [], digest: '' },
       };
     });
     expect(archive.toString()).toBe(key.repeat(1000));
