@@ -9,7 +9,7 @@ export interface ForcedRelease {
 }
 
 /** A force that has ended, or that Flux has left unanswered, with the version of the rollout's input that it met. */
-export type Result = ForcedRelease & RolloutEntry & { readonly version: string };
+export type Result = ForcedRelease & Pick<RolloutEntry, 'since' | 'at'> & { readonly version: string };
 
 /** Where a rollout starts: a version of the input, and when a release's plan for it was first seen. */
 type Start = Pick<Result, 'version' | 'since'>;

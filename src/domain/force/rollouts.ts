@@ -56,7 +56,7 @@ export class Rollouts {
       const failures = [...failed, ...unanswered];
       const successes = failed.some(hasRestarted) ? rollout.successfulRestarts : rollout.successes;
       if (!halts(failures, successes)) continue;
-      const open = failures.filter(({ final }) => !final);
+      const open = failures.filter(({ entry }) => !entry.final);
       // With no retry left to test a new version of the input, the next release has to.
       const isNew = haltedPlan !== planId && !failures.some((each) => bearsOn(each, { version, since }));
       if (open.length === 0 && isNew) continue;
@@ -149,9 +149,11 @@ export class Rollouts {
     for (const key of before) {
       const ids = this.#idsByInput.get(key);
       if (!after.has(key)) ids?.delete(id);
-      if (ids?.size === 0) this.#idsByInput.delete(key);
+      if (ids?.size !== 0) continue;
+      this.#idsByInput.delete(key);
+      this.#rollouts.delete(key);
     }
-    return [...before, ...after];
+    return hasSameEffect(old, member) ? [] : [...before, ...after];
   }
 
   *#outdated(waiters: readonly Placement[], inputs: Iterable<string>): Iterable<string> {
@@ -183,17 +185,20 @@ function rolloutOf(key: string, members: readonly Placement[], gone: readonly Fo
   const resultsOf = (releases: readonly (Placement | ForcedRelease)[]): Result[] =>
     releases.flatMap(({ ref, uid, entry }) => {
       const version = entry?.inputs.get(key);
-      return entry && version !== undefined ? { ...entry, ref, uid, entry, version } : [];
+      return entry && version !== undefined
+        ? { ref, uid, entry, version, since: entry.since, at: entry.at }
+        : [];
     });
   const results = resultsOf([...members, ...gone]);
-  const successes = results.filter(({ result }) => result === 'succeeded').sort((a, b) => b.at - a.at);
+  const successes = results.filter(({ entry }) => entry.result === 'succeeded').sort((a, b) => b.at - a.at);
   return {
     successes,
     successfulRestarts: successes.filter(hasRestarted),
     // A final failure stops counting once another version of the input has succeeded.
     failed: results.filter(
       (each) =>
-        each.result === 'failed' && !(each.final && successes.some((later) => disproves(later, each))),
+        each.entry.result === 'failed' &&
+        !(each.entry.final && successes.some((later) => disproves(later, each))),
     ),
     unanswered: resultsOf(members.filter(({ isUnanswered }) => isUnanswered)),
     forcing: members.filter(({ forcing }) => forcing.includes(key)).map(({ ref }) => refId(ref)),
@@ -209,8 +214,8 @@ function disproves(success: Result, failure: Result): boolean {
   );
 }
 
-function hasRestarted({ workloads }: Result): boolean {
-  return workloads !== undefined;
+function hasRestarted({ entry }: Result): boolean {
+  return entry.workloads !== undefined;
 }
 
 function describeHalt(input: string, failed: readonly Result[], unanswered: readonly Result[]): string {
@@ -221,6 +226,18 @@ function describeHalt(input: string, failed: readonly Result[], unanswered: read
     unanswered.length > 0 && `Flux has not handled the force of ${names(unanswered)}`,
   ];
   return `the rollout of ${input} has halted because ${causes.filter(Boolean).join(', and ')}`;
+}
+
+/** A rollout may have a thousand members, so it is added up again only if what it takes from one has changed. */
+function hasSameEffect(a: Placement | undefined, b: Placement | undefined): boolean {
+  return (
+    a?.entry === b?.entry &&
+    a?.isUnanswered === b?.isUnanswered &&
+    a?.goesFirst === b?.goesFirst &&
+    a?.forcing.join() === b?.forcing.join() &&
+    // A retry that waits for others exempts them from its halt.
+    (a?.candidate?.failure && a.waitsFor) === (b?.candidate?.failure && b.waitsFor)
+  );
 }
 
 function inputsOf(member: Placement | undefined): Set<string> {
