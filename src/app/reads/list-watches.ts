@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { defer, mergeMap, Observable, Subject, tap } from 'rxjs';
+import { defer, filter, map, mergeMap, Observable, takeUntil, tap } from 'rxjs';
 import type { ListWatch, WatchEvent } from '../../../streams/informer.js';
 import type { KubeObject } from '../../domain/objects.js';
-import { kindId, type Kind } from '../../domain/refs.js';
+import { sameKind, type Kind } from '../../domain/refs.js';
 import type { Resource } from '../../kube/discovery.js';
 import { Disconnected, hasStatus, retryAfterOf } from '../../kube/errors.js';
 import { listObjects, type Scope } from '../../kube/resources.js';
@@ -28,18 +28,12 @@ export class ListWatches {
   readonly #cluster: Connection;
   readonly #retryUnserved$: Observable<unknown>;
   readonly #versions: StoreVersions;
-  readonly #losses = new Map<string, Subject<never>>();
   readonly #limit = pLimit(CONCURRENT_SECRET_STARTS);
 
   constructor(cluster: Connection, retryUnserved$: Observable<unknown>) {
     this.#cluster = cluster;
     this.#retryUnserved$ = retryUnserved$;
     this.#versions = new StoreVersions(cluster.api);
-    cluster.discovery.lost$.subscribe((kind) => {
-      const loss = this.#losses.get(kindId(kind));
-      this.#losses.delete(kindId(kind));
-      loss?.error(new Unserved());
-    });
   }
 
   of(scope: WatchScope): ListWatch<KubeObject> {
@@ -66,11 +60,12 @@ export class ListWatches {
 
   #watch(scope: WatchScope, version: string): Observable<WatchEvent<KubeObject>> {
     const { api, discovery } = this.#cluster;
-    // Like takeUntil, but thousands of Secret watches would each pay for its operators.
-    return new Observable((subscriber) => {
-      this.#lossOf(scope).subscribe(subscriber);
-      watchObjects(api, served(discovery.known(scope)), scope, version).subscribe(subscriber);
-    });
+    const events$ = defer(() => watchObjects(api, served(discovery.known(scope)), scope, version));
+    // The core kinds are always served, so thousands of Secret watches need not pay for the rest.
+    if (scope.apiGroup === '') return events$;
+    // A live read may find that the kind is no longer served, which a watch of it would not notice.
+    const lost$ = discovery.lost$.pipe(filter((kind) => sameKind(kind, scope)));
+    return events$.pipe(takeUntil(lost$.pipe(map(() => served(undefined)))));
   }
 
   #resume(scope: WatchScope, version: string, failedAt: number): Observable<WatchEvent<KubeObject>> {
@@ -79,13 +74,6 @@ export class ListWatches {
       const resource = served(await this.#cluster.discovery.resolve(scope));
       await this.#versions.verify(resource, scope, version, failedAt);
     }).pipe(mergeMap(() => this.#watch(scope, version)));
-  }
-
-  /** Fails when a live read finds that the kind is no longer served, which a watch of it would not notice. */
-  #lossOf(kind: Kind): Observable<never> {
-    const loss = this.#losses.get(kindId(kind)) ?? new Subject<never>();
-    this.#losses.set(kindId(kind), loss);
-    return loss;
   }
 
   /**

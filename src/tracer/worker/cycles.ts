@@ -4,11 +4,10 @@ import { numberAt } from '../../domain/json.js';
 import type { KubeObject } from '../../domain/objects.js';
 import { describeRef, kindId, refId, type Ref } from '../../domain/refs.js';
 import type { Conclusion } from '../../domain/trace/finding.js';
-import type { Forecast } from '../../domain/trace/plan.js';
 import { queryId, type Query } from '../../domain/trace/query.js';
 import { clusterKey } from './served-apis.js';
 
-/** For each lookup of something outside the release, ids of which at least one stays the same unless it changes. */
+/** For each input, ids of which at least one stays the same unless it changes. */
 type Outside = ReadonlyMap<string, readonly string[]>;
 
 /** A release's last plan. */
@@ -18,7 +17,6 @@ interface Link {
   readonly spec: string;
   readonly revision: number;
   readonly outside: Outside;
-  readonly fields: readonly string[];
   readonly writes: readonly string[];
   readonly leftover: boolean;
   /** The releases whose upgrades led to it, the earliest first, and then the release itself. */
@@ -48,7 +46,7 @@ export class Cycles {
     const written = [...changes, ...sideEffects].map(refId);
     const isWaiting = last?.revision === revision;
     const now = {
-      ...{ cluster: clusterKey(remote), revision, outside, fields: staleFields(conclusion) },
+      ...{ cluster: clusterKey(remote), revision, outside },
       spec: [uid, generation, newest?.chartVersion, newest?.configDigest].join('/'),
       writes: isWaiting && last.writes.join() === written.join() ? last.writes : written,
       causedBy: last?.causedBy ?? new WeakMap<object, number>(),
@@ -65,9 +63,12 @@ export class Cycles {
     const found = writers.filter((link) => link !== undefined);
     for (const link of found) now.causedBy.set(link.writes, revision);
 
-    const isFirst = !this.#links.has(refId(ref)) && now.fields.length > 0;
-    const futile = isFirst ? futileForces(object, revision) : 0;
-    const leftover = last ? isUnchanged(last, now) && (!isWaiting || last.leftover) : futile > 0;
+    // An object that has gone again was rendered, and an upgrade that failed has left nothing.
+    const mayBeLeftover = !conclusion.failedRelease && changes.some(({ action }) => action !== 'Restore');
+    const futile = mayBeLeftover && !this.#links.has(refId(ref)) ? futileForces(object, revision) : 0;
+    const leftover = last
+      ? mayBeLeftover && isUnchanged(last, now) && (!isWaiting || last.leftover)
+      : futile > 0;
     const own = last ? ownRounds(last, now.spec, leftover && !isWaiting) : Array<Ref>(futile).fill(ref);
     const [longest = []] = [own, ...found.map(({ chain }) => chain)].sort((a, b) => b.length - a.length);
     // While the release waits, the other may plan again. That is no further round.
@@ -103,26 +104,11 @@ function isAlone(chain: readonly Ref[]): boolean {
   return chain.length > 1 && new Set(chain.slice(-2).map(refId)).size === 1;
 }
 
-/** Whether a field is stale again, with the same spec and the same inputs. */
-function isUnchanged(
-  last: Link,
-  { spec, fields, outside }: Pick<Link, 'spec' | 'fields' | 'outside'>,
-): boolean {
-  const known = new Set(last.fields);
+function isUnchanged(last: Link, { spec, outside }: Pick<Link, 'spec' | 'outside'>): boolean {
   return (
     last.spec === spec &&
-    fields.some((field) => known.has(field)) &&
     [...outside].every(([id, versions]) => versions.some((each) => last.outside.get(id)?.includes(each)))
   );
-}
-
-/** Those that an upgrade may have left stale. A failed upgrade leaves none, and an object that has gone again was rendered. */
-function staleFields({ changes, failedRelease }: Forecast): string[] {
-  return changes.flatMap((change) => {
-    if (failedRelease || change.action === 'Restore') return [];
-    // An object that is named after what varies is added and removed by turns, each time under another name.
-    return change.action === 'Change' ? change.fields.map((path) => `${refId(change)} ${path}`) : change.kind;
-  });
 }
 
 function writes(link: Link, query: Query): boolean {

@@ -97,7 +97,8 @@ export class History {
     const outside = [...(inputs ?? [])].flatMap(([id, { own, input }]) =>
       own ? [] : [[id, [input.version, this.#noise.get(id)?.input ?? '']] as const],
     );
-    const conclusion = this.shared.cycles.judge(object, trace.conclusion, new Map(outside));
+    const versions = new Map<string, readonly string[]>(outside).set('APIs', [this.#apis.digest ?? '']);
+    const conclusion = this.shared.cycles.judge(object, trace.conclusion, versions);
     const noise = [...this.#noise.values()];
     this.finding = {
       ...{ basis, objects, provisional, secretWords },
