@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { chmod, mkdir, readdir, rm, writeFile } from 'node:fs/promises';
+import { arch, platform } from 'node:process';
 import { setFlagsFromString } from 'node:v8';
 import { Script } from 'node:vm';
 import { build } from 'esbuild';
@@ -47,14 +48,14 @@ const { outputFiles } = await build({
  * V8 refuses the code of another version of itself, and compiles as usual. So does the executable if it is copied alone.
  */
 export const source = `(function(require){${outputFiles[0].text}})`;
-// V8 checks only the length of the source, so the name ties the code to this very bundle.
-const cache = `${createHash('sha256').update(source).digest('hex').slice(0, 16)}.v8-cache`;
+// V8 checks neither the processor nor more than the length of the source, so the name has both.
+const digest = createHash('sha256').update(source).digest('hex').slice(0, 16);
 /** Stands for the slash wherever the bundle would end the comment. */
 const SLASH = '\x7f';
 if (source.includes(SLASH)) throw new Error('the bundle has the character that the launcher replaces');
 const launcher = String.raw`#!/usr/bin/env node
 const { existsSync, readFileSync } = require('node:fs');
-const cache = require('node:path').join(__dirname, '${cache}');
+const cache = require('node:path').join(__dirname, process.platform + '-' + process.arch + '-${digest}.v8-cache');
 // The controller starts once, and would keep all the code in memory.
 const cachedData = process.argv[2] !== 'run' && existsSync(cache) ? readFileSync(cache) : undefined;
 const file = readFileSync(__filename);
@@ -71,6 +72,6 @@ setFlagsFromString('--lazy');
 
 await mkdir('dist', { recursive: true });
 for (const name of await readdir('dist')) if (name.endsWith('.v8-cache')) await rm(`dist/${name}`);
-await writeFile(`dist/${cache}`, script.createCachedData());
+await writeFile(`dist/${platform}-${arch}-${digest}.v8-cache`, script.createCachedData());
 await writeFile(outfile, `${launcher}/*${source.replaceAll('*/', `*${SLASH}`)}*/\n`);
 await chmod(outfile, 0o755);
