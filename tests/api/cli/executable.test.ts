@@ -1,8 +1,10 @@
+import { once } from 'node:events';
 import { copyFileSync, writeFileSync } from 'node:fs';
+import { createServer, type AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { run, tempDir } from '../../support/processes.js';
-import { EXECUTABLE } from '../../support/rendergate.js';
+import { EXECUTABLE, rendergate } from '../../support/rendergate.js';
 
 /** Runs `version`, and prints what V8 says of the saved code. */
 function start(executable: string) {
@@ -32,4 +34,22 @@ test('the executable runs without that code', async () => {
     stdout: expect.stringMatching(/^rendergate \d/),
     stderr: 'rejected: undefined\n',
   });
+});
+
+test('the SOCKS client, which the build loads on demand, reaches its proxy', async () => {
+  const greetings: number[] = [];
+  const proxy = createServer((socket) =>
+    socket.once('data', (data) => (greetings.push(data[0]!), socket.destroy())),
+  );
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  const address = `127.0.0.1:${(proxy.address() as AddressInfo).port}`;
+  const kubeconfig = join(tempDir(), 'kubeconfig');
+  const cluster = { server: `https://${address}`, 'proxy-url': `socks5://${address}` };
+  const contexts = [{ name: 'a', context: { cluster: 'a' } }];
+  writeFileSync(
+    kubeconfig,
+    JSON.stringify({ 'current-context': 'a', contexts, clusters: [{ name: 'a', cluster }] }),
+  );
+  const { code } = await rendergate(['status', `--kubeconfig=${kubeconfig}`]).finally(() => proxy.close());
+  expect([code, greetings[0]]).toEqual([2, 5]);
 });
