@@ -166,14 +166,13 @@ function historyOf(release: Renderable, mode: RenderMode, preserveValues: boolea
   ];
 }
 
-function kubeconfig({ url, token, ca }: Proxy): unknown {
+function kubeconfig({ url }: Proxy): unknown {
   const name = 'rendergate';
   return {
     apiVersion: 'v1',
     kind: 'Config',
-    clusters: [{ name, cluster: { server: url, 'certificate-authority-data': btoa(ca) } }],
-    users: [{ name, user: { token } }],
-    contexts: [{ name, context: { cluster: name, user: name } }],
+    clusters: [{ name, cluster: { server: url } }],
+    contexts: [{ name, context: { cluster: name } }],
     'current-context': name,
   };
 }

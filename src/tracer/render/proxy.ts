@@ -1,20 +1,16 @@
 import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
-import type { IncomingMessage, ServerResponse } from 'node:http';
-import { createServer } from 'node:https';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { numberAt } from '../../domain/json.js';
 import type { Answer } from './answers.js';
-import { makeCertificate } from './certificate.js';
 import { parseApiRequest, type ApiRequest } from '../load/api-request.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
 import type { Limits } from '../../domain/trace/limits.js';
 
 /** What one render knows of the cluster. */
 export interface Proxy {
+  /** It has the render's password, since helm sends a kubeconfig's credentials only over TLS. */
   readonly url: string;
-  readonly token: string;
-  /** The server's own certificate. Helm sends a token only over TLS. */
-  readonly ca: string;
   /** Aborts, with the failure, when the render has overstepped or cannot be answered. */
   readonly broken: AbortSignal;
   close(): void;
@@ -25,8 +21,8 @@ export async function openProxy(
   limits: Limits,
   answer: (request: ApiRequest, accept: string | undefined) => Promise<Answer>,
 ): Promise<Proxy> {
-  const token = randomBytes(32).toString('hex');
-  const expected = Buffer.from(`Bearer ${token}`);
+  const login = `helm:${randomBytes(32).toString('hex')}`;
+  const expected = Buffer.from(`Basic ${btoa(login)}`);
   const left = { lookup: limits.lookups, discovery: limits.discoveryRequests };
   const broken = new AbortController();
 
@@ -54,13 +50,10 @@ export async function openProxy(
     }
   };
 
-  const certificate = makeCertificate();
-  const server = createServer(certificate, (incoming, outgoing) => void serve(incoming, outgoing));
+  const server = createServer((incoming, outgoing) => void serve(incoming, outgoing));
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return {
-    url: `https://127.0.0.1:${numberAt(server.address(), 'port') ?? 0}`,
-    token,
-    ca: certificate.cert,
+    url: `http://${login}@127.0.0.1:${numberAt(server.address(), 'port') ?? 0}`,
     broken: broken.signal,
     close: () => server.close().closeAllConnections(),
   };

@@ -1,4 +1,4 @@
-import { request } from 'node:https';
+import { request } from 'node:http';
 import { afterEach, describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { parseApiRequest } from '../../../../src/tracer/load/api-request.js';
@@ -16,12 +16,13 @@ async function open(limits = LIMITS): Promise<void> {
   });
 }
 
-function send(path: string, method = 'GET', extra: Record<string, string> = {}): Promise<number | undefined> {
-  const headers = { authorization: `Bearer ${proxy.token}`, ...extra };
+function send(
+  path: string,
+  method = 'GET',
+  headers: Record<string, string> = {},
+): Promise<number | undefined> {
   return new Promise((resolve, reject) => {
-    request(proxy.url, { path, method, headers, ca: proxy.ca, agent: false }, (reply) =>
-      resolve(reply.resume().statusCode),
-    )
+    request(proxy.url, { path, method, headers, agent: false }, (reply) => resolve(reply.resume().statusCode))
       .on('error', reject)
       .end();
   });
@@ -33,7 +34,7 @@ describe("a render's proxy", () => {
 
   test('listens on loopback, and passes on the path and the Accept header alone', async () => {
     await open();
-    expect(proxy.url).toMatch(/^https:\/\/127\.0\.0\.1:/);
+    expect(new URL(proxy.url).hostname).toBe('127.0.0.1');
     const headers = {
       accept: 'application/json',
       'impersonate-user': 'admin',
@@ -48,12 +49,12 @@ describe("a render's proxy", () => {
     ]);
   });
 
-  test("refuses another render's token, without letting its holder break this render", async () => {
+  test("refuses another render's password, without letting its holder break this render", async () => {
     await open();
-    const { token } = proxy;
+    const { username, password } = new URL(proxy.url);
     proxy.close();
     await open();
-    for (const authorization of [`Bearer ${token}`, ''])
+    for (const authorization of [`Basic ${btoa(`${username}:${password}`)}`, 'Basic'])
       expect(await send(SECRET, 'GET', { authorization })).toBe(401);
     expect([passed, proxy.broken.aborted]).toEqual([[], false]);
   });
