@@ -46,11 +46,14 @@ export async function verdictOnNewHook(
 
 /** A hook, such as a backup, must not be skipped because its input has gone. */
 export async function verdictOnDroppedHook(
-  { stored, read }: Write,
+  write: Write,
   { reproduction: { experiments } }: Upgrade,
-  { anyLossUndone }: Trials,
-): Promise<'safe' | 'FallBack'> {
-  const render = await experiments.require(anyLossUndone());
+  { anyLossUndone, own }: Trials,
+): Promise<'safe' | 'FallBack' | 'Unproven'> {
+  const { stored, read } = write;
+  const render = await experiments.run(anyLossUndone());
+  // Without that render, it is enough that today's inputs give the hook until the release's own objects exist.
+  if (!render) return (await experiments.textIn(write, own.beforeCreated)) ? 'safe' : 'Unproven';
   if (!stored || read(render) === '') return 'safe';
   // Made-up keys may switch another hook on.
   return render.hooks.some((hook) => sharedWords(hook, stored) > 0) ? 'FallBack' : 'safe';

@@ -9,6 +9,7 @@ import { OTHER_SEED, PINNED, type Experiment, type Experiments } from './experim
 import { changesOnceCreated, copiesSecret, findOwnObjects } from './own-objects.js';
 import { isWorkload } from './restarts.js';
 import type { Subject } from './subject.js';
+import { runsToCompletion } from '../../domain/inventory.js';
 
 export interface Causes {
   readonly due: ReadonlySet<Write>;
@@ -85,10 +86,12 @@ function causeFinder(
     const own = await (ownObjects ??= findOwnObjects(subject));
     const hasSameInputs = async (): Promise<boolean> =>
       (await isUnmovedBy(own.asWritten)) && isUnmovedBy(withoutNewer);
-    // A checksum of what the revision created is not worth a restart, and an object that is rendered only while it is
-    // absent is no reason to delete it. A second copy that was generated apart is worth a force.
+    // A checksum of what the revision created is not worth a restart or another run of a Job, and an object that is
+    // rendered only while it is absent is no reason to delete it. A second copy that was generated apart is worth a force.
     const isIncidental =
-      next === undefined || (isWorkload(next.ref) && keys.join('.').startsWith('spec.template.metadata'));
+      next === undefined ||
+      (isWorkload(next.ref) && keys.join('.').startsWith('spec.template.metadata')) ||
+      (runsToCompletion(next.ref) && keys[0] === 'metadata');
     const mayBeOwn =
       own.read.length > 0 && (isIncidental || experiments.generates) && !copiesSecret(after, own);
     // The commonest case comes first, to save renders: a checksum of a password that the revision generated.

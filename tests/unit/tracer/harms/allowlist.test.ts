@@ -212,6 +212,9 @@ const CASES: Record<string, Case[]> = {
     ['a Secret is deleted, and the chart takes a second choice that has changed too', 'FallBack Unproven Unproven',
       (helm) => [...STRICT(helm).slice(1), output({ value: helm.data('Secret', 'db').password ?? helm.data('ConfigMap', 'input').host })],
       [DB, INPUT], (world) => world.delete(DB).put(input({ host: 'beta' }))],
+    ["a hook goes once the release's own marker exists", 'force',
+      (helm) => [...STRICT(helm), configMap('marker'), !helm.get('v1/ConfigMap', 'marker') && hook(job('setup'))],
+      [DB, INPUT], (world) => world.delete(DB).delete(output({}))],
     ['a hook that has never run may depend on a marker', 'Unproven',
       (helm) => [...STRICT(helm), !helm.get('v1/Secret', 'db') && hook(job('migrate'))], [INPUT],
       (world) => world.put(input({ host: 'beta' }))],
@@ -285,6 +288,10 @@ const CASES: Record<string, Case[]> = {
         const password = () => (isUpgrade ? required<string>(data('Secret', 'own').password) : (data('Secret', 'own').password ?? randAlphaNum()));
         return [secret('own', { password: password() }), deployment('web', {}, { sum: sum(password()) }), output({})];
       }, [], (world) => world.delete(output({}))],
+    ['an input changes beside a Job that is named after a token that the install could not yet look up', 'force',
+      (helm) => [...HOST(helm), secret('own', { token: helm.data('Secret', 'own').token ?? helm.randAlphaNum() }),
+        job(`join-${sum(helm.data('Secret', 'own').token ?? '').slice(0, 6)}`)],
+      [INPUT], (world) => world.put(input({ host: 'beta' }), { ...job(`join-${sum('').slice(0, 6)}`), status: { phase: 'Succeeded' } })],
     ['a stray CRD takes fields away', 'Remove',
       ({ has }) => [deployment('db', { securityContext: has('openshift.io') ? { runAsNonRoot: true } : { runAsNonRoot: true, runAsUser: 1001, fsGroup: 1001 } })],
       [], (world) => world.groups.add('openshift.io')],
