@@ -31,6 +31,7 @@ import { openSubject } from './upgrade/open-subject.js';
 import type { Subject } from './upgrade/subject.js';
 import { diskFailure, Workspace } from './workspace.js';
 import { Experiments } from './upgrade/experiments.js';
+import { claimOwnersOf } from './harms/claims.js';
 
 /** The result of a request, with all that it read. Its lookups have Secret values, so it must not be kept. */
 export interface Trace
@@ -39,6 +40,7 @@ export interface Trace
     Pick<Assessment, 'shrunk' | 'tolerated' | 'proven' | 'action' | 'failedOnTheseInputs'> {
   /** What the lookups found. Unset if the trace failed, or had nothing to render. */
   readonly inputs?: Inputs;
+  readonly claimOwners?: Baseline['claimOwners'];
   /** The remote cluster that it read, by the Secret with the kubeconfig. */
   readonly cluster?: string;
   /** `dependencies` has all but these. */
@@ -85,7 +87,7 @@ async function baselineOf(
 ): Promise<Baseline | undefined> {
   const real = release && overrides ? await trace({ release, memory }, options) : undefined;
   if (real?.inputs && real.conclusion.state === 'fresh')
-    return { inputs: real.inputs, tolerated: real.tolerated };
+    return { inputs: real.inputs, tolerated: real.tolerated, claimOwners: real.claimOwners };
   return release && recalledBaseline(parseMemory(memory), parseRelease(release));
 }
 
@@ -146,6 +148,7 @@ async function judge(job: Job, subject: Subject, context: Context): Promise<Part
   return {
     ...assessment,
     inputs: await inputsFor(subject),
+    claimOwners: await claimOwnersOf(subject),
     deviation: forced && (await checkForce(forced, job.rendered, subject)),
     diff: assessment.conclusion.state === 'stale' && diff ? await showDiff(assessment, context) : undefined,
   };

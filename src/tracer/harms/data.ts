@@ -1,10 +1,11 @@
-import { arrayAt, isRecord, stringAt } from '../../domain/json.js';
+import { stringAt } from '../../domain/json.js';
 import { refId, sameKind, SECRET, type Ref } from '../../domain/refs.js';
 import type { Harm } from '../../domain/trace/harms.js';
 import { isBuiltIn } from '../../flux/built-in-kinds.js';
 import { lookupOf } from '../inputs/inputs.js';
 import type { Upgrade } from '../upgrade/upgrade.js';
 import { bodyOf, RESOURCE_POLICY, type ManifestObject } from '../render/manifest.js';
+import { hasKey, mayOwnClaim } from './claims.js';
 import { isDataKind } from './data-kinds.js';
 import { replacedHooks } from './hook-objects.js';
 import { renderedOnlyWhileAbsent } from './once.js';
@@ -13,7 +14,6 @@ import { replacing } from '../inputs/what-if.js';
 import { asText, formatPath, valueAt, type Path } from '../../domain/paths.js';
 import type { Subject } from '../upgrade/subject.js';
 
-/** These match a key with its parent, as in `storage.size`. */
 const ASKS_FOR_CLAIM =
   /volumeClaim(Template|Spec)|storageClass|\.storageSize$|^(storage|persistence|volume)\.size$|^requests\.storage$/i;
 const MOUNTS_CLAIM = /\.(claimName|volumeClaimTemplates)$/;
@@ -36,12 +36,8 @@ export async function recreatesData(upgrade: Upgrade): Promise<Harm[]> {
   return [...recreated, ...others.map(({ ref }) => harmOf(ref, isDataKind(ref)))];
 }
 
-/** A claim goes with the custom resource that owns it. One that is still there shows that this kind owns claims. */
-export async function recreationOf(object: ManifestObject, { claimsIn }: Subject): Promise<Harm> {
-  const { ref } = object;
-  const claims = isBuiltIn(ref) || holdsData(object) ? [] : await claimsIn(ref.namespace);
-  const owners = claims.flatMap((claim) => arrayAt(claim, 'metadata', 'ownerReferences'));
-  return harmOf(ref, holdsData(object) || owners.some((owner) => stringAt(owner, 'kind') === ref.kind));
+export async function recreationOf(object: ManifestObject, subject: Subject): Promise<Harm> {
+  return harmOf(object.ref, holdsData(object) || (await mayOwnClaim(object, subject)));
 }
 
 /** Even a plain copy of an input can lose data: by fewer replicas, a smaller disk, or the name of another claim. */
@@ -81,12 +77,6 @@ function isRisky(path: Path, old?: unknown, now?: unknown): boolean {
   const [before, after] = [old, now].map((value) => QUANTITY.exec(asText(value)));
   if (before && after) return before[2] !== after[2] || Number(after[1]) < Number(before[1]);
   return path.slice(-2).some((key) => REFERENCE.test(String(key))) || path.includes('volumes');
-}
-
-function hasKey(value: unknown, pattern: RegExp, parent = ''): boolean {
-  if (Array.isArray(value)) return value.some((item) => hasKey(item, pattern, parent));
-  const entries = isRecord(value) ? Object.entries(value) : [];
-  return entries.some(([key, item]) => pattern.test(`${parent}.${key}`) || hasKey(item, pattern, key));
 }
 
 function harmOf(object: Ref, isData: boolean): Harm {

@@ -38,6 +38,8 @@ export interface Baseline {
   readonly apis?: ReadonlyMap<string, string>;
   /** The differences from the stored manifest that had no cause, as digests. */
   readonly tolerated?: Readonly<Record<string, string>>;
+  /** The kinds of the release's custom resources that have owned a claim. Unset if that is unknown. */
+  readonly claimOwners?: readonly string[];
   /** A later plan whose writes were shown to be safe, perhaps by old content that is no longer known. */
   readonly proven?: { readonly planId: string; readonly shrunk: readonly string[] };
 }

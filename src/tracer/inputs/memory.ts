@@ -38,6 +38,7 @@ const schema = z.object({
       }),
     ),
     tolerated: z.optional(z.record(z.string(), z.string())),
+    claimOwners: z.optional(z.readonly(z.array(z.string()))),
     proven: part({ planId: z.string(), shrunk: z.readonly(z.array(z.string())) }),
   }),
   /** The last plans, one of which may be forced. */
@@ -82,14 +83,14 @@ export function bounded(memory: Memory): Memory {
 }
 
 export function storedBaseline(
-  { inputs, tolerated, proven }: Baseline,
+  { inputs, tolerated, claimOwners, proven }: Baseline,
   revision: number,
 ): Memory['baseline'] {
   const lookups = [...inputs.values()].map(({ input, own, members }) => ({
     ...{ ...kindOf(input), namespace: input.namespace, name: input.name, own },
     members: members.map(({ id, version }): [string, string] => [id, version]),
   }));
-  return { revision, lookups, tolerated, proven };
+  return { revision, lookups, tolerated, claimOwners, proven };
 }
 
 /** The baseline of another revision does not tell what this one was rendered from. */
@@ -98,7 +99,7 @@ export function recalledBaseline(
   { newest }: Pick<Release, 'newest'>,
 ): Baseline | undefined {
   if (memory?.baseline?.revision !== (newest?.version ?? 0)) return undefined;
-  const { lookups, tolerated, proven } = memory.baseline;
+  const { lookups, tolerated, claimOwners, proven } = memory.baseline;
   const entries = lookups.map(({ own, members, ...asked }): [string, Found] => [
     queryId(asked),
     {
@@ -107,5 +108,5 @@ export function recalledBaseline(
       members: members.map(([id, version]) => ({ id, version })),
     },
   ]);
-  return { inputs: new Map(entries), tolerated, proven };
+  return { inputs: new Map(entries), tolerated, claimOwners, proven };
 }

@@ -50,7 +50,9 @@ export async function assessDeployed(subject: Subject, alwaysPlan = false): Prom
     lostCrds.length > skipped.length ||
     [...stored.objects, ...stored.hooks].some((object) => isMissing(object, absent));
   const gone: Kind[] = [];
-  for (const kind of unservedIn(stored.objects)) if (!(await subject.isServed(kind))) gone.push(kind);
+  const { namespace, name } = subject.release;
+  for (const kind of unservedIn(stored.objects))
+    if ((await subject.read({ ...kind, namespace, name }, 'metadata')) === undefined) gone.push(kind);
   const needsRender = alwaysPlan || vocabulary.readsCluster || hasLoss;
   const reproduction = needsRender ? await reproduce(subject) : undefined;
   const noForce = (kinds: readonly Kind[] = unservedIn(stored.objects), ifForced?: Forecast): Assessment => {

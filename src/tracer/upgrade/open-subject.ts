@@ -1,5 +1,5 @@
 import type { HelmSettings } from '../../domain/helm-settings.js';
-import { describeRef, kindOf, refId, sameKind } from '../../domain/refs.js';
+import { describeRef, refId, sameKind } from '../../domain/refs.js';
 import { failureOf } from '../../domain/trace/basis.js';
 import { readPresence, terminatingNamespaces } from '../load/read-log.js';
 import { TraceFailure } from '../../domain/trace/failure.js';
@@ -12,6 +12,7 @@ import type { Setup, Subject } from './subject.js';
 import { Answers } from '../render/answers.js';
 import { Renderer } from '../render/renderer.js';
 import { lastingHooks } from './settings.js';
+import { readQuery } from '../../domain/trace/freshness.js';
 
 const NEEDS_DNS =
   'the chart calls getHostByName and helm-controller has AllowDNSLookups, but rendergate makes no DNS lookups for a chart';
@@ -61,18 +62,10 @@ export async function openSubject(setup: Setup, context: Context): Promise<Subje
     },
     parse: (other) => renderer.stored(other),
     hasHelm3: (running ?? newest?.helmVersion) === '3',
-    isServed: (kind) =>
-      cluster.read(
-        (reader) =>
-          reader.get({ ...kindOf(kind), namespace: rendered.namespace, name: rendered.name }, 'metadata')
-            .state !== 'unserved',
-      ),
-    claimsIn: async (namespace) => {
-      const claims = await cluster.read((reader) =>
-        reader.list({ apiGroup: '', kind: 'PersistentVolumeClaim', namespace }, 'metadata'),
-      );
-      if (claims.state === 'unknown') throw new TraceFailure(claims.reason, claims.message);
-      return claims.state === 'present' ? claims.items : [];
+    read: async (query, detail) => {
+      const found = await cluster.read((reader) => readQuery(reader, query, detail));
+      if (found.state === 'unknown') throw new TraceFailure(found.reason, found.message);
+      return found.state === 'present' ? found.items : undefined;
     },
     terminating: (namespaces) => terminatingNamespaces(namespaces, cluster, log),
     previous: async () => {

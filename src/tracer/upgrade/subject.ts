@@ -1,5 +1,5 @@
 import type { HelmSettings } from '../../domain/helm-settings.js';
-import type { Kind, Ref } from '../../domain/refs.js';
+import type { Ref } from '../../domain/refs.js';
 import type { Finding } from '../../domain/trace/finding.js';
 import type { Baseline } from '../inputs/inputs.js';
 import type { Chart } from '../load/deployed-chart.js';
@@ -13,6 +13,9 @@ import type { Variation } from '../render/helm.js';
 import type { Manifest, Render } from '../render/manifest.js';
 import type { ChartCrd } from './crds.js';
 import type { Absent } from './effects.js';
+import type { KubeObject } from '../../domain/objects.js';
+import type { Detail } from '../../domain/reads.js';
+import type { Query } from '../../domain/trace/query.js';
 
 /** What to render, and what to compare it with. */
 export interface Setup {
@@ -59,9 +62,8 @@ export interface Subject extends Pick<Setup, 'action' | 'settings' | 'comingName
   readonly parse: (revision: Renderable) => Promise<Render>;
   /** Whether the next upgrade would be run by Helm 3. */
   readonly hasHelm3: boolean;
-  readonly isServed: (kind: Kind) => Promise<boolean>;
-  /** The PersistentVolumeClaims of a namespace. */
-  readonly claimsIn: (namespace: string | undefined) => Promise<readonly unknown[]>;
+  /** A live read, which is no lookup of the chart. Undefined if the kind is not served. It rejects if it cannot tell. */
+  readonly read: (query: Query, detail: Detail) => Promise<readonly KubeObject[] | undefined>;
   /** Those of the namespaces that are being deleted. */
   readonly terminating: (namespaces: readonly string[]) => Promise<Ref[]>;
   /** The revision before the rendered one, if Helm still has it. */

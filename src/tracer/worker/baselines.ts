@@ -27,7 +27,7 @@ export function baselineCache(maxSize = 24 * MIB): BaselineCache {
 
 /** Undefined if the trace has seen no input, as when its plan needed no render. */
 export function baselinesAfter(
-  { inputs, conclusion, tolerated, proven, failedOnTheseInputs = false }: Trace,
+  { inputs, conclusion, tolerated, claimOwners, proven, failedOnTheseInputs = false }: Trace,
   before: Baseline | undefined,
   apis: Baseline['apis'],
 ): Omit<Baselines, 'revision'> | undefined {
@@ -37,6 +37,8 @@ export function baselinesAfter(
     conclusion.state === 'fresh' ||
     failedOnTheseInputs ||
     (conclusion.state === 'waiting' && ['ReleaseFailed', 'InputMissing'].includes(conclusion.reason));
-  const current = isInSync ? { inputs, apis, tolerated } : before && { ...before, proven };
-  return { current, next: { inputs, apis } };
+  const current = isInSync
+    ? { inputs, apis, tolerated, claimOwners }
+    : before && { ...before, claimOwners, proven };
+  return { current, next: { inputs, apis, claimOwners } };
 }

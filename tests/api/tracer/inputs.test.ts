@@ -2,10 +2,10 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { bcryptVerify } from 'hash-wasm';
 import { CONFIG_MAP, EVENT, object, SECRET, type Json } from '../../support/api.js';
-import { clusterGateCrd } from '../../support/cluster-gates.js';
+import { clusterGateCrd, RELEASE_TRACE, releaseTraceCrd } from '../../support/cluster-gates.js';
 import { customKind, installCrds } from '../../support/crds.js';
 import { eventually, found } from '../../support/eventually.js';
-import { configMap, INPUT, secret } from '../../support/inline-chart.js';
+import { configMap, document, INPUT, secret } from '../../support/inline-chart.js';
 import { Controller } from '../../support/rendergate.js';
 import { TraceBed, type App, type AppOptions } from '../../support/trace-bed.js';
 import { gated } from '../../support/traced-apps.js';
@@ -31,7 +31,7 @@ let bed: TraceBed;
 let controller: Controller;
 beforeAll(async () => {
   bed = await TraceBed.start();
-  await installCrds(bed.api, [MACHINE, clusterGateCrd()]);
+  await installCrds(bed.api, [MACHINE, clusterGateCrd(), releaseTraceCrd()]);
   controller = await Controller.start({
     kubeconfig: bed.cluster.kubeconfig,
     args: ['--trace', '--force-burst=10'],
@@ -248,3 +248,29 @@ test.concurrent('a password under htpasswd is rotated unattended, and its loss i
   ]);
   expect(app.forces()).toBe(1);
 });
+
+test.concurrent(
+  'a custom resource is held if it has owned a claim, although that was deleted with it',
+  async () => {
+    const app = await inSync(document('example.com/v1/Machine', 'main', 'spec: {flavor: small}'));
+    const machine = await bed.api.get(app.ref(MACHINE, 'main'));
+    const owners = async () =>
+      (await bed.api.get(app.ref(RELEASE_TRACE, 'app'))).status.memory.baseline.claimOwners;
+    await eventually(async () => expect(await owners()).toEqual([]));
+    const claim = await bed.api.apply(
+      app.ref({ apiVersion: 'v1', kind: 'PersistentVolumeClaim' }, 'data', {
+        metadata: {
+          ownerReferences: [
+            { apiVersion: machine.apiVersion, kind: machine.kind, name: 'main', uid: machine.metadata.uid },
+          ],
+        },
+        spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } },
+      }),
+    );
+    await eventually(async () => expect(await owners()).toEqual(['Machine']));
+    await bed.api.delete(claim);
+    await bed.api.delete(machine);
+    await app.reaches('RecreateData');
+    expect(app.forces()).toBe(0);
+  },
+);

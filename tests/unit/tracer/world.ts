@@ -20,6 +20,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { PERMITS } from '../../../src/domain/trace/harms.js';
 import { bcrypt } from 'hash-wasm';
 import { HASH_MARK } from '../../../src/tracer/load/pin.js';
+import { claimOwnersOf } from '../../../src/tracer/harms/claims.js';
 
 /** What a template can ask. `get` and `list` take a kind as `v1/ConfigMap`, and `data` decodes that of a Secret. */
 export interface Helm {
@@ -258,8 +259,13 @@ export class World {
         return renders.get(key);
       },
       apis: this.apis,
-      claimsIn: async () => [...this.cluster.values()].filter(({ kind }) => kind === 'PersistentVolumeClaim'),
-      isServed: async ({ apiGroup }: Json) => !apiGroup.includes('.') || this.groups.has(apiGroup),
+      read: async ({ apiGroup, kind, name }: Json) => {
+        const isServed = !apiGroup.includes('.') || apiGroup.endsWith('.k8s.io') || this.groups.has(apiGroup);
+        const items = [...this.cluster.values()].filter(
+          (each) => each.kind === kind && (!name || each.metadata.name === name),
+        );
+        return isServed ? items : undefined;
+      },
       hasHelm3: false,
       terminating: async () => [],
       previous: async () => this.previous,
@@ -281,6 +287,7 @@ export class World {
       state: conclusion.state,
       inputs: await inputsFor(subject),
       apis: subject.apis,
+      claimOwners: await claimOwnersOf(subject),
       summary: (plan?.changes ?? [])
         .map(({ action, kind, name, fields }) => [action, `${kind}/${name}`, ...fields].join(' '))
         .sort(),

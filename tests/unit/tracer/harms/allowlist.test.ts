@@ -102,6 +102,15 @@ const MIGRATION: Chart = ({ data }) => [
   output({ host: data('ConfigMap', 'input').host }),
   hook(job('migrate', { password: data('Secret', 'db').password ?? '' })),
 ];
+const STORE = thing('example.com/v1/Store', 'one');
+const CLAIM = thing('v1/PersistentVolumeClaim', 'one', {
+  metadata: { ownerReferences: [{ kind: 'Store', name: 'one' }] },
+});
+/** The world's plural of a kind is the kind. */
+const storeCrd = (spec: Json) =>
+  thing('apiextensions.k8s.io/v1/CustomResourceDefinition', 'Store.example.com', {
+    spec: { versions: [{ schema: { openAPIV3Schema: { properties: { spec } } } }] },
+  });
 const HASHED: Chart = ({ data, htpasswd }) => [
   configMap('auth', { users: `me:${htpasswd(data('Secret', 'db').password ?? 'changeme')}` }),
 ];
@@ -344,9 +353,13 @@ const CASES: Record<string, Case[]> = {
       ], [INPUT], (world) => world.put(input({ host: 'beta' }))],
     ['a custom resource that asks for storage is deleted', 'RecreateData',
       () => [thing('example.com/v1/Store', 'one', { spec: { storage: { size: '1Gi' } } })], [], (world) => world.delete(thing('example.com/v1/Store', 'one'))],
-    ['a custom resource that owns a claim is deleted', 'RecreateData', () => [thing('example.com/v1/Store', 'one')],
-      [thing('v1/PersistentVolumeClaim', 'one', { metadata: { ownerReferences: [{ kind: 'Store', name: 'one' }] } })],
-      (world) => world.delete(thing('example.com/v1/Store', 'one'))],
+    ['a custom resource that owns a claim is deleted', 'RecreateData', () => [STORE], [CLAIM], (world) => world.delete(STORE)],
+    ['its claim goes with it', 'RecreateData', () => [STORE], [CLAIM, storeCrd({ properties: { storageClassName: {} } })],
+      (world) => world.delete(STORE, CLAIM)],
+    ['a custom resource whose schema allows anything is deleted, and has owned no claim', 'force force RecreateData', () => [STORE],
+      [storeCrd({ 'x-kubernetes-preserve-unknown-fields': true })], (world) => world.delete(STORE)],
+    ['a custom resource whose schema has no storage is deleted', 'force', () => [STORE], [storeCrd({ properties: { port: {} } })],
+      (world) => world.delete(STORE)],
   ],
 };
 
@@ -362,7 +375,8 @@ async function changed(...[, , chart, inputs, change, groups = []]: Case) {
   const baseline = await world.trace();
   expect(baseline.state).toBe('fresh');
   change(world);
-  return { world, baseline: { inputs: baseline.inputs, apis: baseline.apis, tolerated: baseline.tolerated } };
+  const { inputs: found, apis, tolerated, claimOwners } = baseline;
+  return { world, baseline: { inputs: found, apis, tolerated, claimOwners } };
 }
 
 describe.each(Object.entries(CASES))('%s', (_, cases) => {
