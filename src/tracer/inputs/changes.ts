@@ -9,7 +9,7 @@ import { itemsIn } from '../compare/words.js';
 import type { Vocabulary } from '../load/vocabulary.js';
 import type { Lookup } from '../render/answers.js';
 import { memberId, refOf, type Baseline } from './inputs.js';
-import { losesKey } from './text-keys.js';
+import { gainsKey, losesKey } from './text-keys.js';
 
 /** `shrunk`: an array, or a text that is a list, has lost some of its items. One that only gains some has `arrived`. */
 export interface FieldChange {
@@ -112,9 +112,10 @@ function fieldChanges(
   if (Array.isArray(old) && Array.isArray(now) && old.length === now.length)
     return old.flatMap((item, index) => fieldChanges(item, now[index], [...path, index], query, words));
   const [before = '', after = ''] = [old, now].map((value) => textOf(value, path, query));
-  if (now === undefined || (after === '' && before !== '')) return [{ path, type: 'lost' }];
+  if (now === undefined || (after.trim() === '' && before.trim() !== '')) return [{ path, type: 'lost' }];
   if (old === undefined || before === '') return [{ path, type: 'arrived' }];
   if (typeof now === 'string' && losesKey(before, after, words)) return [{ path, type: 'lost' }];
+  if (typeof now === 'string' && gainsKey(before, after)) return [{ path, type: 'arrived' }];
   const [had = [], has = []] = [old, now].map((value) =>
     Array.isArray(value) ? value.map((item) => JSON.stringify(item)) : itemsIn(textOf(value, path, query)),
   );

@@ -1,28 +1,60 @@
 /** An input's value may be a whole file, whose keys can be lost like those of an object. */
-import { isRecord } from '../../domain/json.js';
+import { isDeepStrictEqual } from 'node:util';
+import { field, isRecord, parseJson } from '../../domain/json.js';
 import { readValues } from '../../flux/values.js';
+import { wordsIn } from '../compare/words.js';
 import type { Vocabulary } from '../load/vocabulary.js';
 
 const KEY = /(?<![\w/])[A-Za-z_]\w*(?="?[ \t]*(=|:(?![/\d])))/g;
 const ASSIGNMENT = /(?<![\w.-])([\w.-]+)[ \t]*=[ \t]*["']?([^\n\r;&"']*)/g;
 
-/** Whether a YAML, JSON or INI text has lost a key that the chart names, or the value of any key. */
+/** Whether a YAML, JSON or INI text has lost a key that the chart names, the value of any key, or its syntax. */
 export function losesKey(before: string, after: string, words: Vocabulary): boolean {
   const keys = new Set(after.match(KEY));
   if (before.match(KEY)?.some((key) => !keys.has(key) && words.mentions(key))) return true;
-  return [readValues, assignmentsIn].some((read) => isEmptied(read(before), read(after)));
+  if ([jsonIn, readValues].some((read) => !isEmpty(read(before) ?? null) && !read(after))) return true;
+  // The padding of base64 looks like an assignment, so there only a key that stays counts.
+  const [old, now] = [assignmentsIn(before), assignmentsIn(after)];
+  const isBlanked = Object.keys(old).some((key) => old[key] !== '' && now[key] === '');
+  return isBlanked || isEmptied(structureOf(before), structureOf(after), words);
 }
 
-function assignmentsIn(text: string): unknown {
+/** Whether a YAML or JSON text has all that it had, and more. */
+export function gainsKey(before: string, after: string): boolean {
+  const [old, now] = [before, after].map(structureOf);
+  return old !== undefined && !isDeepStrictEqual(old, now) && isPartOf(old, now);
+}
+
+/** The map or list that a YAML or JSON text stands for. */
+export function structureOf(text: string): unknown {
+  return jsonIn(text) ?? readValues(text);
+}
+
+function jsonIn(text: string): unknown {
+  return /^\s*[[{]/.test(text) ? parseJson(text) : undefined;
+}
+
+function assignmentsIn(text: string): Record<string, string | undefined> {
   return Object.fromEntries([...text.matchAll(ASSIGNMENT)].map(([, key = '', value]) => [key, value]));
 }
 
-function isEmptied(old: unknown, now: unknown): boolean {
-  const isEmpty = (value: unknown): boolean =>
-    value === null || value === '' || (typeof value === 'object' && Object.keys(value).length === 0);
-  const hasEmptied = (before: unknown, after: unknown): boolean =>
-    (isEmpty(after) && !isEmpty(before)) || isEmptied(before, after);
+function isEmpty(value: unknown): boolean {
+  return value === null || value === '' || (typeof value === 'object' && Object.keys(value).length === 0);
+}
+
+function isEmptied(old: unknown, now: unknown, words: Vocabulary): boolean {
+  if (old === undefined || isEmpty(old)) return false;
+  if (isEmpty(now)) return true;
   if (Array.isArray(old) && Array.isArray(now))
-    return old.length === now.length && old.some((item, index) => hasEmptied(item, now[index]));
-  return isRecord(old) && isRecord(now) && Object.keys(old).some((key) => hasEmptied(old[key], now[key]));
+    return old.length === now.length && old.some((item, index) => isEmptied(item, now[index], words));
+  if (!isRecord(old) || !isRecord(now)) return false;
+  const isNamed = (key: string): boolean => wordsIn(key).every((word) => words.mentions(word));
+  return Object.keys(old).some((key) => (key in now ? isEmptied(old[key], now[key], words) : isNamed(key)));
+}
+
+function isPartOf(old: unknown, now: unknown): boolean {
+  if (Array.isArray(old))
+    return Array.isArray(now) && old.every((item) => now.some((other) => isDeepStrictEqual(item, other)));
+  if (isRecord(old)) return Object.keys(old).every((key) => isPartOf(old[key], field(now, key)));
+  return isEmpty(old) || old === now;
 }

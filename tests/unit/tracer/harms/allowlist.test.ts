@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { describe, expect, test } from '@jest/globals';
 import { parse } from 'yaml';
+import { parseJson, stringAt } from '../../../../src/domain/json.js';
 import { DEFAULT_POLICY } from '../../../../src/domain/trace/policy.js';
 import { parseMemory, recalledBaseline, storedBaseline } from '../../../../src/tracer/inputs/memory.js';
 import type { Json } from '../../../support/api.js';
@@ -123,6 +124,11 @@ const HOOK_SECRET: Chart = ({ data }) => [
   hook(secret('env', { host: data('ConfigMap', 'input').host }), 'pre-install,pre-upgrade'),
   deployment('web', { envFrom: [{ secretRef: { name: 'env' } }] }),
 ];
+const text = (host: string) => input({ host });
+const TWO_LOGINS: Chart = ({ data }) => {
+  const { db = {}, cache = {} } = fromYaml(data('ConfigMap', 'input').host);
+  return [output({ conf: `db=app:${db.password ?? ''}@db\ncache=:${cache.password ?? ''}@cache` })];
+};
 
 const restarted = (baseline: Json) =>
   recalledBaseline(
@@ -146,6 +152,24 @@ type Case = [
 // prettier-ignore
 const CASES: Record<string, Case[]> = {
   'a loss': [
+    ['an added line breaks a YAML text', 'FallBack',
+      SETTINGS,
+      [YAML], (world) => world.put(text('auth: oidc\nissuer: first\n  extra: x'))],
+    ['a key goes from a YAML text that has another of its name', 'FallBack',
+      TWO_LOGINS,
+      [text('db:\n  user: a\n  password: one\ncache:\n  password: two')], (world) => world.put(text('db:\n  user: a\ncache:\n  password: two'))],
+    ['the keys of a YAML text move under a new one', 'FallBack',
+      SETTINGS,
+      [YAML], (world) => world.put(text('sso:\n  auth: oidc\n  issuer: first'))],
+    ['a comma breaks a JSON text that gains a key', 'FallBack',
+      ({ data }) => [output({ auth: stringAt(parseJson(data('ConfigMap', 'input').host), 'auth') ?? 'none' })],
+      [text('{\n"auth": "oidc"\n}')], (world) => world.put(text('{\n"auth": "oidc",\n"x": 1,\n}'))],
+    ['a password becomes a newline', 'FallBack',
+      ({ data }) => [output({ password: data('Secret', 'db').password || 'changeme' })],
+      [DB], (world) => world.put(secret('db', { user: 'me', password: '\n' }))],
+    ['a JSON list is emptied', 'FallBack',
+      ({ data, required }) => [output({ conf: `allow ${JSON.parse(required(data('ConfigMap', 'input').host)).join(' ')};` })],
+      [text('["a1","b1"]')], (world) => world.put(text('[]'))],
     ['a Secret is deleted', 'FallBack', COPY, [DB], (world) => world.delete(DB)],
     ['a key is deleted', 'FallBack', COPY, [DB], (world) => world.put(secret('db', { user: 'me' }))],
     ['a key is emptied', 'FallBack', COPY, [DB], (world) => world.put(secret('db', { password: '' }))],
@@ -246,6 +270,9 @@ const CASES: Record<string, Case[]> = {
       (world) => world.put(lb({ ip: '127.77.1.3' }))],
   ],
   'a change or an arrival': [
+    ['a JSON list grows', 'force FallBack FallBack',
+      ({ data }) => [output({ conf: fromYaml(data('ConfigMap', 'input').host).map((h: string) => `server ${h};`).join('\n') })],
+      [text('["a1","b1"]')], (world) => world.put(text('["a1","b1","c1"]'))],
     ['a password is rotated', 'force', URL, [DB, INPUT], (world) => world.put(secret('db', { user: 'me', password: 'a-b/c!' }))],
     ['a part of a URL changes, in a chart that lists its own objects', 'force', (helm) => [...URL(helm), ...helm.list('v1/ConfigMap').slice(0, 0)],
       [DB, INPUT], (world) => world.put(input({ host: 'beta' }))],
