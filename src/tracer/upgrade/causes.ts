@@ -2,7 +2,9 @@
 import { createHmac } from 'node:crypto';
 import { couldBeSame } from '../compare/words.js';
 import type { Write } from '../compare/writes.js';
+import { mapScalars } from '../inputs/alter.js';
 import type { ChangedInput } from '../inputs/changes.js';
+import { structureOf } from '../inputs/text-keys.js';
 import { replacing, withChangedValues } from '../inputs/what-if.js';
 import { standIns } from '../load/pin.js';
 import { OTHER_SEED, PINNED, type Experiment, type Experiments } from './experiments.js';
@@ -60,9 +62,14 @@ function causeFinder(
   const oldInputs = replacing(
     changes.flatMap(({ id, old }) => (old === undefined ? [] : [[id, old] as const])),
   );
-  const otherNewline = withChangedValues(changes, (text) =>
-    text.endsWith('\n') ? text.trimEnd() : `${text}\n`,
-  );
+  const otherNewline = (text: string): string => (text.endsWith('\n') ? text.trimEnd() : `${text}\n`);
+  /** The same for the values of a YAML or JSON text with which `field` ends. */
+  const otherNewlineInside = (text: string, field: string): string => {
+    const change = (value: string): string =>
+      value !== '' && field.endsWith(value) ? otherNewline(value) : value;
+    const structure = structureOf(text);
+    return structure === undefined ? text : JSON.stringify(mapScalars(structure, change));
+  };
 
   return async (write) => {
     const { before, after, next, keys } = write;
@@ -80,8 +87,12 @@ function causeFinder(
       (await textIn(experiment)) === (await textIn());
 
     // Versions of Helm differ in whether they keep the last newline of a document.
-    if (before !== after && before.trimEnd() === after.trimEnd())
-      return (await textIn(oldInputs)) !== before && (await textIn(otherNewline)) !== before;
+    if (before !== after && before.trimEnd() === after.trimEnd()) {
+      const guesses = [otherNewline, (text: string): string => otherNewlineInside(text, after)];
+      for (const experiment of [oldInputs, ...guesses.map((guess) => withChangedValues(changes, guess))])
+        if ((await textIn(experiment)) === before) return false;
+      return true;
+    }
 
     const own = await (ownObjects ??= findOwnObjects(subject));
     const hasSameInputs = async (): Promise<boolean> =>

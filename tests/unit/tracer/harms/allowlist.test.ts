@@ -270,6 +270,7 @@ const CASES: Record<string, Case[]> = {
       (world) => world.put(lb({ ip: '127.77.1.3' }))],
   ],
   'a change or an arrival': [
+    ['a value in a YAML text gains a last newline', 'force', SETTINGS, [text('issuer: v12')], (world) => world.put(text('issuer: "v12\\n"'))],
     ['a JSON list grows', 'force FallBack FallBack',
       ({ data }) => [output({ conf: fromYaml(data('ConfigMap', 'input').host).map((h: string) => `server ${h};`).join('\n') })],
       [text('["a1","b1"]')], (world) => world.put(text('["a1","b1","c1"]'))],
