@@ -9,6 +9,7 @@ import { hasKey, mayOwnClaim } from './claims.js';
 import { isDataKind } from './data-kinds.js';
 import { replacedHooks } from './hook-objects.js';
 import { renderedOnlyWhileAbsent } from './once.js';
+import { changedPaths } from '../compare/fields.js';
 import { itemsIn } from '../compare/words.js';
 import { replacing } from '../inputs/what-if.js';
 import { asText, formatPath, valueAt, type Path } from '../../domain/paths.js';
@@ -49,7 +50,7 @@ export function endangersData({ effects }: Upgrade): Harm[] {
       (path) => path[0] === 'spec' && !path.includes('metadata') && path[1] !== 'volumeClaimTemplates',
     );
     const stopped = fields.filter(
-      (path) => /replicas|instances/i.test(String(path.at(-1))) && valuesAt(path)[1] === 0,
+      (path) => /replica|instances/i.test(String(path.at(-1))) && valuesAt(path)[1] === 0,
     );
     const risky = fields.filter((path) => isRisky(path, ...valuesAt(path)));
     const isData = holdsData(stored) || hasKey(bodyOf(stored), MOUNTS_CLAIM);
@@ -70,9 +71,18 @@ export function endangersData({ effects }: Upgrade): Harm[] {
 }
 
 function isRisky(path: Path, old?: unknown, now?: unknown): boolean {
-  if (old === undefined) return false;
+  if (old === undefined) return path.at(-1) === 'subPath';
   const itemsOf = (value: unknown): number => (Array.isArray(value) ? value : itemsIn(asText(value))).length;
   if (itemsOf(now) < itemsOf(old)) return true;
+  // A list that grows is one path, although the items that stay may change too.
+  if (Array.isArray(old) && Array.isArray(now))
+    return old.some((item, index) => {
+      const name = stringAt(item, 'name');
+      const same: unknown = name === undefined ? item : now.find((other) => stringAt(other, 'name') === name);
+      return changedPaths(item, same).some((inner) =>
+        isRisky([...path, index, ...inner], valueAt(item, inner), valueAt(same, inner)),
+      );
+    });
   if (typeof old === 'object' || path.includes('env')) return false;
   const [before, after] = [old, now].map((value) => QUANTITY.exec(asText(value)));
   if (before && after) return before[2] !== after[2] || Number(after[1]) < Number(before[1]);

@@ -343,6 +343,12 @@ const CASES: Record<string, Case[]> = {
       (world) => world.put(DB)],
   ],
   'a generated value or data': [
+    ['a claim is swapped while the pod gains a volume', 'RecreateData',
+      ({ data }) => { const d = data('ConfigMap', 'input'); return [deployment('web', { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: d.host ?? 'local' } }, ...(d.host ? [{ name: 'ca', configMap: { name: 'ca' } }] : [])] })]; },
+      [], (world) => world.put(INPUT)],
+    ['a mount of a claim gains a subPath', 'RecreateData',
+      ({ data }) => [statefulSet({ template: { spec: { containers: [{ name: 'db', volumeMounts: [{ name: 'data', mountPath: '/data', subPath: data('ConfigMap', 'input').host }] }] } } })],
+      [], (world) => world.put(INPUT)],
     ['a Secret arrives empty in place of a generated password', 'Regenerate', EXISTING_OR_KEPT, [], (world) => world.put(secret('db'))],
     ['a Secret arrives filled in place of a generated password', 'Regenerate', EXISTING_OR_KEPT, [], (world) => world.put(DB)],
     ['a Secret that has always been there is rotated', 'force Regenerate Regenerate', EXISTING_OR_KEPT, [DB],
