@@ -1,6 +1,7 @@
 /** The experiments that can explain a write, given what is known of the inputs' past. Each list has the likeliest first. */
 import { listFew } from '../../domain/first-few.js';
-import { refId } from '../../domain/refs.js';
+import { holdsKeys, refId } from '../../domain/refs.js';
+import { queryId } from '../../domain/trace/query.js';
 import { isBuiltIn } from '../../flux/built-in-kinds.js';
 import { isWord, itemsIn, tokensOf } from '../compare/words.js';
 import { alterText } from '../inputs/alter.js';
@@ -70,8 +71,9 @@ export async function trialsFor(
   const alter = (text: string): string => alterText(text, vocabulary);
   // A value that the chart spells out is likely one that it filters by.
   const alterUnnamed = (text: string): string => (vocabulary.names(text) ? text : alter(text));
+  const checkable = withoutSecondChoices(changes, subject, baseline);
   const alterations = (isExact ? [alter, alterUnnamed] : [alterUnnamed, alter]).map((change) =>
-    withChangedValues(present, change),
+    withChangedValues(checkable, change),
   );
   const groups = arrivedGroups(upgrade, baseline);
   const kubernetes = mayBeNewer(subject, baseline) ? [{ olderKubernetes: true }] : [];
@@ -82,7 +84,13 @@ export async function trialsFor(
     const earlier = inputs.flatMap(({ id, old, isOwn }) => (isOwn || id === '' ? [] : [[id, old] as const]));
     return { ...replacing([...earlier, ...(withoutOwn.objects ?? [])]), mode: 'install' };
   };
-  const losses = changes.filter(({ state }) => state !== 'absent' || baseline === undefined || isEdit);
+  // Taking a key away leaves no time on an object, so without a baseline any input may have lost one.
+  const unnoticed = baseline
+    ? []
+    : everyInput(subject).filter(({ id }) => !changes.some((each) => each.id === id));
+  const losses = [...changes, ...unnoticed].filter(
+    ({ state }) => state !== 'absent' || baseline === undefined || isEdit,
+  );
   // What the release itself has written is the stored text, and no value of an input.
   const sources = changes.filter(({ isOwn, fields }) => !isOwn || fields);
   const texts = [...new Set(changedTexts(sources).map((text) => text.trim()))];
@@ -95,7 +103,7 @@ export async function trialsFor(
       .filter((text) => isWord(text) && tokensOf(text).length > 1)
       .sort((a, b) => b.length - a.length),
     items: () => new Set(changedTexts(everyInput(subject)).flatMap(itemsIn)),
-    altered: [...alterations, ...kubernetes, ...oneByOne(present, (one) => withChangedValues(one, alter))],
+    altered: [...alterations, ...kubernetes, ...oneByOne(checkable, (one) => withChangedValues(one, alter))],
     withoutArrivals: [
       { all: withoutArrivals(changes), parts: oneByOne(present, withoutArrivals) },
       ...apis.map((all) => ({ all, parts: oneByOne(groups, (hiddenGroups) => ({ hiddenGroups })) })),
@@ -120,6 +128,25 @@ export async function trialsFor(
       ? named || (hasCause ? 'the new value is not from an input, and may be a default' : NO_CAUSE)
       : [named, NO_RECORD].filter(Boolean).join(', and '),
   };
+/**
+ * After a loss, a chart may take a second choice that is an input too. Putting the loss back shows that, but without the
+ * old content only the keys of a ConfigMap or Secret can be made up. So an input counts only where no other loss can hide.
+ */
+function withoutSecondChoices(
+  changes: readonly ChangedInput[],
+  { apis, vocabulary }: Subject,
+  baseline: Baseline | undefined,
+): ChangedInput[] {
+  const canBeMadeUp = ({ query }: ChangedInput): boolean => holdsKeys(query) && query.name !== undefined;
+  const hasOtherLoss =
+    changes.some((each) => each.state === 'lost' && each.old === undefined && !canBeMadeUp(each)) ||
+    changedApis(baseline, apis, vocabulary)?.some(({ change }) => change === 'deleted') === true;
+  return changes.filter((input) => {
+    const { query, state, isOwn, now, fields } = input;
+    if (state !== 'changed' || isOwn || fields) return now !== undefined;
+    const isNewlyRead = baseline?.inputs.has(queryId(query)) === false;
+    return isNewlyRead ? !hasOtherLoss : canBeMadeUp(input);
+  });
 }
 
 function oneByOne<T>(all: readonly T[], make: (one: T[]) => Experiment): Experiment[] {

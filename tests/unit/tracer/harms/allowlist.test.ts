@@ -152,6 +152,22 @@ type Case = [
 // prettier-ignore
 const CASES: Record<string, Case[]> = {
   'a loss': [
+    ['a Service is deleted, and the chart then lists the Nodes', 'FallBack',
+      ({ get, list }) => [output({ ip: get('v1/Service', 'lb')?.status?.ingress[0].ip ?? list('v1/Node')[0].metadata.name })],
+      [lb({ ip: 'a1' }), node('n1')], (world) => world.delete(lb()).put(node('n1'))],
+    ['a load balancer loses its address, and the chart takes the cluster IP', 'FallBack',
+      ({ get }) => [output({ ip: get('v1/Service', 'lb').status.ingress[0]?.ip ?? get('v1/Service', 'lb').spec.clusterIP })],
+      [{ ...lb({ ip: '127.77.0.1' }), spec: { clusterIP: '127.77.9.9' } }], (world) => world.put({ ...lb(), spec: { clusterIP: '127.77.9.9' } })],
+    ['a member loses a label, and the chart takes its name', 'FallBack',
+      ({ list }) => [output({ zones: list('v1/Node').map(({ metadata }) => metadata.labels?.zone ?? metadata.name).join() })],
+      [node('n1', { zone: 'east' }), node('n2', { zone: 'west' })], (world) => world.put(node('n2', {}))],
+    ['a key goes, which leaves no time on its object, and the chart takes a second choice that has changed', 'FallBack',
+      ({ data }) => [output({ value: [data('Secret', 'db').password, data('ConfigMap', 'input').host].find(Boolean) })], [DB, INPUT],
+      (world) => {
+        const [id, { metadata }] = [...world.cluster].find(([, { kind }]) => kind === 'Secret')!;
+        world.cluster.set(id, secret('db', { user: 'me' }, { ...metadata, resourceVersion: '999' }));
+        world.put(input({ host: 'beta' }));
+      }],
     ['an added line breaks a YAML text', 'FallBack',
       SETTINGS,
       [YAML], (world) => world.put(text('auth: oidc\nissuer: first\n  extra: x'))],
@@ -271,6 +287,9 @@ const CASES: Record<string, Case[]> = {
   ],
   'a change or an arrival': [
     ['a value in a YAML text gains a last newline', 'force', SETTINGS, [text('issuer: v12')], (world) => world.put(text('issuer: "v12\\n"'))],
+    ['a late input points the chart at a Service that has long been there', 'force force Unproven',
+      ({ data, get }) => [thing('example.com/v1/Target', 'one', { spec: { ip: data('ConfigMap', 'input').host ? get('v1/Service', 'lb').status.ingress[0].ip : 'none' } })],
+      [lb({ ip: 'a1' })], (world) => world.put(INPUT)],
     ['a JSON list grows', 'force FallBack FallBack',
       ({ data }) => [output({ conf: fromYaml(data('ConfigMap', 'input').host).map((h: string) => `server ${h};`).join('\n') })],
       [text('["a1","b1"]')], (world) => world.put(text('["a1","b1","c1"]'))],
@@ -294,10 +313,10 @@ const CASES: Record<string, Case[]> = {
       [input({ host: 'db1,db2' })], (world) => world.put(input({ host: 'db2,db1' }))],
     ['a CA leaves a bundle that is copied whole', 'force FallBack FallBack', HOST, [input({ host: 'first ca\nsecond ca' })],
       (world) => world.put(input({ host: 'second ca' }))],
-    ["a load balancer's ip is replaced by a hostname", 'force', ADDRESSES, [lb({ ip: '127.77.0.1' })],
+    ["a load balancer's ip is replaced by a hostname", 'force FallBack FallBack', ADDRESSES, [lb({ ip: '127.77.0.1' })],
       (world) => world.put(lb({ hostname: 'lb.example' }))],
     ['a master joins', 'force', QUORUM, NODES, (world) => world.delete(node('worker')).put(node('n4'))],
-    ['a worker gets the label', 'force', JOINED, NODES, (world) => world.put(node('worker'))],
+    ['a worker gets the label', 'force FallBack FallBack', JOINED, NODES, (world) => world.put(node('worker'))],
     ['a text gains a member', 'force FallBack FallBack', SERVERS, [input({ host: 'db1,db2' })], (world) => world.put(input({ host: 'db1,db2,db3' }))],
     ['an API comes late, beside an input that never comes', 'force',
       ({ get, has }) => [output({ monitored: String(has('example.com')), tls: String(!!get('v1/Secret', 'optional')) })], [],
