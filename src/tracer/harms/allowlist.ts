@@ -83,7 +83,8 @@ export class HunkJudge {
       await origins.experiments.require({ ...base, random: 1 });
       const generated = await origins.moved({ ...base, random: 1 }, { base, tokens: origins.before });
       if (this.#removed.some((word) => generated.has(word))) return true;
-      if (base === trials.firstInstalls[0]) return false;
+      // Without its inputs, the chart may render nothing in this place, which shows nothing.
+      if (base === trials.firstInstalls[0] && (await origins.textIn(base)) !== '') return false;
       wasChecked = true;
     }
     if (!wasChecked) throw new Inconclusive();

@@ -80,6 +80,9 @@ export async function trialsFor(
   const apis = [...(groups.length > 0 ? [{ hiddenGroups: groups }] : []), ...kubernetes];
   const own = await findOwnObjects(subject);
   const withoutOwn = replacing([...stored.objects, ...stored.hooks].map(({ id }) => [id, undefined]));
+  // A chart may render a password only while an input exists, and generate it while a key of that is missing.
+  const blanked = withChangedValues(present, () => '').objects;
+  const blank = changes.map((each) => ({ ...each, old: each.old ?? blanked?.get(each.id) }));
   const firstInstall = (inputs: readonly ChangedInput[]): Experiment => {
     const earlier = inputs.flatMap(({ id, old, isOwn }) => (isOwn || id === '' ? [] : [[id, old] as const]));
     return { ...replacing([...earlier, ...(withoutOwn.objects ?? [])]), mode: 'install' };
@@ -118,7 +121,11 @@ export async function trialsFor(
         losses.map((each) => ({ ...each, isCertain: false })),
         vocabulary,
       ),
-    firstInstalls: [firstInstall(changes), ...oneByOne(changes, firstInstall), firstInstall([])],
+    firstInstalls: [
+      ...[changes, blank].map(firstInstall),
+      ...oneByOne(changes, firstInstall),
+      firstInstall([]),
+    ],
     alteredThen: () =>
       [alter, alterUnnamed].map((change) => ({
         ...withChangedValues(everyInput(subject), change),

@@ -362,6 +362,12 @@ const CASES: Record<string, Case[]> = {
       (world) => world.put(DB)],
   ],
   'a generated value or data': [
+    ['a key arrives in place of a generated password, which is rendered only while its Secret exists', 'Regenerate',
+      ({ data, get, randAlphaNum }) => [output({}), get('v1/Secret', 'db') && secret('own', { password: data('Secret', 'db').password || data('Secret', 'own').password || randAlphaNum() })],
+      [secret('db', { user: 'me' })], (world) => world.put(DB)],
+    ['a Secret arrives in place of a generated password, under a switch in an input that changes', 'Regenerate',
+      ({ data, randAlphaNum }) => [output({}), data('ConfigMap', 'input').on === 'true' && secret('own', { password: data('Secret', 'db').password ?? data('Secret', 'own').password ?? randAlphaNum() })],
+      [INPUT], (world) => world.put(DB, text('beta'))],
     ['a claim is swapped while the pod gains a volume', 'RecreateData',
       ({ data }) => { const d = data('ConfigMap', 'input'); return [deployment('web', { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: d.host ?? 'local' } }, ...(d.host ? [{ name: 'ca', configMap: { name: 'ca' } }] : [])] })]; },
       [], (world) => world.put(INPUT)],
