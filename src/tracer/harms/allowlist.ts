@@ -95,12 +95,17 @@ export class HunkJudge {
     const { origins, trials } = this;
     const onlyDrops = this.#added.length === 0 && this.#removed.length > 0;
     if (!onlyDrops && !this.#dropsItems && (await this.#fromInputs()) === 'all') return 'safe';
-    if (await this.#isSwitchedOn()) {
+    // A count falls when a member gains a key that the chart filters by, as a Node does that is cordoned.
+    const falls = trials.emptyLists.length > 0 && !onlyDrops && Number(this.#new) < Number(this.#old);
+    if (!falls && (await this.#isSwitchedOn())) {
       if (onlyDrops) return origins.write.staying ? 'Remove' : 'FallBack';
       const rises = Number(this.#new) > Number(this.#old) || (this.#old === 'false' && this.#new === 'true');
-      if (this.#removed.length === 0 || rises || isConfiguration(origins.write)) return 'safe';
+      if (this.#removed.length === 0 || rises) return 'safe';
       // A chart may put words of its own around an input, such as the scheme of a URL.
-      return (await this.#fromInputs(origins.addedAround(this.hunk))) === 'none' ? 'Unproven' : 'safe';
+      if ((await this.#fromInputs(origins.addedAround(this.hunk))) !== 'none') return 'safe';
+      if (!isConfiguration(origins.write)) return 'Unproven';
+      if (origins.write.staying && this.#dropsItems) return 'Remove';
+      return (await this.#isDefault()) ? 'FallBack' : 'safe';
     }
     if (onlyDrops && (await this.#isPartOfTime())) return 'safe';
     if ((!onlyDrops || isOneOff(origins.write)) && (await this.#isNoise()))
@@ -133,6 +138,16 @@ export class HunkJudge {
       for (const part of (await origins.changesAround(all)) ? parts : [])
         if (await origins.isUndoneBy(hunk, part)) return true;
     }
+    return false;
+  }
+
+  /** The words stand in for a key that an arrival lacks, or for a list with no member that counts. */
+  async #isDefault(): Promise<boolean> {
+    const { origins, trials, hunk } = this;
+    if (await origins.losesAddedWord(hunk, trials.anyLossUndone())) return true;
+    const { oldLists, emptyLists } = trials;
+    if (typeof oldLists !== 'object' || !(await origins.isUndoneBy(hunk, oldLists))) return false;
+    for (const empty of emptyLists) if (!(await origins.changesAround(empty))) return true;
     return false;
   }
 

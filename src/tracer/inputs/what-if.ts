@@ -44,7 +44,10 @@ export function changedTexts(inputs: readonly ChangedInput[]): string[] {
 
 /** Without the old content, any value may have changed. A lookup by name gives the chart no name that it did not have. */
 function changedPathsOf({ query, now, old, fields }: ChangedInput): Path[] {
-  if (fields) return fields.flatMap(({ path, type }) => (type === 'lost' ? [] : [path]));
+  // A flag that has come, such as `unschedulable`, is tried by hiding it. What it switches is no copy of it.
+  const isValue = ({ path, type }: FieldChange): boolean =>
+    type !== 'lost' && !(type === 'arrived' && valueAt(now, path) === true);
+  if (fields) return fields.filter(isValue).map(({ path }) => path);
   const object = now ?? old;
   const parts = Object.keys(isRecord(object) ? object : {}).filter(
     (key) => !/^(apiVersion|kind|metadata)$/.test(key),
