@@ -195,9 +195,17 @@ export class HunkJudge {
     if (oldLists !== 'only' && !(oldLists && (await origins.isUndoneBy(this.hunk, oldLists)))) return false;
     for (const empty of trials.emptyLists) {
       // A chart that refuses an empty list has no default for it. The field must still have something of the list.
-      if ((await origins.textIn(empty)) === undefined) return itemsIn(origins.textAround).length > 0;
+      if ((await origins.textIn(empty)) === undefined) {
+        const ofInputs = new Set([...trials.items()].flatMap(wordsIn));
+        return Number(this.#new) > 0 || wordsIn(origins.textAround).some((word) => ofInputs.has(word));
+      }
       const moved = await origins.moved(empty);
-      if ((await origins.changesAround(empty)) && this.#added.every((word) => moved.has(word))) return true;
+      // One text may have several lists, so a member must be left right beside those that go.
+      const isLeft =
+        this.#added.length > 0
+          ? this.#added.every((word) => moved.has(word))
+          : origins.write.staying !== undefined || origins.beside(this.hunk).some((word) => moved.has(word));
+      if (isLeft && (await origins.changesAround(empty))) return true;
     }
     return false;
   }

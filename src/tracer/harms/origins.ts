@@ -74,6 +74,15 @@ export class Origins {
     return (this.hunks ?? []).flatMap((other) => (isApart(other) ? [] : this.added(other)));
   }
 
+  /** The last word before the hunk, and the first after it. */
+  beside({ to }: Hunk): number[] {
+    const words = this.after.flatMap((token, index) => (isWord(token) ? index : []));
+    return [
+      ...words.filter((at) => at < to.start).slice(-1),
+      ...words.filter((at) => at >= to.end).slice(0, 1),
+    ];
+  }
+
   /** What the place holds in an experiment. */
   textIn(experiment: Experiment): Promise<string | undefined> {
     const text =

@@ -94,8 +94,14 @@ export async function trialsFor(
   const losses = [...changes, ...unnoticed].filter(
     ({ state }) => state !== 'absent' || baseline === undefined || isEdit,
   );
+  // Where the chart splits texts, a shorter one is a list that has lost members, even if it is joined again.
+  const splits = ['split', 'splitList', 'regexSplit'].some((name) => vocabulary.calls(name));
+  const withoutLists = (input: ChangedInput): ChangedInput => ({
+    ...input,
+    fields: input.fields?.filter(({ type }) => !splits || type !== 'shrunk'),
+  });
   // What the release itself has written is the stored text, and no value of an input.
-  const sources = changes.filter(({ isOwn, fields }) => !isOwn || fields);
+  const sources = changes.filter(({ isOwn, fields }) => !isOwn || fields).map(withoutLists);
   const texts = [...new Set(changedTexts(sources).map((text) => text.trim()))];
   const hasCause = changes.some(({ state }) => state !== 'absent') || apis.length > 0;
   const named = listFew(describeLosses(changes, vocabulary), 3, String);
