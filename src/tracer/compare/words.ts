@@ -13,7 +13,8 @@ export interface Hunk {
   readonly to: Range;
 }
 
-const TOKEN = /[\p{L}\p{N}]+|\s+|[^]/gu;
+/** The body of a certificate or key is one word, however it is indented. */
+const TOKEN = /(?<=-----\s{1,64})[A-Za-z\d+/][A-Za-z\d+/=\s]*(?=-----)|[\p{L}\p{N}]+|\s+|[^]/gu;
 const WORD = /[\p{L}\p{N}]/u;
 /** The time to align two texts grows with the square of their differences. */
 const MAX_EDITS = 2_000;

@@ -4,7 +4,7 @@ import { holdsKeys, refId } from '../../domain/refs.js';
 import { queryId } from '../../domain/trace/query.js';
 import { isBuiltIn } from '../../flux/built-in-kinds.js';
 import { isWord, itemsIn, tokensOf } from '../compare/words.js';
-import { alterText } from '../inputs/alter.js';
+import { alterText, mapScalars } from '../inputs/alter.js';
 import { describeLosses, type ChangedInput } from '../inputs/changes.js';
 import { changedApis, refOf, type Baseline } from '../inputs/inputs.js';
 import {
@@ -16,6 +16,7 @@ import {
   withOldLists,
   withoutArrivals,
 } from '../inputs/what-if.js';
+import { structureOf } from '../inputs/text-keys.js';
 import type { Experiment } from '../upgrade/experiments.js';
 import { findOwnObjects, type OwnObjects } from '../upgrade/own-objects.js';
 import { inputChanges } from '../upgrade/reproduce.js';
@@ -102,7 +103,7 @@ export async function trialsFor(
   });
   // What the release itself has written is the stored text, and no value of an input.
   const sources = changes.filter(({ isOwn, fields }) => !isOwn || fields).map(withoutLists);
-  const texts = [...new Set(changedTexts(sources).map((text) => text.trim()))];
+  const texts = [...new Set(changedTexts(sources).flatMap(withItsValues))];
   const hasCause = changes.some(({ state }) => state !== 'absent') || apis.length > 0;
   const named = listFew(describeLosses(changes, vocabulary), 3, String);
   return {
@@ -141,6 +142,15 @@ export async function trialsFor(
       ? named || (hasCause ? 'the new value is not from an input, and may be a default' : NO_CAUSE)
       : [named, NO_RECORD].filter(Boolean).join(', and '),
   };
+}
+
+/** A chart may copy a value of a YAML or JSON text as it would a whole one. */
+function withItsValues(text: string): string[] {
+  const values = [text, text.trim()];
+  mapScalars(structureOf(text), (value) => void values.push(value.trim()));
+  return values;
+}
+
 /**
  * After a loss, a chart may take a second choice that is an input too. Putting the loss back shows that, but without the
  * old content only the keys of a ConfigMap or Secret can be made up. So an input counts only where no other loss can hide.

@@ -125,6 +125,12 @@ const HOOK_SECRET: Chart = ({ data }) => [
   deployment('web', { envFrom: [{ secretRef: { name: 'env' } }] }),
 ];
 const text = (host: string) => input({ host });
+const pem = (seed: string, lines = 20) =>
+  `-----BEGIN CERTIFICATE-----\n${Array.from({ length: lines }, (_, i) =>
+    createHash('sha384')
+      .update(seed + i)
+      .digest('base64'),
+  ).join('\n')}\n-----END CERTIFICATE-----\n`;
 const TWO_LOGINS: Chart = ({ data }) => {
   const { db = {}, cache = {} } = fromYaml(data('ConfigMap', 'input').host);
   return [output({ conf: `db=app:${db.password ?? ''}@db\ncache=:${cache.password ?? ''}@cache` })];
@@ -322,6 +328,15 @@ const CASES: Record<string, Case[]> = {
     ['a late Secret lowers a port', 'force',
       ({ get }) => [output({ port: get('v1/Secret', 'db') ? '443' : '8080' })],
       [], (world) => world.put(DB)],
+    ['a certificate that the chart indents is rotated', 'force',
+      ({ data }) => [output({ conf: `ca: |\n  ${data('Secret', 'db').password.replaceAll('\n', '\n  ')}` })],
+      [secret('db', { password: pem('a') })], (world) => world.put(secret('db', { password: pem('b') }))],
+    ['a certificate that the chart copies is rotated', 'force',
+      COPY,
+      [secret('db', { password: pem('a') })], (world) => world.put(secret('db', { password: pem('b') }))],
+    ['a key with slashes is rotated in a JSON text', 'force',
+      ({ data }) => [output({ key: JSON.parse(data('ConfigMap', 'input').host).key })],
+      [text('{"key":"wJal/K7MD+bPx/fiCY"}')], (world) => world.put(text('{"key":"Zq81/+ttU0pLm"}'))],
     ['a JSON list grows', 'force FallBack FallBack',
       ({ data }) => [output({ conf: fromYaml(data('ConfigMap', 'input').host).map((h: string) => `server ${h};`).join('\n') })],
       [text('["a1","b1"]')], (world) => world.put(text('["a1","b1","c1"]'))],
