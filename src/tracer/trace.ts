@@ -88,7 +88,7 @@ async function baselineOf(
   const real = release && overrides ? await trace({ release, memory }, options) : undefined;
   if (real?.inputs && real.conclusion.state === 'fresh')
     return { inputs: real.inputs, tolerated: real.tolerated, claimOwners: real.claimOwners };
-  return release && recalledBaseline(parseMemory(memory), parseRelease(release));
+  return release && recalledBaseline(parseMemory(memory), parseRelease(release).newest?.version ?? 0);
 }
 
 async function steps(

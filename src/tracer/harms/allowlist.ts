@@ -144,7 +144,8 @@ export class HunkJudge {
   /** The words stand in for a key that an arrival lacks, or for a list with no member that counts. */
   async #isDefault(): Promise<boolean> {
     const { origins, trials, hunk } = this;
-    if (await origins.losesAddedWord(hunk, trials.anyLossUndone())) return true;
+    // A template turns what is no number into 0.
+    if (this.#new === '0' || (await origins.losesAddedWord(hunk, trials.anyLossUndone()))) return true;
     const { oldLists, emptyLists } = trials;
     if (typeof oldLists !== 'object' || !(await origins.isUndoneBy(hunk, oldLists))) return false;
     for (const empty of emptyLists) if (!(await origins.changesAround(empty))) return true;

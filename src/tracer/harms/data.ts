@@ -52,7 +52,7 @@ export function endangersData({ effects }: Upgrade): Harm[] {
     const stopped = fields.filter(
       (path) => /replica|instances/i.test(String(path.at(-1))) && valuesAt(path)[1] === 0,
     );
-    const risky = fields.filter((path) => isRisky(path, ...valuesAt(path)));
+    const risky = fields.filter((path) => stopped.includes(path) || isRisky(path, ...valuesAt(path)));
     const isData = holdsData(stored) || hasKey(bodyOf(stored), MOUNTS_CLAIM);
     return [
       ...(risky.length > 0 ? [{ ...harmOf(ref, isData), paths: risky.map(formatPath) }] : []),
@@ -84,6 +84,8 @@ function isRisky(path: Path, old?: unknown, now?: unknown): boolean {
       );
     });
   if (typeof old === 'object' || path.includes('env')) return false;
+  // An item that is replaced is dropped, as a database is from a list of them.
+  if (typeof path.at(-1) === 'number' && !path.includes('template')) return true;
   const [before, after] = [old, now].map((value) => QUANTITY.exec(asText(value)));
   if (before && after) return before[2] !== after[2] || Number(after[1]) < Number(before[1]);
   return path.slice(-2).some((key) => REFERENCE.test(String(key))) || path.includes('volumes');

@@ -95,6 +95,11 @@ export async function trialsFor(
   const losses = [...changes, ...unnoticed].filter(
     ({ state }) => state !== 'absent' || baseline === undefined || isEdit,
   );
+  const anyLossUndone = (): Experiment =>
+    withLossesUndone(
+      losses.map((each) => ({ ...each, isCertain: false })),
+      vocabulary,
+    );
   // Where the chart splits texts, a shorter one is a list that has lost members, even if it is joined again.
   const splits = ['split', 'splitList', 'regexSplit'].some((name) => vocabulary.calls(name));
   const withoutLists = (input: ChangedInput): ChangedInput => ({
@@ -122,12 +127,8 @@ export async function trialsFor(
     ],
     oldLists: oldListsOf(changes),
     emptyLists: withEmptyLists(changes, answers.lookups),
-    lossesUndone: withLossesUndone(losses, vocabulary),
-    anyLossUndone: () =>
-      withLossesUndone(
-        losses.map((each) => ({ ...each, isCertain: false })),
-        vocabulary,
-      ),
+    lossesUndone: baseline ? withLossesUndone(losses, vocabulary) : anyLossUndone(),
+    anyLossUndone,
     firstInstalls: [
       ...[changes, blank].map(firstInstall),
       ...oneByOne(changes, firstInstall),

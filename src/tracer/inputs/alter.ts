@@ -17,7 +17,8 @@ export function alterText(text: string, vocabulary: Vocabulary): string {
     STARTS_KEY.test(text.slice(Math.max(0, end - 64), end)) &&
     vocabulary.mentions(word);
   const shifted = text.replace(/\\.|[A-Za-z0-9]+|\P{ASCII}/gu, (word, at: number) => {
-    if (word === 'true' || word === 'false') return String(word === 'false');
+    // What is off stays off, so that the words of a branch for that do not count as the input's.
+    if (word === 'true' || (word === 'false' && isFile)) return word === 'true' ? 'false' : 'null';
     return isFile && (/^(\\.|null)$/.test(word) || isKey(word, at + word.length))
       ? word
       : word

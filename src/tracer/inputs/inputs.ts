@@ -4,11 +4,12 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { hash } from '../../domain/hash.js';
 import { field, isRecord, stringAt } from '../../domain/json.js';
 import { kindOf, refId, sameKind, SECRET, type Ref } from '../../domain/refs.js';
-import { versionOfAll } from '../../domain/trace/freshness.js';
+import { readQuery, versionOfAll } from '../../domain/trace/freshness.js';
 import type { Input, InputChange } from '../../domain/trace/plan.js';
 import { queryId, type Query } from '../../domain/trace/query.js';
 import type { Lookup } from '../render/answers.js';
 import { KUBERNETES, type Vocabulary } from '../load/vocabulary.js';
+import type { LiveReader } from '../../domain/reads.js';
 
 /** One object that a lookup found. */
 export interface Member {
@@ -78,6 +79,27 @@ async function membersOf({ query, objects }: Lookup): Promise<Member[]> {
 
 export function memberId(id: string): string {
   return hash(id).toString(36);
+}
+
+/** A record has no content. This reads that of each object again, as far as the object has not been written since. */
+export async function withContent(recalled: Inputs, cluster: LiveReader): Promise<Inputs> {
+  const answers = await cluster.read((reader) =>
+    [...recalled.values()].map(({ input }) => readQuery(reader, input, 'full')),
+  );
+  const inputs = new Map<string, Found>();
+  for (const [index, [id, found]] of [...recalled].entries()) {
+    const answer = answers[index];
+    const now = await membersOf({
+      query: found.input,
+      objects: answer?.state === 'present' ? answer.items : [],
+    });
+    const known = new Map(now.map((member) => [member.id + member.version, member]));
+    inputs.set(id, {
+      ...found,
+      members: found.members.map((member) => known.get(member.id + member.version) ?? member),
+    });
+  }
+  return inputs;
 }
 
 export function causesSince(before: Inputs, now: Inputs): InputChange[] {

@@ -1,6 +1,5 @@
 /** What a ReleaseTrace keeps for the tracer, in `status.memory`. This is stored data: add to it, and change nothing. */
 import * as z from 'zod/mini';
-import type { Release } from '../../domain/helm-release.js';
 import { kindOf } from '../../domain/refs.js';
 import { queryId } from '../../domain/trace/query.js';
 import type { Baseline, Found } from './inputs.js';
@@ -94,11 +93,8 @@ export function storedBaseline(
 }
 
 /** The baseline of another revision does not tell what this one was rendered from. */
-export function recalledBaseline(
-  memory: Memory | undefined,
-  { newest }: Pick<Release, 'newest'>,
-): Baseline | undefined {
-  if (memory?.baseline?.revision !== (newest?.version ?? 0)) return undefined;
+export function recalledBaseline(memory: Memory | undefined, revision: number): Baseline | undefined {
+  if (memory?.baseline?.revision !== revision) return undefined;
   const { lookups, tolerated, claimOwners, proven } = memory.baseline;
   const entries = lookups.map(({ own, members, ...asked }): [string, Found] => [
     queryId(asked),

@@ -4,6 +4,7 @@ import { field, isRecord, parseJson } from '../../domain/json.js';
 import { readValues } from '../../flux/values.js';
 import { wordsIn } from '../compare/words.js';
 import type { Vocabulary } from '../load/vocabulary.js';
+import { toJson } from '../../flux/go-yaml/read.js';
 
 const KEY = /(?<![\w/])[A-Za-z_]\w*(?="?[ \t]*(=|:(?![/\d])))/g;
 const ASSIGNMENT = /(?<![\w.-])([\w.-]+)[ \t]*=[ \t]*["']?([^\n\r;&"']*)/g;
@@ -28,6 +29,22 @@ export function gainsKey(before: string, after: string): boolean {
 /** The map or list that a YAML or JSON text stands for. */
 export function structureOf(text: string): unknown {
   return jsonIn(text) ?? readValues(text);
+}
+
+/** A YAML or JSON text in which each map has these keys too. Any other text stays as it is. */
+export function withEveryKey(text: string, keys: readonly string[], value: string): string {
+  const structure = structureOf(text);
+  const missing = Object.fromEntries(keys.map((key) => [key, value]));
+  const filled = (item: unknown): unknown =>
+    isRecord(item)
+      ? {
+          ...missing,
+          ...Object.fromEntries(
+            Object.entries(item).flatMap(([key, inner]) => (isEmpty(inner) ? [] : [[key, filled(inner)]])),
+          ),
+        }
+      : item;
+  return isRecord(structure) ? toJson(filled(structure)) : text;
 }
 
 function jsonIn(text: string): unknown {

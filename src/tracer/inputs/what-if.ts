@@ -8,6 +8,7 @@ import type { Lookup, Overrides } from '../render/answers.js';
 import { mapScalars, throughBase64 } from './alter.js';
 import { isEncoded, textOf, type ChangedInput, type FieldChange } from './changes.js';
 import { refOf } from './inputs.js';
+import { withEveryKey } from './text-keys.js';
 
 type Replacement = readonly [id: string, object: unknown];
 
@@ -100,7 +101,7 @@ export function withEmptyLists(inputs: readonly ChangedInput[], lookups: readonl
 
 /**
  * With what has been lost put back. Where that is unknown, an object that may have gone is made up, and so is every
- * key that the chart names and that an input lacks.
+ * key that the chart names and that an input, or a YAML or JSON text in it, lacks.
  */
 export function withLossesUndone(inputs: readonly ChangedInput[], vocabulary: Vocabulary): Overrides {
   return replacing(
@@ -112,10 +113,12 @@ export function withLossesUndone(inputs: readonly ChangedInput[], vocabulary: Vo
       const hasData = holdsKeys(query);
       if (now !== undefined && !hasData) return [];
       const filler = sameKind(query, SECRET) ? Buffer.from(FILLER).toString('base64') : FILLER;
+      const inText = (text: string): string => withEveryKey(text, vocabulary.keys, FILLER);
+      const fill = sameKind(query, SECRET) ? throughBase64(inText) : inText;
       const had = Object.entries(isRecord(now) && isRecord(now.data) ? now.data : {});
       const data = [
         ...(hasData ? vocabulary.keys : []).map((key) => [key, filler] as const),
-        ...had.filter(([, value]) => value),
+        ...had.flatMap(([key, value]) => (value ? [[key, mapScalars(value, fill)] as const] : [])),
       ];
       const metadata = { namespace: query.namespace, name: query.name, labels: {}, annotations: {} };
       return [

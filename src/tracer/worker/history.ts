@@ -4,7 +4,7 @@ import type { KubeObject } from '../../domain/objects.js';
 import type { Conclusion, Finding } from '../../domain/trace/finding.js';
 import { queryId } from '../../domain/trace/query.js';
 import { hasSecretWord } from '../../domain/trace/secret-words.js';
-import type { Baseline } from '../inputs/inputs.js';
+import { withContent, type Baseline } from '../inputs/inputs.js';
 import { bounded, parseMemory, recalledBaseline, storedBaseline, type Memory } from '../inputs/memory.js';
 import { Vocabulary } from '../load/vocabulary.js';
 import type { Trace } from '../trace.js';
@@ -13,6 +13,7 @@ import type { Cycles } from './cycles.js';
 import { ForcedPlans } from './forced-plans.js';
 import { learn, type Change, type Noise } from './ignored-fields.js';
 import { digestOf, type ServedApis } from './served-apis.js';
+import type { LiveReader } from '../../domain/reads.js';
 
 /** What the histories of all releases share. */
 export interface Shared {
@@ -45,9 +46,9 @@ export class History {
   }
 
   baselineOf(release: Release): Baseline | undefined {
-    const known = this.shared.baselines.get(this);
-    if (known === undefined) return recalledBaseline(this.memory, release);
-    return known.revision === (release.newest?.version ?? 0) ? known.current : known.next;
+    const [known, revision] = [this.shared.baselines.get(this), release.newest?.version ?? 0];
+    if (known === undefined) return recalledBaseline(this.memory, revision);
+    return known.revision === revision ? known.current : known.next;
   }
 
   get hasChurn(): boolean {
@@ -63,6 +64,19 @@ export class History {
     this.#apis = apis;
     this.finding = { ...read, conclusion, inputs: [], provisional: false, isRecalled: true };
     return true;
+  }
+
+  /** After `resume`, so that a later change is judged as well as if there had been no restart. It costs no render. */
+  async relearn(cluster: LiveReader, apis: ServedApis): Promise<void> {
+    const revision = this.memory?.baseline?.revision ?? 0;
+    const recalled = recalledBaseline(this.memory, revision);
+    if (recalled === undefined) return;
+    const next = {
+      inputs: await withContent(recalled.inputs, cluster),
+      apis,
+      claimOwners: recalled.claimOwners,
+    };
+    this.shared.baselines.set(this, { revision, current: { ...recalled, ...next }, next });
   }
 
   assumesOther(served: ServedApis): boolean {

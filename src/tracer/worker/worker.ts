@@ -207,6 +207,7 @@ export class Worker implements Findings {
     const served = await timed(this.#apisOf(remote).catch(() => undefined));
     if (served && history.resume(served)) {
       traced.wanted = undefined;
+      await timed(portsOf(remote, ports).then((cluster) => history.relearn(cluster, served)));
       published(target);
       return 0;
     }

@@ -29,13 +29,15 @@ const WITH_DB = {
 
 let bed: TraceBed;
 let controller: Controller;
+const startController = () =>
+  Controller.start({
+    kubeconfig: bed.cluster.kubeconfig,
+    args: ['--trace', '--force-burst=10', '--log-level=debug'],
+  });
 beforeAll(async () => {
   bed = await TraceBed.start();
   await installCrds(bed.api, [MACHINE, clusterGateCrd(), releaseTraceCrd()]);
-  controller = await Controller.start({
-    kubeconfig: bed.cluster.kubeconfig,
-    args: ['--trace', '--force-burst=10'],
-  });
+  controller = await startController();
 });
 afterAll(async () => {
   await controller?.stop();
@@ -274,3 +276,19 @@ test.concurrent(
     expect(app.forces()).toBe(0);
   },
 );
+
+test('after a restart without a render, a change is judged by the old content of its input', async () => {
+  const app = await inSync(MASTERS + configMap('output', { value: 'join "," $masters' }), {
+    objects: CLUSTER,
+  });
+  await eventually(async () =>
+    expect((await bed.api.get(app.ref(RELEASE_TRACE, 'app'))).status.memory.inSync).toBeDefined(),
+  );
+  await controller.stop();
+  controller = await startController();
+  const logged = () => controller.logs().filter(({ target }) => target === `HelmRelease/${app.id}`);
+  await eventually(() => expect(logged()).toContainEqual(expect.objectContaining({ state: 'satisfied' })));
+  expect(logged().filter(({ result }) => result !== undefined)).toEqual([]);
+  await label(app, 'worker', { master: '' });
+  await eventually(async () => expect(await output(app)).toBe('a,b,worker'));
+});
