@@ -13,11 +13,13 @@ interface Evidence {
   readonly gates?: readonly KubeObject[];
 }
 
-/** Marks a record that is out of date. It stays in sync only if all the evidence was read, and agrees. */
+/** Marks a record that is out of date. For evidence that could not be read, `status` has a warning. */
 export function checkRecord(status: Status, evidence: Evidence): Status {
   const gate = evidence.gates?.find(({ metadata }) => metadata.name === status.gate);
   const outdated = status.gate && whyOutdated(status, evidence, gate);
-  const doubt = outdated ?? whyUnconfirmed(evidence, gate);
+  const doubt =
+    outdated ??
+    (gate && !hasCurrentStatus(gate) ? "no controller has reported on its gate's present spec" : undefined);
   if (doubt === undefined || status.standing !== 'in sync') return { ...status, outdated };
   const message = `the record says in sync, but ${doubt}`;
   return { ...status, outdated, standing: 'unknown', reason: 'RecordOutdated', message };
@@ -38,13 +40,4 @@ function whyOutdated(
     return 'its controller cannot write it';
   const isBehind = (status.releaseGeneration ?? Infinity) < (release?.metadata.generation ?? 0);
   return isBehind ? 'the HelmRelease has been edited since' : undefined;
-}
-
-function whyUnconfirmed({ controller, release }: Evidence, gate?: KubeObject): string | undefined {
-  if (gate === undefined) return 'the ClusterGates, which say whether it is current, cannot be listed';
-  if (!hasCurrentStatus(gate)) return "no controller has reported on its gate's present spec";
-  if (release === undefined) return 'the HelmRelease cannot be read, and may have been edited since';
-  // A controller without --leader-elect has no Lease, and gets only a warning.
-  const isRunning = controller && (controller.running ?? controller.lease === undefined);
-  return isRunning ? undefined : "its controller's Lease cannot be read, so the controller may be down";
 }

@@ -15,6 +15,7 @@ const ALL_WELL = {
 
 test.each([
   ['a controller that holds its Lease', {}],
+  ['a user who has only the view role', { gates: undefined, controller: { lease: 'l' } }],
   ['a controller that has no Lease', { controller: {} }],
   ['another record that cannot be written', { gates: gates({ unrecorded: ['shop/api'] }) }],
 ])('a record stays in sync with %s', (_, evidence) => {
@@ -27,11 +28,7 @@ test.each([
   ['its gate is gone', { gates: [] }, true],
   ['its gate is invalid', { gates: gates({ conditions: [{ type: 'Ready', reason: 'InvalidGate' }] }) }, true],
   ['the release has been edited', { release: { metadata: { generation: 2 } } }, true],
-  ['the gates cannot be listed', { gates: undefined }, false],
   ["the gate's status is of an earlier spec", { gates: gates({ observedGeneration: 1 }) }, false],
-  ['the release cannot be read', { release: undefined }, false],
-  ['the Lease cannot be read', { controller: { lease: 'l' } }, false],
-  ['it names no controller', { controller: undefined }, false],
 ])('in sync becomes unknown, and a hold stays on show, if %s', (_, evidence, isOutdated) => {
   const outdated = isOutdated ? expect.any(String) : undefined;
   const checked = (status) => checkRecord(status, { ...ALL_WELL, ...evidence });
