@@ -93,7 +93,12 @@ export function controller(
     ({ kind }) => informer(world.source(kind), { scheduler, random }),
     ({ metadata }) => nameId(metadata),
   );
-  const watches = { shared, isNamespaced: () => true, explain: () => unknown('Syncing', 'not synced') };
+  const watches = {
+    shared,
+    cluster: {},
+    isNamespaced: () => true,
+    explain: () => unknown('Syncing', 'not synced'),
+  };
   const observer = { listed: () => undefined, evaluated: () => undefined, removed: () => undefined };
   const root = rootTask({
     watches,
