@@ -54,6 +54,9 @@ export function judgeLosses(before: Inputs, now: Inputs, output: (inputs: Inputs
   if (losses.length > 0 && items(now, peersOf(now)) < items(before, peersOf(before)))
     return { certain: false, why: 'the list has as many members again, but fewer addresses' };
 
+  if (joined.some((id) => !now[id]!.address))
+    return { certain: false, why: 'a member without an address has joined' };
+
   const created = joined.filter((id) => !before[id] && matters({ ...now, [id]: {} }));
   if (losses.length > created.length || losses.some(({ key }) => key))
     return { certain: false, why: 'a member was replaced by way of a label' };

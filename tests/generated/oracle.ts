@@ -256,11 +256,17 @@ export class Oracle {
     const kept = Object.entries(this.deployed.render.objects).some(
       ([id, { policy }]) => !next.objects[id] && (policy === 'keep' || this.deleted.has(id)),
     );
+    // The server keeps a key that leaves `stringData`.
+    const keepsKey =
+      this.scenario.settings?.stringData &&
+      Object.keys(this.deployed.render.objects[CREDENTIALS]?.fields ?? {}).some(
+        (key) => !(key in (next.objects[CREDENTIALS]?.fields ?? {})),
+      );
     const possible = [deployed, ...this.baselines].map((before) =>
       judgeLosses(before, inputs, this.renderWith),
     );
     return [
-      sure && { ...sure, certain: sure.certain && !kept },
+      sure && { ...sure, certain: sure.certain && !kept && !keepsKey },
       possible.some(Boolean) ? doubt('a loss may matter') : undefined,
       this.restarted || this.baselines.length === 0 ? this.withoutOldContent(next) : undefined,
     ];

@@ -16,13 +16,21 @@ export const REGRESSIONS: Record<string, Scenario> = {
     inputs: {},
     steps: [{ do: 'deleteObject', object: 'CRD' }],
   },
-  'a restart keeps the baseline, so a new address in a list is forced at once': {
+  'a new address in a list is not missed across a restart': {
     idioms: [{ is: 'list', as: 'joined', to: 'env' }],
     inputs: {
       'Member/m1': { role: 'peer', address: 'one' },
       'Member/m2': { role: 'peer', address: 'longer' },
     },
     steps: [{ do: 'restart', meanwhile: [{ do: 'set', input: 'Member/m2', data: { address: 'two' } }] }],
+  },
+  'a lost address is held, although a new member has come': {
+    idioms: [{ is: 'list', as: 'joinedOrDefault', to: 'config' }],
+    inputs: { 'Member/m1': { role: 'peer', address: 'one' } },
+    steps: [
+      { do: 'set', input: 'Member/m1', data: { address: null } },
+      { do: 'set', input: 'Member/m2', data: { role: 'peer', address: 'two' } },
+    ],
   },
   'a variable that was empty is not taken for one that someone removed': {
     idioms: [{ is: 'copy', from: site, to: 'env' }],

@@ -231,6 +231,7 @@ export class HunkJudge {
     const { origins, hunk, trials } = this;
     const { lossesUndone, isExact } = trials;
     if (await origins.isUndoneBy(hunk, lossesUndone)) return true;
+    if (isExact && (await origins.regainsRemovedWord(hunk, lossesUndone))) return true;
     // Made-up keys move any checksum.
     if (!isExact && this.#isDisposable && /^[0-9a-f]+$/.test(this.#new)) return false;
     await origins.experiments.require(lossesUndone);

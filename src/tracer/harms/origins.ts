@@ -146,9 +146,19 @@ export class Origins {
 
   /** Whether one of the words that the hunk adds occurs less often in the experiment. It needs no alignment. */
   async losesAddedWord(hunk: Hunk, experiment: Experiment): Promise<boolean> {
-    const [pinned, text] = await Promise.all([this.textIn(PINNED), this.textIn(experiment)]);
-    const gained = this.#gains(pinned ?? '', text ?? pinned ?? '');
+    const gained = await this.#gainsIn(experiment);
     return this.added(hunk).some((index) => gained(this.after[index] ?? '') < 0);
+  }
+
+  /** Likewise, whether one of the words that it removes occurs more often. */
+  async regainsRemovedWord(hunk: Hunk, experiment: Experiment): Promise<boolean> {
+    const gained = await this.#gainsIn(experiment);
+    return this.removed(hunk).some((index) => gained(this.before[index] ?? '') > 0);
+  }
+
+  async #gainsIn(experiment: Experiment): Promise<(token: string) => number> {
+    const [pinned, text] = await Promise.all([this.textIn(PINNED), this.textIn(experiment)]);
+    return this.#gains(pinned ?? '', text ?? pinned ?? '');
   }
 
   #gains(old: string, now: string): (token: string) => number {

@@ -162,12 +162,16 @@ function withoutSecondChoices(
   baseline: Baseline | undefined,
 ): ChangedInput[] {
   const canBeMadeUp = ({ query }: ChangedInput): boolean => holdsKeys(query) && query.name !== undefined;
+  const isUnknownChange = ({ state, isOwn, fields }: ChangedInput): boolean =>
+    state === 'changed' && !isOwn && !fields;
   const hasOtherLoss =
     changes.some((each) => each.state === 'lost' && each.old === undefined && !canBeMadeUp(each)) ||
     changedApis(baseline, apis, vocabulary)?.some(({ change }) => change === 'deleted') === true;
   return changes.filter((input) => {
-    const { query, state, isOwn, now, fields } = input;
-    if (state !== 'changed' || isOwn || fields) return now !== undefined;
+    const { query, state, now } = input;
+    // A new member of a list may take the place of what another member has lost.
+    if (state === 'arrived') return !changes.some((each) => each.query === query && isUnknownChange(each));
+    if (!isUnknownChange(input)) return now !== undefined;
     const isNewlyRead = baseline?.inputs.has(queryId(query)) === false;
     return isNewlyRead ? !hasOtherLoss : canBeMadeUp(input);
   });
